@@ -1,0 +1,1 @@
+"""Translate scientific Fortran to NumPy, JAX and GPU Fortran."""

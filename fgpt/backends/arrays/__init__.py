@@ -1,0 +1,1 @@
+"""The array form: loops turned into masked whole-array operations."""

@@ -1,0 +1,1 @@
+"""The array form made functional and printed as JAX."""

@@ -1,0 +1,1 @@
+"""The array form printed as NumPy."""

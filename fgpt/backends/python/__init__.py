@@ -1,0 +1,1 @@
+"""What the NumPy and JAX packages share."""

@@ -1,0 +1,74 @@
+"""What the printed procedures offer to the `Model` class that wraps them.
+
+Inside the procedures:
+- Arrays have Fortran's axes reversed and count from 0, so Fortran's memory order is C's.
+- A derived type is a mutable instance of its dataclass, changed in place. An array of them is one instance whose
+  fields have the array's axes in front. An allocatable field of such an array is an object array of arrays.
+- An unallocated variable and an absent argument are None. A string is a blank-padded `str`.
+- A scalar is a NumPy scalar or JAX array of its kind; a default integer or a logical may be a Python one.
+- Module, COMMON and SAVE variables are attributes of a mutable namespace, `m.<group>.<name>`.
+- In JAX, what is static is a Python or NumPy value, and every other array is a JAX array.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fgpt.ir import nodes as n
+
+Path = tuple[str, ...]  # Python names: (argument, field, ...) or (group, variable, field, ...)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An argument, a state variable or a field."""
+
+    name: str  # in Python
+    symbol: n.Symbol  # type, dims, intent, optional, allocatable, comment, pos
+    initial: Any = None  # evaluated, with Fortran's shape or scalar; a dict by field for a record; None for zeros
+    hidden: bool = False  # made by the compiler, such as a lower bound; users never have to give it
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    type: n.DerivedType
+    fields: tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Called as `function([m,] *arguments)`. Every argument is passed, `intent(out)` arrays as zeros.
+
+    It returns `returned`: nothing, one bare value, or a tuple. What is written but not returned was changed in
+    place: records, and in NumPy the arrays that are not allocatable.
+    """
+
+    name: str  # of the method
+    procedure: n.Procedure  # its dims refer to the symbols of `arguments` and of the state
+    file: str  # the Python module that holds the function
+    function: str
+    takes_state: bool
+    arguments: tuple[Variable, ...]
+    result: Variable | None
+    returned: tuple[str, ...]  # names of the result and arguments
+    read: frozenset[Path]  # scalar and array leaves of the arguments whose incoming value may be used
+    written: frozenset[Path]
+    state_read: frozenset[Path]
+    state_written: frozenset[Path]
+    static: frozenset[Path]  # JAX: leaves of the arguments that must be known at trace time
+    may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING` and go through `ft.check_stop` afterwards
+    eager: bool  # JAX: it reads or writes files, so it is not jitted
+
+
+@dataclass(frozen=True)
+class Translation:
+    target: str  # "numpy" or "jax"
+    files: dict[str, str | bytes]  # they import `from . import _runtime as ft, _types as types`
+    entries: tuple[Entry, ...]
+    records: tuple[Record, ...]  # each after those it contains
+    state: dict[str, tuple[Variable, ...]]  # by group: a module, a COMMON block, or a procedure with SAVE
+    static_state: frozenset[Path] = frozenset()  # JAX: leaves that belong to the pytree's structure
+    stops: tuple[str, ...] = ()  # JAX: the message of each STOP, for `ft.check_stop`
+    replacements: dict[str, str] = field(default_factory=dict)  # each is called as `m.replaced.<name>(...)`

@@ -1,0 +1,1 @@
+"""From Fortran source files to the IR."""

@@ -1,0 +1,51 @@
+"""Source positions, and the refusals that point at them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    """A line of an original file, with its text so that a refusal can show it."""
+
+    file: str = ""
+    line: int = 0
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file or "fgpt"
+
+
+NOWHERE = Position()
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """One reason why the input cannot be used, and the way forward."""
+
+    pos: Position
+    message: str
+    hint: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"{self.pos}: error: {self.message}"]
+        if self.pos.text.strip():
+            lines.append(f"    {self.pos.text.strip()[:200]}")
+        if self.hint:
+            lines.append(f"  {self.hint}")
+        return "\n".join(lines)
+
+
+class Refusal(Exception):
+    """The input cannot be used. The command line prints it and exits with status 2."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(sorted(set(problems)))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def refuse(pos: Position, message: str, hint: str = "") -> Refusal:
+    """A refusal with one problem, to be raised."""
+    return Refusal([Problem(pos, message, hint)])

@@ -1,0 +1,637 @@
+"""The whole IR: types, symbols, expressions, statements and program units.
+
+Expressions and statements are immutable and compare by structure. Symbols and derived types compare
+by identity; the frontend fills them in, and nobody changes them afterwards. Names are lower case.
+Subscripts and dimensions are in Fortran's order, with Fortran's bounds.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from fgpt.ir.errors import NOWHERE, Position
+
+# ---------------------------------------------------------------- types
+
+
+class Base(Enum):
+    INTEGER = "integer"
+    REAL = "real"
+    COMPLEX = "complex"
+    LOGICAL = "logical"
+    CHARACTER = "character"
+    DERIVED = "type"
+    PROCEDURE = "procedure"
+
+
+@dataclass(frozen=True)
+class Type:
+    base: Base
+    kind: int = 0  # gfortran's number, with --default-real applied
+    length: Expr | None = field(default=None, compare=False)  # of a string; None if assumed, deferred or unknown
+    derived: DerivedType | None = None  # None for CLASS(*)
+    polymorphic: bool = False
+
+
+INTEGER = Type(Base.INTEGER, 4)
+INTEGER8 = Type(Base.INTEGER, 8)
+REAL4 = Type(Base.REAL, 4)
+REAL8 = Type(Base.REAL, 8)
+LOGICAL = Type(Base.LOGICAL, 4)
+STRING = Type(Base.CHARACTER, 1)
+PROCEDURE = Type(Base.PROCEDURE)
+
+
+@dataclass(eq=False, repr=False)
+class DerivedType:
+    name: str
+    owner: str  # the name of a module, or the key of a procedure
+    fields: tuple[Symbol, ...] = ()  # inherited ones first: the parent's own Symbol objects
+    parent: DerivedType | None = None
+    bindings: dict[str, str | None] = field(default_factory=dict)  # see Binding; None where deferred
+    abstract: bool = False
+    sequence: bool = False
+    bind_c: bool = False
+    doc: str = ""
+    pos: Position = NOWHERE
+
+    def __repr__(self) -> str:
+        return f"type({self.name})"
+
+
+# ---------------------------------------------------------------- symbols
+
+
+class Storage(Enum):
+    LOCAL = "local"  # function results, loop indices and ASSOCIATE names too
+    DUMMY = "dummy"
+    MODULE = "module"
+    SAVED = "saved"  # a local with SAVE, an initial value or DATA
+    COMMON = "common"
+    PARAMETER = "parameter"
+    FIELD = "field"
+
+
+@dataclass(frozen=True)
+class Dim:
+    """`(l:u)` has both bounds; assumed shape and assumed size have only `lower`; deferred shape has neither."""
+
+    lower: Expr | None = None
+    upper: Expr | None = None
+    assumed_size: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Symbol:
+    name: str
+    type: Type
+    dims: tuple[Dim, ...] = ()
+    storage: Storage = Storage.LOCAL
+    owner: str = ""  # the module, procedure key, COMMON block ("" if blank) or derived type that declares it
+    init: Expr | None = None  # converted to `type`; a scalar, or an array of the symbol's shape
+    intent: str | None = None  # "in", "out" or "inout"
+    optional: bool = False
+    by_value: bool = False
+    allocatable: bool = False
+    pointer: bool = False
+    target: bool = False
+    contiguous: bool = False
+    private: bool = False
+    protected: bool = False
+    interface: Procedure | None = None  # of a dummy procedure or procedure pointer, where it is explicit
+    result_type: Type | None = None  # of a dummy function or function pointer
+    part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
+    comment: str = ""
+    pos: Position = NOWHERE
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def is_state(self) -> bool:
+        """Whether it keeps its value between calls."""
+        return self.storage in (Storage.MODULE, Storage.SAVED, Storage.COMMON)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+# ---------------------------------------------------------------- expressions
+
+
+class Node:
+    """Anything that `fgpt.ir.walk` descends into."""
+
+
+class Expr(Node):
+    """Every expression has a `type` and a `rank`, as fields or derived from its operands."""
+
+    type: Type
+    rank: int
+
+    def _typed(self, type: Type, rank: int) -> None:
+        object.__setattr__(self, "type", type)
+        object.__setattr__(self, "rank", rank)
+
+
+@dataclass(frozen=True)
+class Literal(Expr):
+    """A scalar. A real holds the exact value of its kind; a string holds one code point for each byte."""
+
+    value: bool | int | float | complex | str
+    type: Type
+    rank = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Expr):
+    """A constant array. `values` has Fortran's shape, and dtype object for strings."""
+
+    values: np.ndarray[Any, Any]
+    type: Type
+
+    def __post_init__(self) -> None:
+        self._typed(self.type, self.values.ndim)
+
+
+@dataclass(frozen=True)
+class Var(Expr):
+    """A whole variable or named constant."""
+
+    symbol: Symbol
+
+    def __post_init__(self) -> None:
+        self._typed(self.symbol.type, self.symbol.rank)
+
+
+@dataclass(frozen=True)
+class Range(Node):
+    """A subscript triplet; None where a part is left out."""
+
+    start: Expr | None = None
+    stop: Expr | None = None
+    step: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Index(Expr):
+    """An element or section. `base` is a Var or a Component, and the subscripts apply to its last name."""
+
+    base: Expr
+    subscripts: tuple[Expr | Range, ...]
+
+    def __post_init__(self) -> None:
+        own = sum(isinstance(s, Range) or s.rank > 0 for s in self.subscripts)
+        self._typed(self.base.type, own + (self.base.base.rank if isinstance(self.base, Component) else 0))
+
+
+@dataclass(frozen=True)
+class Component(Expr):
+    base: Expr
+    field: Symbol
+
+    def __post_init__(self) -> None:
+        self._typed(self.field.type, self.base.rank or self.field.rank)
+
+
+@dataclass(frozen=True)
+class Substring(Expr):
+    base: Expr
+    start: Expr | None
+    stop: Expr | None
+
+    def __post_init__(self) -> None:
+        self._typed(STRING, self.base.rank)
+
+
+@dataclass(frozen=True)
+class Unary(Expr):
+    op: str  # "-" or "not"
+    operand: Expr
+
+    def __post_init__(self) -> None:
+        self._typed(self.operand.type, self.operand.rank)
+
+
+ARITHMETIC = ("+", "-", "*", "/", "**")
+COMPARISONS = ("==", "/=", "<", "<=", ">", ">=")
+CONNECTIVES = ("and", "or", "eqv", "neqv")
+
+
+@dataclass(frozen=True)
+class Binary(Expr):
+    """Both operands have one type and kind, except that a real or complex may have an integer exponent."""
+
+    op: str  # one of the three groups above, or "//"
+    left: Expr
+    right: Expr
+
+    def __post_init__(self) -> None:
+        type = LOGICAL if self.op in COMPARISONS else STRING if self.op == "//" else self.left.type
+        self._typed(type, max(self.left.rank, self.right.rank))
+
+
+@dataclass(frozen=True)
+class Paren(Expr):
+    """Parentheses that the source had: they fix the order of rounding, and make a variable a value."""
+
+    operand: Expr
+
+    def __post_init__(self) -> None:
+        self._typed(self.operand.type, self.operand.rank)
+
+
+@dataclass(frozen=True)
+class Convert(Expr):
+    """A change of type or kind as assignment makes it: implicit, or INT, REAL, DBLE, LOGICAL, one-argument CMPLX."""
+
+    operand: Expr
+    type: Type
+
+    def __post_init__(self) -> None:
+        self._typed(self.type, self.operand.rank)
+
+
+@dataclass(frozen=True)
+class Intrinsic(Expr):
+    """A generic intrinsic function. Arguments stand in the table's order, None if absent; KIND= is in `type`."""
+
+    name: str
+    args: tuple[Expr | None, ...]
+    type: Type
+    rank: int
+
+
+@dataclass(frozen=True)
+class ProcedureRef(Expr):
+    """A procedure of the program, as a callee, an actual argument or a pointer's target."""
+
+    key: str
+    type = PROCEDURE
+    rank = 0
+
+
+@dataclass(frozen=True)
+class Binding(Expr):
+    """A callee chosen by the dynamic type of `object`, through `DerivedType.bindings`.
+
+    The passed object stands in the call's arguments too. A call on a non-polymorphic object is a ProcedureRef.
+    """
+
+    object: Expr
+    name: str
+    type = PROCEDURE
+    rank = 0
+
+
+@dataclass(frozen=True)
+class FunctionCall(Expr):
+    """`callee` is a ProcedureRef, a Binding, or a variable of procedure type.
+
+    There is one argument for each dummy, in the dummies' order, None if absent. Generic names and defined
+    operators are already resolved.
+    """
+
+    callee: Expr
+    args: tuple[Expr | None, ...]
+    type: Type
+    rank: int
+
+
+@dataclass(frozen=True)
+class ImpliedDo(Node):
+    """In an array constructor, where `var` is a symbol of its own that no scope lists, or in an I/O list."""
+
+    items: tuple[Expr | ImpliedDo, ...]
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+@dataclass(frozen=True)
+class ArrayConstructor(Expr):
+    items: tuple[Expr | ImpliedDo, ...]  # converted to `type`
+    type: Type
+    rank = 1
+
+
+@dataclass(frozen=True)
+class Structure(Expr):
+    """One value for each field, defaults filled in; None for an unallocated or null one."""
+
+    values: tuple[Expr | None, ...]
+    type: Type
+    rank = 0
+
+
+# ---------------------------------------------------------------- statements
+
+
+@dataclass(frozen=True)
+class Stmt(Node):
+    pos: Position = field(default=NOWHERE, kw_only=True, compare=False, repr=False)
+    comment: str = field(default="", kw_only=True, compare=False, repr=False)  # at the end of its line
+
+
+Body = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True)
+class Comment(Stmt):
+    """A line of its own, without the comment mark. Directives such as `$fgpt ...` and `$AD ...` are comments."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Assign(Stmt):
+    """Intrinsic assignment; `value` is converted to the target's type. A whole allocatable is reallocated."""
+
+    target: Expr
+    value: Expr
+
+
+@dataclass(frozen=True)
+class PointerAssign(Stmt):
+    target: Expr
+    value: Expr | None  # None for NULL() and NULLIFY
+    bounds: tuple[Dim, ...] = ()  # p(0:) => and p(1:n, 1:m) =>
+
+
+@dataclass(frozen=True)
+class If(Stmt):
+    """ELSE IF is an If alone in `otherwise`."""
+
+    condition: Expr
+    body: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class Where(Stmt):
+    """A masked ELSEWHERE is a Where alone in `otherwise`."""
+
+    mask: Expr
+    body: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class Case(Node):
+    values: tuple[Expr | Range, ...]  # of the selector's type and kind
+    body: Body
+
+
+@dataclass(frozen=True)
+class Select(Stmt):
+    value: Expr
+    cases: tuple[Case, ...]
+    default: Body = ()
+
+
+@dataclass(frozen=True)
+class TypeCase(Node):
+    """TYPE IS, or CLASS IS where `name.type` is polymorphic. In `body`, `name` stands for the selector."""
+
+    name: Var
+    body: Body
+
+
+@dataclass(frozen=True)
+class SelectType(Stmt):
+    selector: Expr
+    cases: tuple[TypeCase, ...]
+    default: TypeCase | None = None
+
+
+@dataclass(frozen=True)
+class Do(Stmt):
+    """A counted loop over an integer; the bounds have the type of `var`.
+
+    `name` is what Exit and Cycle refer to. It is unique in its procedure, and may be empty if nothing does.
+    DO CONCURRENT is a nest of these, with index symbols of their own and an If for the mask.
+    """
+
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+    name: str = ""
+    concurrent: bool = False
+    running: Expr | None = None  # set by the jumps pass: the loop also ends, before a trip, once this is false
+
+
+@dataclass(frozen=True)
+class While(Stmt):
+    condition: Expr  # a true Literal for a bare DO
+    body: Body
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class ForallIndex(Node):
+    var: Var  # a symbol of its own, listed in the procedure's locals
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+@dataclass(frozen=True)
+class Forall(Stmt):
+    indices: tuple[ForallIndex, ...]
+    mask: Expr | None
+    body: Body
+
+
+@dataclass(frozen=True)
+class Block(Stmt):
+    """BLOCK, with the variables it declares. It also wraps any other construct that an EXIT leaves by name."""
+
+    body: Body
+    locals: tuple[Var, ...] = ()
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Associate(Stmt):
+    """Each name is a symbol that no scope lists, with one empty Dim for each axis of its selector."""
+
+    names: tuple[Var, ...]
+    selectors: tuple[Expr, ...]
+    body: Body
+
+
+@dataclass(frozen=True)
+class Exit(Stmt):
+    name: str  # of a Do, While or Block; never empty
+
+
+@dataclass(frozen=True)
+class Cycle(Stmt):
+    name: str
+
+
+@dataclass(frozen=True)
+class Return(Stmt):
+    pass
+
+
+@dataclass(frozen=True)
+class Label(Stmt):
+    """The target of a Goto, just before the statement that carried the number. Unused labels are left out."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Goto(Stmt):
+    """Every other kind of branch is an If or a Select around this one."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Call(Stmt):
+    """As FunctionCall. Defined assignment is a Call too."""
+
+    callee: Expr
+    args: tuple[Expr | None, ...]
+
+
+@dataclass(frozen=True)
+class IntrinsicCall(Stmt):
+    name: str
+    args: tuple[Expr | None, ...]
+
+
+@dataclass(frozen=True)
+class Allocate(Stmt):
+    """One object. `dims` is empty for a scalar, and where `source` gives the shape."""
+
+    target: Expr
+    dims: tuple[Dim, ...] = ()
+    source: Expr | None = None
+    mold: bool = False  # `source` gives the shape and type only
+    type: Type | None = None
+    stat: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Deallocate(Stmt):
+    target: Expr
+    stat: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Stop(Stmt):
+    code: Expr | None = None
+    error: bool = False
+
+
+@dataclass(frozen=True)
+class Specifier(Node):
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Namelist(Node):
+    group: str
+    names: tuple[str, ...]  # as the file spells them, which a USE rename changes
+    variables: tuple[Var, ...]
+
+
+@dataclass(frozen=True)
+class Io(Stmt):
+    """READ, WRITE (also PRINT), OPEN, CLOSE, INQUIRE, REWIND, BACKSPACE, ENDFILE or FLUSH.
+
+    Specifiers are all named. Unit `*` is 5 or 6. `fmt` is a string, "*" if list-directed, the text with its
+    parentheses for a FORMAT statement, and missing if unformatted. END=, ERR= and EOR= become `iostat` and Gotos.
+    """
+
+    action: str
+    specifiers: tuple[Specifier, ...]
+    items: tuple[Expr | ImpliedDo, ...] = ()
+    namelist: Namelist | None = None
+
+    def get(self, name: str) -> Expr | None:
+        return next((s.value for s in self.specifiers if s.name == name), None)
+
+
+# ---------------------------------------------------------------- program units
+
+
+@dataclass(frozen=True)
+class Common:
+    """One scope's view of a COMMON block. Each scope has its own symbols."""
+
+    name: str
+    members: tuple[Symbol, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Procedure:
+    """A subroutine, function, main program or BLOCK DATA.
+
+    `key` is `name`, `module.name`, or the host's key and `.name`. A statement function is an internal function.
+    Each ENTRY is a procedure of its own that shares the SAVED symbols. Alternate returns become a last integer
+    dummy argument that the caller branches on.
+    """
+
+    key: str
+    name: str
+    args: tuple[Symbol, ...] = ()
+    result: Symbol | None = None
+    locals: tuple[Symbol, ...] = ()  # LOCAL, SAVED and PARAMETER, each after those its declaration uses
+    body: Body = ()
+    module: str = ""
+    host: str = ""  # the key of the procedure that contains it
+    types: tuple[DerivedType, ...] = ()
+    commons: tuple[Common, ...] = ()
+    equivalences: tuple[tuple[Expr, ...], ...] = ()
+    unit: str = "procedure"  # or "program" or "block data"
+    elemental: bool = False
+    pure: bool = False
+    recursive: bool = False
+    bind_c: str | None = None  # the binding label
+    replacement: str = ""  # `package.module:function` from --replace; the body is then empty
+    doc: str = ""
+    pos: Position = NOWHERE
+    end: Position = NOWHERE
+
+    def __repr__(self) -> str:
+        return self.key
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Module:
+    """What the entries reach of a module."""
+
+    name: str
+    symbols: tuple[Symbol, ...] = ()  # MODULE and PARAMETER, each after those its declaration uses
+    types: tuple[DerivedType, ...] = ()
+    commons: tuple[Common, ...] = ()
+    equivalences: tuple[tuple[Expr, ...], ...] = ()
+    uses: tuple[str, ...] = ()
+    doc: str = ""
+    pos: Position = NOWHERE
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The entries and all that they need."""
+
+    entries: tuple[str, ...]  # keys of procedures
+    procedures: dict[str, Procedure]
+    modules: dict[str, Module]  # each after those it uses
+    files: tuple[str, ...] = ()  # the original files that hold them, in an order that compiles

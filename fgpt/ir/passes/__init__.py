@@ -1,0 +1,1 @@
+"""Rewrites that take a program and return an equivalent, simpler one."""

@@ -1,0 +1,28 @@
+"""What a run is asked to do, whether it came from the command line, fgpt.toml or Python."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    sources: tuple[Path, ...] = ()
+    entries: tuple[str, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
+    cpp: bool = False
+    default_real: int = 4
+    layout: str = "fortran"
+    ignore: tuple[str, ...] = ()
+    replace: Mapping[str, str] = field(default_factory=dict)  # routine -> package.module:function
+    static: tuple[str, ...] = ()
+    dynamic: tuple[str, ...] = ()
+    tunable: tuple[str, ...] = ()
+    max_iterations: int = 4096  # how many trips of an open-ended loop can be differentiated
+    implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution
+    debug_nans: bool = False
+    wrt: tuple[str, ...] = ()
+    of: tuple[str, ...] = ()

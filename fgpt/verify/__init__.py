@@ -1,0 +1,1 @@
+"""Compare a translation with the original."""
