@@ -17,6 +17,7 @@ class Options:
     default_real: int = 4
     layout: str = "fortran"
     ignore: tuple[str, ...] = ()
+    stop: tuple[str, ...] = ()  # abort routines: a call to one is an ERROR STOP
     replace: Mapping[str, str] = field(default_factory=dict)  # routine -> package.module:function
     static: tuple[str, ...] = ()
     dynamic: tuple[str, ...] = ()
