@@ -1,0 +1,5 @@
+import sys
+
+from fgpt.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""From sources to a generated folder: what `fgpt translate` and `fgpt.translate` both do."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fgpt import output
+from fgpt.backends.targets import generate
+from fgpt.config import FILE_NAME, Config
+from fgpt.ir.errors import NOWHERE, refuse
+from fgpt.options import Options
+from fgpt.stack import with_deep_stack
+
+
+@dataclass(frozen=True)
+class Generated:
+    folder: Path
+    files: dict[str, str | bytes]  # by path inside the folder
+    differences: tuple[str, ...] = ()  # with `check`: a line for each file of the folder that is out of date
+
+
+def translate(options: Options, target: str, folder: Path, check: bool = False, force: bool = False) -> Generated:
+    from fgpt.frontend.load import load
+
+    def work() -> Generated:
+        program = load(options)
+        files = generate(program, target, options)
+        if check:
+            return Generated(folder, files, tuple(output.differences(files, folder)))
+        output.write(files, folder, force, sources=[*options.sources, *program.files])
+        return Generated(folder, files)
+
+    return with_deep_stack(work)
+
+
+def destination(options: Options, targets: tuple[str, ...], config: Config, folder: Path | None) -> tuple[str, Path]:
+    """The one target, and the folder for it."""
+    if not options.entries:
+        hint = f"Pass --entry NAME, or set `entry` in {FILE_NAME}. `fgpt inspect SOURCES` lists the procedures."
+        raise refuse(NOWHERE, "no entry to translate", hint)
+    if len(targets) > 1:
+        hint = f"Pass --to once. In {FILE_NAME}, a list of targets belongs under [verify]."
+        raise refuse(NOWHERE, f"a folder holds one target, not {' and '.join(targets)}", hint)
+    stored = {**config.data, **config.table("translate")}
+    (target,) = targets
+    # The file's folder is for the file's target: another target would replace what is there.
+    if folder is None and "output" in stored and stored.get("to", "jax") in (target, [target]):
+        folder = config.path(stored["output"])
+    return target, folder or Path(re.sub(r"\W", "_", f"{options.entries[0].lower()}_{target}"))
