@@ -1,0 +1,23 @@
+"""Every probe and published model, through every target, against gfortran."""
+
+import functools
+from pathlib import Path
+
+import pytest
+from oracle import FORTRAN_FLAGS, Probe
+
+HERE = Path(__file__).parent
+FILES = [*sorted((HERE / "probes").iterdir()), *sorted((HERE / "models").glob("*.f90"))]
+CHECKS = ["numpy", "jax", "gradient", *FORTRAN_FLAGS]
+
+probe = functools.cache(Probe)  # one reference build and one JAX package for all the checks of a file
+
+
+def case(file, check):
+    marks = [pytest.mark.slow] if file.name.startswith("large_") else []
+    return pytest.param(file, check, id=f"{file.stem}-{check}", marks=marks)
+
+
+@pytest.mark.parametrize(("file", "check"), [case(file, check) for file in FILES for check in CHECKS])
+def test_equals_gfortran(file, check):
+    probe(file).check(check)
