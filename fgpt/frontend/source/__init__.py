@@ -1,0 +1,1 @@
+"""From files to program units and their statements: preprocessing, source forms, INCLUDE and parsing."""

@@ -1,0 +1,122 @@
+"""Finding and reading source files."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fgpt.frontend.source import limits
+from fgpt.ir.errors import Position, refuse
+
+FIXED_SUFFIXES = (".f", ".for", ".ftn", ".fpp", ".f77")
+FREE_SUFFIXES = (".f90", ".f95", ".f03", ".f08", ".f18")
+
+# A line as the compiler sees it, then where it came from: the file, the line's number and its text there.
+Line = tuple[str, str, int, str]
+
+
+def readable(text: str) -> str:
+    """Source text is held as one code point per byte. This is how people should see it."""
+    return text if text.isascii() else text.encode("latin-1").decode(errors="replace")
+
+
+def position(line: Line) -> Position:
+    return Position(line[1], line[2], readable(line[3]))
+
+
+def is_fixed_form(path: Path) -> bool:
+    return path.suffix.lower() in FIXED_SUFFIXES
+
+
+def is_preprocessed(path: Path) -> bool:
+    return path.suffix.isupper() or path.suffix == ".fpp"
+
+
+def find(sources: Iterable[Path]) -> list[Path]:
+    """Every Fortran file that `sources` name or hold, once, in an order that does not depend on theirs."""
+    found: dict[str, Path] = {}
+    for source in sorted(sources):
+        if not source.exists():
+            raise refuse(Position(str(source)), "no such file or folder", "Check the path.")
+        if source.is_dir():
+            paths = list(_walk(source))
+        elif _is_fortran(source.name):
+            paths = [source]
+        else:
+            suffixes = ", ".join(FIXED_SUFFIXES + FREE_SUFFIXES)
+            hint = f"Source files end in {suffixes}, in either case. Give the folder of included files with -I."
+            raise refuse(Position(str(source)), "not a Fortran source file", hint)
+        for path in paths:
+            found.setdefault(os.path.realpath(path), path)
+    return sorted(found.values())
+
+
+def _is_fortran(name: str) -> bool:
+    return name.lower().endswith(FIXED_SUFFIXES + FREE_SUFFIXES)
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    seen = set()  # links can form a cycle
+    for folder, folders, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(folder)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
+        seen.add(real)
+        yield from (Path(folder, name) for name in sorted(names) if _is_fortran(name) and not name.startswith("."))
+
+
+def read_bytes(path: Path) -> bytes:
+    where = Position(str(path))
+    try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            raise refuse(where, "not a regular file", "Remove it from the sources, or mend the link.")
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise refuse(where, f"cannot be read: {error.strerror}", "Check its permissions.") from None
+    if len(data) > limits.FILE_BYTES:
+        raise refuse(where, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", "Split the file.")
+    return data
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Reader:
+    """Reads one file and those it includes, and remembers what the result depends on."""
+
+    def __init__(self, path: Path, include_dirs: Sequence[Path]) -> None:
+        self.path = path
+        self.include_dirs = include_dirs
+        self.inputs: dict[str, str] = {}  # the digest of each file read; "" where one was sought in vain
+        self._size = 0
+        self._includes = 0
+
+    def lines(self, path: Path) -> list[Line]:
+        name = str(path)
+        data = read_bytes(path)
+        self.inputs[name] = digest(data)
+        self._size += len(data)
+        if b"\0" in data:
+            raise refuse(Position(name), "not a text file: it holds NUL bytes", "Save it as ASCII or UTF-8.")
+        text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r", "")
+        return [(line, name, number, line) for number, line in enumerate(text.split("\n"), 1)]
+
+    def include(self, name: str, at: Line, folders: Sequence[Path], chain: Sequence[str]) -> list[Line]:
+        """The lines of the file that `at` includes. `chain` has the files that are being included."""
+        if len(chain) > limits.INCLUDE_DEPTH:
+            if len(set(chain)) < len(chain):
+                raise refuse(position(at), f"circular include of '{readable(name)}'", "Break the cycle.")
+            raise refuse(position(at), f"includes nest deeper than {limits.INCLUDE_DEPTH}", "Flatten them.")
+        self._includes += 1
+        if self._includes > limits.INCLUDES or self._size > limits.FILE_BYTES:
+            message = f"past the limit of {limits.INCLUDES} includes or {limits.FILE_BYTES >> 20} MiB for one file"
+            raise refuse(position(at), message, "Look for a circular include, or split the file.")
+        for folder in (*folders, *self.include_dirs):
+            path = folder / os.fsdecode(name.encode("latin-1"))
+            if os.path.isfile(path):
+                return self.lines(path)
+            self.inputs[str(path)] = ""
+        raise refuse(position(at), f"cannot find the included file '{readable(name)}'", "Name its folder with -I.")

@@ -1,0 +1,35 @@
+"""Looking at a statement's text without parsing it."""
+
+from __future__ import annotations
+
+import re
+
+NAME = r"[a-z][a-z0-9_$]*"
+STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+_BRACKET = re.compile(r"[()\[\]]")
+_ASSIGNMENT = re.compile(rf"{NAME}\s*(?:[(\[] *[)\]]\s*|%\s*{NAME}\s*)*=")
+
+
+def outline(text: str) -> str:
+    """The text in lower case and at its length, with blanks for all that is inside quotes and brackets."""
+    text = STRING.sub(lambda match: f"'{' ' * (len(match[0]) - 2)}'", text).lower()
+    out = []
+    depth = start = 0
+    for match in _BRACKET.finditer(text):
+        if match[0] in "([":
+            depth += 1
+            if depth == 1:
+                out.append(text[start : match.end()])
+                start = match.end()
+        else:
+            depth -= 1
+            if depth == 0:
+                out.append(" " * (match.start() - start))
+                start = match.start()
+    return "".join(out) + text[start:]
+
+
+def is_assignment(shape: str) -> bool:
+    """Whether an outline is that of `variable = ...` or `pointer => ...`. `do10i=1,5` is not."""
+    match = _ASSIGNMENT.match(shape)
+    return match is not None and "," not in shape[match.end() :]
