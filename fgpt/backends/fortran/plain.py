@@ -1,0 +1,12 @@
+"""`--to fortran`: the entries and exactly what they need, as standalone Fortran."""
+
+from __future__ import annotations
+
+from fgpt.backends.fortran import build
+from fgpt.backends.fortran.units import print_program
+from fgpt.ir import nodes as n
+from fgpt.options import Options
+
+
+def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
+    return build.folder(program, print_program(program))
