@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fgpt.frontend.source import limits
 from fgpt.ir.errors import Position, refuse
+from fgpt.output import MANIFEST
 
 FIXED_SUFFIXES = (".f", ".for", ".ftn", ".fpp", ".f77")
 FREE_SUFFIXES = (".f90", ".f95", ".f03", ".f08", ".f18")
@@ -61,8 +62,11 @@ def _walk(top: Path) -> Iterator[Path]:
     seen = set()  # links can form a cycle
     for folder, folders, names in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
+        if real in seen or (seen and MANIFEST in names):
+            folders.clear()
+            continue
         seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if _is_fortran(name) and not name.startswith("."))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from fgpt.frontend.source.text import NAME, is_assignment, outline
+from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline
 
 SPECIAL = re.compile(r"""['"!;]|[0-9][ \t]*[hH]""")
 _COUNT = re.compile(r"[0-9]{1,4}$")
@@ -12,8 +12,7 @@ _TYPE = r"(?:integer|real|complex|logical|character|doubleprecision|doublecomple
 _SIZED_TYPE = re.compile(rf"(?:implicit|recursive|pure|elemental)*{_TYPE}\*$", re.I)
 _CONSTRUCT = re.compile(rf"{NAME}:(?!:)")
 _GUARD = re.compile(r"(?:if|where|forall)\( *\)")
-_SPEC = rf"(?:{_TYPE}(?:\*[0-9]+|\*?\( *\))?|(?:type|class)\( *\))"
-_PREFIX = rf"(?:recursive|pure|impure|elemental|module|{_SPEC})"
+_PREFIX = rf"(?:recursive|pure|impure|elemental|module|{TYPE_SPEC})"
 _PROCEDURE = re.compile(
     rf"({_PREFIX}*)(?:(subroutine){NAME}(?:\( *\))?|(function){NAME}(?:\*[0-9]+)?\( *\))(?:(?:result|bind)\( *\))*"
 )
@@ -29,7 +28,7 @@ _PHRASES = """
 """
 _SPACED = {phrase.strip().replace(" ", ""): phrase.strip() for phrase in _PHRASES.split(",")}
 _KEYWORD = re.compile("|".join(sorted(_SPACED, key=len, reverse=True)))
-_DECLARATION = re.compile(_SPEC)
+_DECLARATION = re.compile(TYPE_SPEC)
 _DO = re.compile(r"do([0-9]*)")
 
 

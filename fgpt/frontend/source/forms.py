@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from fgpt.frontend.source import fixed
+from fgpt.frontend.source import fixed, limits
 from fgpt.frontend.source.files import Line, Reader, position, readable
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir.errors import Problem, Refusal
@@ -15,7 +15,8 @@ _SPECIAL = re.compile("""['"!;]""")
 _LABEL = re.compile(r"([0-9]{1,5})(?:[ \t]+|$)")
 _INCLUDE = re.compile(r"""[ \t]*include[ \t]*(?:'([^']*)'|"([^"]*)")[ \t]*(?:!.*)?""", re.I)
 _FIXED_INCLUDE = re.compile(_INCLUDE.pattern.replace("include", r"[ \t]*".join("include")), re.I)
-_LINE_MARKER = re.compile(r"#\s*(?:line\s+)?[0-9]")
+_DIRECTIVE = re.compile(r"#\s*(if|endif|define|include)?")
+_USE_CPP = "Pass --cpp to preprocess every file. A file named by INCLUDE is never preprocessed."
 _COLUMNS = 72
 
 
@@ -23,12 +24,13 @@ def statements(lines: list[Line], reader: Reader, fixed_form: bool) -> list[Stat
     form = _Fixed() if fixed_form else _Free()
     for line in _included(lines, reader, fixed_form, [str(reader.path)]):
         if isinstance(line, Problem):
+            form.close()
             form.reject(line)
-        elif not line[0].startswith("#"):
+            form.close()
+        elif line[0].startswith("#"):
+            form.directive(line)
+        else:
             form.add(line)
-        elif not _LINE_MARKER.match(line[0]):
-            message = "a preprocessor directive in a file that is not preprocessed"
-            form.reject(Problem(position(line), message, "Pass --cpp. A file named by INCLUDE is never preprocessed."))
     form.close()
     return form.out
 
@@ -41,12 +43,6 @@ def _included(lines: list[Line], reader: Reader, fixed_form: bool, chain: list[s
             continue
         try:
             inner = reader.include(match[1] or match[2] or "", line, [reader.path.parent], chain)
-        except Refusal as refusal:
-            if len(chain) > 1:
-                raise
-            yield refusal.problems[0]
-            continue
-        try:
             # All or nothing, so that a cycle leaves one problem and not a copy of the file for each turn.
             yield from list(_included(inner, reader, fixed_form, [*chain, inner[0][1]]))
         except Refusal as refusal:
@@ -67,6 +63,22 @@ class _Form:
         self.problem: Problem | None = None
         self.comments: list[str] = []
         self.before: list[str] = []
+        self.conditionals: list[Line] = []
+
+    def directive(self, line: Line) -> None:
+        """gfortran skips a directive in a file that it does not preprocess. That is refused where it would matter."""
+        match = _DIRECTIVE.match(line[0])
+        name = match and match[1]
+        if name == "if":
+            self.conditionals.append(line)
+        elif name == "endif":
+            del self.conditionals[-1:]
+        elif name:
+            self.fail(line, f"#{name} in a file that is not preprocessed", _USE_CPP)
+
+    def check_conditionals(self) -> None:
+        if self.conditionals:
+            self.fail(self.conditionals[-1], "conditional code in a file that is not preprocessed", _USE_CPP)
 
     def reject(self, problem: Problem) -> None:
         """A line that cannot be read stops only the procedure that holds it."""
@@ -78,10 +90,13 @@ class _Form:
     def emit(self, text: str) -> None:
         if self.first is not None and self.quote:
             self.fail(self.first, "a character constant is not closed", "Add the closing quote.")
-        if self.first is not None and text:
+        if self.first is not None and len(text) > limits.STATEMENT:
+            self.fail(self.first, f"a statement is longer than {limits.STATEMENT} characters", "Split it.")
+        elif self.first is not None and text:
             comment = " ".join(filter(None, self.comments))
-            self.out.append(Statement(text, self.label, position(self.first), comment, tuple(self.before)))
-            self.before, self.comments = [], []
+            pos = position(self.first)
+            self.out.append(Statement(text, self.label, pos, comment, tuple(self.before), self.problem))
+            self.before, self.comments, self.problem = [], [], None
         if self.problem:
             self.out.append(Statement("", None, self.problem.pos, problem=self.problem))
         self.first, self.parts, self.label, self.quote, self.problem = None, [], None, "", None
@@ -107,6 +122,7 @@ class _Free(_Form):
             text = text[1:]
         elif not self.quote:
             text = " " + text
+        self.check_conditionals()
         text = self._code(text, line).rstrip(_BLANK)
         if text.endswith("&"):
             self.parts.append(text[:-1])
@@ -153,7 +169,6 @@ class _Fixed(_Form):
         super().__init__()
         self.hollerith = 0  # how many characters of one are still to come
         self.pending: list[str] = []  # comment lines: whose they are shows at the next line of code
-        self.rejected: Problem | None = None
 
     def add(self, line: Line) -> None:
         text = line[0]
@@ -176,6 +191,7 @@ class _Fixed(_Form):
         else:
             self.comments += self.pending
         self.pending = []
+        self.check_conditionals()
         if label and (self.first is not line or self.label is None):
             hint = "This suffix means fixed form. Give a file in free form the suffix .f90."
             self.fail(line, "columns 1 to 5 hold something other than the label of a statement", hint)
@@ -188,7 +204,7 @@ class _Fixed(_Form):
             if self.hollerith:
                 piece = text[at : at + self.hollerith]
                 self.hollerith -= len(piece)
-                self.parts.append(piece.replace("'", "''") + ("" if self.hollerith else "'"))
+                self.parts.append(piece.replace("'", "''") + ("" if self.hollerith else "' "))
                 at += len(piece)
             elif self.quote:
                 end = text.find(self.quote, at) + 1
@@ -215,9 +231,9 @@ class _Fixed(_Form):
         else:
             code = "".join(self.parts) + fixed.squeeze(piece[:-1])
             start, self.hollerith = fixed.hollerith(code)
-            self.parts = [code[:start], "'"] if self.hollerith else [code, piece[-1]]
+            self.parts = [code[:start], " '"] if self.hollerith else [code, piece[-1]]
 
     def close(self) -> None:
         self.quote = "'" if self.hollerith else self.quote
         self.hollerith = 0
-        self.emit(fixed.respace("".join(self.parts)) or ("continue" if self.label else ""))
+        self.emit(fixed.respace("".join(self.parts).strip(_BLANK)) or ("continue" if self.label else ""))

@@ -6,4 +6,5 @@ INCLUDES = 10_000  # made by one file, directly or not
 MACRO_DEPTH = 200
 MACRO_GROWTH = 2**18  # characters that macros may produce on one line
 MACRO_TOTAL = 2**23  # and in one file
-PARENTHESES = 200
+NESTING = 1000  # of brackets and operators in one expression
+STATEMENT = 2**22  # characters

@@ -27,6 +27,7 @@ class Unit:
     end: Statement
     statements: list[Statement] = field(default_factory=list)  # interface blocks and type definitions stay flat
     contains: list[Unit] = field(default_factory=list)
+    contains_statement: Statement | None = None
     entries: tuple[str, ...] = ()  # names of its ENTRY statements
     ancestor: str = ""  # of a submodule: its module
     problem: Problem | None = None  # of a top-level unit: why it cannot be used

@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 
 NAME = r"[a-z][a-z0-9_$]*"
-STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+TYPE_SPEC = (  # in an outline
+    r"(?:(?:integer|real|complex|logical|character)(?:\s*\*\s*[0-9]++|\s*(?:\*\s*)?\( *\))?+"
+    r"|double\s*precision|double\s*complex|byte|(?:type|class)\s*\( *\))"
+)
+_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _BRACKET = re.compile(r"[()\[\]]")
 _ASSIGNMENT = re.compile(rf"{NAME}\s*(?:[(\[] *[)\]]\s*|%\s*{NAME}\s*)*=")
 
 
 def outline(text: str) -> str:
     """The text in lower case and at its length, with blanks for all that is inside quotes and brackets."""
-    text = STRING.sub(lambda match: f"'{' ' * (len(match[0]) - 2)}'", text).lower()
+    text = _STRING.sub(lambda match: f"'{' ' * (len(match[0]) - 2)}'", text).lower()
     out = []
     depth = start = 0
     for match in _BRACKET.finditer(text):
@@ -33,3 +37,13 @@ def is_assignment(shape: str) -> bool:
     """Whether an outline is that of `variable = ...` or `pointer => ...`. `do10i=1,5` is not."""
     match = _ASSIGNMENT.match(shape)
     return match is not None and "," not in shape[match.end() :]
+
+
+def split(text: str, shape: str) -> list[str]:
+    """The pieces of `text` between the commas of its outline."""
+    pieces = []
+    at = 0
+    for piece in shape.split(","):
+        pieces.append(text[at : at + len(piece)].strip())
+        at += len(piece) + 1
+    return pieces

@@ -2,56 +2,173 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from fgpt.frontend.source import cpp, files, forms, units
+from fgpt.frontend.source import cpp, files, forms, legacy, limits, units
+from fgpt.frontend.source.cache import Index, Summary
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
 
 __all__ = ["SourceTree", "Statement", "Unit"]
 
+_LARGE = 2**18  # bytes of source from which a tree has a cached index and shows progress
+_KEPT = 2**24  # bytes of source whose statements stay in memory after indexing; others are read again if reached
+_DEFINITION = re.compile(rb"(?i)\b(module|subroutine|function|program)[ \t]+(\w+)")
+
+
+@dataclass(frozen=True)
+class _File:
+    summary: Summary
+    units: list[Unit]
+    problem: Problem | None  # of the whole file
+
 
 class SourceTree:
+    """Making one only indexes the files. What is wrong with a unit is raised when the unit is asked for."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self.files = files.find(options.sources)
-        self._units = [unit for path in self.files for unit in self._read(path)]
-
-    def _read(self, path: Path) -> Iterator[Unit]:
-        reader = files.Reader(path, self.options.include_dirs)
-        problem = None
-        if self.options.cpp or files.is_preprocessed(path):
-            lines, problem = cpp.preprocess(reader, self.options.defines)
-        else:
-            lines = reader.lines(path)
-        for unit in units.split(forms.statements(lines, reader, files.is_fixed_form(path))):
-            unit.problem = problem or unit.problem
-            yield unit
-
-    def _one(self, found: list[Unit]) -> Unit | None:
-        if len(found) > 1:
-            raise Refusal(Problem(u.header.pos, f"{u.name} is defined more than once") for u in found)
-        if found and found[0].problem:
-            raise Refusal([found[0].problem])
-        return found[0] if found else None
+        cpp.predefined(options.defines)  # a bad -D is not any one file's problem
+        self._read: dict[Path, _File] = {}
+        self._summaries = self._index()
+        self._homes: dict[str, list[Path]] = {}
+        for path, summary in self._summaries.items():
+            for key in summary.keys:
+                self._homes.setdefault(key, []).append(path)
 
     def module(self, name: str) -> Unit | None:
-        return self._one([u for u in self._units if u.kind == "module" and u.name == name.lower()])
+        return self._only("module", name.lower())
 
     def external(self, name: str) -> Unit | None:
-        kinds = ("subroutine", "function", "program")
-        return self._one([u for u in self._units if u.kind in kinds and name.lower() in (u.name, *u.entries)])
+        """The procedure or program of that name outside any module, or the one that has such an ENTRY."""
+        return self._only("external", name.lower())
 
     def submodules(self, name: str) -> list[Unit]:
-        return [u for u in self._units if u.ancestor == name.lower()]
+        return self._find(f"submodule of {name.lower()}")
 
     def block_data(self) -> list[Unit]:
-        return [u for u in self._units if u.kind == "block data"]
+        return self._find("block data")
 
     def units(self) -> list[Unit]:
-        return [u for u in self._units if not u.problem]
+        """Every top-level unit whose structure is sound. `problems` tells of the others."""
+        return _distinct(unit for path in self.files for unit in self.file_units(path) if not unit.problem)
 
     def problems(self) -> list[Problem]:
-        return sorted({u.problem for u in self._units if u.problem})
+        """Why files or units are missing from `units`. A file that another includes need not stand alone."""
+        included = {os.path.realpath(name) for path in self.files for name in self.included(path) if name != path}
+        read = [self._file(path) for path in self.files if os.path.realpath(path) not in included]
+        found = {problem for file in read for problem in (file.problem, *(unit.problem for unit in file.units))}
+        return sorted(problem for problem in found if problem)
+
+    def file_units(self, path: Path) -> list[Unit]:
+        """The top-level units of one of `files`, sound or not."""
+        return self._file(path).units
+
+    def included(self, path: Path) -> list[Path]:
+        """What one of `files` includes, directly or not."""
+        return [Path(name) for name, digest in self._summaries[path].inputs.items() if digest and name != str(path)]
+
+    def _index(self) -> dict[Path, Summary]:
+        sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
+        if sum(sizes.values()) < _LARGE:
+            return {path: self._file(path).summary for path in self.files}
+        index = Index(self.options)
+        cached = {path: index.get(path) for path in self.files}
+        fresh = {}
+        size = 0
+        for path in _progress([path for path, summary in cached.items() if summary is None]):
+            fresh[path] = self._file(path).summary
+            size += sizes[path]
+            if size > _KEPT:
+                del self._read[path]
+        summaries = {path: summary or fresh[path] for path, summary in cached.items()}
+        index.store(summaries)
+        return summaries
+
+    def _file(self, path: Path) -> _File:
+        if path not in self._read:
+            self._read[path] = _read(path, self.options)
+        return self._read[path]
+
+    def _find(self, key: str) -> list[Unit]:
+        homes = self._homes.get(key, [])
+        found = _distinct(unit for path in homes for unit in self.file_units(path) if key in _keys(unit))
+        if problems := [unit.problem for unit in found if unit.problem]:
+            raise Refusal(problems)
+        return found
+
+    def _only(self, kind: str, name: str) -> Unit | None:
+        found = self._find(f"{kind} {name}")
+        if len(found) > 1:
+            places = ", ".join(str(unit.header.pos) for unit in found[1:])
+            hint = "Name the files or folders to use, so that only one of them is among the sources."
+            raise Refusal([Problem(found[0].header.pos, f"{name} is defined here and also at {places}", hint)])
+        if not found and (suspects := self._homes.get(f"perhaps {name}")):
+            raise Refusal(problem for path in suspects if (problem := self._file(path).problem))
+        return found[0] if found else None
+
+
+def _read(path: Path, options: Options) -> _File:
+    reader = files.Reader(path, options.include_dirs)
+    problem = None
+    try:
+        if options.cpp or files.is_preprocessed(path):
+            lines, problem = cpp.preprocess(reader, options.defines)
+        else:
+            lines = reader.lines(path)
+    except Refusal as refusal:
+        return _File(Summary(reader.inputs, _suspects(path)), [], refusal.problems[0])
+    found = units.split(forms.statements(lines, reader, files.is_fixed_form(path)))
+    for unit in found:
+        unit.problem = problem or unit.problem
+        legacy.modernise(unit)
+    keys = sorted({key for unit in found for key in _keys(unit)})
+    problem = problem or next((unit.problem for unit in found if unit.problem), None)
+    return _File(Summary(reader.inputs, keys + (_suspects(path) if problem else [])), found, problem)
+
+
+def _suspects(path: Path) -> list[str]:
+    """What a broken file may define. Its problem is the answer when nothing else defines the name."""
+    names = {path.stem}
+    if os.path.isfile(path):
+        with suppress(OSError), path.open("rb") as file:
+            data = file.read(2 * limits.FILE_BYTES).replace(b"\0", b"")
+            names |= {match[2].decode() for match in _DEFINITION.finditer(data)}
+    return sorted({f"perhaps {name.lower()}" for name in names})
+
+
+def _keys(unit: Unit) -> list[str]:
+    if unit.kind == "module":
+        return [f"module {unit.name}"]
+    if unit.kind == "submodule":
+        return [f"submodule of {unit.ancestor}"]
+    if unit.kind == "block data":
+        return ["block data"]
+    return [f"external {name}" for name in (unit.name, *unit.entries)]
+
+
+def _distinct(found: Iterable[Unit]) -> list[Unit]:
+    """A file that is both among the sources and included by one defines its units once."""
+    distinct: dict[tuple[str, int, str], Unit] = {}
+    for unit in found:
+        key = (os.path.realpath(unit.header.pos.file), unit.header.pos.line, unit.name)
+        if key not in distinct or distinct[key].problem:
+            distinct[key] = unit
+    return list(distinct.values())
+
+
+def _progress(paths: list[Path]) -> Iterable[Path]:
+    if not paths or not (sys.stderr and sys.stderr.isatty()):
+        return paths
+    from rich.console import Console  # slow to import, and only a terminal needs it
+    from rich.progress import track
+
+    return track(paths, "Indexing sources", console=Console(stderr=True), transient=True)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 
 from fgpt.frontend.source.statement import Statement, Unit
-from fgpt.frontend.source.text import NAME, outline
+from fgpt.frontend.source.text import NAME, TYPE_SPEC, outline
 from fgpt.ir.errors import Problem
 
-_TYPE = r"(?:integer|real|complex|logical|character|double\s*precision|double\s*complex|byte|type|class)"
-_PREFIX = rf"(?:(?:recursive|non_recursive|pure|impure|elemental|module)\s+|{_TYPE}\s*(?:\*\s*[0-9]+\s*|(?:\*\s*)?\( *\)\s*)?)"
+_PREFIX = rf"(?:(?:recursive|non_recursive|pure|impure|elemental|module)\s+|{TYPE_SPEC}\s*)"
 PROCEDURE = re.compile(
     rf"{_PREFIX}*(?:(subroutine)\s+({NAME})\s*(?:\( *\)\s*)?|(function)\s+({NAME})\s*(?:\*\s*[0-9]+\s*)?\( *\)\s*)"
     r"(?:(?:result|bind)\s*\( *\)\s*)*"
@@ -68,10 +67,11 @@ class _Splitter:
         self.stray: Problem | None = None  # a fault between units, which may bear on them all
 
     def fail(self, statement: Statement, message: str) -> None:
-        self.open[0].problem = self.open[0].problem or Problem(statement.pos, message, _HINT)
+        problem = statement.problem or Problem(statement.pos, message, _HINT)
+        self.open[0].problem = self.open[0].problem or problem
 
     def add(self, statement: Statement) -> None:
-        if statement.problem and (not self.open or self.contains):
+        if not statement.text and (not self.open or self.contains):
             if self.open:
                 self.open[0].problem = self.open[0].problem or statement.problem
             else:
@@ -88,7 +88,7 @@ class _Splitter:
                 self._end(statement, match)
                 return
             if not self.in_type and text.lower() == "contains":
-                self.contains = True
+                self.contains, self.open[-1].contains_statement = True, statement
                 return
             if self.contains:
                 self.fail(statement, "only procedures may follow CONTAINS")
@@ -105,7 +105,7 @@ class _Splitter:
                 self.fail(unit.header, "an internal procedure cannot contain others")
                 self.open.pop()
             self.open[-1].contains.append(unit)
-        elif self.open and unit.kind == "function" and re.match(_TYPE, unit.header.text, re.I):
+        elif self.open and unit.kind == "function" and re.match(TYPE_SPEC, outline(unit.header.text)):
             # In fixed form `real functional(n)` is an array here, and a function only where one can start.
             unit.header.text = re.sub(r"(?i)(function)\s+", r"\1", unit.header.text, count=1)
             return False
@@ -123,5 +123,8 @@ class _Splitter:
         if (match[1] and _kind(match[1]) != unit.kind) or (match[2] and match[2].lower() != unit.name):
             self.fail(statement, f"this END does not match {unit.kind} {unit.name}")
         unit.end = statement
+        # Nobody parses these two, so a problem on one of them has to be raised by the header.
+        for other in (unit.contains_statement, statement):
+            unit.header.problem = unit.header.problem or (other.problem if other else None)
         self.open.pop()
         self.contains, self.in_type = bool(self.open), False

@@ -1,0 +1,66 @@
+"""Which units each file of a tree defines, kept between runs for as long as the file's content stays the same."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fgpt.frontend.source import files
+from fgpt.ir.errors import Refusal
+from fgpt.options import Options
+
+_TREES = 64  # the indexes of older ones are removed
+
+
+@dataclass(frozen=True)
+class Summary:
+    inputs: dict[str, str]  # as in `files.Reader`
+    keys: list[str]  # under which its units are looked up
+
+
+class Index:
+    """A cache that is missing, damaged or cannot be written only costs time."""
+
+    def __init__(self, options: Options) -> None:
+        # The version of the format is the code that writes it.
+        code = [files.digest(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
+        settings = (os.getcwd(), sorted(options.sources), options.include_dirs, options.defines, options.cpp, code)
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        self.path = Path(home, "fgpt", "index", files.digest(ascii(settings).encode()) + ".json")
+        self._digests: dict[str, str] = {}
+        self._stored: dict[str, Summary] = {}
+        with suppress(OSError, ValueError):
+            checksum, _, body = self.path.read_bytes().partition(b"\n")
+            if checksum.decode() == files.digest(body):
+                self._stored = {name: Summary(**fields) for name, fields in json.loads(body).items()}
+
+    def get(self, path: Path) -> Summary | None:
+        summary = self._stored.get(str(path))
+        if summary and summary.inputs and all(self._digest(name) == old for name, old in summary.inputs.items()):
+            return summary
+        return None
+
+    def _digest(self, name: str) -> str:
+        if name not in self._digests:
+            try:
+                self._digests[name] = files.digest(files.read_bytes(Path(name)))
+            except Refusal:
+                self._digests[name] = ""
+        return self._digests[name]
+
+    def store(self, summaries: dict[Path, Summary]) -> None:
+        current = {str(path): summary for path, summary in summaries.items()}
+        if current == self._stored:
+            return
+        body = json.dumps({name: vars(summary) for name, summary in current.items()}).encode()
+        with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as file:
+                file.write(files.digest(body).encode() + b"\n" + body)
+            os.replace(file.name, self.path)
+            for old in sorted(self.path.parent.iterdir(), key=os.path.getmtime)[:-_TREES]:
+                old.unlink()
