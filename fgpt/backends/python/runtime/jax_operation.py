@@ -1,0 +1,157 @@
+"""Operations that bring their own rules for derivatives and for vmap, and the tracing of loop bodies.
+
+`custom_jvp` and `custom_vmap` do not nest in every order, so all such operations share one JAX primitive.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+__all__: list[str] = []
+
+Values = Sequence[Any]
+Flags = tuple[bool, ...]
+Function = Callable[..., Values]
+
+
+class Operation:
+    """A function of arrays that JAX treats as one step. Tangents and cotangents that are zero are None."""
+
+    effects: Any = core.no_effects
+
+    def __call__(self, *args: Any) -> Values:
+        return _primitive.bind(*args, operation=self)  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return type(self).__name__
+
+    def compute(self, *args: Any) -> Values:
+        raise NotImplementedError
+
+    def types(self, *args: Any) -> Values:
+        """The types of the results, given those of the arguments."""
+        raise NotImplementedError
+
+    @cached_property
+    def expanded(self) -> Function:
+        """What the default rules transform. JAX tries a rule several times per enclosing loop, hence the cache."""
+        return jax.jit(self.compute, inline=True)
+
+    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        return push_forward(self.expanded, args, tangents)
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        """The arguments and results marked as batched have the batch axis first."""
+        results = jax.vmap(self.expanded, axes(batched))(*args)
+        return results, (True,) * len(results)
+
+    def transpose(self, cotangents: Values, args: Values) -> Values:
+        """A cotangent for each argument. Those in which the operation is linear come in as None."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """A traced function. It takes what it closed over first, then its own arguments."""
+
+    jaxpr: core.Jaxpr
+
+    def __call__(self, *args: Any) -> Values:
+        return jax.core.eval_jaxpr(self.jaxpr, args[: self.captured], *args[self.captured :])
+
+    @property
+    def captured(self) -> int:
+        return len(self.jaxpr.constvars)
+
+
+def trace(function: Function, *args: Any) -> tuple[Body, Values]:
+    """Call `function` once, now, on stand-ins for `args`. Returns it as a pure function, and what it closed over."""
+    closed = jax.make_jaxpr(lambda *values: list(function(*values)))(*args)
+    return Body(closed.jaxpr), closed.consts
+
+
+def is_real(value: Any) -> bool:
+    """Whether a JAX value or type can have a derivative."""
+    return bool(jnp.issubdtype(value.dtype, jnp.inexact))
+
+
+def axes(batched: Flags) -> tuple[int | None, ...]:
+    return tuple(0 if flag else None for flag in batched)
+
+
+def present(values: Values) -> Flags:
+    return tuple(value is not None for value in values)
+
+
+def chosen(values: Values, flags: Flags) -> list[Any]:
+    return [value for value, flag in zip(values, flags, strict=True) if flag]
+
+
+def replaced(values: Values, flags: Flags, new: Values) -> list[Any]:
+    """`values` with `new` in the flagged places."""
+    source = iter(new)
+    return [next(source) if flag else value for value, flag in zip(values, flags, strict=True)]
+
+
+def spread(flags: Flags, values: Values) -> list[Any]:
+    """`values` in the flagged places and None in the others."""
+    return replaced([None] * len(flags), flags, values)
+
+
+def push_forward(function: Function, args: Values, tangents: Values) -> tuple[Values, Values]:
+    """`jax.jvp` with None for the tangents that are zero or belong to integers."""
+    moving = present(tangents)
+    results, pushed = jax.jvp(
+        lambda *values: function(*replaced(args, moving, values)), chosen(args, moving), chosen(tangents, moving)
+    )
+    return results, [tangent if is_real(result) else None for result, tangent in zip(results, pushed, strict=True)]
+
+
+def _jvp(args: Values, tangents: Values, *, operation: Operation) -> tuple[Values, Values]:
+    given = [None if type(t) is ad.Zero or t.dtype == jax.dtypes.float0 else t for t in tangents]
+    if any(present(given)):
+        results, pushed = operation.jvp(args, given)
+    else:
+        results = operation(*args)
+        pushed = [None] * len(results)
+    return results, [
+        ad.Zero(jax.typeof(result).to_tangent_aval()) if tangent is None else tangent
+        for result, tangent in zip(results, pushed, strict=True)
+    ]
+
+
+def _batch(args: Values, dims: Values, *, operation: Operation) -> tuple[Values, Values]:
+    args = [arg if dim is None else jnp.moveaxis(arg, dim, 0) for arg, dim in zip(args, dims, strict=True)]
+    results, batched = operation.batch(args, present(dims))
+    return results, axes(batched)
+
+
+def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
+    linear = tuple(ad.is_undefined_primal(arg) for arg in args)
+    pulled = operation.transpose(
+        [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents],
+        replaced(args, linear, [None] * len(args)),
+    )
+    return spread(linear, chosen(pulled, linear))
+
+
+def _compute(*args: Any, operation: Operation) -> Values:
+    return list(operation.compute(*args))
+
+
+_primitive = core.Primitive("fortran")
+_primitive.multiple_results = True
+_primitive.def_impl(_compute)
+_primitive.def_effectful_abstract_eval(lambda *args, operation: (list(operation.types(*args)), operation.effects))
+mlir.register_lowering(_primitive, mlir.lower_fun(_compute))
+ad.primitive_jvps[_primitive] = _jvp
+ad.primitive_transposes[_primitive] = _transpose
+batching.primitive_batchers[_primitive] = _batch
