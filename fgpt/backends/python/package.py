@@ -1,0 +1,165 @@
+"""Builds the importable package around the printed procedures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib import resources
+
+from fgpt.backends.python import literals
+from fgpt.backends.python.declarations import Declarations, covered, spell
+from fgpt.backends.python.extents import Extents
+from fgpt.backends.python.interface import Path, Translation, Variable
+from fgpt.backends.python.methods import Method, place
+from fgpt.backends.python.names import class_name
+from fgpt.backends.python.wrapping import bracketed
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import NOWHERE, Problem, Refusal
+from fgpt.options import Options
+
+FORMAT = 1  # of the package, for tools that read one
+
+
+def package(translation: Translation, options: Options) -> dict[str, str | bytes]:
+    """Every file of the package, by its path within it."""
+    writer = _Writer(translation, options.layout)
+    own = {"__init__.py": writer.init(), "model.py": writer.model(), "_types.py": writer.types()}
+    return dict(sorted({**translation.files, **own, **writer.tables.files, **_runtime(translation.target)}.items()))
+
+
+def _runtime(target: str) -> dict[str, str]:
+    folder = resources.files("fgpt.backends.python.runtime")
+    names = [file.name.removesuffix(".py") for file in folder.iterdir() if file.name.endswith(".py")]
+    shared = sorted(name for name in names if not name.startswith(("jax_", "__")))
+    own = sorted(name for name in names if name.startswith("jax_") and target == "jax")
+    lines = ['"""Run-time support for the translated procedures, which know it as `ft`."""', "", "# ruff: noqa"]
+    if own:
+        lines += ["import jax", "", 'jax.config.update("jax_enable_x64", True)', ""]
+    lines += [f"from .{name} import *" for name in shared]
+    if own:
+        lines += ["", "# These come last, to override their NumPy namesakes.", *(f"from .{x} import *" for x in own)]
+    files = {f"_runtime/{name}.py": (folder / f"{name}.py").read_text(encoding="utf-8") for name in shared + own}
+    return {"_runtime/__init__.py": "\n".join(lines) + "\n", **files}
+
+
+class _Writer:
+    def __init__(self, translation: Translation, layout: str) -> None:
+        self.translation, self.layout, self.tables = translation, layout, literals.Tables()
+        self.state = {group: variables for group, variables in translation.state.items() if variables}
+        self.fields = {field.symbol: field.name for record in translation.records for field in record.fields}
+        self.declarations = Declarations(translation, layout, self.tables, "types.")
+        names = {v.symbol: f"model.{group}.{v.name}" for group, variables in self.state.items() for v in variables}
+        state = Extents(names, self.fields)
+        self.methods = [Method(entry, translation, self.declarations, state) for entry in translation.entries]
+        self._check_names()
+
+    def _check_names(self) -> None:
+        problems, taken = [], dict.fromkeys(self.state, "a group of variables")
+        for entry in self.translation.entries:
+            if entry.name in taken:
+                message = f"Model.{entry.name} would be both {entry.procedure.key} and {taken[entry.name]}"
+                problems.append(Problem(entry.procedure.pos, message, "Translate them into separate packages."))
+            taken[entry.name] = entry.procedure.key
+        for name, reference in self.translation.replacements.items():
+            module, _, function = reference.partition(":")
+            if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+                problems.append(Problem(NOWHERE, f"cannot replace {name} by {reference!r}", "Write module:function."))
+        if problems:
+            raise Refusal(problems)
+
+    # ------------------------------------------------------------ files
+
+    def init(self) -> str:
+        target = {"jax": "JAX", "numpy": "NumPy"}[self.translation.target]
+        entries = ", ".join(entry.name for entry in self.translation.entries)
+        order = "as Fortran declares them" if self.layout == "fortran" else "in the reverse of Fortran's order"
+        text = f"Translated to {target} by fgpt. Arrays have their axes {order}.\n\nMethods of `Model`: {entries}."
+        tools = ["FortranStop", *["real_variables"] * (self.translation.target == "jax")]
+        records = [record.name for record in self.translation.records]
+        lines = [literals.docstring(text), ""]
+        if records:
+            lines.append("from . import _runtime, _types")
+        lines += [f"from ._runtime import {', '.join(tools)}", "from .model import Model", ""]
+        lines += [
+            f"_FORMAT = {FORMAT}",
+            f"_TARGET = {spell(self.translation.target)}",
+            f"_LAYOUT = {spell(self.layout)}",
+            "",
+        ]
+        if records:
+            lines += [*(f"{name} = _runtime.public(_types.{name})" for name in records), ""]
+        lines.append(bracketed("__all__ = [", [spell(name) for name in ("Model", *tools, *records)], "]"))
+        return "\n".join(lines) + "\n"
+
+    def types(self) -> str:
+        declarations, static = Declarations(self.translation, self.layout, self.tables, ""), self._static_fields()
+        parts = [
+            '"""The derived types. `ft.Variable` gives axes as the procedures see them: reversed from Fortran."""\n\n'
+            f"import numpy as np\n\nfrom . import _runtime as ft\n\nboundary = ft.Boundary({spell(self.layout)})"
+        ]
+        for record in self.translation.records:
+            title = f"TYPE {record.type.name}{place(record.type.pos)}.\n\n{record.type.doc}"
+            paths = [(field.name,) for field in record.fields if (record.name, field.name) in static]
+            parts.append(self._class(record.name, title, record.fields, paths, declarations))
+        return "\n\n\n".join(parts) + "\n"
+
+    def model(self) -> str:
+        translation = self.translation
+        imports = [f"from .{e.file.removesuffix('.py')} import {e.function} as _{e.name}" for e in translation.entries]
+        parts = [
+            '"""The model: the variables that last between calls, and a method for each entry.\n\n'
+            "Docstrings give shapes as you pass them; `ft.Variable` as the procedures see them: reversed from Fortran.\n"
+            '"""\n\nimport numpy as np\n\nfrom . import _runtime as ft\nfrom . import _types as types\n'
+            "from ._runtime import REQUIRED\n" + "\n".join(sorted(imports))
+        ]
+        groups = {group: f"{class_name(group)}Variables" for group in self.state}
+        for group, variables in self.state.items():
+            paths = [path[1:] for path in translation.static_state if path[0] == group]
+            parts.append(self._class(groups[group], f"`model.{group}`.", variables, paths, self.declarations))
+        if translation.replacements:
+            groups["replaced"] = "Replacements"
+            lines = ["@types.boundary.record", "class Replacements(ft.Record):"]
+            lines += ['    """`model.replaced`: the functions that are called in place of Fortran procedures."""', ""]
+            lines += [
+                f"    {k}: ft.Variable(ft.Callable, initial={spell(v)})" for k, v in translation.replacements.items()
+            ]
+            parts.append("\n".join(lines))
+        how = "Immutable: see `.replace(...)`." if translation.target == "jax" else "Its methods change it in place."
+        members = [
+            f'    """Module, COMMON and SAVE variables, at their initial values. {how}"""',
+            "\n".join(f"    {group}: ft.Variable({name})" for group, name in groups.items()),
+            *(method.definition() for method in self.methods),
+        ]
+        parts.append("@types.boundary.model\nclass Model(ft.Model):\n" + "\n\n".join(filter(None, members)))
+        tables = ["\n".join(["ENTRIES = {", *(method.declaration() for method in self.methods), "}"])]
+        if any(entry.may_stop for entry in translation.entries):
+            tables.insert(0, "\n".join(["STOPS = (", *(f"    {spell(stop)}," for stop in translation.stops), ")"]))
+        return "\n\n\n".join([*parts, "\n\n".join(tables)]) + "\n"
+
+    # ------------------------------------------------------------ parts
+
+    def _class(
+        self, name: str, title: str, variables: Iterable[Variable], static: list[Path], declarations: Declarations
+    ) -> str:
+        extents, described, lines = Extents({}, self.fields), [], []
+        for variable in variables:
+            described.append(f"{variable.name}: {declarations.words(variable, extents)}. {variable.symbol.comment}")
+            parts = declarations.source(
+                variable, extents, initial=declarations.initial(variable), static=declarations.static(variable, static)
+            )
+            lines.append(bracketed(f"    {variable.name}: ft.Variable(", parts, ")"))
+        doc = literals.docstring("\n".join([title.strip(), "", *described]), "    ")
+        decorator = f"@{declarations.types}boundary.record"
+        return "\n".join([decorator, f"class {name}(ft.Record):", f"    {doc}", *[""] * bool(lines), *lines])
+
+    def _static_fields(self) -> set[tuple[str, str]]:
+        """A field that is static in any variable is so in its class, which is all that a caller's `jit` can see."""
+        uses = [(method.entry.arguments, method.static_paths()) for method in self.methods]
+        for group, variables in self.state.items():
+            uses.append((variables, frozenset(path[1:] for path in self.translation.static_state if path[0] == group)))
+        static = set()
+        for variables, paths in uses:
+            for path, chain in (leaf for variable in variables for leaf in self.declarations.leaves(variable)):
+                owner = self.declarations.record(chain[-2]) if len(chain) > 1 else None
+                if owner and covered(path, paths) and chain[-1].symbol.type.base is not n.Base.CHARACTER:
+                    static.add((owner.name, path[-1]))
+        return static
