@@ -95,7 +95,7 @@ def _with_defaults(flags: Mapping[str, Any], config: Config, shared: Iterable[st
 
 def _convert(parameter: click.Parameter, value: Any, config: Config) -> Any:
     def one(item: Any) -> Any:
-        if isinstance(item, list | dict) or isinstance(item, bool) != (parameter.type is click.BOOL):
+        if isinstance(item, list | dict) or isinstance(item, bool) != (parameter.type.name == "boolean"):
             raise click.BadParameter(f"Give a value of type {parameter.type.name}.")
         return str(config.path(str(item)) if isinstance(parameter.type, click.Path) else item)
 
