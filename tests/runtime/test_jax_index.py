@@ -13,8 +13,8 @@ ROWS, COLUMNS = np.array([[2], [0]]), np.array([3, 0, 1])
 S = np.s_
 INDICES = [
     S[...], S[:], S[1], S[-1, 2, 3], S[:, 1:3], S[::-1, ::2, 4:0:-3], S[2, None, :, 1::2], S[..., 0], S[1:1],
-    S[:, 2:1:-1], S[ROWS, COLUMNS], S[ROWS, :, COLUMNS], S[:, ROWS, COLUMNS], S[1, ::-1, COLUMNS], S[None, ..., COLUMNS],
-    S[:, 1, None, COLUMNS], S[:, ROWS, ..., COLUMNS], S[ROWS, 1, None],
+    S[:, 2:1:-1], S[ROWS, COLUMNS], S[ROWS, :, COLUMNS], S[:, ROWS, COLUMNS], S[1, ::-1, COLUMNS],
+    S[None, ..., COLUMNS], S[:, 1, None, COLUMNS], S[:, ROWS, ..., COLUMNS], S[ROWS, 1, None],
 ]  # fmt: skip
 
 
@@ -85,10 +85,10 @@ def test_strings():
 
 def test_derivatives_under_vmap():
     def ours(a, j):
-        return jnp.sum(at(a)[j, COLUMNS].set(take(a, (0, COLUMNS - j)) ** 2, COLUMNS >= j) ** 2)
+        return jnp.sum(at(a)[j, COLUMNS].set(take(a, (0, COLUMNS - j)) ** 2, j <= COLUMNS) ** 2)
 
     def theirs(a, j):
-        new = jnp.where(COLUMNS >= j, a[0, COLUMNS - j] ** 2, a[j, COLUMNS])
+        new = jnp.where(j <= COLUMNS, a[0, COLUMNS - j] ** 2, a[j, COLUMNS])
         return jnp.sum(a.at[j, COLUMNS].set(new) ** 2)
 
     np.testing.assert_allclose(*(jax.jit(jax.vmap(jax.grad(f)))(A, np.arange(3)) for f in (ours, theirs)))

@@ -61,7 +61,7 @@ class _Index:
 
     def box(self) -> tuple[list[Any], list[int]]:
         """The corner and the size of the smallest block that holds the selection."""
-        corner = [min(p[0], p[-1]) if isinstance(p, range) else p for p in self.parts]
+        corner: list[Any] = [min(p[0], p[-1]) if isinstance(p, range) else p for p in self.parts]
         size = [abs(p[-1] - p[0]) + 1 if isinstance(p, range) else 1 for p in self.parts]
         if any_jax(*corner):
             dtype = np.result_type(np.int32, *(start.dtype for start in corner if any_jax(start)))

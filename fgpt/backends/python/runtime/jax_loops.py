@@ -9,11 +9,12 @@ import numpy as np
 from jax import lax
 
 from .jax_carry import Carry, inside, scope
-from .jax_guard import any_active, guard, per_member
+from .jax_guard import any_active, per_member
+from .jax_implicit import solve
 from .jax_operation import Function, Values, trace
 from .jax_stop import checked
-from .jax_values import is_traced, select
-from .jax_while import Trips, repeat
+from .jax_values import is_traced
+from .jax_while import Trips, holding, repeat
 
 __all__ = ["iterate", "when"]
 
@@ -41,7 +42,8 @@ def iterate(
     """`while any(active): active, *carry = body(active, *carry)`, returning the carry.
 
     If `active` is an array, the body masks its own updates. The loop is known to end within `limit` trips;
-    if there is no limit, reverse mode raises an error after more than `bound`.
+    if there is no limit, reverse mode raises an error after more than `bound`. An `implicit` loop is
+    differentiated at its solution, not through its trips.
     """
     if limit == 0 or (not is_traced(active) and not np.any(active)):
         return carry
@@ -50,24 +52,12 @@ def iterate(
     trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(limit)
 
     def step(*values: Any) -> Values:
-        return state.pack(body(*state.unpack(values)))
+        with inside(live=live if np.ndim(active) else live & per_member(values[0])):
+            return state.pack(body(*state.unpack(values)))
 
-    with inside():
-        last = repeat(step if np.ndim(active) else _holding(step), state.arrays, trips)
-    return state.unpack(last)[1:]
-
-
-def _holding(step: Function) -> Function:
-    """A step that masks nothing, made safe for the finished members of a vmap. Without one, XLA removes all this."""
-
-    def held(*state: Any) -> Values:
-        live = per_member(state[0])
-        with inside(live=live & scope.get().live):
-            body, captured = trace(step, *state)
-        results = body(*(guard(live, value) for value in (*captured, *state)))
-        return [select(live, new, old) for new, old in zip(results, state, strict=True)]
-
-    return held
+    if implicit:
+        return state.unpack(solve(step, state.arrays, trips, site, bound))[1:]
+    return state.unpack(repeat(holding(step), state.arrays, trips))[1:]
 
 
 def _within(site: str, bound: int, trips: Any) -> Any:

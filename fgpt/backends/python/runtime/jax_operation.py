@@ -58,6 +58,33 @@ class Operation:
         raise NotImplementedError
 
 
+class TwoForms(Operation):
+    """One function, written once for values and once for derivatives."""
+
+    def __init__(self, values: Function, derivatives: Function, results: Values, effects: Any) -> None:
+        self.values, self.derivatives, self.results, self.effects = values, derivatives, results, effects
+        self._batched: dict[tuple[int, Flags], TwoForms] = {}
+
+    def compute(self, *args: Any) -> Values:
+        return self.values(*args)
+
+    def types(self, *args: Any) -> Values:
+        return self.results
+
+    @cached_property
+    def expanded(self) -> Function:
+        return jax.jit(self.derivatives, inline=True)
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        size = args[batched.index(True)].shape[0]
+        if (size, batched) not in self._batched:
+            values = jax.jit(jax.vmap(self.values, axes(batched)), inline=True)
+            closed = values.trace(*args).jaxpr
+            derivatives = jax.vmap(self.derivatives, axes(batched))
+            self._batched[size, batched] = TwoForms(values, derivatives, closed.out_avals, closed.effects)
+        return self._batched[size, batched](*args), (True,) * len(self.results)
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """A traced function. It takes what it closed over first, then its own arguments."""
@@ -135,7 +162,7 @@ def _batch(args: Values, dims: Values, *, operation: Operation) -> tuple[Values,
 
 
 def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
-    linear = tuple(ad.is_undefined_primal(arg) for arg in args)
+    linear = tuple(isinstance(arg, ad.UndefinedPrimal) for arg in args)
     pulled = operation.transpose(
         [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents],
         replaced(args, linear, [None] * len(args)),
@@ -147,7 +174,7 @@ def _compute(*args: Any, operation: Operation) -> Values:
     return list(operation.compute(*args))
 
 
-_primitive = core.Primitive("fortran")
+_primitive: Any = core.Primitive("fortran")
 _primitive.multiple_results = True
 _primitive.def_impl(_compute)
 _primitive.def_effectful_abstract_eval(lambda *args, operation: (list(operation.types(*args)), operation.effects))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,7 +14,7 @@ from jax import lax
 
 from .jax_carry import Carry, inside
 from .jax_index import at
-from .jax_operation import Body, Flags, Function, Operation, Values, axes, trace
+from .jax_operation import Body, Function, TwoForms, Values, trace
 from .jax_values import as_array, conform, select
 
 __all__ = ["Level", "scan"]
@@ -55,7 +55,7 @@ def scan(
         traced, captured = trace(step, _counter(steps)(0), *carried.arrays, *given)
     loop = _Scan(traced, steps, count, paths[: len(read)], paths[len(read) :])
     types = [jax.typeof(value) for value in (*carried.arrays, *arrays[len(read) :])]
-    results = _TwoForms(loop.in_place, loop.stacked, types, traced.jaxpr.effects)(*captured, *carried.arrays, *arrays)
+    results = TwoForms(loop.in_place, loop.stacked, types, traced.jaxpr.effects)(*captured, *carried.arrays, *arrays)
     return (*carried.unpack(results[:count]), *results[count:])
 
 
@@ -161,10 +161,10 @@ class _Scan:
         captured, carry, sources, targets = self._split(args)
         steps = self.steps
 
-        @partial(jax.checkpoint, prevent_cse=False)  # type: ignore[attr-defined]
+        @partial(jax.checkpoint, prevent_cse=False)
         def trip(state: Any, slices: Any) -> tuple[Any, Any]:
             k, carry, earlier = state
-            carry, new, earlier = self._trip(captured, k, carry, *slices, earlier)  # type: ignore[call-arg]
+            carry, new, earlier = self._trip(captured, k, carry, slices[0], slices[1], earlier)
             return (k + steps.step, carry, earlier), new
 
         earlier = [path.earlier(array) for path, array in zip(self.write, targets, strict=True)]
@@ -175,30 +175,3 @@ class _Scan:
         state = (_counter(steps)(steps.start), carry, earlier)
         (_, carry, _), new = lax.scan(trip, state, slices, len(steps), reverse=steps.step < 0)
         return [*carry, *(p.unstack(array, stack) for p, array, stack in zip(self.write, targets, new, strict=True))]
-
-
-class _TwoForms(Operation):
-    """One function, written once for values and once for derivatives."""
-
-    def __init__(self, values: Function, derivatives: Function, results: Values, effects: Any) -> None:
-        self.values, self.derivatives, self.results, self.effects = values, derivatives, results, effects
-        self._batched: dict[tuple[int, Flags], _TwoForms] = {}
-
-    def compute(self, *args: Any) -> Values:
-        return self.values(*args)
-
-    def types(self, *args: Any) -> Values:
-        return self.results
-
-    @cached_property
-    def expanded(self) -> Function:
-        return jax.jit(self.derivatives, inline=True)
-
-    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = args[batched.index(True)].shape[0]
-        if (size, batched) not in self._batched:
-            values = jax.jit(jax.vmap(self.values, axes(batched)), inline=True)
-            closed = values.trace(*args).jaxpr
-            derivatives = jax.vmap(self.derivatives, axes(batched))
-            self._batched[size, batched] = _TwoForms(values, derivatives, closed.out_avals, closed.effects)
-        return self._batched[size, batched](*args), (True,) * len(self.results)

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from .jax_guard import guard, per_member
 from .jax_index import take
 from .jax_operation import (
     Flags,
@@ -31,7 +32,7 @@ from .jax_operation import (
     spread,
     trace,
 )
-from .jax_values import as_array
+from .jax_values import as_array, select
 
 __all__: list[str] = []
 
@@ -49,6 +50,20 @@ def repeat(step: Function, state: Values, trips: Trips) -> Values:
     state = [as_array(value) for value in state]
     body, captured = trace(step, *state)
     return _Loop(body, len(captured), trips, body.jaxpr.effects)(*captured, *state)[1:]
+
+
+def holding(step: Function, live: Callable[[Any], Any] = per_member) -> Function:
+    """Under a scalar flag a step masks nothing, so mask it for finished members. Without a vmap, XLA drops the mask."""
+
+    def held(*state: Any) -> Values:
+        if np.ndim(state[0]):
+            return step(*state)
+        mask = live(state[0])
+        body, captured = trace(step, *state)
+        results = body(*(guard(mask, value) for value in (*captured, *state)))
+        return [select(mask, new, old) for new, old in zip(results, state, strict=True)]
+
+    return held
 
 
 class _Loop(Operation):
