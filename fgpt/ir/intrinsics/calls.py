@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import keyword
 
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.ir.intrinsics.aliases import ALIASES, CONVERTED_NAMES, GENERIC_NAMES
-from fgpt.ir.intrinsics.signatures import Actuals, Mismatch, bind, call, convert
+from fgpt.ir.intrinsics.signatures import Actuals, Mismatch, bind, call, convert, integer
 from fgpt.ir.intrinsics.table import TABLE
 from fgpt.ir.walk import root
 
 _EXACT_IN_NUMPY = ("imag", "conj", "trunc", "isnan")
+_RENAMED = ("not", "scan")  # a keyword, and the run-time support's own loop
 
 
 def is_intrinsic(name: str) -> bool:
@@ -60,8 +60,8 @@ def _function(name: str, actuals: Actuals, default_real: int) -> n.Expr:
     return call(spec, given)
 
 
-def resolve_call(name: str, actuals: Actuals, default_real: int = 4, pos: Position = NOWHERE) -> n.IntrinsicCall:
-    """A CALL of an intrinsic subroutine."""
+def resolve_call(name: str, actuals: Actuals, default_real: int = 4, pos: Position = NOWHERE) -> n.Stmt:
+    """A CALL of an intrinsic subroutine. ABORT, EXIT and FLUSH become the statements that do the same."""
     try:
         if not is_subroutine(name):
             raise Mismatch("a function is used as a subroutine", "Assign its result to a variable.")
@@ -72,6 +72,10 @@ def resolve_call(name: str, actuals: Actuals, default_real: int = 4, pos: Positi
                 raise Mismatch(f"the argument `{param}` must be a variable")
     except Mismatch as error:
         raise _refusal(name, error, pos) from None
+    if name in ("abort", "exit"):
+        return n.Stop(given.get("status"), error=name == "abort", pos=pos)
+    if name == "flush":
+        return n.Io("flush", (n.Specifier("unit", given.get("unit", integer(6))),), pos=pos)
     return n.IntrinsicCall(name, tuple(given.get(param) for param in spec.params), pos=pos)
 
 
@@ -91,4 +95,4 @@ def python_name(node: n.Intrinsic | n.IntrinsicCall) -> str:
     spec = TABLE[node.name]
     if spec.python in _EXACT_IN_NUMPY or (spec.python and isinstance(node, n.Intrinsic) and node.type.kind == 8):
         return f"np.{spec.python}"
-    return f"ft.{spec.name}_" if keyword.iskeyword(spec.name) else f"ft.{spec.name}"
+    return f"ft.{spec.name}_" if spec.name in _RENAMED else f"ft.{spec.name}"
