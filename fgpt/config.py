@@ -74,6 +74,7 @@ SETTINGS = (
     Setting("max-iterations", "max_iterations", "Differentiable trips of an open-ended loop.", int, metavar="N"),
     _list("implicit", "implicit", "Differentiate an iteration at its solution.", metavar="NAME|FILE:LINE"),
     Setting("debug-nans", "debug_nans", "Name the Fortran line where a NaN first appears.", bool),
+    Setting("resident", "resident", "GPU Fortran: let arrays stay on the device between calls.", bool),
     _list("wrt", "wrt", "An input to differentiate by.", adds=False),
     _list("of", "of", "An output to differentiate.", adds=False),
 )

@@ -25,5 +25,6 @@ class Options:
     max_iterations: int = 4096  # how many trips of an open-ended loop can be differentiated
     implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution
     debug_nans: bool = False
+    resident: bool = False  # GPU Fortran: arrays may stay on the device between calls
     wrt: tuple[str, ...] = ()
     of: tuple[str, ...] = ()
