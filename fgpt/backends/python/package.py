@@ -98,7 +98,7 @@ class _Writer:
         ]
         for record in self.translation.records:
             title = f"TYPE {record.type.name}{place(record.type.pos)}.\n\n{record.type.doc}"
-            paths = [(field.name,) for field in record.fields if (record.name, field.name) in static]
+            paths: list[Path] = [(field.name,) for field in record.fields if (record.name, field.name) in static]
             parts.append(self._class(record.name, title, record.fields, paths, declarations))
         return "\n\n\n".join(parts) + "\n"
 
@@ -107,7 +107,7 @@ class _Writer:
         imports = [f"from .{e.file.removesuffix('.py')} import {e.function} as _{e.name}" for e in translation.entries]
         parts = [
             '"""The model: the variables that last between calls, and a method for each entry.\n\n'
-            "Docstrings give shapes as you pass them; `ft.Variable` as the procedures see them: reversed from Fortran.\n"
+            "Docstrings give axes as you pass them; `ft.Variable` as procedures see them: reversed from Fortran.\n"
             '"""\n\nimport numpy as np\n\nfrom . import _runtime as ft\nfrom . import _types as types\n'
             "from ._runtime import REQUIRED\n" + "\n".join(sorted(imports))
         ]

@@ -184,7 +184,7 @@ class Boundary:
 
     def outward(self, variable: Variable, value: Any, ranks: tuple[int, ...] = ()) -> Any:
         """`ranks` are those of the arrays of records that the value is a field of."""
-        if variable.allocatable and sum(ranks):
+        if variable.allocatable and any(ranks):
             return self.turn(each(lambda item: self.outward(variable, item), value), ranks)
         if value is None or variable.type is Callable:
             return value

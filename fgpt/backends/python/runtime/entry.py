@@ -82,9 +82,10 @@ def is_request(variable: Variable, value: Any) -> bool:
 
 @cache
 def _result_class(name: str, fields: tuple[str, ...]) -> Any:
-    cls: Any = namedtuple(f"{name}_result", fields)  # type: ignore[misc]
-    cls.__reduce__ = lambda self: (_result, (name, fields, tuple(self)))
-    return cls
+    def reduce(self: Any) -> Any:
+        return _result, (name, fields, tuple(self))
+
+    return type(f"{name}_result", (namedtuple("result", fields),), {"__reduce__": reduce, "__slots__": ()})
 
 
 def _result(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:

@@ -40,13 +40,13 @@ class _Fixed:
         return _Fixed, (self.value,)
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> object:
     if is_object_array(value):
         return value.shape, tuple(map(_key, value.flat))
     if is_concrete(value):
         array = np.asarray(value)
         return array.dtype, array.shape, array.tobytes()
-    return (type(value), value) if type(value).__hash__ else id(value)
+    return (type(value), value) if isinstance(value, Hashable) else id(value)
 
 
 class _Node:
