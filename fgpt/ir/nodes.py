@@ -53,6 +53,7 @@ class DerivedType:
     fields: tuple[Symbol, ...] = ()  # inherited ones first: the parent's own Symbol objects
     parent: DerivedType | None = None
     bindings: dict[str, str | None] = field(default_factory=dict)  # see Binding; None where deferred
+    defaults: dict[Symbol, Expr] = field(default_factory=dict)  # set by passes, in place of a field's `init`
     abstract: bool = False
     sequence: bool = False
     bind_c: bool = False
@@ -104,7 +105,11 @@ class Symbol:
     protected: bool = False
     interface: Procedure | None = None  # of a dummy procedure or procedure pointer, where it is explicit
     result_type: Type | None = None  # of a dummy function or function pointer
+    shifted: bool = False  # some ALLOCATE, reached or not, may give it a lower bound other than 1
+    changing_bounds: bool = False  # set by the bounds pass: its declared upper bounds hold only on entry
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
+    parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
+    hidden: bool = False  # made by a pass
     comment: str = ""
     pos: Position = NOWHERE
 
@@ -330,6 +335,18 @@ class Structure(Expr):
     rank = 0
 
 
+@dataclass(frozen=True)
+class View(Expr):
+    """Made by the sequence pass: an actual argument's elements from `offset` on, in the dummy's shape."""
+
+    base: Expr
+    offset: Expr
+    extents: tuple[Expr | None, ...]  # the last is None for assumed size
+
+    def __post_init__(self) -> None:
+        self._typed(self.base.type, len(self.extents))
+
+
 # ---------------------------------------------------------------- statements
 
 
@@ -352,6 +369,14 @@ class Comment(Stmt):
 @dataclass(frozen=True)
 class Assign(Stmt):
     """Intrinsic assignment; `value` is converted to the target's type. A whole allocatable is reallocated."""
+
+    target: Expr
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Move(Stmt):
+    """Made by the records pass: `target` takes the allocation that `value` has, or none, without a copy."""
 
     target: Expr
     value: Expr

@@ -150,7 +150,7 @@ def map_expressions(stmt: T, change: Callable[[Any], Any]) -> T:
 
 def root(expr: n.Node | None) -> n.Symbol | None:
     """The variable that a designator is part of; None for any other expression."""
-    while isinstance(expr, n.Index | n.Component | n.Substring):
+    while isinstance(expr, n.Index | n.Component | n.Substring | n.View):
         expr = expr.base
     return expr.symbol if isinstance(expr, n.Var) else None
 
@@ -160,3 +160,10 @@ def last_name(expr: n.Node | None) -> n.Symbol | None:
     while isinstance(expr, n.Index | n.Substring):
         expr = expr.base
     return expr.symbol if isinstance(expr, n.Var) else expr.field if isinstance(expr, n.Component) else None
+
+
+def parts(symbol: n.Symbol) -> Iterator[n.Symbol]:
+    """The components that the records pass made of a variable, at any depth."""
+    for part in symbol.parts.values():
+        yield part
+        yield from parts(part)

@@ -1,0 +1,250 @@
+"""Whether the trips of a loop are independent, and if not, which variable ties them together.
+
+Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still has one stays sequential.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import Linear, difference, linear
+from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, has_shape, pairs
+from fgpt.ir.analysis.flow import Flow, Liveness, Summary
+from fgpt.ir.analysis.regions import covered
+from fgpt.ir.printer import show
+from fgpt.ir.walk import root, statements, substitute, symbols
+
+_INDEPENDENT = ("map", "reduction")
+
+
+@dataclass(frozen=True)
+class LoopClass:
+    kind: str  # "map", "reduction", "recurrence", "search" (it may end early) or "iteration" (open-ended)
+    reason: str = ""
+    variable: n.Symbol | None = None  # the one that keeps it sequential
+    private: tuple[n.Symbol, ...] = ()  # each trip needs its own copy; an array's starts with the old values
+    last: tuple[n.Symbol, ...] = ()  # private, and the last trip's value is read afterwards
+    reductions: dict[n.Symbol, str] = field(default_factory=dict)  # "+", "*", "max", "min", "and" or "or"
+
+    @property
+    def independent(self) -> bool:
+        return self.kind in _INDEPENDENT
+
+
+@dataclass(frozen=True)
+class _Use:
+    """An access with its subscripts, one for each axis of every name in it; None where they are not one value."""
+
+    access: Access
+    subscripts: tuple[Linear | None, ...]
+    stmt: n.Stmt
+
+
+def reduction(stmt: n.Stmt) -> tuple[str, n.Expr] | None:
+    """`(op, e)` if the statement is `x = x op e`, in any arrangement, with x nowhere in e."""
+    if not isinstance(stmt, n.Assign) or stmt.target.type.base in (n.Base.CHARACTER, n.Base.DERIVED):
+        return None
+
+    def rest(value: n.Expr) -> tuple[str, n.Expr] | None:
+        match value:
+            case n.Paren(operand):
+                return rest(operand)
+            case n.Binary("+" | "*" | "and" | "or" as op, left, right) if stmt.target in (left, right):
+                return op, right if left == stmt.target else left
+            case n.Binary("-", left, right) if left == stmt.target:
+                return "+", n.Unary("-", right)
+            case n.Binary("+" | "-" as op, left, right) if (inner := rest(left)) and inner[0] == "+":
+                return "+", n.Binary(op, inner[1], right)
+            case n.Intrinsic("max" | "min" as op, (left, right)) if left and right and stmt.target in (left, right):
+                return op, right if left == stmt.target else left
+        return None
+
+    found = rest(stmt.value)
+    return found if found and root(stmt.target) not in symbols(found[1]) else None
+
+
+class Dependences:
+    def __init__(self, program: n.Program, effects: Effects | None = None) -> None:
+        self.effects = effects or Effects(program)
+        self.flow = Flow(self.effects)
+        self._liveness: dict[str, Liveness] = {}
+        self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
+        scopes: list[n.Procedure | n.Module] = [*program.procedures.values(), *program.modules.values()]
+        self._overlaid = {s for scope in scopes for s in symbols(scope.equivalences)}
+        self._overlaid |= {s for scope in scopes for block in scope.commons for s in block.members}
+
+    def liveness(self, procedure: n.Procedure) -> Liveness:
+        if procedure.key not in self._liveness:
+            self._liveness[procedure.key] = Liveness(self.flow, procedure)
+        return self._liveness[procedure.key]
+
+    def classify(self, loop: n.Do | n.While, procedure: n.Procedure) -> LoopClass:
+        """`loop` is a statement of `procedure`. A loop that prints or stops can be independent: see its effects."""
+        if isinstance(loop, n.While):
+            return LoopClass("iteration", "its number of trips is not known beforehand")
+        effect, trip = self.effects.of(loop.body), self.flow.body(loop.body)
+        if any(isinstance(stmt, n.Goto | n.Label) for stmt in statements(loop.body)):
+            return LoopClass("recurrence", "it has a GOTO")
+        if loop.running or any(kind is not n.Stmt and (kind, name) != (n.Cycle, loop.name) for kind, name in trip.ends):
+            return LoopClass("search", "it may be left early")
+        if effect.actions & {"io", "unknown"}:
+            what = "reads or writes a file" if "io" in effect.actions else "calls a procedure chosen at run time"
+            return LoopClass("recurrence", f"it {what}")
+        if effect.writes and (hidden := [s for s in (*effect.writes, *effect.reads) if s.pointer]):
+            return LoopClass("recurrence", f"the pointer {hidden[0].name} may alias what it writes", hidden[0])
+        live = self.liveness(procedure).after(loop)
+        uses: dict[n.Symbol, list[_Use]] = {symbol: [] for symbol in effect.writes}
+        for stmt in statements(loop.body):
+            for access in self.effects.accesses(stmt):
+                if access.symbol in uses:
+                    uses[access.symbol].append(_Use(access, self._subscripts(access), stmt))
+        private, last, reductions = [], [], {}
+        for symbol, found in uses.items():
+            if symbol in self._overlaid:
+                return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
+            conflict = _conflict(loop, found, set(uses))
+            if conflict is None:
+                continue
+            if op := _reduction(loop, found, set(uses)):
+                reductions[symbol] = op
+            elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
+                private.append(symbol)
+                last += [symbol] if symbol in live else []
+            elif not (loop.concurrent and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)):
+                if symbol not in trip.exposed and symbol in live:
+                    conflict = f"{symbol.name} is set on only some trips and used after the loop"
+                return LoopClass("recurrence", conflict, symbol)
+        return LoopClass("reduction" if reductions else "map", "", None, tuple(private), tuple(last), reductions)
+
+    def _is_private(self, loop: n.Do, symbol: n.Symbol, trip: Summary) -> bool:
+        if symbol not in trip.exposed:
+            return True
+        limits = trip.changed.get(symbol, ())
+        varying = {*trip.changed, loop.var.symbol} - {symbol}
+        if not symbol.rank or any(region.symbols & varying for region in limits):
+            return False
+        return symbol not in Flow(self.effects, {symbol: limits}, self.flow).body(loop.body).exposed
+
+    def _subscripts(self, access: Access) -> tuple[Linear | None, ...]:
+        expr, formal = access.expr, access.formal
+        if isinstance(expr, n.View):
+            expr = expr.base
+        if formal and access.callee and access.call and formal.rank:
+            if expr is not None and not expr.rank:
+                return ()
+            if expr is None or (isinstance(expr, n.Var) and expr.rank == formal.rank and _from_start(access.expr)):
+                return self._pinned(access.symbol, formal, access.call, access.callee)
+        found: list[Linear | None] = []
+        while isinstance(expr, n.Index | n.Component | n.Substring):
+            if isinstance(expr, n.Index):
+                found[:0] = [linear(s) if isinstance(s, n.Expr) and not s.rank else None for s in expr.subscripts]
+            elif isinstance(expr, n.Component):
+                found[:0] = [None] * expr.field.rank if not found else []
+                found[:0] = [Linear(id(expr.field))]  # different fields never overlap
+                found[:0] = [None] * expr.base.rank if isinstance(expr.base, n.Var | n.Component) else []
+            expr = expr.base
+        return tuple(found)
+
+    def _pinned(
+        self, symbol: n.Symbol, formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure
+    ) -> tuple[Linear | None, ...]:
+        """The subscripts of an array that the callee always indexes by one of its arguments."""
+        actuals = dict(pairs(call, callee))
+        pins = self._pins_of(callee).get(formal, {})
+        if formal is not symbol and not _same_numbering(symbol, formal, call, callee):
+            return ()
+        return tuple(linear(actuals[pins[i]]) if pins.get(i) in actuals else None for i in range(formal.rank))
+
+    def _pins_of(self, procedure: n.Procedure) -> dict[n.Symbol, dict[int, n.Symbol]]:
+        if procedure.key not in self._pins:
+            self._pins[procedure.key] = {}
+            written = self.effects.of(procedure.body).writes
+            steady = {linear(n.Var(s)): s for s in procedure.args if s.type.base is n.Base.INTEGER and s not in written}
+            pins: dict[n.Symbol, dict[int, n.Symbol]] = {}
+            for stmt in statements(procedure.body):
+                for access in self.effects.accesses(stmt):
+                    if access.symbol.rank:
+                        here = {i: steady[s] for i, s in enumerate(self._subscripts(access)) if s and s in steady}
+                        pins[access.symbol] = dict(here.items() & pins.get(access.symbol, here).items())
+            self._pins[procedure.key] = pins
+        return self._pins[procedure.key]
+
+
+def _from_start(actual: n.Expr | None) -> bool:
+    return not isinstance(actual, n.View) or actual.offset == build.ZERO
+
+
+def _same_numbering(actual: n.Symbol, formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure) -> bool:
+    if not has_shape(n.Var(actual), [*dummy_extents(formal, call, callee)[:-1], None]):
+        return False
+    actuals = dict(pairs(call, callee))
+    return all(
+        (a.lower is None and b.lower is None)
+        or (a.lower and b.lower and difference(a.lower, substitute(b.lower, actuals)) == 0)
+        for a, b in zip(actual.dims, formal.dims, strict=True)
+    )
+
+
+def _varies(loop: n.Do, use: _Use, written: set[n.Symbol]) -> bool:
+    """Whether a write may go to another place on each trip, other than by the counters of inner loops."""
+    inner = {stmt.var.symbol for stmt in statements(loop.body) if isinstance(stmt, n.Do)}
+    return use.access.write and any(s and s.symbols() & ({loop.var.symbol} | written - inner) for s in use.subscripts)
+
+
+def _conflict(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:
+    """Why two trips may touch the same element, one of them writing it."""
+    distinct = list({(use.subscripts, use.access.write): use for use in uses}.values())
+    for write in distinct:
+        for other in distinct if write.access.write else ():
+            both = zip(write.subscripts, other.subscripts, strict=False)
+            if not any(a and b and _apart(loop, a, b, written) for a, b in both):
+                first, second = (show(u.access.expr or n.Var(u.access.symbol)) for u in (write, other))
+                reads = [use for use in distinct if not use.access.write]
+                if other is write and not (reads and not write.access.symbol.rank):
+                    return f"several trips may write the same {first}"
+                if first == second:
+                    return f"{first} is carried from one trip to the next"
+                return f"one trip writes {first} and another {'writes' if other.access.write else 'reads'} {second}"
+    return None
+
+
+def _apart(loop: n.Do, a: Linear, b: Linear, written: set[n.Symbol]) -> bool:
+    """Whether two subscripts differ whenever they belong to different trips."""
+    first, second = a.split(loop.var.symbol), b.split(loop.var.symbol)
+    if first is None or second is None or (first[1].symbols() | second[1].symbols()) & written:
+        return False
+    step, gap = linear(loop.step).value, (first[1] - second[1]).value
+    if first[0] == second[0] and gap is not None:
+        if first[0] == 0 or gap == 0:
+            return (first[0] == 0) != (gap == 0)
+        if gap % (first[0] * (step or 1)):
+            return True
+    if step is None or (linear(loop.start).symbols() | linear(loop.stop).symbols()) & written:
+        return False
+    low, high = (linear(end) for end in (loop.start, loop.stop)[:: 1 if step > 0 else -1])
+    (a_low, a_high), (b_low, b_high) = (
+        (rest + low * factor, rest + high * factor)[:: 1 if factor >= 0 else -1] for factor, rest in (first, second)
+    )
+    return (a_high + 1).at_most(b_low) or (b_high + 1).at_most(a_low)
+
+
+def _reduction(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:
+    ops = set()
+    for use in uses:
+        found = reduction(use.stmt)
+        if found is None or not isinstance(use.stmt, n.Assign) or use.access.expr != use.stmt.target:
+            return None
+        if (symbols(use.stmt.target).keys() - {use.access.symbol}) & {*written, loop.var.symbol}:
+            return None
+        ops.add(found[0])
+    masked = {id(stmt) for w in statements(loop.body) if isinstance(w, n.Where) for stmt in statements([w])}
+    return ops.pop() if len(ops) == 1 and not any(id(use.stmt) in masked for use in uses) else None
+
+
+def _always_set(loop: n.Do, symbol: n.Symbol, trip: Summary) -> bool:
+    """Whether every trip writes all that any trip may."""
+    defined = (trip.defined((n.Cycle, loop.name)) or {}).get(symbol, ())
+    varying = {*trip.changed, loop.var.symbol} - {symbol}
+    return all(not r.symbols & varying and covered(symbol, r, defined) for r in trip.changed.get(symbol, ()))

@@ -1,0 +1,222 @@
+"""Small constructors for passes: arithmetic that stays tidy, bounds of arrays, and temporaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import linear
+from fgpt.ir.errors import NOWHERE, Position
+from fgpt.ir.walk import last_name, statements
+
+TRUE = n.Literal(True, n.LOGICAL)
+FALSE = n.Literal(False, n.LOGICAL)
+
+
+def integer(value: int, type: n.Type = n.INTEGER) -> n.Literal:
+    return n.Literal(value, type)
+
+
+ZERO, ONE = integer(0), integer(1)
+
+
+def convert(value: n.Expr, type: n.Type) -> n.Expr:
+    return value if value.type == type or type.base in (n.Base.CHARACTER, n.Base.DERIVED) else n.Convert(value, type)
+
+
+def _operand(value: n.Expr | int) -> n.Expr:
+    return integer(value) if isinstance(value, int) else value
+
+
+def _widest(*values: n.Expr) -> n.Type:
+    return max((value.type for value in values), key=lambda type: type.kind)
+
+
+def add(a: n.Expr, b: n.Expr | int) -> n.Expr:
+    """Of scalar integers, as are `subtract` and `multiply`."""
+    b = _operand(b)
+    return (linear(a, False) + linear(b, False)).expr(_widest(a, b))
+
+
+def subtract(a: n.Expr, b: n.Expr | int) -> n.Expr:
+    b = _operand(b)
+    return (linear(a, False) - linear(b, False)).expr(_widest(a, b))
+
+
+def multiply(a: n.Expr, b: n.Expr | int) -> n.Expr:
+    b = _operand(b)
+    return linear(binary("*", a, b), False).expr(_widest(a, b))
+
+
+def binary(op: str, a: n.Expr, b: n.Expr | int) -> n.Expr:
+    """An operation on two integers of any kinds."""
+    b = _operand(b)
+    return n.Binary(op, convert(a, _widest(a, b)), convert(b, _widest(a, b)))
+
+
+def negate(condition: n.Expr) -> n.Expr:
+    match condition:
+        case n.Unary("not", operand):
+            return operand
+        case n.Literal(value):
+            return n.Literal(not value, condition.type)
+    return n.Unary("not", condition)
+
+
+def connect(op: str, conditions: Iterable[n.Expr]) -> n.Expr:
+    """`op` is "and" or "or"."""
+    neutral = TRUE if op == "and" else FALSE
+    out: n.Expr = neutral
+    for condition in conditions:
+        if condition != neutral:
+            condition = convert(condition, n.LOGICAL)
+            out = condition if out is neutral else n.Binary(op, out, condition)
+    return out
+
+
+def trips(start: n.Expr, stop: n.Expr, step: n.Expr) -> n.Expr:
+    """How many values a triplet has; zero or less if it has none."""
+    stride = linear(step).value
+    if stride in (1, -1):
+        return add(multiply(subtract(stop, start), stride), 1)
+    return binary("/", n.Paren(add(subtract(stop, start), step)), step)
+
+
+def at_least_zero(count: n.Expr) -> n.Expr:
+    known = linear(count).value
+    if known is not None:
+        return count if known >= 0 else integer(0, count.type)
+    return intrinsics.make("max", count, integer(0, count.type))
+
+
+def inquiry(name: str, array: n.Expr, axis: int) -> n.Expr:
+    return intrinsics.make(name, array, integer(axis + 1))
+
+
+def lower(array: n.Expr, axis: int) -> n.Expr:
+    """The declared lower bound of a Var's or Component's last name. Axes count from 0."""
+    symbol = last_name(array)
+    assert symbol
+    return symbol.dims[axis].lower or inquiry("lbound", array, axis)
+
+
+def upper(array: n.Expr, axis: int) -> n.Expr:
+    symbol = last_name(array)
+    assert symbol
+    dim = symbol.dims[axis]
+    if dim.upper and not symbol.changing_bounds:
+        return dim.upper
+    return subtract(add(dim.lower, inquiry("size", array, axis)), 1) if dim.lower else inquiry("ubound", array, axis)
+
+
+def triplet(array: n.Expr, axis: int, section: n.Range) -> tuple[n.Expr, n.Expr, n.Expr]:
+    return section.start or lower(array, axis), section.stop or upper(array, axis), section.step or ONE
+
+
+def array_operands(expr: n.Expr) -> list[n.Expr]:
+    """The operands that give an elementwise expression its shape; none for any other expression."""
+    operands: Sequence[n.Expr | None] = ()
+    match expr:
+        case n.Unary() | n.Paren() | n.Convert():
+            operands = [expr.operand]
+        case n.Binary():
+            operands = [expr.left, expr.right]
+        case n.Intrinsic() if intrinsics.TABLE[expr.name].category == "elemental":
+            operands = expr.args
+        case n.Substring() | n.Component():
+            operands = [expr.base]
+        case n.Index(n.Component(base)):
+            operands = [base]
+    return [operand for operand in operands if operand is not None and operand.rank]
+
+
+def extent(expr: n.Expr, axis: int) -> n.Expr:
+    """The length of an array expression along an axis; it may be negative where it stands for zero.
+
+    Declared bounds are used as they are written, so run `mark_changing_bounds` first.
+    """
+    if operands := array_operands(expr):
+        return extent(operands[0], axis)
+    match expr:
+        case n.Var() | n.Component():
+            symbol = last_name(expr)
+            if symbol and symbol.dims[axis].upper:
+                return trips(lower(expr, axis), upper(expr, axis), ONE)
+        case n.Index(base, subscripts):
+            at, part = [(i, s) for i, s in enumerate(subscripts) if isinstance(s, n.Range) or s.rank][axis]
+            if part == n.Range():
+                return extent(base, at)
+            return trips(*triplet(base, at, part)) if isinstance(part, n.Range) else extent(part, 0)
+        case n.Table(values):
+            return integer(values.shape[axis])
+    return inquiry("size", expr, axis)
+
+
+def dims_of(extents: Iterable[n.Expr]) -> tuple[n.Dim, ...]:
+    return tuple(n.Dim(ONE, size) for size in extents)
+
+
+def nest(
+    indices: Sequence[tuple[n.Var, n.Expr, n.Expr, n.Expr]], body: Iterable[n.Stmt], pos: Position
+) -> tuple[n.Stmt, ...]:
+    """Loops over `(var, start, stop, step)`, the first innermost."""
+    out = tuple(body)
+    for var, start, stop, step in indices:
+        bounds = (convert(start, var.type), convert(stop, var.type), convert(step, var.type))
+        out = (n.Do(var, *bounds, out, pos=pos),)
+    return out
+
+
+class Scope:
+    """Collects the variables that a pass adds to a procedure, under names that it does not use yet."""
+
+    def __init__(self, procedure: n.Procedure) -> None:
+        self.procedure = procedure
+        self.added: list[n.Symbol] = []
+        self._taken: set[str] | None = None
+
+    def name(self, stem: str) -> str:
+        if self._taken is None:
+            self._taken = {s.name for s in (*self.procedure.args, *self.procedure.locals)} | {self.procedure.name}
+            self._taken |= {s.name for s in statements(self.procedure.body) if isinstance(s, n.Do | n.While | n.Block)}
+        name, count = stem, 1
+        while name in self._taken:
+            count += 1
+            name = f"{stem}{count}"
+        self._taken.add(name)
+        return name
+
+    def variable(self, stem: str, type: n.Type, dims: tuple[n.Dim, ...] = (), **attributes: Any) -> n.Var:
+        attributes.setdefault("pos", self.procedure.pos)
+        symbol = n.Symbol(self.name(stem + "_"), type, dims, owner=self.procedure.key, **attributes)
+        self.added.append(symbol)
+        return n.Var(symbol)
+
+    def array(self, stem: str, type: n.Type, rank: int) -> n.Var:
+        """A variable that takes its shape from what is assigned to it."""
+        deferred = type.base is n.Base.CHARACTER and type.length is None
+        return self.variable(stem, type, (n.Dim(),) * rank, allocatable=rank > 0 or deferred)
+
+    def hold(self, stem: str, value: n.Expr, out: list[n.Stmt], pos: Position = NOWHERE) -> n.Expr:
+        """Evaluate `value` now, by a statement added to `out`."""
+        if isinstance(value, n.Literal):
+            return value
+        held = self.array(stem, replace(value.type, length=None), value.rank)
+        out.append(n.Assign(held, value, pos=pos))
+        return held
+
+    def finish(self, body: Iterable[n.Stmt], **changes: Any) -> n.Procedure:
+        declared = (*changes.pop("locals", self.procedure.locals), *self.added)
+        return replace(self.procedure, body=tuple(body), locals=declared, **changes)
+
+
+def each_procedure(program: n.Program, change: Callable[[n.Procedure], n.Procedure]) -> n.Program:
+    return replace(program, procedures={key: change(procedure) for key, procedure in program.procedures.items()})
+
+
+def contains(procedure: n.Procedure, *kinds: type) -> bool:
+    """Whether it has a statement of one of these classes."""
+    return any(isinstance(stmt, kinds) for stmt in statements(procedure.body))
