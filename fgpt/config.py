@@ -34,7 +34,7 @@ class Setting:
     many: bool = False
     adds: bool = False  # flags add to the file's list, instead of replacing it
     choices: tuple[Any, ...] = ()
-    pattern: str = ".+"
+    pattern: str = r"(?a)[][\w$*?!-]+([.%][][\w$*?!-]+)*"  # a Fortran name, perhaps qualified, or a glob
     metavar: str = "NAME"
     short: str = ""
 
@@ -72,7 +72,9 @@ SETTINGS = (
     _list("dynamic", "dynamic", "Trace a value that would be fixed."),
     _list("tunable", "tunable", "Make a real PARAMETER a differentiable field of the model."),
     Setting("max-iterations", "max_iterations", "Differentiable trips of an open-ended loop.", int, metavar="N"),
-    _list("implicit", "implicit", "Differentiate an iteration at its solution.", metavar="NAME|FILE:LINE"),
+    _list(
+        "implicit", "implicit", "Differentiate an iteration at its solution.", pattern=".+", metavar="NAME|FILE:LINE"
+    ),
     Setting("debug-nans", "debug_nans", "Name the Fortran line where a NaN first appears.", bool),
     Setting("resident", "resident", "GPU Fortran: let arrays stay on the device between calls.", bool),
     _list("wrt", "wrt", "An input to differentiate by.", adds=False),
