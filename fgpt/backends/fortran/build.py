@@ -19,6 +19,10 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(**values)
+
+
 def folder(
     program: n.Program,
     sources: Sources,
@@ -31,7 +35,8 @@ def folder(
     `drivers` are more source files, in compile order and with the main program last. The Makefile links them with
     the rest into a program named after that file; `sources.txt` leaves them out. `template` may extend Makefile.j2.
     """
-    makefile = _TEMPLATES.get_template(template).render(
+    makefile = render(
+        template,
         needs={_stem(name): [_stem(other) for other in others] for name, others in sources.needs.items()},
         drivers=[_stem(name) for name in drivers or {}],
         mismatched=has_mismatched_calls(program),

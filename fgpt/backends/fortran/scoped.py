@@ -89,6 +89,7 @@ class ScopedPrinter(StatementPrinter):
     def intrinsic_name(self, name: str) -> str:
         for scope in self.here.chain():
             scope.reserved.add(name)
+        self.here.unit.intrinsics.add(name)
         return name
 
     def call(self, callee: n.Expr, args: Sequence[n.Expr | None]) -> str:

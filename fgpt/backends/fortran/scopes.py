@@ -41,6 +41,7 @@ class Scope:
     aliases: dict[Hashable, Hashable] = field(default_factory=dict)  # entity -> the one whose name it shares
     outer: dict[Hashable, Scope] = field(default_factory=dict)  # what it, or a scope inside it, uses of its hosts
     reserved: set[str] = field(default_factory=set)  # intrinsics used in it or inside it, and names of modules
+    intrinsics: set[str] = field(default_factory=set)  # used by its own statements
     names: dict[Hashable, str] = field(default_factory=dict)
 
     def chain(self) -> Iterable[Scope]:
@@ -53,6 +54,9 @@ class Scope:
     def unit(self) -> Scope:
         """The nearest scope that has USE statements and takes new declarations."""
         return next(scope for scope in self.chain() if scope.kind in ("module", "procedure"))
+
+    def visible(self) -> dict[Hashable, str]:
+        return {entity: host.names[entity] for entity, host in self.outer.items()} | self.names
 
     def holder(self, entity: Hashable) -> Scope | None:
         return next((s for s in self.chain() if entity in s.declared or entity in s.imported), None)

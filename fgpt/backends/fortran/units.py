@@ -23,6 +23,7 @@ class Sources:
     files: dict[str, str]  # in compile order
     needs: dict[str, tuple[str, ...]]  # the files that must be compiled before each
     places: dict[Hashable, tuple[str, str]]  # Symbol, DerivedType or procedure key -> its module and name there
+    names: dict[str, dict[Hashable, str]]  # by procedure key: the name of each entity that it declares or mentions
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class _Result:
     symbol: n.Symbol
 
 
-def print_program(program: n.Program, expose: bool = False, directives: Mapping[str, n.Body] | None = None) -> Sources:
+def print_program(
+    program: n.Program,
+    expose: bool = False,
+    directives: Mapping[str, n.Body] | None = None,
+    dialect: type[ProgramPrinter] | None = None,
+) -> Sources:
     """`expose` makes all module, SAVE and COMMON state public in a module; `directives` end modules' declarations."""
     hint = "Give its Fortran source, or leave --replace out for this target."
     if replaced := [p for p in program.procedures.values() if p.replacement]:
@@ -40,15 +46,16 @@ def print_program(program: n.Program, expose: bool = False, directives: Mapping[
             Problem(p.pos, f"Fortran cannot call the Python function that replaces `{p.name}`", hint) for p in replaced
         )
     program = state.hoist(program, expose)
-    printer = _ProgramPrinter(program, expose, directives or {}, set())
+    dialect = dialect or ProgramPrinter
+    printer = dialect(program, expose, directives or {}, set())
     try:
         return printer.sources()
     except graphlib.CycleError:
         # A procedure uses a module that uses its own: the source had it in a submodule.
-        return _ProgramPrinter(program, expose, directives or {}, printer.using_later_modules()).sources()
+        return dialect(program, expose, directives or {}, printer.using_later_modules()).sources()
 
 
-class _ProgramPrinter(DeclarationPrinter):
+class ProgramPrinter(DeclarationPrinter):
     def __init__(self, program: n.Program, expose: bool, directives: Mapping[str, n.Body], separate: set[str]) -> None:
         super().__init__(program, expose)
         self.directives = directives
@@ -120,6 +127,7 @@ class _ProgramPrinter(DeclarationPrinter):
             {f"{name}.f90": layout.text(self._finished(units[name])) for name in order},
             {f"{name}.f90": tuple(f"{other}.f90" for other in needs[name]) for name in order},
             {entity: (home.module, home.names[entity]) for entity, home in self.homes.items()},
+            {unit.key: scope.visible() for unit, scope in self.scopes.items() if isinstance(unit, n.Procedure)},
         )
 
     def _needs(self, scopes: dict[str, list[Scope]]) -> dict[str, list[str]]:
@@ -156,7 +164,7 @@ class _ProgramPrinter(DeclarationPrinter):
             ending = [Line("interface"), *indented(promised), Line("end interface")] if promised else []
             ending += self.body(self.directives.get(module.name, ()))
             specification = self.specification(list(scope.declared), module.commons, module.equivalences)
-        inner = indented([self._opening(scope), *specification, *ending])
+        inner = indented([self._opening_mark(scope), *specification, *ending])
         return [
             *comments(module.doc),
             Line(f"module {scope.module}"),
@@ -185,7 +193,7 @@ class _ProgramPrinter(DeclarationPrinter):
             contained = [] if procedure.host else self._contained(children)
             always = [*procedure.args, *([_Result(result)] if result else [])]
             specification = self.specification(always, procedure.commons, procedure.equivalences)
-        inner = [self._opening(scope), *specification, *functions, *([Line(), *body] if body else [])]
+        inner = [self._opening_mark(scope), *specification, *functions, *([Line(), *body] if body else [])]
         return [*comments(procedure.doc), head, *indented(inner), *contained, end]
 
     def _declare(self, entity: Hashable) -> Declaration:
@@ -246,23 +254,23 @@ class _ProgramPrinter(DeclarationPrinter):
             directives = self.body(_declaring(procedure))
             specification = self.specification(own, commons)
         scope.aliases[procedure] = itself
-        opening = self._opening(scope, imports=not self._is_separate(procedure))
+        opening = self._opening_mark(scope, imports=not self._is_separate(procedure))
         return [head, *indented([opening, *specification, *directives]), end]
 
     # ------------------------------------------------------------ once names are known
 
-    def _opening(self, scope: Scope, imports: bool = False) -> Line:
+    def _opening_mark(self, scope: Scope, imports: bool = False) -> Line:
         self.openings.append((scope, imports))
         return Line(str(len(self.openings) - 1), sentinel=_OPENING)
 
     def _finished(self, lines: Iterable[Line]) -> Iterable[Line]:
         for line in lines:
             if line.sentinel == _OPENING:
-                yield from (Line(code, depth=line.depth) for code in self._uses(*self.openings[int(line.code)]))
+                yield from (Line(code, depth=line.depth) for code in self.opening(*self.openings[int(line.code)]))
             else:
                 yield replace(line, code=self.names.resolve(line.code))
 
-    def _uses(self, scope: Scope, imports: bool) -> Iterable[str]:
+    def opening(self, scope: Scope, imports: bool) -> Iterable[str]:
         lists: dict[str, list[str]] = {}
         for entity, home in scope.imported.items():
             local, remote = scope.names[entity], home.names[entity]

@@ -159,9 +159,17 @@ class ExpressionPrinter:
         left: n.Expr = e
         while isinstance(left, n.Binary) and _LEVELS[left.op] == level and not (tail and level == COMPARE):
             sign = left.op if level == MULTIPLY else f" .{left.op}. " if left.op.isalpha() else f" {left.op} "
-            tail.append(sign + self.expr(_unpromoted(left.right, left.left), level + 1))
-            left = _unpromoted(left.left, left.right)
+            tail.append(sign + self.expr(self.operand(left.right, left.left), level + 1))
+            left = self.operand(left.left, left.right)
         return self.expr(left, level + (level == COMPARE)) + "".join(reversed(tail)), level
+
+    def operand(self, operand: n.Expr, other: n.Expr) -> n.Expr:
+        """Without a conversion that mixed arithmetic with `other` would make anyway."""
+        if not isinstance(operand, n.Convert) or isinstance(other, n.Convert) or operand.type != other.type:
+            return operand
+        old, new = operand.operand.type, operand.type
+        widens = old.base is new.base and old.base in _NUMERIC and old.kind < new.kind
+        return operand.operand if widens or (old.base, new.base) == (n.Base.INTEGER, n.Base.REAL) else operand
 
     # ------------------------------------------------------------ types
 
@@ -203,15 +211,6 @@ class ExpressionPrinter:
             "contiguous": symbol.contiguous,
         }
         return [name for name, given in flags.items() if given]
-
-
-def _unpromoted(operand: n.Expr, other: n.Expr) -> n.Expr:
-    """Without a conversion that mixed arithmetic with `other` would make anyway."""
-    if not isinstance(operand, n.Convert) or isinstance(other, n.Convert) or operand.type != other.type:
-        return operand
-    old, new = operand.operand.type, operand.type
-    widens = old.base is new.base and old.base in _NUMERIC and old.kind < new.kind
-    return operand.operand if widens or (old.base, new.base) == (n.Base.INTEGER, n.Base.REAL) else operand
 
 
 def assigned(value: n.Expr, type: n.Type) -> n.Expr:

@@ -34,7 +34,7 @@ def literal(value: Any, type: n.Type) -> Text:
 
 def _real(value: float, kind: int) -> str:
     number = np.float32(value) if kind == 4 else np.float64(value)
-    if not math.isfinite(value):
+    if not math.isfinite(value) or 0 < abs(value) < np.finfo(number).tiny:  # gfortran reads some subnormals as zero
         return f"transfer({number.view(f'i{number.itemsize}')}_{number.itemsize}, 1.0_{number.itemsize})"
     if value == 0 or 1e-3 <= abs(value) < 1e6:
         digits, exponent = np.format_float_positional(number, trim="0"), 0
