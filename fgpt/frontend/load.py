@@ -1,0 +1,12 @@
+"""From Fortran sources to the IR."""
+
+from __future__ import annotations
+
+from fgpt.frontend.library import Library
+from fgpt.ir import nodes as n
+from fgpt.options import Options
+
+
+def load(options: Options) -> n.Program:
+    """The entries and all that they need. Raises one Refusal with every problem found."""
+    return Library(options).program(options.entries)

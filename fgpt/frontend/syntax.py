@@ -1,0 +1,118 @@
+"""A plain view of fparser's nodes, and the little that is read straight from a statement's text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from fgpt.frontend.source import text as source
+
+Syntax: TypeAlias = Any  # an fparser node
+
+_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
+_WORD = re.compile(r"(?<![\w$])[a-z][\w$]*")
+ASSIGN = re.compile(r"(?:^|^if\(\))assign(\d+)to([a-z][\w$]*)$")  # in an outline
+_SPELLINGS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv."}
+
+_NAMES = {"Name", "Type_Name", "Intrinsic_Name"}
+_APPLIED = {"Part_Ref", "Structure_Constructor", "Function_Reference", "Intrinsic_Function_Reference"}
+_SUBSTRINGS = {"Array_Section", "Substring"}
+_SELECTED = {"Data_Ref", "Procedure_Designator", "Data_Pointer_Object", "Proc_Component_Ref"}
+_KEYWORDED = {"Actual_Arg_Spec", "Component_Spec"}
+RANGES = {"Subscript_Triplet", "Substring_Range"}
+
+
+class Argument(NamedTuple):
+    keyword: str | None
+    node: Syntax
+
+
+@dataclass(frozen=True)
+class Part:
+    """One name of `a(i)%b(j)(1:2)`, with the parenthesised lists after it."""
+
+    name: str
+    lists: tuple[tuple[Argument, ...], ...] = ()
+
+
+def rule(node: Syntax) -> str:
+    return type(node).__name__
+
+
+def name(node: Syntax) -> str:
+    return str(node).lower()
+
+
+def listed(node: Syntax) -> list[Syntax]:
+    """The items of a list that may be missing or a single item."""
+    if node is None:
+        return []
+    return list(node.items) if rule(node).endswith("_List") else [node]
+
+
+def operator(text: str) -> str:
+    text = text.lower().replace(" ", "")
+    return _SPELLINGS.get(text, text)
+
+
+def generic_name(node: Syntax) -> str:
+    """A name, or `operator(==)` in one spelling."""
+    text = name(node).replace(" ", "")
+    if text.startswith("."):
+        return f"operator({operator(text)})"
+    return f"operator({operator(text[9:-1])})" if text.startswith("operator(") else text
+
+
+def arguments(node: Syntax) -> tuple[Argument, ...]:
+    return tuple(
+        Argument(name(item.items[0]), item.items[1]) if rule(item) in _KEYWORDED else Argument(None, item)
+        for item in listed(node)
+    )
+
+
+def reference(node: Syntax) -> list[Part] | None:
+    """Variables, calls and constructors in one form: without declarations, fparser only guesses which is which."""
+    kind = rule(node)
+    if kind in _NAMES:
+        return [Part(name(node))]
+    if kind in _APPLIED or kind in _SUBSTRINGS:
+        parts = reference(node.items[0])
+        return parts and [*parts[:-1], Part(parts[-1].name, (*parts[-1].lists, arguments(node.items[1])))]
+    if kind in _SELECTED:
+        return [part for item in node.items if not isinstance(item, str) for part in reference(item) or ()]
+    return None
+
+
+def references(node: Syntax) -> Iterator[Part]:
+    """The first part of every reference in a statement. The name of a CALL counts as having a list."""
+    stack = [node]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, list | tuple):
+            stack += item
+        elif rule(item) == "Call_Stmt" and rule(item.items[0]) == "Name":
+            yield Part(name(item.items[0]), (arguments(item.items[1]),))
+            stack.append(item.items[1])
+        elif parts := reference(item):
+            yield parts[0]
+            stack += [argument.node for part in parts for one in part.lists for argument in one]
+        elif rule(item) in _KEYWORDED:
+            stack.append(item.items[1])
+        else:
+            stack += getattr(item, "items", ())
+
+
+def code(text: str) -> str:
+    """Lower case, with strings emptied."""
+    return _STRING.sub("''", text).lower()
+
+
+def words(text: str) -> set[str]:
+    return set(_WORD.findall(code(text)))
+
+
+def outline(text: str) -> str:
+    """The statement in lower case without blanks, and with nothing inside its brackets."""
+    return "".join(source.outline(text).split())
