@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from fgpt.backends.python.runtime import jax_scan
 from fgpt.backends.python.runtime.jax_guard import guard
 from fgpt.backends.python.runtime.jax_loops import iterate, when
 from fgpt.backends.python.runtime.jax_scan import Level, scan
@@ -106,6 +107,30 @@ def test_scan_composes():
     agree_in_batches(*sweep(range(2, 6), 0, 1), np.stack([LEVELS, -LEVELS]))
 
 
+def test_gradients_store_only_the_carries_that_they_need():
+    def scratch(step):
+        gradient = jax.grad(lambda x: scan(lambda k, y: (step(x, y),), range(100), (x,))[0].sum())
+        return jax.jit(gradient).lower(np.ones(1000)).compile().memory_analysis().temp_size_in_bytes
+
+    assert scratch(lambda x, y: y + jnp.sin(x)) < 100 * 1000 < scratch(lambda x, y: y * jnp.sin(x))
+
+
+def test_a_large_carry_is_recomputed_from_snapshots(monkeypatch):
+    def loss(x):
+        def body(k, y, old, last):
+            return jnp.sin(y * x) + last, old * y[0]
+
+        y, levels = scan(body, range(1, 2000), (x,), write=[Level(x, 0, behind=1)])
+        return y.sum() + levels.sum()
+
+    x = np.linspace(1, 2, 100)
+    stored = jax.jit(jax.grad(loss)).lower(x).compile()
+    monkeypatch.setattr(jax_scan, "HISTORY_BYTES", 1000)
+    recomputed = jax.jit(jax.grad(lambda x: loss(x))).lower(x).compile()
+    close(recomputed(x), stored(x))
+    assert recomputed.memory_analysis().temp_size_in_bytes < stored.memory_analysis().temp_size_in_bytes / 10
+
+
 def test_scan_types_and_edges():
     def body(k, count, total, _):
         assert (k.dtype, count.dtype, total.dtype) == (np.int64, np.int32, np.float64)
@@ -162,7 +187,7 @@ def wander(x, trips, **options):
     return iterate(body, trips > 0, x, 0, **options)[0]
 
 
-@pytest.mark.parametrize(("most", "counts"), [(1, [0, 1]), (20, range(21)), (4096, [1, 9, 10, 46, 700, 4096])])
+@pytest.mark.parametrize(("most", "counts"), [(1, [0, 1]), (40, range(41)), (4096, [1, 16, 17, 18, 46, 700, 4096])])
 def test_reverse_mode_retraces_any_number_of_trips(most, counts):
     both = jax.jit(lambda trips: [mode(lambda x: wander(x, trips, bound=most))(0.4) for mode in (jax.grad, jax.jacfwd)])
     for trips in counts:

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend import core
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 __all__: list[str] = []
 
@@ -57,6 +57,10 @@ class Operation:
         """A cotangent for each argument. Those in which the operation is linear come in as None."""
         raise NotImplementedError
 
+    def prune(self, used: Flags) -> tuple[Operation, Flags, Flags] | None:
+        """A smaller operation that gives the `used` results, and which arguments and results it has."""
+        return None
+
 
 class TwoForms(Operation):
     """One function, written once for values and once for derivatives."""
@@ -87,22 +91,38 @@ class TwoForms(Operation):
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A traced function. It takes what it closed over first, then its own arguments."""
+    """A traced function."""
 
     jaxpr: core.Jaxpr
+    constants: Values = ()
 
     def __call__(self, *args: Any) -> Values:
-        return jax.core.eval_jaxpr(self.jaxpr, args[: self.captured], *args[self.captured :])
+        return jax.core.eval_jaxpr(self.jaxpr, self.constants, *args)
 
-    @property
-    def captured(self) -> int:
-        return len(self.jaxpr.constvars)
+    def pruned(self, used: Flags, feeds: Sequence[int], always: Flags) -> tuple[Body, Flags, Flags]:
+        """A loop's body without what the `used` results do not need, and the arguments and results that it keeps.
+
+        `feeds` gives for each argument the result that the last trip left in it, or -1.
+        """
+        while True:
+            kept = [flag or (source >= 0 and used[source]) for flag, source in zip(always, feeds, strict=True)]
+            jaxpr, inputs = partial_eval.dce_jaxpr(self.jaxpr, used, kept)
+            sources = set(chosen(feeds, tuple(inputs)))
+            needed = tuple(flag or number in sources for number, flag in enumerate(used))
+            if needed == used:
+                return Body(jaxpr, self.constants), tuple(inputs), used
+            used = needed
 
 
 def trace(function: Function, *args: Any) -> tuple[Body, Values]:
-    """Call `function` once, now, on stand-ins for `args`. Returns it as a pure function, and what it closed over."""
+    """Call `function` once, now, on stand-ins for `args`.
+
+    Returns a pure function, which takes what `function` closed over and then `args`, and what it closed over.
+    """
     closed = jax.make_jaxpr(lambda *values: list(function(*values)))(*args)
-    return Body(closed.jaxpr), closed.consts
+    jaxpr = closed.jaxpr
+    names = jaxpr.debug_info.with_unknown_names()
+    return Body(jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars], debug_info=names)), closed.consts
 
 
 def is_real(value: Any) -> bool:
@@ -142,6 +162,23 @@ def push_forward(function: Function, args: Values, tangents: Values) -> tuple[Va
     return results, [tangent if is_real(result) else None for result, tangent in zip(results, pushed, strict=True)]
 
 
+def pull_back(function: Function, args: Values, moving: Flags, outputs: Flags, cotangents: Values) -> Values:
+    """The cotangents of the `moving` arguments, from those of the results flagged in `outputs`."""
+    _, pull = jax.vjp(lambda *values: chosen(function(*replaced(args, moving, values)), outputs), *chosen(args, moving))
+    return list(pull(list(cotangents)))
+
+
+def filled(tangents: Values, like: Values) -> list[Any]:
+    """With zeros for None."""
+    return [jnp.zeros_like(value) if t is None else t for t, value in zip(tangents, like, strict=True)]
+
+
+def with_axis(args: Values, batched: Flags, wanted: Flags, size: int) -> Values:
+    """Give a batch axis to the `wanted` arguments that lack one."""
+    missing = tuple(want and not has for has, want in zip(batched, wanted, strict=True))
+    return replaced(args, missing, [jax.lax.broadcast(arg, [size]) for arg in chosen(args, missing)])
+
+
 def _jvp(args: Values, tangents: Values, *, operation: Operation) -> tuple[Values, Values]:
     given = [None if type(t) is ad.Zero or t.dtype == jax.dtypes.float0 else t for t in tangents]
     if any(present(given)):
@@ -170,6 +207,19 @@ def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
     return spread(linear, chosen(pulled, linear))
 
 
+def _prune(used: list[bool], equation: Any) -> tuple[list[bool], Any]:
+    if not any(used) and not equation.effects:
+        return [False] * len(equation.invars), None
+    if (pruned := equation.params["operation"].prune(tuple(used))) is None:
+        return [True] * len(equation.invars), equation
+    operation, inputs, outputs = pruned
+    return list(inputs), equation.replace(
+        invars=chosen(equation.invars, inputs),
+        outvars=chosen(equation.outvars, outputs),
+        params={"operation": operation},
+    )
+
+
 def _compute(*args: Any, operation: Operation) -> Values:
     return list(operation.compute(*args))
 
@@ -182,3 +232,4 @@ mlir.register_lowering(_primitive, mlir.lower_fun(_compute))
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch
+partial_eval.dce_rules[_primitive] = _prune

@@ -83,6 +83,9 @@ class _StopCheck(Operation):
     def types(self, *args: Any) -> Values:
         return args[1:]
 
+    def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
+        return self, (True, *used), used
+
     def _tie(self, code: Any, values: Values) -> Values:
         given = present(values)
         return spread(given, self(code, *chosen(values, given)))

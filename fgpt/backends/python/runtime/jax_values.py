@@ -20,6 +20,10 @@ def any_jax(*values: Any) -> bool:
     return any(isinstance(value, jax.Array) for value in values)
 
 
+def total_bytes(values: Sequence[Any]) -> int:
+    return sum(value.size * value.dtype.itemsize for value in values)
+
+
 def as_array(value: Any) -> Any:
     """A value with a definite dtype. A Python integer is a default Fortran integer if it fits."""
     if isinstance(value, jax.Array):
