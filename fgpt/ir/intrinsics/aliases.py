@@ -81,7 +81,7 @@ def _complex(given: Bound, default: int) -> n.Expr:
 
 
 def _whole(name: str) -> Expand:
-    return lambda given, _: convert(generic(name, given["a"]), with_kind(n.Base.REAL, given, given["a"].type.kind))
+    return lambda given, _: generic(name, convert(given["a"], with_kind(n.Base.REAL, given, given["a"].type.kind)))
 
 
 def _atan(given: Bound, default: int) -> n.Expr:

@@ -93,6 +93,6 @@ def argument(node: n.Intrinsic | n.IntrinsicCall, name: str) -> n.Expr | None:
 def python_name(node: n.Intrinsic | n.IntrinsicCall) -> str:
     """NumPy's own function where it is right as it is, and otherwise that of the run-time support."""
     spec = TABLE[node.name]
-    if spec.python in _EXACT_IN_NUMPY or (spec.python and isinstance(node, n.Intrinsic) and node.type.kind == 8):
+    if spec.python in _EXACT_IN_NUMPY or (spec.python and isinstance(node, n.Intrinsic) and node.type == n.REAL8):
         return f"np.{spec.python}"
     return f"ft.{spec.name}_" if spec.name in _RENAMED else f"ft.{spec.name}"

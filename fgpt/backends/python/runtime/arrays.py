@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .variables import Record, copy, shape_of
 __all__ = ["cshift", "eoshift", "matmul", "merge", "pack", "reshape", "spread", "transfer", "transpose", "unpack"]
 
 
-def _moving(*places: int) -> Any:
+def _moving(*places: int) -> Callable[[Function], Function]:
     """For a function that only moves the elements of the arguments at `places`: let them be records too."""
 
     def decorate(function: Function) -> Function:

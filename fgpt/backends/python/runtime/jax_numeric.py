@@ -33,6 +33,7 @@ __all__ = [
     "idiv",
     "nearest",
     "power",
+    "sinh",
     "sqrt",
 ]
 
@@ -121,6 +122,13 @@ def _absolute(a: Any) -> Any:
     return _abs(a) if a.dtype.kind == "f" else jnp.abs(a)
 
 
+def _sinh(z: Any) -> Any:
+    if not jnp.iscomplexobj(z):
+        return jnp.sinh(z)
+    # XLA subtracts two exponentials, which cancel near 0.
+    return lax.complex(jnp.sinh(z.real) * jnp.cos(z.imag), jnp.cosh(z.real) * jnp.sin(z.imag))
+
+
 def _quotient(a: Any, b: Any) -> Any:
     return lax.div(*jnp.broadcast_arrays(*promote(a, b)[1:]))
 
@@ -137,6 +145,7 @@ idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)
 sqrt = either(elementary.sqrt, _sqrt)
+sinh = either(elementary.sinh, doubled(_sinh))
 hypot = either(elementary.hypot, doubled(_hypot))
 asin = either(elementary.asin, doubled(_asin))
 acos = either(elementary.acos, doubled(_acos))

@@ -40,10 +40,10 @@ def _gamma(x: Any) -> Any:
     small = size < _SHIFT
     z = jnp.where(small, size + _SHIFT, size)
     steps = jnp.where(small, math.prod(size + k for k in range(_SHIFT)), 1.0)
-    series = functools.reduce(lambda total, term: total / (z * z) + term, _STIRLING) / z
+    series = jnp.polyval(jnp.array(_STIRLING), 1 / (z * z)) / z
     half = z ** (0.5 * z - 0.25)
     # The barrier keeps XLA from merging the factors into one power or exponential.
-    half, decay = lax.optimization_barrier((half, jnp.exp(-z)))
+    half, decay = lax.optimization_barrier((half, jnp.exp(-z)))  # type: ignore[no-untyped-call]
     value = math.sqrt(2 * math.pi) * (half * decay) * jnp.exp(series) / steps * half
     value = jnp.where(size > 172, jnp.inf, value)
     whole = jnp.round(x)

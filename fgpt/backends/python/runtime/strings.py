@@ -87,7 +87,8 @@ def _lexical(test: Function) -> Function:
     return lambda a, b: test(compare(a, b), 0)
 
 
-pad, substring, set_substring, concat = map(_elemental, (_pad, _substring, _set_substring, operator.add))
+pad, concat = _elemental(_pad), _elemental(operator.add)
+substring, set_substring = _elemental(_substring), _elemental(_set_substring)
 compare = _elemental(_compare, np.int32)
 extreme_string = _elemental(_extreme)
 lge, lgt, lle, llt = map(_lexical, (operator.ge, operator.gt, operator.le, operator.lt))
