@@ -41,10 +41,15 @@ def is_contiguous_dummy(dummy: n.Symbol) -> bool:
     return bool(dummy.dims) and (dummy.dims[-1].upper is not None or dummy.dims[-1].assumed_size)
 
 
-def _starts_sequence(value: n.Expr) -> bool:
-    if value.type.base is n.Base.CHARACTER:
-        return True
-    return value.rank > 0 or isinstance(value, n.Index)
+def is_lone_scalar(dummy: n.Symbol, value: n.Expr) -> bool:
+    """Old code passes a scalar for an array of one element. An element or a string starts a sequence instead."""
+    sequence = value.rank or isinstance(value, n.Index) or value.type.base is n.Base.CHARACTER
+    return is_contiguous_dummy(dummy) and not sequence
+
+
+def may_change(dummy: n.Symbol, value: n.Expr) -> bool:
+    root = walk.root(value)
+    return root is not None and root.storage is not n.Storage.PARAMETER and "in" not in (dummy.intent, root.intent)
 
 
 def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False) -> None:
@@ -54,7 +59,7 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
             continue
         ranks = dummy.rank == value.rank or procedure.elemental
         if not exact and is_contiguous_dummy(dummy):
-            ranks = _starts_sequence(value)
+            ranks = not is_lone_scalar(dummy, value) or not procedure.module and _may_have_one_element(dummy)
         if not values.accepts(dummy.type, value.type) or not ranks:
             wanted, given = values.describe(dummy.type, dummy.rank), values.describe(value.type, value.rank)
             raise Mismatch(f"its argument '{dummy.name}' is {wanted}, and is given {given}")
@@ -62,6 +67,10 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
             _check_procedure(cx, dummy, value, exact)
         elif not exact:
             _check_use(dummy, value)
+
+
+def _may_have_one_element(dummy: n.Symbol) -> bool:
+    return all(extent in (None, 1) for extent in values.declared_shape(dummy))
 
 
 def _check_use(dummy: n.Symbol, value: n.Expr) -> None:

@@ -59,7 +59,6 @@ _DIVIDERS = re.compile(
     r"end(?:if|do|select|where|forall|associate|block)"
 )
 _DO_LABEL = re.compile(r"(?:[\w$]+\s*:\s*)?do\s*(\d+)", re.I)
-_ASSIGNED_GOTO = re.compile(r"(?:^|^if\(\))goto([a-z][\w$]*)(?:,?\(\))?$")
 
 
 class _Unstructured(Refusal):
@@ -137,7 +136,7 @@ class Builder:
         cx, statement = self.take(scope)
         opener = _OPENERS.match(shape)
         if not opener:
-            return made + self.attempt(lambda: self._single(cx, statement, shape), [])
+            return made + self.attempt(lambda: self._single(cx, statement), [])
         construct = Construct(construct_name(statement) or "", opener.lastgroup == "do")
         self.flow.open.append(construct)
         built = getattr(self, f"_{opener.lastgroup}")(cx, statement)
@@ -148,17 +147,13 @@ class Builder:
             return [*made, replace(only, name=construct.name)]
         return made + built
 
-    def _single(self, cx: Context, statement: Statement, shape: str) -> Statements:
+    def _single(self, cx: Context, statement: Statement) -> Statements:
         if signatures.entry_name(statement):
             return []
-        assign, jump = syntax.ASSIGN.search(shape), _ASSIGNED_GOTO.match(shape)
-        if assign or jump:
-            made = self._assigned(cx, statement, assign, jump)
-        else:
-            made = self._action(cx, parse(statement, "exec"))
-        return statements.placed(made, cx, statement.comment) or [n.Comment(statement.comment, pos=cx.pos)] * bool(
-            statement.comment
-        )
+        made = self._action(cx, parse(statement, "exec"))
+        if not made and statement.comment:
+            return [n.Comment(statement.comment, pos=cx.pos)]
+        return statements.placed(made, cx, statement.comment)
 
     def _action(self, cx: Context, node: Syntax) -> Statements:
         def inner(cx: Context) -> n.Body:
@@ -179,25 +174,6 @@ class Builder:
             case "Type_Declaration_Stmt" | "Use_Stmt" | "Implicit_Stmt" | "Dimension_Stmt" | "Common_Stmt":
                 raise cx.refuse("a declaration stands after the first executable statement", "Move it up.")
         raise cx.unsupported("this statement")
-
-    def _assigned(
-        self, cx: Context, statement: Statement, assign: re.Match[str] | None, jump: re.Match[str] | None
-    ) -> Statements:
-        """ASSIGN stores the label's number, and the assigned GO TO selects on it."""
-        name = assign[2] if assign else jump[1] if jump else ""
-        variable, labels = expressions.named(cx, name), self.flow.assigned_labels(name)
-        if variable.type.base is not n.Base.INTEGER or variable.rank:
-            raise cx.refuse(f"'{name}' must be an integer scalar")
-        if assign:
-            made: n.Stmt = n.Assign(variable, n.Literal(int(assign[1]), variable.type), pos=cx.pos)
-        else:
-            labels = [label for label in labels if label in self.flow.labels]
-            failure = n.Stop(values.string("no label is assigned"), error=True, pos=cx.pos)
-            made = replace(self.flow.branch(cx, variable, labels, labels), default=(failure,), pos=cx.pos)
-        if not syntax.outline(statement.text).startswith("if()"):
-            return [made]
-        guard = re.sub(r"(?i)\)\s*(assign|go\s*to)[\w$\s]*(,?\s*\([\d,\s]*\))?$", ") then", statement.text)
-        return [n.If(expressions.condition(cx, parse(replace(statement, text=guard), "exec").items[0]), (made,))]
 
     def _if(self, cx: Context, opener: Statement) -> Statements:
         made = self._branch(cx, opener)

@@ -252,12 +252,23 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
     return _bind(cx, _target(cx, name, entity, function), actuals, function)
 
 
-def _value(found: Resolved | n.Expr | n.Stmt) -> n.Expr:
-    if isinstance(found, Resolved):
-        assert found.result
-        return n.FunctionCall(found.callee, found.args, found.result, found.rank)
-    assert isinstance(found, n.Expr)
-    return found
+def _value(cx: Context, found: Resolved | n.Expr | n.Stmt) -> n.Expr:
+    if not isinstance(found, Resolved):
+        assert isinstance(found, n.Expr)
+        return found
+    assert found.result
+    args = list(found.args)
+    for i, dummy in enumerate(found.interface.args if found.interface else ()):
+        if (value := args[i]) is None:
+            continue
+        if id(value) in cx.library.parents and (dummy.intent != "in" or dummy.target):
+            raise cx.unsupported("a parent component as an argument that a function may change or point to")
+        if arguments.is_lone_scalar(dummy, value):
+            if arguments.may_change(dummy, value):
+                hint = f"Pass an array, or declare '{dummy.name}' INTENT(IN)."
+                raise cx.refuse(f"a scalar is passed for the array argument '{dummy.name}'", hint)
+            args[i] = n.ArrayConstructor((value,), value.type)
+    return n.FunctionCall(found.callee, tuple(args), found.result, found.rank)
 
 
 def _actuals(cx: Context, name: str, given: Sequence[Argument], function: bool) -> Actuals:
@@ -276,7 +287,7 @@ def function(cx: Context, name: str, given: Sequence[Argument]) -> n.Expr:
     if standins.dropped(cx, name):
         hint = f"Give it a value with --replace {name}=package.module:function."
         raise cx.refuse(f"the function '{name}' is ignored, but its value is needed here", hint)
-    return _value(_named(cx, name, _actuals(cx, name, given, True), True))
+    return _value(cx, _named(cx, name, _actuals(cx, name, given, True), True))
 
 
 def subroutine(cx: Context, name: str, given: Sequence[Argument], more: Actuals) -> Resolved | n.Stmt:
@@ -309,7 +320,7 @@ def method(cx: Context, on: n.Expr, name: str, actuals: Actuals, function: bool)
 
 
 def method_function(cx: Context, on: n.Expr, name: str, given: Sequence[Argument]) -> n.Expr:
-    return _value(method(cx, on, name, arguments.lower(cx, given), True))
+    return _value(cx, method(cx, on, name, arguments.lower(cx, given), True))
 
 
 def defined(cx: Context, generic: str, operands: list[n.Expr]) -> Resolved | None:
@@ -326,7 +337,7 @@ def defined(cx: Context, generic: str, operands: list[n.Expr]) -> Resolved | Non
 
 def operation(cx: Context, op: str, operands: list[n.Expr]) -> n.Expr:
     if found := defined(cx, f"operator({op})", operands):
-        return _value(found)
+        return _value(cx, found)
     if isinstance(entity := cx.scope.find(f"operator({op})"), Missing):
         raise entity.refusal
     given = " and ".join(values.describe(operand.type, operand.rank) for operand in operands)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass, field
 
-from fgpt.frontend import syntax
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir import nodes as n
@@ -31,8 +30,8 @@ class Flow:
     def __post_init__(self) -> None:
         self.labels = {statement.label for statement in self.statements}
 
-    def temporary(self, name: str, type: n.Type, cx: Context) -> n.Symbol:
-        self.extras.append(n.Symbol(name, type, owner=self.procedure.key, pos=cx.pos))
+    def temporary(self, name: str, type: n.Type, cx: Context, dims: tuple[n.Dim, ...] = ()) -> n.Symbol:
+        self.extras.append(n.Symbol(name, type, dims, owner=self.procedure.key, pos=cx.pos))
         return self.extras[-1]
 
     def goto(self, cx: Context, label: int) -> n.Goto:
@@ -40,10 +39,10 @@ class Flow:
             raise cx.refuse(f"no statement has the label {label}")
         return n.Goto(label, pos=cx.pos)
 
-    def branch(self, cx: Context, index: n.Expr, labels: list[int], codes: list[int] | None = None) -> n.Select:
-        """Go to the first label if `index` is 1, or the first code, and so on."""
+    def branch(self, cx: Context, index: n.Expr, labels: list[int]) -> n.Select:
+        """Go to the first label if `index` is 1, and so on."""
         cases: dict[int, list[n.Expr]] = {}
-        for code, label in zip(codes or itertools.count(1), labels, strict=False):
+        for code, label in enumerate(labels, 1):
             cases.setdefault(label, []).append(n.Literal(code, index.type))
         return n.Select(index, tuple(n.Case(tuple(given), (self.goto(cx, label),)) for label, given in cases.items()))
 
@@ -66,8 +65,3 @@ class Flow:
                 construct.left |= not cycle
                 return self.name(construct)
         raise cx.refuse(f"this statement is not inside {f'a construct named {label!r}' if label else 'a loop'}")
-
-    def assigned_labels(self, variable: str) -> list[int]:
-        """Those that ASSIGN statements give to the variable."""
-        found = (syntax.ASSIGN.search(syntax.outline(statement.text)) for statement in self.statements)
-        return list(dict.fromkeys(int(match[1]) for match in found if match and match[2] == variable))

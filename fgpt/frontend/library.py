@@ -76,6 +76,7 @@ class Library:
     def lower(self, key: str) -> Lowered:
         """One procedure, with its own problems only. It never raises."""
         if key not in self._lowered:
+            self._lowered[key] = Lowered(None)  # for a statement function that names itself
             try:
                 routine = self.routines.get(key) or self._routine(key)
                 self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key))

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fgpt.frontend import calls, data, declarations, expressions, records, signatures, syntax, values
@@ -129,6 +130,10 @@ class _Linker:
         else:
             self.uses[need] = list(dict.fromkeys(needs(need)))
         self.add(self.uses[need], user)
+        for symbol in need.fields if isinstance(need, n.DerivedType) else [need]:
+            if isinstance(symbol, n.Symbol) and symbol.storage in (n.Storage.MODULE, n.Storage.FIELD):
+                deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
+                symbol.shifted = bool(deferred) and symbol.name in _shifted(self.library)
         if isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
             self.scopes.setdefault(entity.scope, user)
             if entity.has("common"):
@@ -299,6 +304,25 @@ def _rename(added: Sequence[n.Symbol | n.DerivedType], others: Iterable[Need], s
         free = (name for name in numbered if name not in scope.names and name not in scope.words)
         symbol.name = next(name for name in itertools.chain([symbol.name], free) if name not in taken)
         taken.add(symbol.name)
+
+
+@cache
+def _shifted(library: Library) -> set[str]:
+    def scan(unit: Unit) -> Iterator[str]:
+        for statement in unit.statements:
+            if "allocate" in (text := statement.text.lower().replace(" ", "")):
+                for found in re.finditer(r"(?=(?<![\w$])([\w$]+)\((.*))", text):
+                    inside = (
+                        syntax.outline(found[2]).partition(")")[0]
+                        if "(" not in found[2].partition(")")[0]
+                        else found[2]
+                    )
+                    if any(":" in d and d.partition(":")[0] != "1" for d in inside.split(",")):
+                        yield found[1]
+        for inner in unit.contains:
+            yield from scan(inner)
+
+    return {name for unit in library.tree.units() for name in scan(unit)}
 
 
 def _files(library: Library, units: Iterable[Unit]) -> tuple[str, ...]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -13,30 +15,31 @@ from fgpt.frontend.syntax import Syntax, listed, name, rule
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 
+_SINGLE_OVERFLOW = 2.0**128 - 2.0**103
 _RADIX = {"b": 2, "o": 8, "z": 16, "x": 16}
-BOZ_RULES = ("Boz_Literal_Constant", "Binary_Constant", "Octal_Constant", "Hex_Constant")
+_BOZ = ("Binary_Constant", "Octal_Constant", "Hex_Constant")
 
 
 def _type(cx: Context, base: n.Base, kind: str | None) -> n.Type:
-    if kind is None or kind.isdigit():
-        return declarations.checked_type(cx, base, int(kind) if kind else None)
-    number = constants.integer(expressions.named(cx, kind.lower()))
-    if number is None:
-        raise cx.refuse(f"the kind '{kind}' is not an integer constant")
-    return declarations.checked_type(cx, base, number)
+    known = cx.scope.literal_types
+    if (base, kind) not in known:
+        number = kind and (int(kind) if kind.isdigit() else constants.integer(expressions.named(cx, kind.lower())))
+        if kind and number is None:
+            raise cx.refuse(f"the kind '{kind}' is not an integer constant")
+        known[base, kind] = declarations.checked_type(cx, base, int(number or 0) if kind else None)
+    return known[base, kind]
 
 
-def _reals(cx: Context, texts: Sequence[str], kind: int) -> np.ndarray[tuple[int], np.dtype[np.floating]]:
-    exact = np.array([float(text) for text in texts])
-    if kind == 4:  # rounding twice goes wrong where the first lands on a tie of the second
-        for i in np.flatnonzero(exact.view(np.int64) & (1 << 29) - 1 == 1 << 28):
-            if error := Fraction(texts[i]) - Fraction(exact[i]):
-                exact[i] = np.nextafter(exact[i], np.inf if error > 0 else -np.inf)
-    with np.errstate(over="ignore"):
-        rounded = exact.astype(f"f{kind}")
-    if not np.isfinite(rounded).all():
+def _real(cx: Context, text: str, kind: int) -> float:
+    value = float(text)
+    if kind == 4 and abs(value) < _SINGLE_OVERFLOW:
+        # Rounding twice goes wrong where the first rounding lands on a tie of the second.
+        if math.frexp(value)[0] * 2**24 % 1 == 0.5 and (error := Fraction(text) - Fraction(value)):
+            value = math.nextafter(value, math.inf if error > 0 else -math.inf)
+        return float(np.float32(value))
+    if kind == 4 or math.isinf(value):
         raise cx.refuse(f"a constant is too large for real({kind})", "Give it a larger kind.")
-    return rounded
+    return value
 
 
 def _whole(cx: Context, text: str, type: n.Type) -> int:
@@ -47,7 +50,7 @@ def _whole(cx: Context, text: str, type: n.Type) -> int:
 
 def literal(cx: Context, node: Syntax) -> n.Expr:
     kind = rule(node).removeprefix("Signed_")
-    if kind in BOZ_RULES:
+    if kind in _BOZ:
         before, digits, after = name(node).replace('"', "'").split("'")
         bits = int(digits, _RADIX[before or after])
         if bits >> 64:
@@ -60,7 +63,7 @@ def literal(cx: Context, node: Syntax) -> n.Expr:
     if kind == "Real_Literal_Constant":
         text = text.lower()
         type = n.REAL8 if "d" in text else _type(cx, n.Base.REAL, "16" if "q" in text else suffix)
-        return n.Literal(float(_reals(cx, [text.replace("d", "e")], type.kind)[0]), type)
+        return n.Literal(_real(cx, text.replace("d", "e"), type.kind), type)
     if kind == "Logical_Literal_Constant":
         return n.Literal(text.upper() == ".TRUE.", _type(cx, n.Base.LOGICAL, suffix))
     if kind == "Char_Literal_Constant":
@@ -86,7 +89,7 @@ def table(cx: Context, node: Syntax) -> n.Table | None:
         return None
     type = n.REAL8 if node.double else _type(cx, n.Base(node.type), node.kind)
     if type.base is n.Base.REAL:
-        return n.Table(_reals(cx, node.texts, type.kind), type)
+        return n.Table(np.array([_real(cx, text, type.kind) for text in node.texts], values.dtype(type)), type)
     return n.Table(np.array([_whole(cx, text, type) for text in node.texts]).astype(values.dtype(type)), type)
 
 
@@ -103,7 +106,10 @@ def constructor(cx: Context, node: Syntax) -> n.Expr:
         first = leaves[0].type
         if any(not values.accepts(first, leaf.type) for leaf in leaves):
             raise cx.refuse("the items of this array constructor differ in type or kind")
-        type = n.Type(first.base, first.kind, first.length, first.derived)
+        type = replace(first, polymorphic=False) if first.polymorphic else first
+    plain = [item.value for item in items if isinstance(item, n.Literal) and item.type is type]
+    if type.base is n.Base.REAL and len(plain) == len(items):
+        return n.Table(np.array(plain, values.dtype(type)), type)
     items = _converted(cx, items, type)
     if all(_is_literal(item) for item in items):
         folded = constants.fold(n.ArrayConstructor(items, type))

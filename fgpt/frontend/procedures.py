@@ -46,7 +46,18 @@ def lower(routine: Routine, replacement: str) -> Lowered:
     if signatures.ALTERNATE in scope.dummies:
         body.insert(0, n.Assign(n.Var(procedure.args[-1]), values.ZERO, pos=procedure.pos))
     made = replace(procedure, body=_without_idle_labels(body))
+    if routine.form == "statement":
+        made = replace(made, pure=all(_is_pure(scope, call.callee) for call in walk.find(body, n.FunctionCall)))
     return Lowered(made, tuple(sorted(set(builder.problems))), scope, tuple(flow.extras))
+
+
+def _is_pure(scope: Scope, callee: n.Expr) -> bool:
+    library = scope.library
+    if isinstance(callee, n.ProcedureRef) and library.routines[callee.key].form == "statement":
+        procedure = library.lower(callee.key).procedure
+    else:
+        procedure = library.interface(callee)
+    return bool(procedure and procedure.pure)
 
 
 def _formula(routine: Routine, flow: Flow) -> list[n.Stmt]:

@@ -55,6 +55,7 @@ class Scope:
     formats: dict[int, Statement] = field(default_factory=dict)
     executable: list[Statement] = field(default_factory=list)
     unreadable: list[tuple[set[str] | None, Refusal]] = field(default_factory=list)  # the names it may bear on
+    literal_types: dict[tuple[n.Base, str | None], n.Type] = field(default_factory=dict)  # by base and kind suffix
     _found: dict[str, list[Entity]] = field(default_factory=dict)
 
     def chain(self) -> Iterator[Scope]:

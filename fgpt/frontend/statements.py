@@ -144,13 +144,19 @@ def call(cx: Context, flow: Flow, node: Syntax) -> Statements:
 
 
 def _call(cx: Context, flow: Flow, found: calls.Resolved) -> Statements:
-    """A parent component has no place of its own in the IR, so the callee works on a copy."""
+    """The callee works on a copy of a parent component, and of a scalar that stands for an array."""
     before: Statements = []
     after: Statements = []
     args = list(found.args)
     for i, value in enumerate(args):
         dummy = found.interface.args[i] if found.interface else None
-        if value and id(value) in cx.library.parents and not (dummy and dummy.intent == "in"):
+        if value and dummy and arguments.is_lone_scalar(dummy, value):
+            args[i] = n.ArrayConstructor((value,), value.type)
+            if arguments.may_change(dummy, value):
+                args[i] = copy = n.Var(flow.temporary(dummy.name, value.type, cx, (n.Dim(values.ONE, values.ONE),)))
+                before.append(n.Assign(copy, value))
+                after.append(n.Assign(value, n.Index(copy, (values.ONE,))))
+        elif value and id(value) in cx.library.parents and not (dummy and dummy.intent == "in"):
             if dummy and dummy.target:
                 raise cx.unsupported("a parent component as a TARGET argument")
             args[i] = copy = n.Var(flow.temporary("parent", value.type, cx))

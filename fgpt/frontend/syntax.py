@@ -13,7 +13,6 @@ Syntax: TypeAlias = Any  # an fparser node
 
 _STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
 _WORD = re.compile(r"(?<![\w$])[a-z][\w$]*")
-ASSIGN = re.compile(r"(?:^|^if\(\))assign(\d+)to([a-z][\w$]*)$")  # in an outline
 _SPELLINGS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv."}
 
 _NAMES = {"Name", "Type_Name", "Intrinsic_Name"}
