@@ -1,0 +1,1 @@
+"""Copies of Fortran sources with code added that reads and writes snapshots."""

@@ -1,0 +1,101 @@
+"""A report for the terminal. Lines are never cut or wrapped, so that logs can be searched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from fgpt.verify.results import FAILED, INCONCLUSIVE, PASSED, Check, Coverage, Extreme, Report, Row
+
+COLUMNS = ("variable", "values", "abs diff", "at", "rel diff", "at", "ulps", "at", "")
+_RIGHT = (1, 2, 4, 6)
+_MISSED_SHOWN = 12
+
+
+def text(report: Report) -> str:
+    parts = [*map(check_text, report.checks), coverage_text(report.coverage), "\n".join(report.notes), verdict(report)]
+    return "\n\n".join(filter(None, parts))
+
+
+def check_text(check: Check) -> str:
+    lines = table([COLUMNS, *(cells(row, check) for row in check.rows.values())], _RIGHT) if check.rows else []
+    lines += [*filter(None, map(finding, check.rows.values())), *check.errors, *check.notes]
+    if not check.rows and not check.errors:
+        lines.append("Nothing to compare: no argument or module variable is written.")
+    return "\n".join([heading(check), *("  " + line for line in lines)])
+
+
+def heading(check: Check) -> str:
+    return check.title + (
+        f" ({check.calls} {'files' if check.target == 'diff' else 'calls'})" if check.calls > 1 else ""
+    )
+
+
+def table(rows: Sequence[Sequence[str]], right: Iterable[int]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [">" if i in right else "<" for i in range(len(widths))]
+    return ["  ".join(f"{cell:{sides[i]}{widths[i]}}" for i, cell in enumerate(row)).rstrip() for row in rows]
+
+
+def cells(row: Row, check: Check) -> list[str]:
+    measures = []
+    for extreme in (row.absolute, row.relative, row.ulps):
+        whole = extreme is row.ulps and extreme.size < 1e5
+        size = "0" if not extreme.size else f"{max(extreme.size, 1):.0f}" if whole else f"{extreme.size:.1e}"
+        where = (
+            extreme.where.removeprefix(row.name) if extreme.where[len(row.name) :][:1] in ("", "(") else extreme.where
+        )
+        measures += [size, f"{where} {extreme.call if check.calls > 1 else ''}".strip()]
+    if row.fault or (row.differing and not row.absolute.size):
+        measures = [""] * 6
+    status = {PASSED: "ok", FAILED: "DIFFERS", INCONCLUSIVE: "ONLY NaN"}[row.outcome]
+    return [
+        row.name,
+        str(row.compared),
+        *measures,
+        status + f", {row.nans} NaN on both sides" * bool(row.nans and row.compared),
+    ]
+
+
+def finding(row: Row) -> str:
+    """What is wrong with a variable, if anything."""
+    if row.fault:
+        return row.fault + _when(row.first)
+    if row.differing:
+        first = row.first
+        limits = f" (rtol {row.rtol:g}, atol {row.atol:g})" if row.rtol or row.atol else ""
+        values = f"{first.where} is {first.actual}, expected {first.expected}{_when(first)}"
+        return f"{row.name}: {row.differing} of {row.compared} values differ{limits}; {values}"
+    if row.outcome == INCONCLUSIVE:
+        return f"{row.name} is NaN throughout, on both sides. Give inputs that make sense, or pass --skip {row.name}."
+    return ""
+
+
+def _when(extreme: Extreme) -> str:
+    return f" in {extreme.call}" if extreme.call else ""
+
+
+def ranges(lines: Sequence[int]) -> str:
+    runs = ([line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0]))
+    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+
+
+def coverage_text(coverage: Sequence[Coverage]) -> str:
+    if not coverage:
+        return ""
+    total, gaps = sum(part.lines for part in coverage), [part for part in coverage if part.missed]
+    ran = total - sum(len(part.missed) for part in gaps)
+    lines = [f"Coverage: these inputs ran {ran} of the {total} Fortran statements." + " Never executed:" * bool(gaps)]
+    lines += [f"  {part.file}:{ranges(part.missed)} in {part.procedure}" for part in gaps[:_MISSED_SHOWN]]
+    if len(gaps) > _MISSED_SHOWN:
+        lines.append(f"  and lines of {len(gaps) - _MISSED_SHOWN} more procedures, which --html and --json list.")
+    return "\n".join(lines)
+
+
+def verdict(report: Report) -> str:
+    if report.outcome == PASSED:
+        return f"PASSED: {sum(check.compared for check in report.checks)} values agree."
+    if report.outcome == FAILED:
+        return f"FAILED: {', '.join(check.title for check in report.checks if check.outcome == FAILED)}."
+    only_nan = [row.name for check in report.checks for row in check.rows.values() if row.outcome == INCONCLUSIVE]
+    return f"NOT VERIFIED: {'nothing but NaN in ' + ', '.join(dict.fromkeys(only_nan)) if only_nan else 'nothing was compared'}."

@@ -1,0 +1,153 @@
+"""What a verification found. The reports present it, and `import fgpt` returns it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+PASSED, FAILED, INCONCLUSIVE = "passed", "failed", "inconclusive"
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """The largest of some measure, and the element that has it."""
+
+    size: float
+    where: str = ""
+    call: str = ""
+    expected: str = ""
+    actual: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One variable, over all calls."""
+
+    name: str
+    compared: int = 0  # elements, not counting those that are NaN on both sides
+    differing: int = 0
+    nans: int = 0
+    fault: str = ""  # a difference that is not one of value: shape, type, allocation
+    absolute: Extreme = Extreme(0)
+    relative: Extreme = Extreme(0)
+    ulps: Extreme = Extreme(0)
+    first: Extreme = Extreme(0)  # in the first call that differs, the element furthest out of tolerance
+    rtol: float = 0.0
+    atol: float = 0.0
+    profile: tuple[float, ...] = ()  # error over allowance along the elements, in the worst call
+
+    @property
+    def outcome(self) -> str:
+        return FAILED if self.differing else INCONCLUSIVE if self.nans and not self.compared else PASSED
+
+    def merged(self, later: Row) -> Row:
+        def larger(a: Extreme, b: Extreme) -> Extreme:
+            return b if b.size > a.size else a
+
+        return Row(
+            self.name,
+            self.compared + later.compared,
+            self.differing + later.differing,
+            self.nans + later.nans,
+            self.fault or later.fault,
+            larger(self.absolute, later.absolute),
+            larger(self.relative, later.relative),
+            larger(self.ulps, later.ulps),
+            self.first if self.differing else later.first,
+            self.rtol or later.rtol,
+            self.atol or later.atol,
+            max(self.profile, later.profile, key=lambda profile: max(profile, default=-1)),
+        )
+
+
+@dataclass
+class Check:
+    """One table: an entry on one target, its derivatives, or a pair of files."""
+
+    target: str
+    subject: str
+    calls: int = 0
+    rows: dict[str, Row] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)  # each fails the check
+    notes: list[str] = field(default_factory=list)
+    diverges: str = ""  # the first procedure whose results differ
+
+    def add(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.rows[row.name] = self.rows[row.name].merged(row) if row.name in self.rows else row
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    @property
+    def title(self) -> str:
+        return f"{self.target}: {self.subject}"
+
+    @property
+    def compared(self) -> int:
+        return sum(row.compared for row in self.rows.values())
+
+    @property
+    def outcome(self) -> str:
+        outcomes = {row.outcome for row in self.rows.values()}
+        if self.errors or FAILED in outcomes:
+            return FAILED
+        return INCONCLUSIVE if INCONCLUSIVE in outcomes or not self.compared else PASSED
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The lines of one procedure that the compiled original ran."""
+
+    procedure: str
+    file: str
+    lines: int
+    missed: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A procedure, and what was generated from it."""
+
+    procedure: str
+    file: str
+    first_line: int
+    fortran: str
+    generated: dict[str, str]  # by target
+
+
+@dataclass
+class Report:
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str:
+        outcomes = {check.outcome for check in self.checks}
+        if FAILED in outcomes:
+            return FAILED
+        # An entry with no outputs, such as one that only checks its arguments, does not spoil the others.
+        only_nan = any(row.outcome == INCONCLUSIVE for check in self.checks for row in check.rows.values())
+        proved = {check.target for check in self.checks if check.compared}
+        complete = self.checks and all(check.target in proved for check in self.checks)
+        return PASSED if complete and not only_nan else INCONCLUSIVE
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == PASSED
+
+    @property
+    def status(self) -> int:
+        """The exit status of the command."""
+        return {PASSED: 0, FAILED: 1, INCONCLUSIVE: 2}[self.outcome]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        from fgpt.verify.reports.text import text
+
+        return text(self)

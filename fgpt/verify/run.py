@@ -1,0 +1,235 @@
+"""`fgpt verify`: get the expected results, replay the calls on each target, and explain what differs."""
+
+from __future__ import annotations
+
+import importlib
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fgpt import output
+from fgpt.backends.targets import generate
+from fgpt.config import PYTHON_TARGETS, Config
+from fgpt.frontend.load import load
+from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
+from fgpt.options import Options
+from fgpt.verify import cases, coverage, divergence, gfortran, loading, snapshot
+from fgpt.verify.cases import Case, Session
+from fgpt.verify.compare import read_tolerances
+from fgpt.verify.diagnosis import CHECKED, Diagnosis
+from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Variant
+from fgpt.verify.replay import Replay
+from fgpt.verify.reports import listings
+from fgpt.verify.reports.files import write_reports
+from fgpt.verify.results import Check, Report
+from fgpt.verify.settings import Settings
+from fgpt.verify.variables import Variables
+
+Files = Mapping[str, str | bytes]
+
+
+def verify(options: Options, targets: Sequence[str], config: Config, settings: Settings) -> Report:
+    with verification(options, config, settings) as run:
+        report = run.check(targets)
+    write_reports(report, settings.junit, settings.json, settings.html)
+    return report
+
+
+@contextmanager
+def verification(options: Options, config: Config, settings: Settings) -> Iterator[Verification]:
+    if not options.entries:
+        raise refuse(NOWHERE, "no entry to run", "Pass --entry NAME, or set `entry` in fgpt.toml.")
+    if settings.samples < 1 or settings.size < 0 or settings.seed < 0 or not settings.timeout > 0:
+        raise refuse(NOWHERE, "samples and timeout must be positive, and size and seed not negative")
+    with tempfile.TemporaryDirectory(prefix="fgpt-") as scratch:
+        yield Verification(options, config, settings, Path(scratch))
+
+
+class Verification:
+    def __init__(self, options: Options, config: Config, settings: Settings, scratch: Path) -> None:
+        self.options, self.config, self.settings, self.scratch = options, config, settings, scratch
+        self.report = Report()
+        tolerances = read_tolerances(config, settings.rtol, settings.atol, settings.skip)
+        # Printing rounds to the digits of a format, or of single precision.
+        self.tolerances = replace(tolerances, by_name={cases.PRINTED_NUMBERS: {"rtol": 1e-6}, **tolerances.by_name})
+        self.program = load(options)
+        self.variables = Variables(self.program)
+        flags = tuple(shlex.split(settings.fflags))
+        self.original = Fortran("the original", options, self.variables, scratch, settings.timeout, flags)
+        self._files: dict[str, Files] = {}
+        self._folders: dict[str, Path] = {}
+
+    # ------------------------------------------------------------ what is expected
+
+    @cached_property
+    def fortran(self) -> Fortran:
+        """The reference."""
+        if self.settings.reference == "original":
+            return self.original
+        self.report.notes.append(
+            "The reference is the isolated Fortran, so fgpt's reading of the sources goes unchecked."
+        )
+        return self.original.generated("the isolated Fortran", generate(self.program, "fortran", self.options))
+
+    @cached_property
+    def executable(self) -> Executable:
+        return self.fortran.build((*EXACT, *coverage.flags()))
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        notes = self.report.notes
+        if self.settings.snapshots:
+            return cases.captured(self.settings.snapshots, self.variables, notes)
+        plan = cases.plan(self.variables, self.options, self.config, self.settings, notes)
+        try:
+            return plan.run(self.executable.session, self.scratch, notes)
+        except Ended as ended:
+            if ended.crashed:  # run-time checks may say more than the signal does
+                plan.run(self.fortran.build(CHECKED).session, self.scratch, notes)
+            raise
+
+    def _measure_coverage(self) -> None:
+        if self.settings.reference != "original" or not (gfortran.available() and coverage.flags()):
+            return
+        if self.settings.snapshots:
+            try:
+                for (call,) in self.cases:
+                    with suppress(Ended), self.executable.session() as session:
+                        session.call(snapshot.read(call.given))
+            except Refusal as refusal:
+                self.report.notes.append(f"Coverage is not measured: {refusal.problems[0].message}")
+                return
+        self.report.coverage = coverage.measure(self.executable, self.variables)
+
+    # ------------------------------------------------------------ the targets
+
+    def files(self, target: str) -> Files:
+        if target not in self._files:
+            self._files[target] = generate(self.program, target, self.options)
+        return self._files[target]
+
+    def package(self, target: str) -> AbstractContextManager[loading.Package]:
+        if target not in self._folders:
+            self._folders[target] = self.scratch / target
+            output.write(self.files(target), self._folders[target])
+        return loading.imported(self._folders[target], self.scratch, self.config.path("."))
+
+    def _adopt(self, folder: Path, targets: Sequence[str]) -> str:
+        """Take a generated folder in place of a fresh translation, and tell its target."""
+        if (folder / "sources.txt").is_file():
+            names = (folder / "sources.txt").read_text().split()
+            target = next((target for target in targets if target not in PYTHON_TARGETS), "fortran")
+            self._files[target] = {name: (folder / name).read_bytes() for name in ("sources.txt", *names)}
+        elif (folder / "__init__.py").is_file():
+            with loading.imported(folder, self.scratch, self.config.path(".")) as package:
+                target = package.target
+            self._folders[target] = folder
+        else:
+            hint = "Name a folder that `fgpt translate` wrote."
+            raise refuse(Position(str(folder)), "this is not a generated folder", hint)
+        self.report.notes.append(f"Checked {folder} as it is on disk.")
+        return target
+
+    def check(self, targets: Sequence[str]) -> Report:
+        settings = self.settings
+        targets = [self._adopt(settings.package, targets)] if settings.package else targets
+        if settings.gradients and not {"jax", "tapenade"} & set(targets):
+            raise refuse(NOWHERE, "--gradients needs a target that has derivatives", "Add --to jax or --to tapenade.")
+        for target in targets:  # so that a refusal comes before any long build
+            if target not in self._folders:
+                self.files(target)
+        if settings.save:
+            paths = (call.recorded for case in self.cases for call in case)
+            output.write({path.name: path.read_bytes() for path in paths}, settings.save)
+        if self.cases:
+            self._measure_coverage()
+        self._note_gaps()
+        for target in targets:
+            if target in PYTHON_TARGETS:
+                self._python(target)
+            else:
+                self._generated_fortran(target)
+        if settings.html:
+            generated = {t: _python_files(self._folders[t]) if t in self._folders else self.files(t) for t in targets}
+            self.report.listings = listings.collect(self.variables, generated)
+        return self.report
+
+    def _note_gaps(self) -> None:
+        for name, symbol in self.variables.state.items():
+            if (reason := self.variables.obstacle(symbol)) and symbol in self.variables.ever_written:
+                self.report.notes.append(f"{name} is not compared: {reason}.")
+        rows = {name for case in self.cases[:1] for call in case for name in snapshot.read(call.recorded).after}
+        if skipped := sorted({snapshot.component(name) for name in rows if self.tolerances.skips(name)}):
+            self.report.notes.append(f"Skipped: {', '.join(skipped)}.")
+
+    def _replay(self, label: str, start: cases.Start, seen: Callable[[Case], divergence.Seen]) -> list[Check]:
+        replay = Replay(label, self.variables, self.tolerances)
+        replay.run(start, self.cases)
+        if replay.failure:
+            Diagnosis(self.fortran, self.original).explain(replay, seen)
+        self.report.checks += replay.checks.values()
+        return list(replay.checks.values())
+
+    def _python(self, target: str) -> None:
+        def seen(case: Case) -> divergence.Seen:
+            with self.package(target) as fresh:
+                return divergence.seen_in_python(fresh, self.fortran.variables, case)
+
+        with self.package(target) as package:
+            for key in self.program.entries:
+                package.entry(key)
+            checks = self._replay(target, lambda: package.session(self.variables.state), seen)
+            if package.lost_bounds and not all(check.outcome == "passed" for check in checks):
+                message = loading.LOST_BOUNDS.format(", ".join(package.lost_bounds))
+                checks[-1].note(f"{message.capitalize()}. {loading.BOUNDS_HINT}")
+            if target == "jax" and self.settings.gradients:
+                from fgpt.verify.gradients import check_gradients
+
+                self.report.checks += check_gradients(
+                    package, self.variables, self.options, self.executable.session, self.cases
+                )
+
+    def _generated_fortran(self, target: str) -> None:
+        files = self.files(target)
+        offload = _hook("offload") if target in ("openacc", "openmp") else None
+        variants = offload.variants(files, target, self.program) if offload else [Variant(target, files)]
+        for variant in variants:
+            checks = self._variant(variant)
+        if offload:
+            checks[0].errors += offload.findings(files, target, self.program)
+        if target == "tapenade" and self.settings.gradients:
+            calls = [snapshot.read(call.recorded) for call in self.cases[0]]
+            folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            self.report.checks += _hook("tapenade").check_gradients(self.program, self.options, files, calls, folder)
+
+    def _variant(self, variant: Variant) -> list[Check]:
+        fortran = self.original.generated(f"the {variant.label} version", variant.files)
+        executable = replace(fortran.build((*EXACT, *variant.flags)), environment=variant.environment)
+        printed = ""
+
+        @contextmanager
+        def start() -> Iterator[Session]:
+            nonlocal printed
+            with executable.session() as session:
+                yield session
+                printed = session.printed(0, ever=True) + session.printed(1, ever=True)
+
+        checks = self._replay(
+            variant.label, start, lambda case: divergence.seen_in_fortran(divergence.traced(fortran, case))
+        )
+        if variant.note:
+            checks[-1].note(variant.note(printed))
+        return checks
+
+
+def _hook(name: str) -> Any:
+    return importlib.import_module(f"fgpt.verify.{name}")
+
+
+def _python_files(folder: Path) -> Files:
+    return {path.name: path.read_bytes() for path in sorted(folder.glob("*.py"))}

@@ -1,0 +1,116 @@
+"""The variables that a snapshot holds: their names, and which of them the entries read and write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from fgpt.ir import nodes as n
+from fgpt.ir import walk
+from fgpt.ir.analysis.effects import Effects
+
+BLANK_COMMON = "blank_common"
+
+
+def name_of(symbol: n.Symbol) -> str:
+    """`t` for an argument; `soil.theta` for state, after its module, procedure or COMMON block."""
+    return f"{symbol.owner or BLANK_COMMON}.{symbol.name}" if symbol.is_state else symbol.name
+
+
+def arguments(procedure: n.Procedure) -> dict[str, n.Symbol]:
+    """The dummies and then the result, which goes by its function's name."""
+    named = {symbol.name: symbol for symbol in procedure.args}
+    return named | {procedure.name: procedure.result} if procedure.result else named
+
+
+class Variables:
+    def __init__(self, program: n.Program) -> None:
+        self.program = program
+        self.effects = Effects(program)
+        self.procedures = [p for p in program.procedures.values() if p.unit != "block data" and not p.replacement]
+        self.scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
+        self.entries = [program.procedures[key] for key in program.entries]
+
+    @cached_property
+    def commons(self) -> list[n.Common]:
+        """Each different view of each block."""
+        views: dict[object, n.Common] = {}
+        for common in (common for scope in self.scopes for common in scope.commons):
+            views.setdefault((common.name, *((s.name, s.type, s.rank) for s in common.members)), common)
+        return list(views.values())
+
+    @cached_property
+    def state(self) -> dict[str, n.Symbol]:
+        """Where views of a COMMON block share a name, the first has it."""
+        found = [s for module in self.program.modules.values() for s in module.symbols if s.is_state]
+        found += [s for procedure in self.procedures for s in procedure.locals if s.storage is n.Storage.SAVED]
+        found += [s for common in self.commons for s in common.members]
+        named: dict[str, n.Symbol] = {}
+        for symbol in found:
+            named.setdefault(name_of(symbol), symbol)
+        return named
+
+    @cached_property
+    def equivalenced(self) -> set[n.Symbol]:
+        return {symbol for scope in self.scopes for symbol in walk.symbols(scope.equivalences)}
+
+    @cached_property
+    def ever_written(self) -> set[n.Symbol]:
+        """Also what may be written under another name."""
+        written = {s for procedure in self.procedures for s in self.effects.procedure(procedure).writes}
+        written |= self.equivalenced
+        for procedure in self.procedures:
+            for stmt in walk.statements(procedure.body):
+                if isinstance(stmt, n.Associate | n.PointerAssign | n.SelectType):
+                    written.update(walk.symbols(walk.header(stmt)))
+        return written
+
+    def written(self, entry: n.Procedure) -> set[str]:
+        writes = self.effects.procedure(entry).writes
+        names = {name for name, s in arguments(entry).items() if s in writes or s is entry.result or s.intent == "out"}
+        return names | {name_of(symbol) for symbol in writes if symbol.is_state}
+
+    def read(self, entry: n.Procedure) -> set[str]:
+        return {name_of(symbol) for symbol in self.effects.procedure(entry).reads}
+
+    @cached_property
+    def _mentioned_fields(self) -> set[n.Symbol]:
+        return {node.field for p in self.procedures for node in walk.find(p.body, n.Component)}
+
+    def fields(self, derived: n.DerivedType) -> list[n.Symbol]:
+        """The components that are recorded. A pointer that the code never follows may point anywhere."""
+        return [
+            field
+            for field in derived.fields
+            if not self.obstacle(field)
+            and not (field.pointer and (field not in self._mentioned_fields or _leads_to(field, derived)))
+        ]
+
+    @cached_property
+    def _extended(self) -> set[n.DerivedType]:
+        return {derived.parent for scope in self.scopes for derived in scope.types if derived.parent}
+
+    def obstacle(self, symbol: n.Symbol) -> str:
+        """Why a snapshot cannot hold a variable, if it cannot."""
+        derived = symbol.type.derived
+        if symbol.type.base is n.Base.PROCEDURE:
+            return "it is a procedure"
+        if symbol.type.polymorphic and (derived is None or derived.abstract or derived in self._extended):
+            return "its type is not known until the run"
+        if symbol.type.base is n.Base.DERIVED and (derived is None or derived.name in ("c_ptr", "c_funptr")):
+            return "it is an address"
+        if symbol.type.base in (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX) and symbol.type.kind > 8:
+            return f"its kind is {symbol.type.kind}"
+        return ""
+
+
+def _leads_to(field: n.Symbol, derived: n.DerivedType) -> bool:
+    return derived in set(reachable_types(field.type.derived, set()))
+
+
+def reachable_types(derived: n.DerivedType | None, seen: set[n.DerivedType]) -> Iterator[n.DerivedType]:
+    if derived is not None and derived not in seen:
+        seen.add(derived)
+        yield derived
+        for inner in (derived.parent, *(field.type.derived for field in derived.fields)):
+            yield from reachable_types(inner, seen)
