@@ -12,6 +12,7 @@ from pathlib import Path
 
 from fgpt.frontend.source import cpp, files, forms, legacy, limits, units
 from fgpt.frontend.source.cache import Index, Summary
+from fgpt.frontend.source.keys import keys, shifted
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
@@ -53,6 +54,18 @@ class SourceTree:
 
     def submodules(self, name: str) -> list[Unit]:
         return self._find(f"submodule of {name.lower()}")
+
+    def containing(self, name: str) -> list[Unit]:
+        """The modules and submodules that contain a procedure or an ENTRY of that name."""
+        return self._find(f"inner {name.lower()}")
+
+    def is_shifted(self, name: str) -> bool:
+        """Whether any ALLOCATE gives a variable or field of that name a lower bound other than 1."""
+        return f"shifted {name.lower()}" in self._homes
+
+    def file_of(self, unit: Unit) -> Path:
+        """Which of `files` a top-level unit came from. Its header may be in a file that this one includes."""
+        return next(path for path in self._homes[keys(unit)[0]] if unit in self.file_units(path))
 
     def block_data(self) -> list[Unit]:
         return self._find("block data")
@@ -100,7 +113,7 @@ class SourceTree:
 
     def _find(self, key: str) -> list[Unit]:
         homes = self._homes.get(key, [])
-        found = _distinct(unit for path in homes for unit in self.file_units(path) if key in _keys(unit))
+        found = _distinct(unit for path in homes for unit in self.file_units(path) if key in keys(unit))
         if problems := [unit.problem for unit in found if unit.problem]:
             raise Refusal(problems)
         return found
@@ -130,9 +143,9 @@ def _read(path: Path, options: Options) -> _File:
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)
-    keys = sorted({key for unit in found for key in _keys(unit)})
+    known = sorted({key for unit in found for key in (*keys(unit), *(f"shifted {name}" for name in shifted(unit)))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
-    return _File(Summary(reader.inputs, keys + (_suspects(path) if problem else [])), found, problem)
+    return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)
 
 
 def _suspects(path: Path) -> list[str]:
@@ -143,16 +156,6 @@ def _suspects(path: Path) -> list[str]:
             data = file.read(2 * limits.FILE_BYTES).replace(b"\0", b"")
             names |= {match[2].decode() for match in _DEFINITION.finditer(data)}
     return sorted({f"perhaps {name.lower()}" for name in names})
-
-
-def _keys(unit: Unit) -> list[str]:
-    if unit.kind == "module":
-        return [f"module {unit.name}"]
-    if unit.kind == "submodule":
-        return [f"submodule of {unit.ancestor}"]
-    if unit.kind == "block data":
-        return ["block data"]
-    return [f"external {name}" for name in (unit.name, *unit.entries)]
 
 
 def _distinct(found: Iterable[Unit]) -> list[Unit]:

@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from typing import IO, Any
 
-from .io_status import ALREADY_OPEN, BAD_OPTION, BAD_UNIT, MISSING_OPTION, IoError, Status, choice
+from .io_status import BAD_OPTION, BAD_UNIT, CONFLICT, MISSING_OPTION, IoError, Status, choice
 from .io_units import UNITS, File, Unit, encode
 
 __all__ = ["file"]
@@ -27,7 +27,7 @@ class Outcome(Status):
         raise AttributeError(f"{name.upper()}= is not a result of this statement")
 
 
-def file(action: str, site: str = "", checked: bool = False, **specifiers: Any) -> Outcome:
+def file(action: str, /, site: str = "", checked: bool = False, **specifiers: Any) -> Outcome:
     outcome = Outcome(site, checked)
     try:
         if action == "open":
@@ -61,9 +61,10 @@ def _name(specifiers: dict[str, Any]) -> str | None:
     return None if specifiers.get("file") is None else str(specifiers["file"]).partition("\0")[0].rstrip(" ")
 
 
-def _number_of(name: str) -> int | None:
+def _numbers(name: str) -> list[int]:
+    """The units that a file is open on."""
     path = os.path.realpath(encode(name))
-    return next((n for n, unit in UNITS.items() if isinstance(unit, File) and unit.path == path), None)
+    return [number for number, unit in UNITS.items() if isinstance(unit, File) and unit.path == path]
 
 
 def _open(number: int, specifiers: dict[str, Any]) -> None:
@@ -72,14 +73,14 @@ def _open(number: int, specifiers: dict[str, Any]) -> None:
     access = choice(specifiers, "access", "sequential", "OPEN")
     position = "append" if access == "append" else choice(specifiers, "position", "asis", "OPEN")
     choice(specifiers, "encoding", "default", "OPEN", "default utf-8")
-    if number not in UNITS or (name is not None and _number_of(name) != number):
+    if number not in UNITS or (name is not None and number not in _numbers(name)):
         _close(number, delete=False)
         UNITS[number] = _connect(f"fort.{number}" if name is None else name, status, access, specifiers)
     unit = UNITS[number]
     unit.modes = unit.modes.changed(specifiers, "OPEN")
     if isinstance(unit, File) and unit.regular and position != "asis":
         unit.stream.seek(0, os.SEEK_END if position == "append" else os.SEEK_SET)
-        unit.past_end = False
+        unit.past_end, unit.start = False, position.upper()
 
 
 def _connect(name: str, status: str, access: str, specifiers: dict[str, Any]) -> File:
@@ -95,9 +96,6 @@ def _connect(name: str, status: str, access: str, specifiers: dict[str, Any]) ->
     if status == "scratch":
         unit, action = File(tempfile.TemporaryFile(), ""), action or "readwrite"  # noqa: SIM115 - open until CLOSE
     else:
-        other = _number_of(name)
-        if other is not None and os.path.isfile(encode(name)) and not action == UNITS[other].action == "read":
-            raise IoError(ALREADY_OPEN, "File already opened in another unit")
         stream, action = _stream(name, status, action)
         unit = File(stream, name)
     unit.access, unit.form, unit.action, unit.recl = access, form, action, recl
@@ -151,6 +149,9 @@ def _position(action: str, number: int) -> None:
     unit.finish_record()
     if action == "rewind":
         unit.stream.seek(0)
+        unit.start = "REWIND"
+    elif unit.past_end and unit.access == "sequential":
+        raise IoError(CONFLICT, "Cannot perform ENDFILE on a file already positioned after the EOF marker")
     else:
         unit.truncate()
     unit.past_end = action == "endfile"
@@ -158,7 +159,7 @@ def _position(action: str, number: int) -> None:
 
 def _inquire(specifiers: dict[str, Any]) -> dict[str, Any]:
     name = _name(specifiers)
-    number = int(specifiers["unit"]) if name is None else _number_of(name)
+    number = int(specifiers["unit"]) if name is None else next(iter(_numbers(name)), None)
     unit = None if number is None else UNITS.get(number)
     path = encode(name or "")
     exists = os.path.exists(path) if name is not None else unit is not None or (number or 0) >= 0
@@ -173,14 +174,12 @@ def _inquire(specifiers: dict[str, Any]) -> dict[str, Any]:
         "nextrec": 0,
         "pos": -1,
         "pending": False,
-        **dict.fromkeys(
-            ["access", "form", "action", "position", "blank", "pad", "delim", "decimal", "sign", "round"], "UNDEFINED"
-        ),
-        **dict.fromkeys(["asynchronous", "convert"], "UNDEFINED"),
-        **dict.fromkeys(["sequential", "direct", "stream", "formatted", "unformatted", "encoding"], "UNKNOWN"),
+        **dict.fromkeys(("access", "form", "action", "position", "asynchronous", "convert", "encoding"), "UNDEFINED"),
+        **dict.fromkeys(("blank", "pad", "delim", "decimal", "sign", "round"), "UNDEFINED"),
+        **dict.fromkeys(("sequential", "direct", "stream", "formatted", "unformatted"), "UNKNOWN"),
     }
     for key, mode in (("read", os.R_OK), ("write", os.W_OK), ("readwrite", os.R_OK | os.W_OK)):
-        answers[key] = _yes(key in unit.action if unit else os.access(path, mode)) if unit or name else "UNKNOWN"
+        answers[key] = _yes(key in unit.action if unit else os.access(path, mode))
     return answers | (_describe(unit) if unit else {})
 
 
@@ -195,9 +194,9 @@ def _describe(unit: Unit) -> dict[str, Any]:
     answers |= {"asynchronous": "NO", "recl": -2 if unit.access == "stream" else unit.recl or _DEFAULT_RECL}
     if unit.form == "formatted":
         answers |= {key: str(value).upper() for key, value in vars(unit.modes).items()}
-        answers["delim"] = answers["delim"].replace("UNSPECIFIED", "NONE")
+        answers |= {"delim": answers["delim"].replace("UNSPECIFIED", "NONE"), "encoding": "UNKNOWN"}
     else:
-        answers["encoding"] = "UNDEFINED"
+        answers |= dict.fromkeys(("sign", "round"), "PROCESSOR_DEFINED")
     swap = isinstance(unit, File) and unit.swap
     answers["convert"] = "BIG_ENDIAN" if swap == (sys.byteorder == "little") else "LITTLE_ENDIAN"
     answers["position"] = "ASIS"
@@ -207,5 +206,5 @@ def _describe(unit: Unit) -> dict[str, Any]:
         if unit.access == "direct":
             answers |= {"nextrec": at // (unit.recl or 1) + 1, "position": "UNDEFINED"}
         else:
-            answers["position"] = "REWIND" if at == 0 else "APPEND" if at == unit.size() else "UNSPECIFIED"
+            answers["position"] = unit.start if at == 0 else "APPEND" if at == unit.size() else "UNSPECIFIED"
     return answers

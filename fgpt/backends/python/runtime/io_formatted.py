@@ -59,7 +59,7 @@ class _Formatted(Editor):
                 break
             self._control(edit)
         found = next((name for cls, name in _TYPES.items() if isinstance(value, cls)), None)
-        if found and _WANTED.get(edit.code, found) != found:
+        if found and _WANTED.get(edit.code, found) != found and (edit.code, found) != ("L", "INTEGER"):
             message = f"Expected {_WANTED[edit.code]} for item {self.count} in formatted transfer, got {found}"
             raise IoError(BAD_FORMAT, message)
         return self.field(edit, value)
@@ -140,9 +140,7 @@ class FormattedInput(_Formatted):
         self.size += len(field)
         if len(field) < width and self.modes.pad == "no":
             raise IoError(END_OF_RECORD)
-        new = io_input.from_field(
-            edit, field.ljust(width) if edit.code in "AG" and isinstance(value, str) else field, value, self.modes
-        )
+        new = io_input.from_field(edit, field, value, self.modes)
         if len(field) < width and not self.advance:
             raise ShortField(new)
         return new

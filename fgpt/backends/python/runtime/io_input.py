@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .io_format import Edit
-from .io_status import BAD_VALUE, IoError, Modes
+from .io_status import BAD_VALUE, OVERFLOW, IoError, Modes
 
 __all__: list[str] = []
 
@@ -26,25 +26,27 @@ def from_field(edit: Edit, field: str, old: Any, modes: Modes) -> Any:
         return field[max(len(field) - len(old), 0) :].ljust(len(old))
     if edit.code == "A":
         return _from_storage(from_field(edit, field, " " * _size(old), modes).encode("latin-1"), old)
-    if isinstance(old, np.bool_):
-        return _required(logical(field), "Bad logical value")
+    if edit.code == "L" or isinstance(old, np.bool_):
+        return type(old)(_required(logical(field), "Bad logical value"))
     text = field.lstrip(" ").replace(" ", "0" if modes.blank == "zero" else "")
+    if text in ("+", "-") and not field.endswith(text):
+        text = "0"
     if edit.code in _BASES:
         base, pattern = _BASES[edit.code]
         bits = int(_required(re.fullmatch(f"[+-]?{pattern}", text or "0"), "Bad value during integer read")[0], base)
         if abs(bits) >> 8 * _size(old):
-            raise IoError(BAD_VALUE, "Value overflowed during integer read")
+            raise IoError(OVERFLOW, "Value overflowed during integer read")
         return _from_storage((bits % 256 ** _size(old)).to_bytes(_size(old), "little"), old)
     if isinstance(old, np.integer):
         number = _required(integer(text or "0"), "Bad value during integer read")
-        return _required(fitted(number, old), "Value overflowed during integer read")
-    value = real(re.sub(r"(?i)[edq][+-]?$", "", text), type(old), modes, edit.d or 0)
+        return _required(fitted(number, old), "Value overflowed during integer read", OVERFLOW)
+    value = real("" if text == "-" else text, type(old), modes, edit.d or 0)
     return _required(value, "Bad value during floating point read")
 
 
-def _required(value: Any, message: str) -> Any:
+def _required(value: Any, message: str, code: int = BAD_VALUE) -> Any:
     if value is None:
-        raise IoError(BAD_VALUE, message)
+        raise IoError(code, message)
     return value
 
 

@@ -15,7 +15,7 @@ from .io_units import Unit
 __all__: list[str] = []
 
 _REPEAT = re.compile(r"([0-9]{1,9})\*")
-_DIGIT = re.compile(r"[0-9]|inf|nan", re.I)
+_NUMBER = re.compile(r"[+-]?(?:[.,]?[0-9]|inf|nan)", re.I)
 
 
 class ListInput(Editor):
@@ -69,18 +69,18 @@ class ListInput(Editor):
             self.repeats = int(repeat[1]) if repeat else 1
             if not self.repeats:
                 raise IoError(BAD_VALUE, f"Zero repeat count in item {self.count} of list input")
-            self.saved, self.after_value = self._value(isinstance(value, np.complexfloating)), True
+            self.saved, self.after_value = self._value(value), True
         self.repeats -= 1
         return value if self.saved is None else self._convert(self.saved, value)
 
-    def _value(self, is_complex: bool) -> str | None:
+    def _value(self, old: Any) -> str | None:
         """The text of the value that starts here, or None for a null value."""
         first = self.unit.current()[self.unit.column : self.unit.column + 1]
-        self.quoted = first in ("'", '"')
+        self.quoted = first in ("'", '"') and isinstance(old, str)
         if self.quoted:
             self.unit.column += 1
             return self._through(re.compile(f"((?:[^{first}]|{first}{first})*+)({first})?")).replace(2 * first, first)
-        if first == "(" and is_complex:
+        if first == "(" and isinstance(old, np.complexfloating):
             return self._through(re.compile(r"([^)]*)(\))?"))
         match = self.take(self._word)
         return (match and match[0]) or None
@@ -119,7 +119,7 @@ class ListInput(Editor):
         return value
 
     def _real(self, text: str, old: Any) -> Any:
-        return io_input.real(text, type(old), self.modes) if _DIGIT.search(text) or text == "." else None
+        return io_input.real(text, type(old), self.modes) if _NUMBER.match(text) else None
 
     def end(self) -> None:
         if not self.started:

@@ -23,7 +23,7 @@ _END = re.compile(r"/|[&$]end\b|\$", re.I)
 _WORD = re.compile(r"[^\s,=/(]*")
 _SPECIAL_VALUE = re.compile(r"[+-]?(?:inf|infinity|nan)|t|f|true|false", re.I)
 _SUBSCRIPT = re.compile(r"([+-]?[0-9]+)?(?:(:)([+-]?[0-9]+)?(?::([+-]?[1-9][0-9]*))?)?")
-_FIELDS_A_LINE = 5
+_FIELDS_A_LINE = 6  # the name is the first
 
 _Index = tuple[int, ...]
 
@@ -36,7 +36,7 @@ class Member:
     fields: dict[str, Member] = field(default_factory=dict)
     values: Any = None  # without fields: the array, whose leading axes are those of the records around it
 
-    def elements(self, chosen: Sequence[Sequence[int]] | None = None) -> Iterator[tuple[_Index, _Index]]:
+    def elements(self, chosen: Sequence[range] | None = None) -> Iterator[tuple[_Index, _Index]]:
         """In Fortran's order, the subscripts of each element and its index in `values`."""
         for backwards in itertools.product(*reversed(self.bounds if chosen is None else chosen)):
             yield backwards[::-1], tuple(i - axis.start for i, axis in zip(backwards, self.bounds[::-1], strict=True))
@@ -81,11 +81,13 @@ class NamelistOutput(Editor):
 
     def _values(self, line: str, values: Any) -> Iterator[str]:
         runs = itertools.groupby(values, lambda value: value if isinstance(value, str) else value.tobytes())
-        for number, (_, run) in enumerate(runs, 1):
+        for number, (_, run) in enumerate(runs, 2):
             first, *others = run
             text = io_output.listed(first, self.modes)
-            if others or isinstance(first, np.integer):
-                text = text.lstrip(" ").ljust(len(text)) if not isinstance(first, str) else text
+            if isinstance(first, np.complexfloating):
+                text = text.lstrip()
+            elif isinstance(first, np.integer) or (others and isinstance(first, np.floating)):
+                text = text.lstrip().ljust(len(text))
             line += (f" {len(others) + 1}*" if others else "") + text
             line += " " if isinstance(first, str) and self.modes.delim == "none" else self.modes.separator
             if number % _FIELDS_A_LINE == 0:
@@ -156,11 +158,14 @@ class NamelistInput(ListInput):
         member = record.fields.get(name)
         if member is None:
             raise IoError(BAD_VALUE, f"Cannot match namelist object name {name}")
-        chosen = _section(lists.pop(0), member.bounds, name) if lists and member.bounds else None
+        chosen = None
+        if lists and member.bounds:
+            subscripts = lists.pop(0)
+            chosen = _section(subscripts, member.bounds, name)
+            if ":" not in subscripts and not parts[1:] and not lists:
+                # An extension: further values go to the section that starts at this element.
+                chosen = [range(one.start, axis.stop) for one, axis in zip(chosen, member.bounds, strict=True)]
         indices = [outer + index for _, index in member.elements(chosen)]
-        if chosen and all(isinstance(axis, list) for axis in chosen) and len(parts) == 1 and not lists:
-            # As an extension, values after that of one element go to the elements that follow it.
-            indices = list(itertools.dropwhile(indices[0].__ne__, (outer + index for _, index in member.elements())))
         if parts[1:]:
             return [cell for index in indices for cell in self._select(member, parts[1:], index)]
         part = slice(None)
@@ -172,12 +177,11 @@ class NamelistInput(ListInput):
         return [(values, index, part) for element in indices for values, index in member.cells(element)]
 
 
-def _section(text: str, bounds: list[range], name: str) -> list[Sequence[int]]:
-    """For each axis a range, or a list of its one subscript."""
+def _section(text: str, bounds: list[range], name: str) -> list[range]:
     subscripts = text.split(",")
     if len(subscripts) != len(bounds):
         raise IoError(BAD_VALUE, f"Bad number of index fields for namelist variable {name}")
-    chosen: list[Sequence[int]] = []
+    chosen = []
     for number, (subscript, axis) in enumerate(zip(subscripts, bounds, strict=True), 1):
         match = _SUBSCRIPT.fullmatch(subscript)
         if not match or not subscript:
@@ -185,7 +189,7 @@ def _section(text: str, bounds: list[range], name: str) -> list[Sequence[int]]:
         first, last, step = int(match[1] or axis.start), int(match[3] or axis.stop - 1), int(match[4] or 1)
         if first not in axis or last not in axis:
             raise IoError(BAD_VALUE, f"Index {number} out of range for namelist variable {name}")
-        chosen.append(range(first, last + (1 if step > 0 else -1), step) if match[2] else [first])
+        chosen.append(range(first, last + (1 if step > 0 else -1), step) if match[2] else range(first, first + 1))
         if not chosen[-1]:
             raise IoError(BAD_VALUE, f"Bad range in index {number} for namelist variable {name}")
     return chosen

@@ -46,7 +46,7 @@ def edited(edit: Edit, value: Any, modes: Modes) -> str:
     if edit.code in "BOZ":
         bits = int.from_bytes(storage(value), "little")
         return _digits(format(bits, {"B": "b", "O": "o", "Z": "X"}[edit.code]), "", edit.w, edit.d)
-    if isinstance(value, np.bool_):
+    if edit.code == "L" or isinstance(value, np.bool_):
         return _fit("T" if value else "F", edit.w)
     if isinstance(value, np.integer):
         return _digits(str(abs(int(value))), _sign(value < 0, modes), edit.w, edit.d if edit.code == "I" else None)
@@ -69,16 +69,17 @@ def listed(value: Any, modes: Modes) -> str:
         return "T" if value else "F"
     if isinstance(value, np.integer):
         return edited(Edit("I", w=_INTEGER_WIDTH[value.itemsize]), value, modes)
-    w, d, e = _REAL_FIELD[value.real.itemsize]
     if isinstance(value, np.complexfloating):
-        parts = [
-            listed(part, modes).strip() if np.isfinite(part) else _special(part, 0, modes)
-            for part in (value.real, value.imag)
-        ]
-        return f"({modes.separator.join(parts)})".rjust(2 * w + 3)
-    return (
-        _general(value, w, d, e, replace(modes, scale=1), fewer=1) if np.isfinite(value) else _special(value, w, modes)
-    )
+        real, imaginary = (_listed_real(part, modes, in_complex=True).strip() for part in (value.real, value.imag))
+        return f"({real}{modes.separator}{imaginary})".rjust(2 * _REAL_FIELD[value.real.itemsize][0] + 3)
+    return _listed_real(value, modes, in_complex=False)
+
+
+def _listed_real(value: Any, modes: Modes, in_complex: bool) -> str:
+    w, d, e = _REAL_FIELD[value.itemsize]
+    if not math.isfinite(value):
+        return _special(value, 0 if in_complex else w, modes)
+    return _general(value, w + in_complex, d, e, replace(modes, scale=1), fewer=0 if in_complex else 1)
 
 
 def _sign(negative: Any, modes: Modes) -> str:
@@ -110,8 +111,8 @@ def _special(value: Any, width: int, modes: Modes) -> str:
     if math.isnan(value):
         return _fit("NaN", width)
     sign = _sign(value < 0, modes)
-    if not width:
-        return sign + "Inf"
+    if not width or (width == 3 and sign == "+"):
+        return (sign + "Inf")[-width:]
     return _fit(sign + ("Infinity" if width >= 8 + len(sign) else "Inf"), width)
 
 
@@ -126,7 +127,7 @@ def _assemble(value: Any, before: str, after: str, exponent: str, width: int, mo
     """A zero before the point is written only if there is room."""
     sign = _sign(math.copysign(1, value) < 0, modes)
     text = ("," if modes.decimal == "comma" else ".") + after + exponent
-    if not before and (len(sign + text) < width or (not width and (exponent or not after))):
+    if not before and (len(sign + text) < width or not (width or after)):
         before = "0"
     return _fit(sign + before + text, width) if before or after else "*" * width
 
@@ -155,17 +156,18 @@ def _exponential(code: str, value: Any, width: int, places: int, size: int | Non
     letter, magnitude = "D" if code == "D" else "E", str(abs(exponent))
     if size is None and width:
         letter, magnitude = letter if len(magnitude) < 3 else "", magnitude.zfill(2)
-    elif size and len(magnitude) > size:
-        return "*" * (width or 1)
+    elif size and len(magnitude) > size and width:
+        return "*" * width
     suffix = f"{letter}{'-' if exponent < 0 else '+'}{magnitude.zfill(size or 0)}"
-    return _assemble(value, digits[:point], digits[point:], suffix, width, modes)
+    before = digits[:point] or ("" if width else "0")
+    return _assemble(value, before, digits[point:], suffix if width or exponent else "", width, modes)
 
 
 def _general(value: Any, width: int, digits: int, size: int | None, modes: Modes, fewer: int = 0) -> str:
     """F or E by magnitude. The thresholds are computed in the value's own precision, as gfortran's are."""
     real = type(value)
     magnitude = abs(value)
-    half = real({"zero": value < 0, "up": 1.0, "down": 0.0}.get(modes.round, 0.5))
+    half = real({"zero": 0.0, "up": value > 0, "down": value < 0}.get(modes.round, 0.5))
     with np.errstate(over="ignore"):
         powers = np.cumprod(np.array([1] + [10] * digits, real))
     shrink = 1 - half / powers[-1]

@@ -15,7 +15,7 @@ from .io_files import connected
 from .io_formatted import Editor, FormattedInput, FormattedOutput, ListOutput, ShortField
 from .io_list import ListInput
 from .io_output import Unknown
-from .io_status import BAD_ACTION, BAD_OPTION, CONFLICT, MISSING_OPTION, IoError, Status, choice
+from .io_status import BAD_ACTION, BAD_OPTION, CONFLICT, MISSING_OPTION, PAST_END, IoError, Status, choice
 from .io_unformatted import UnformattedInput, UnformattedOutput
 from .io_units import File, Internal, Unit
 
@@ -186,7 +186,8 @@ class Transfer(Status):
         return unit
 
     def _seek(self, file: File, record: Any, position: Any) -> None:
-        file.check_position()
+        if self._reading and file.past_end and file.access == "sequential":
+            raise IoError(PAST_END, "Read past ENDFILE record")
         if record is None and file.access == "direct":
             raise IoError(MISSING_OPTION, "Direct access data transfer requires record number")
         if record is not None and file.access != "direct":
@@ -200,5 +201,5 @@ class Transfer(Status):
             file.line, file.written = None, 0
             file.stream.seek(offset)
         if not self._reading and (file.access == "sequential" or (file.access, file.form) == ("stream", "formatted")):
-            file.line = None
+            file.line, file.past_end = None, False
             file.truncate()

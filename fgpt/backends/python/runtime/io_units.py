@@ -117,11 +117,7 @@ class File(Unit):
         self.regular = stream.seekable() and (not name or os.path.isfile(self.path))
         self.swap = False  # the byte order is not this machine's
         self.past_end = False
-
-    def check_position(self) -> None:
-        if self.past_end and self.access == "sequential":
-            message = "Sequential READ or WRITE not allowed after EOF marker, possibly use REWIND or BACKSPACE"
-            raise IoError(CONFLICT, message)
+        self.start = "ASIS"  # what INQUIRE calls the position at the start of the file
 
     def read_record(self) -> str:
         if self.access == "direct":

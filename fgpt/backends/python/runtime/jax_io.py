@@ -46,7 +46,7 @@ def written(old: Any, fmt: Any, *items: Any, **specifiers: Any) -> Any:
     return io_transfer.written(old, fmt, *map(_known, items), **specifiers)
 
 
-def file(action: str, site: str = "", checked: bool = False, **specifiers: Any) -> io_files.Outcome:
+def file(action: str, /, site: str = "", checked: bool = False, **specifiers: Any) -> io_files.Outcome:
     jax.effects_barrier()  # type: ignore[no-untyped-call]
     return io_files.file(action, site, checked, **specifiers)
 
