@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .jax_operation import Values, chosen, present, spread
-from .jax_values import as_array, conform
+from .jax_values import as_array, conform, per_device
 
 __all__: list[str] = []
 
@@ -39,7 +39,7 @@ class Carry:
 
     def __init__(self, values: Values) -> None:
         self.given = present(values)
-        self.arrays = [as_array(value) for value in chosen(values, self.given)]
+        self.arrays = [per_device(as_array(value)) for value in chosen(values, self.given)]
 
     def unpack(self, arrays: Values) -> tuple[Any, ...]:
         return tuple(spread(self.given, arrays))
@@ -48,4 +48,7 @@ class Carry:
         """What a body returned, with the dtypes and shapes that went in."""
         if present(values) != self.given:
             raise TypeError("a loop or branch on run-time values cannot change whether an array is allocated")
-        return [conform(value, like) for value, like in zip(chosen(values, self.given), self.arrays, strict=True)]
+        return [
+            per_device(conform(value, like))
+            for value, like in zip(chosen(values, self.given), self.arrays, strict=True)
+        ]

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from .jax_operation import Flags, Operation, Values, is_real
-from .jax_values import any_jax, broadcast, cast, is_traced, select
+from .jax_values import any_jax, broadcast, cast, is_traced, per_device, select
 
 __all__ = ["any_active", "exact", "guard", "keep"]
 
@@ -77,7 +77,7 @@ class exact:
 
 def _divide(dividend: Any, divisor: Any) -> Any:
     shape = np.broadcast_shapes(dividend.shape, divisor.shape)
-    return _DIVISION(broadcast(dividend, shape), broadcast(divisor, shape))[0]
+    return _DIVISION(per_device(broadcast(dividend, shape)), per_device(broadcast(divisor, shape)))[0]
 
 
 class _Division(Operation):

@@ -19,7 +19,7 @@ from .jax_carry import inside, scope
 from .jax_guard import any_active, guard
 from .jax_operation import Body, Function, TwoForms, Values, chosen, is_real, replaced, trace
 from .jax_stop import checked
-from .jax_values import as_array, broadcast, cast, select
+from .jax_values import as_array, broadcast, cast, per_device, select
 from .jax_while import Trips, holding, repeat
 
 __all__ = ["leaves", "residual", "trial"]
@@ -62,7 +62,7 @@ def solve(step: Function, state: Values, trips: Trips, site: str, bound: int) ->
         found = () if marks.residual is None else (marks.trial, marks.residual)
         return [*results, *(broadcast(cast(value, np.float64), points) for value in found)]
 
-    body, captured = trace(marked, np.False_, np.zeros(points, bool), np.zeros(points), *state)
+    body, captured = trace(marked, *_plain(points), *state)
     loop = _Solver(body, len(state), trips, site, bound)
     types, effects = [jax.typeof(value) for value in state], body.jaxpr.effects
 
@@ -73,6 +73,11 @@ def solve(step: Function, state: Values, trips: Trips, site: str, bound: int) ->
     brackets = len(body.jaxpr.outvars) > len(state)
     solution = TwoForms(loop.values, loop.root if brackets else fixed_point, types, effects)
     return solution(*captured, *state)
+
+
+def _plain(points: tuple[int, ...], settled: bool = False) -> Values:
+    """The arguments of `_Marks` for a trip whose trial point is left alone."""
+    return [np.bool_(settled), per_device(np.zeros(points, bool)), per_device(np.zeros(points))]
 
 
 @dataclass(frozen=True)
@@ -89,8 +94,7 @@ class _Solver:
         return args[: -self.width], args[-self.width :]
 
     def _trip(self, captured: Values, *state: Any, settled: bool = False) -> Values:
-        points = state[0].shape
-        return self.body(*captured, np.bool_(settled), np.zeros(points, bool), np.zeros(points), *state)[: self.width]
+        return self.body(*captured, *_plain(state[0].shape, settled), *state)[: self.width]
 
     def values(self, *args: Any) -> Values:
         captured, state = self._split(args)
@@ -127,7 +131,7 @@ class _Solver:
             moving = [jnp.any(abs(c) > jnp.finfo(p.dtype).eps * p) for c, p in zip(changes, peaks, strict=True)]
             return any_active(jnp.stack(moving)), count + 1, terms, list(map(lax.add, totals, terms)), peaks
 
-        start = (np.True_, 0, right, right, list(map(abs, right)))
+        start = (per_device(np.True_), 0, right, right, list(map(abs, right)))
         moving, _, _, totals, _ = lax.while_loop(lambda now: now[0] & (now[1] < self.bound), add_term, start)
         failed = checked(moving, moving, self._diverged)
         return [jnp.where(failed, np.nan, total) for total in totals]
@@ -140,10 +144,10 @@ class _Solver:
 
     def _probe(self, captured: Values, state: Values) -> tuple[Values, Any, Any, Any]:
         """One trip: the next state, the trial point, its residual, and the residual's slope."""
-        points = state[0].shape
-        trip = partial(self.body, *map(lax.stop_gradient, captured), np.False_, np.ones(points, bool))
+        settled, nowhere, zero = _plain(state[0].shape)
+        trip = partial(self.body, *map(lax.stop_gradient, captured), settled, ~nowhere)
         state = [lax.stop_gradient(value) for value in state]
-        results, slopes = jax.jvp(lambda shift: trip(shift, *state), (np.zeros(points),), (np.ones(points),))
+        results, slopes = jax.jvp(lambda shift: trip(shift, *state), (zero,), (zero + 1,))
         return results[: self.width], results[-2], results[-1], slopes[-1]
 
     def _has_root(self, captured: Values, first: Values) -> Any:

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import mapped_aval
 
 from .jax_carry import Carry, inside
 from .jax_index import at
@@ -35,7 +36,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
-from .jax_values import as_array, broadcast, cast, select, total_bytes
+from .jax_values import as_array, cast, conform, per_device, select, total_bytes
 from .jax_while import Trips, repeat
 
 __all__ = ["Level", "scan"]
@@ -93,8 +94,12 @@ class _Path:
     axis: int = 0
     behind: int = 0
 
-    def shape(self, array: Any) -> Any:
-        return array.shape[: self.axis] + array.shape[self.axis + 1 :]
+    def type(self, array: Any) -> Any:
+        """The type of a slice."""
+        return mapped_aval(array.shape[self.axis], self.axis, jax.typeof(array))
+
+    def zeros(self, array: Any) -> Any:
+        return per_device(jnp.zeros(self.type(array).shape, array.dtype))
 
     def shifted(self, trips: int) -> _Path:
         """The path that is `trips` behind this one."""
@@ -107,7 +112,7 @@ class _Path:
     def load(self, array: Any, trip: Any) -> Any:
         size, position = array.shape[self.axis], _nth(self.positions, trip)
         if not size:
-            return jnp.zeros(self.shape(array), array.dtype)
+            return self.zeros(array)
         if isinstance(position, int):
             return lax.index_in_dim(array, min(max(position, 0), size - 1), self.axis, keepdims=False)
         return lax.dynamic_index_in_dim(array, position, self.axis, keepdims=False, allow_negative_indices=False)
@@ -131,16 +136,16 @@ Route = tuple[_Path, Any]
 
 def _run(step: Function, trips: int, carry: Values, read: Sequence[Route], write: Sequence[Route]) -> Values:
     """`scan` on arrays only, with the number of the trip in place of k."""
-    slices = [
-        jax.ShapeDtypeStruct(path.shape(array), array.dtype)
-        for path, array in (*read, *write)
-        for _ in range(1 + path.behind)
-    ]
+    carry = [per_device(value) for value in carry]
+    read, write = ([(path, per_device(array)) for path, array in routes] for routes in (read, write))
+    slices = [path.type(array) for path, array in (*read, *write) for _ in range(1 + path.behind)]
 
     def conformed(*args: Any) -> Values:
         results = step(*args)
-        new = zip(results[len(carry) :], write, strict=True)
-        return [*results[: len(carry)], *(broadcast(cast(value, a.dtype), path.shape(a)) for value, (path, a) in new)]
+        new = [
+            conform(value, path.type(array)) for value, (path, array) in zip(results[len(carry) :], write, strict=True)
+        ]
+        return [per_device(value) for value in (*results[: len(carry)], *new)]
 
     body, captured = trace(conformed, np.int64(0), *carry, *slices)
     loop = _Scan(body, trips, len(carry), [path for path, _ in read], [path for path, _ in write])
@@ -289,7 +294,7 @@ class _Tangent(Operation):
         read = [(path.backwards(), jnp.zeros_like(array)) for path, array in _routes(loop.read, sources)]
         write = [(path, array) for (path, _), array in zip(_routes(loop.write, targets), written, strict=True)]
         # What later trips owe to the slices behind them, until the sweep gets there.
-        owed = [jnp.zeros(path.shape(array), array.dtype) for path, array in write for _ in range(path.behind)]
+        owed = [path.zeros(array) for path, array in write for _ in range(path.behind)]
         depths = [path.behind for path, _ in write]
 
         def step(undone: Any, *values: Any) -> Values:

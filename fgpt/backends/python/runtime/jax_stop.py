@@ -14,7 +14,7 @@ from jax import lax
 from .jax_carry import scope
 from .jax_guard import any_active
 from .jax_operation import Flags, Operation, Values, chosen, is_real, present, replaced, spread
-from .jax_values import any_jax, as_array, broadcast, is_traced, select
+from .jax_values import any_jax, as_array, broadcast, is_traced, per_device, select
 from .stop import FortranStop
 
 __all__ = ["RUNNING", "Stopped", "check_stop", "running", "stop", "watch"]
@@ -102,7 +102,8 @@ class _StopCheck(Operation):
 
 def checked(value: Any, failed: Any, fail: Callable[[Any], None]) -> Any:
     """`value`, unless the scalar `failed` holds: then `fail(value)` raises before anything can use it."""
-    return lax.cond(failed, lambda: jax.pure_callback(fail, value, value), lambda: value)
+    value = per_device(value)
+    return lax.cond(failed, lambda: per_device(jax.pure_callback(fail, value, value)), lambda: value)
 
 
 def watch(value: Any, mask: Any, site: str) -> Any:
@@ -117,7 +118,7 @@ def watch(value: Any, mask: Any, site: str) -> Any:
     shape = np.broadcast_shapes(mask.shape, array.shape)
     own = (1,) * (len(shape) - array.ndim) + array.shape
     mask = jnp.any(broadcast(mask, shape), [axis for axis, extent in enumerate(own) if extent == 1])
-    return check(mask.reshape(array.shape), array)[0]
+    return check(mask.reshape(array.shape), per_device(array))[0]
 
 
 class _Watch(Operation):

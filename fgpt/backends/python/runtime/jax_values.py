@@ -33,6 +33,13 @@ def as_array(value: Any) -> Any:
     return np.asarray(value)
 
 
+def per_device(value: Any) -> Any:
+    """Inside `shard_map`, `value` typed as differing between devices, which a loop's carry must be from the start."""
+    names = jax.sharding.get_abstract_mesh().manual_axes
+    missing = tuple(name for name in names if name not in jax.typeof(value).manual_axis_type.varying)
+    return lax.pcast(value, missing, to="varying") if missing else value
+
+
 def broadcast(value: Any, shape: Sequence[int]) -> Any:
     own, shape = np.shape(value), tuple(shape)
     if own == shape:

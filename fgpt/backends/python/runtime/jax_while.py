@@ -38,7 +38,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
-from .jax_values import as_array, select, total_bytes
+from .jax_values import as_array, per_device, select, total_bytes
 
 __all__: list[str] = []
 
@@ -55,8 +55,8 @@ class Trips:
 
 def repeat(step: Function, state: Values, trips: Trips) -> Values:
     """`while any(state[0]): state = step(*state)`. Under vmap, `step` must leave finished members as they are."""
-    state = [as_array(value) for value in state]
-    body, captured = trace(step, *state)
+    state = [per_device(as_array(value)) for value in state]
+    body, captured = trace(lambda *now: [per_device(value) for value in step(*now)], *state)
     return _Loop(body, trips)(*captured, *state)
 
 
