@@ -11,7 +11,7 @@ from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.aliases import Alias, bound_inquiry, is_whole, lower_bounds
-from fgpt.ir.passes.copy import declared_symbols, derived_types, rewrite_procedure
+from fgpt.ir.passes.copy import all_symbols, derived_types, rewrite_procedure
 from fgpt.ir.walk import find, last_name, map_statements, statements
 
 
@@ -102,6 +102,9 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
         return replace(new, body=map_statements(new.body, statement), args=beside(new.args), locals=declared)
 
     program = build.each_procedure(program, change)
+    for symbol in all_symbols(program):
+        if symbol.allocatable:
+            symbol.dims = (n.Dim(build.ONE),) * symbol.rank
     for derived in derived_types(program):
         derived.fields = beside(derived.fields)
     return replace(program, modules={k: replace(m, symbols=beside(m.symbols)) for k, m in program.modules.items()})
@@ -139,11 +142,7 @@ def _from_one(subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
 
 def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:
     """The allocatable variables and fields that may get a lower bound other than 1."""
-    known = [s for m in program.modules.values() for s in m.symbols] + [
-        f for t in derived_types(program) for f in t.fields
-    ]
-    known += [s for p in program.procedures.values() for s in declared_symbols(p)]
-    found = {symbol: None for symbol in known if symbol.shifted and symbol.allocatable and symbol.rank}
+    found = {symbol: None for symbol in all_symbols(program) if symbol.shifted and symbol.allocatable and symbol.rank}
     flows: list[tuple[n.Symbol | None, n.Expr]] = []  # the first takes the bounds of the second
     for procedure in program.procedures.values():
         for stmt in statements(procedure.body):

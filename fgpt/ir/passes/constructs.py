@@ -8,6 +8,7 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.aliases import Alias, lower_bounds, resolve
 from fgpt.ir.walk import find, map_bodies, map_statements, root, statements, substitute, symbols
 
 
@@ -40,13 +41,11 @@ def remove_forall(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     scope = build.Scope(procedure)
 
     def with_old_values(tree: n.Expr, written: list[n.Symbol], out: list[n.Stmt], stmt: n.Stmt) -> n.Expr:
-        copies: dict[n.Symbol, n.Expr] = {}
         for symbol in written:
             if any(access.symbol is symbol and access.expr is None for access in effects.reads(tree)):
                 raise refuse(stmt.pos, f"a function in this FORALL reads {symbol.name}, which it assigns", "Use DO.")
-            if symbol in symbols(tree):
-                copies[symbol] = old_values(n.Var(symbol), scope, out, stmt)
-        return substitute(tree, copies)
+            tree = from_copy(tree, symbol, scope, out, stmt)
+        return tree
 
     def lower(stmt: n.Stmt, around: list[n.Forall], out: list[n.Stmt]) -> None:
         if isinstance(stmt, n.Forall):
@@ -81,14 +80,18 @@ def remove_forall(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     return scope.finish(sequence(procedure.body)) if build.contains(procedure, n.Forall) else procedure
 
 
-def old_values(variable: n.Var, scope: build.Scope, out: list[n.Stmt], stmt: n.Stmt) -> n.Var:
-    """A copy with the same bounds, made by statements added to `out`."""
-    symbol = variable.symbol
-    explicit = all(dim.upper for dim in symbol.dims) and not symbol.changing_bounds
-    dims = symbol.dims if explicit else (n.Dim(),) * symbol.rank
-    copy = scope.variable(f"{symbol.name}_old", symbol.type, dims, allocatable=not explicit)
-    out.append(n.Assign(copy, variable, pos=stmt.pos))
-    return copy
+def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.Stmt], stmt: n.Stmt) -> n.Expr:
+    """The expression, reading a copy of the variable that a statement added to `out` makes."""
+    if symbol not in symbols(tree):
+        return tree
+    variable = n.Var(symbol)
+    if all(dim.upper for dim in symbol.dims) and not symbol.changing_bounds and not symbol.allocatable:
+        copy = scope.variable(f"{symbol.name}_old", symbol.type, symbol.dims)
+        out.append(n.Assign(copy, variable, pos=stmt.pos))
+        return substitute(tree, {symbol: copy})
+    copy = scope.array(f"{symbol.name}_old", symbol.type, symbol.rank)
+    out.append(n.Assign(copy, n.Paren(variable), pos=stmt.pos))
+    return resolve(tree, {variable: Alias(copy, lower_bounds(variable))})
 
 
 def reads_only_itself(target: n.Expr, tree: n.Node) -> bool:

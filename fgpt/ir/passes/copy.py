@@ -105,3 +105,13 @@ def derived_types(program: n.Program) -> list[n.DerivedType]:
         for derived in (*scope.types, *(symbol.type.derived for symbol in members)):
             visit(derived)
     return found
+
+
+def all_symbols(program: n.Program) -> Iterator[n.Symbol]:
+    """Every declared variable, constant and field."""
+    for module in program.modules.values():
+        yield from module.symbols
+    for procedure in program.procedures.values():
+        yield from declared_symbols(procedure)
+    for derived in derived_types(program):
+        yield from derived.fields

@@ -10,7 +10,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
 from fgpt.ir.passes.aliases import is_whole, select
-from fgpt.ir.passes.constructs import old_values, reads_only_itself
+from fgpt.ir.passes.constructs import from_copy, reads_only_itself
 from fgpt.ir.walk import find, map_children, map_expressions, root, statements, substitute, symbols
 
 Place = Sequence[n.Expr]  # an element's position along each axis, from 1
@@ -54,8 +54,7 @@ class _Scalariser:
             value = value.operand
         listed = isinstance(value, n.ArrayConstructor) or (isinstance(value, n.Intrinsic) and value.name == "pack")
         if not self._elementwise_in(target, value) or reallocates(stmt) and not reads_only_itself(target, value):
-            if symbol in symbols(value):
-                value = substitute(value, {symbol: old_values(n.Var(symbol), self.scope, self.out, stmt)})
+            value = from_copy(value, symbol, self.scope, self.out, stmt)
         value = value if listed else self._prepare(value, {symbol})
         if reallocates(stmt) and symbol not in symbols(value):
             dims = [(self._lower(value, axis), size) for axis, size in enumerate(self._shape(value))]
@@ -102,9 +101,7 @@ class _Scalariser:
                 if isinstance(inner, n.Where):
                     self._where(inner, chosen)
                 elif isinstance(inner, n.Assign) and (symbol := root(inner.target)):
-                    if symbol in symbols(inner.value):
-                        old = old_values(n.Var(symbol), self.scope, self.out, inner)
-                        inner = replace(inner, value=substitute(inner.value, {symbol: old}))
+                    inner = replace(inner, value=from_copy(inner.value, symbol, self.scope, self.out, inner))
                     self._where(n.Where(chosen, (inner,), pos=inner.pos), None)
 
     def _prepare_all(self, stmt: Any) -> Any:
@@ -241,6 +238,8 @@ class _Scalariser:
             operands = expr.args if isinstance(expr, n.FunctionCall) else build.array_operands(expr)
             arrays = [operand for operand in operands if operand and operand.rank]
             return self._shape(next((a for a in arrays if not getattr(root(a), "optional", False)), arrays[0]))
+        if isinstance(expr, n.ArrayConstructor) and (size := self._length(expr.items)):
+            return [size]
         if isinstance(expr, n.Intrinsic) and expr.name == "pack":
             vector = intrinsics.argument(expr, "vector")
             return (
@@ -268,6 +267,21 @@ class _Scalariser:
             if expr.name == "spread"
             else shape[:axis] + shape[axis + 1 :]
         )
+
+    def _length(self, items: Sequence[n.Expr | n.ImpliedDo]) -> n.Expr | None:
+        total: n.Expr = build.ZERO
+        for item in items:
+            if isinstance(item, n.ImpliedDo):
+                size = self._length(item.items)
+                if size is None or item.var.symbol in symbols(size):
+                    return None
+                sizes = [build.trips(item.start, item.stop, item.step)]
+            else:
+                size, sizes = build.ONE, self._shape(item)
+            for factor in sizes:
+                size = build.multiply(size, build.at_least_zero(factor))
+            total = build.add(total, size)
+        return total
 
     def _elements(self, args: Sequence[n.Expr | None], at: Place) -> tuple[n.Expr | None, ...]:
         return tuple(arg and self._element(arg, at) for arg in args)

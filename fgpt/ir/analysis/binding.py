@@ -1,0 +1,225 @@
+"""Which values must be known when JAX traces a program, and which had better be."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, pairs
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.errors import NOWHERE, refuse
+from fgpt.ir.walk import bodies, header, root, symbols, walk
+
+Graph = dict[n.Symbol, set[n.Symbol]]
+_REALS = (n.Base.REAL, n.Base.COMPLEX)
+SHAPING_PARAMETERS = ("shape", "order", "ncopies", "dim", "size", "back")
+
+
+def is_real(symbol: n.Symbol) -> bool:
+    return symbol.type.base in _REALS
+
+
+def path(symbol: n.Symbol) -> str:
+    return f"{path(symbol.part_of)}%{symbol.name}" if symbol.part_of else symbol.name
+
+
+class BindingTimes:
+    """For a lowered program. `needed` values reach a shape, a string or a file; `wanted` ones bound loops."""
+
+    def __init__(self, flow: Flow, static: Sequence[str] = (), dynamic: Sequence[str] = ()) -> None:
+        self.flow, self.effects = flow, flow.effects
+        program = flow.effects.program
+        self._sources: Graph = defaultdict(set)  # what each variable's value depends on, conditions included
+        self._sizes: Graph = defaultdict(set)  # the integer scalars that an integer scalar is computed from
+        self._needed: set[n.Symbol] = set()
+        self._wanted: set[n.Symbol] = set()
+        self._insisting: set[str] = set()  # procedures that cannot run under a traced condition
+        for key in self.effects.order:
+            self._procedure(program.procedures[key])
+        entries = [program.procedures[key] for key in program.entries]
+        self.state = {s: None for e in entries for s in _touched(self.effects, e) if s.is_state}
+        visible = [*self.state, *(symbol for entry in entries for symbol in entry.args)]
+        self._dynamic = _named(dynamic, visible, "--dynamic")
+        self._static = _named(static, visible, "--static")
+        self.start_up = {entry.key for entry in entries if self._is_start_up(entry)}
+        steps = [entry for entry in entries if entry.key not in self.start_up]
+        fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
+        data = _reached((fields - self._static) | self._dynamic, _reversed(self._sources))
+        self.needed = _reached((self._needed - data) | self._static, self._sources, data)
+        self.wanted = _reached(self._wanted | self._needed, self._sizes, self._dynamic) - self._dynamic
+        self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
+
+    def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
+        if symbol.type.base is n.Base.CHARACTER or symbol in self.needed:
+            return True
+        if symbol in self._dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
+            return False
+        if symbol not in self.flow.procedure(entry)[0]:
+            return False
+        switch = symbol.type.base is n.Base.LOGICAL and symbol not in self.effects.procedure(entry).writes
+        return switch or symbol in self.wanted or entry.key in self.start_up
+
+    def static_state(self) -> set[n.Symbol]:
+        """The candidates; the backend drops those that an entry turns out to leave traced."""
+        found = set()
+        for symbol in self.state:
+            setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
+            counter = symbol in _reached(self._sizes[symbol], self._sizes)
+            steady = symbol not in self._stepped or (symbol in self.wanted and not counter)
+            if symbol in self.needed or symbol.type.base is n.Base.CHARACTER or (setting and steady and symbol not in self._dynamic):
+                found.add(symbol)
+        return found
+
+    def _is_start_up(self, entry: n.Procedure) -> bool:
+        """Whether it only fills the model: it gives no result, and advances no real state."""
+        effect, exposed = self.effects.procedure(entry), self.flow.procedure(entry)[0]
+        if any(formal in effect.writes for formal in formals(entry)):
+            return False
+        return "io" in effect.actions or not any(is_real(s) and s in exposed for s in effect.writes)
+
+    def _procedure(self, procedure: n.Procedure) -> None:
+        for symbol in (*formals(procedure), *procedure.locals):
+            bounds = self._read([symbol.dims])
+            (self._wanted if symbol.storage is n.Storage.DUMMY else self._needed).update(bounds)
+            self._needed |= self._read(symbol.type.length)
+        asked = {s for c in walk(procedure.body) if isinstance(c, n.Intrinsic) and c.name == "allocated" for s in symbols(c)}
+        self._body(procedure.body, procedure, set(), asked)
+
+    def _read(self, tree: Any) -> set[n.Symbol]:
+        """The variables whose values, and not only shapes, an expression uses."""
+        found: set[n.Symbol] = set()
+        stack = [tree]
+        while stack:
+            node = stack.pop()
+            if isinstance(node, n.Var):
+                found.add(node.symbol)
+            elif isinstance(node, n.Intrinsic) and intrinsics.TABLE[node.name].category == "inquiry":
+                stack += [index.subscripts for index in node.args if isinstance(index, n.Index)]
+            elif isinstance(node, n.FunctionCall) and (callee := self.effects.callee(node)) and callee.result:
+                found.add(callee.result)
+            elif isinstance(node, tuple | list):
+                stack += node
+            elif isinstance(node, n.Node | n.Dim):
+                stack += [part for part in vars(node).values() if isinstance(part, n.Node | tuple)]
+        return {symbol for symbol in found if symbol.storage is not n.Storage.PARAMETER}
+
+    def _flows(self, target: n.Symbol | None, sources: set[n.Symbol], conditions: set[n.Symbol]) -> None:
+        if target is not None:
+            self._sources[target] |= sources | conditions
+            if _is_count(target):
+                self._sizes[target] |= set(filter(_is_count, sources))
+
+    def _body(self, body: n.Body, procedure: n.Procedure, conditions: set[n.Symbol], asked: set[n.Symbol]) -> None:
+        for stmt in body:
+            for node in walk(header(stmt)):
+                self._node(node, conditions)
+            if self._insists(stmt, procedure, asked):
+                self._needed |= conditions
+                self._insisting.add(procedure.key)
+            inner = conditions
+            match stmt:
+                case n.Assign(target, value):
+                    self._flows(root(target), self._read([value, getattr(target, "subscripts", ())]), conditions)
+                case n.Move(target, value):
+                    self._needed |= self._read([getattr(side, "subscripts", ()) for side in (target, value)])
+                case n.Do():
+                    bounds = self._read([stmt.start, stmt.stop, stmt.step])
+                    self._wanted |= bounds
+                    self._flows(stmt.var.symbol, bounds, set())
+                    inner = conditions | bounds | self._read(stmt.running)
+                case n.If() | n.While() | n.Where():
+                    inner = conditions | self._read(header(stmt))
+                case n.Allocate():
+                    self._needed |= self._read([stmt.dims, stmt.type and stmt.type.length])
+                case n.Io() if not is_print(stmt):
+                    self._io(stmt, conditions)
+                case n.Io():
+                    self._needed |= self._read([specifier.value for specifier in stmt.specifiers])
+                case n.IntrinsicCall():
+                    for access in self.effects.accesses(stmt):
+                        self._flows(access.symbol if access.write else None, self._read(stmt.args), conditions)
+            for part in bodies(stmt):
+                self._body(part, procedure, inner, asked)
+
+    def _io(self, stmt: n.Io, conditions: set[n.Symbol]) -> None:
+        written = [access.symbol for access in self.effects.accesses(stmt) if access.write]
+        for symbol in written:
+            self._flows(symbol, self._read(stmt) if stmt.action == "write" else set(), conditions)
+        if not (stmt.action == "write" and is_internal_file(stmt)):
+            self._needed |= self._read(stmt.specifiers) | {symbol for symbol in written if not is_real(symbol)}
+
+    def _insists(self, stmt: n.Stmt, procedure: n.Procedure, asked: set[n.Symbol]) -> bool:
+        if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
+            symbol = root(stmt.target)
+            return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in asked))
+        if isinstance(stmt, n.Io | n.IntrinsicCall):
+            return "io" in self.effects.of(stmt).actions
+        keys = {node.key for node in walk(header(stmt)) if isinstance(node, n.ProcedureRef)}
+        return bool(keys & self._insisting or (procedure.key in self.effects.recursive and keys & self.effects.recursive))
+
+    def _node(self, node: n.Node, conditions: set[n.Symbol]) -> None:
+        match node:
+            case n.Call() | n.FunctionCall() if callee := self.effects.callee(node):
+                written = self.effects.procedure(callee).writes
+                for formal, actual in pairs(node, callee):
+                    if formal is not callee.result:
+                        self._flows(formal, self._read(actual), set())
+                    if formal in written:
+                        self._flows(root(actual), {formal}, conditions)
+                for symbol in written:
+                    self._flows(symbol if symbol.is_state else None, set(), conditions)
+            case n.Range(start, stop, step):
+                self._wanted |= self._read([build.subtract(stop, start) if start and stop else start or stop, step])
+            case n.ImpliedDo():
+                self._needed |= self._read([node.start, node.stop, node.step])
+            case n.Substring():
+                self._needed |= self._read([node.start, node.stop])
+            case n.Binary(op, left) if op != "//" and left.type.base is n.Base.CHARACTER:
+                self._needed |= self._read(node)
+            case n.Intrinsic(name, args) if intrinsics.TABLE[name].category != "inquiry":
+                texts = any(arg and arg.type.base is n.Base.CHARACTER for arg in args)
+                if texts != (node.type.base is n.Base.CHARACTER):
+                    self._needed |= self._read(args)
+                self._needed |= self._read([intrinsics.argument(node, param) for param in SHAPING_PARAMETERS])
+
+
+def _is_count(symbol: n.Symbol) -> bool:
+    return symbol.type.base is n.Base.INTEGER and not symbol.rank
+
+
+def _touched(effects: Effects, procedure: n.Procedure) -> list[n.Symbol]:
+    effect = effects.procedure(procedure)
+    return [*effect.reads, *effect.writes]
+
+
+def _named(names: Iterable[str], known: list[n.Symbol], option: str) -> set[n.Symbol]:
+    found = set()
+    for name in names:
+        wanted = name.lower()
+        spellings = {s: (path(s), f"{s.owner}.{path(s)}", s.name) for s in known}
+        matches = {s for s, ways in spellings.items() if wanted in ways or ways[0].startswith(f"{wanted}%")}
+        if not matches:
+            raise refuse(NOWHERE, f"{option} {name}: the entries use no argument or module variable of this name")
+        found |= matches
+    return found
+
+
+def _reversed(graph: Graph) -> Graph:
+    out: Graph = defaultdict(set)
+    for target, sources in graph.items():
+        for source in sources:
+            out[source].add(target)
+    return out
+
+
+def _reached(start: Iterable[n.Symbol], graph: Graph, avoid: set[n.Symbol] | None = None) -> set[n.Symbol]:
+    found, stack = set(start), list(start)
+    while stack:
+        for symbol in graph.get(stack.pop(), ()):
+            if symbol not in found and not (avoid and symbol in avoid):
+                found.add(symbol)
+                stack.append(symbol)
+    return found

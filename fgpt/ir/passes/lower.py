@@ -1,0 +1,91 @@
+"""The passes, in order, that bring a program to the plain form that the array backends start from.
+
+What is left: assignments, WHERE, IF, counted and open loops without jumps, calls of known procedures,
+allocation, STOP and I/O, on variables of intrinsic types that share no storage.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.dependence import Dependences, LoopClass
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.passes.aliases import remove_associate
+from fgpt.ir.passes.allocation import simplify_allocation
+from fgpt.ir.passes.bounds import mark_changing_bounds, track_lower_bounds
+from fgpt.ir.passes.boxes import drop_needless_moves, hoist_moves
+from fgpt.ir.passes.calls import separate_calls
+from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall, remove_select
+from fgpt.ir.passes.copy import copy_program
+from fgpt.ir.passes.counters import expose_subscripts, isolate_counters
+from fgpt.ir.passes.gotos import structure_gotos
+from fgpt.ir.passes.hosts import lift_internal_procedures
+from fgpt.ir.passes.jumps import remove_jumps
+from fgpt.ir.passes.records import split_records
+from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
+from fgpt.ir.walk import statements
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: n.Program
+    loops: dict[tuple[str, str], LoopClass]  # by procedure key and loop name
+    declared: dict[n.Symbol, tuple[n.Dim, ...]]  # the entries' argument bounds, before records were taken apart
+
+
+def lower(program: n.Program, tunable: Sequence[str] = ()) -> Lowered:
+    program = copy_program(program)
+    program = _each(program, structure_gotos, remove_select, hoist_block_locals)
+    mark_changing_bounds(program, Effects(program))
+    program = _with_effects(program, remove_associate)
+    program = lift_internal_procedures(program)
+    for procedure in program.procedures.values():
+        mark_assumed_size(procedure)
+    effects = Effects(program)
+    mark_changing_bounds(program, effects)
+    program = _each(track_lower_bounds(program, effects), simplify_allocation)
+    program = _with_effects(program, remove_forall, separate_calls)
+    declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
+    if (split := split_records(program, Effects(program))) is not program:
+        program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
+    program = _with_effects(program, conform_arguments)
+    flow = Flow(Effects(program))
+    program = _each(program, lambda procedure: isolate_counters(procedure, flow))
+    program = _with_effects(program, expose_subscripts)
+    dependences = Dependences(program)
+    loops = {
+        (key, loop.name): dependences.classify(loop, procedure)
+        for key, procedure in program.procedures.items()
+        for loop in statements(procedure.body)
+        if isinstance(loop, n.Do | n.While)
+    }
+    return Lowered(_each(program, remove_jumps), loops, declared)
+
+
+def _each(program: n.Program, *passes: Callable[[n.Procedure], n.Procedure]) -> n.Program:
+    """Apply passes to every procedure, and report the refusals of all together."""
+    problems: list[Problem] = []
+
+    def change(procedure: n.Procedure) -> n.Procedure:
+        try:
+            for step in passes:
+                procedure = step(procedure)
+        except Refusal as refusal:
+            problems.extend(refusal.problems)
+        return procedure
+
+    program = build.each_procedure(program, change)
+    if problems:
+        raise Refusal(problems)
+    return program
+
+
+def _with_effects(program: n.Program, *passes: Callable[[n.Procedure, Effects], n.Procedure]) -> n.Program:
+    effects = Effects(program)
+    return _each(program, *(partial(step, effects=effects) for step in passes))  # type: ignore[call-arg]
