@@ -118,7 +118,7 @@ def test_gradients_store_only_the_carries_that_they_need():
 def test_a_large_carry_is_recomputed_from_snapshots(monkeypatch):
     def loss(x):
         def body(k, y, old, last):
-            return y + 1e-3 * jnp.sin(y * x + last), old * y[0]
+            return y + 1e-3 * jnp.sin(y * x + jnp.where(k < 100, last, 0)), old * y[0]
 
         y, levels = scan(body, range(1, 2000), (x,), write=[Level(x, 0, behind=1)])
         return y.sum() + levels.sum()

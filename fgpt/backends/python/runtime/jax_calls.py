@@ -23,7 +23,7 @@ def call_compiled(function: Callable[..., Any], *args: Any) -> Any:
             # devices on every trip, and devices take different numbers of trips.
             args = jax.tree.map(per_device, args)
         if not _being_differentiated():
-            function = jax.checkpoint(function, prevent_cse=False)  # type: ignore[attr-defined]
+            function = jax.checkpoint(function, prevent_cse=False)
     typed = [kind for kind in map(jax.typeof, arrays) if kind.sharding.mesh.explicit_axes]
     return _with_automatic_sharding(function, args, typed) if typed else function(*args)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import jax
 
 from . import entry
+from .jax_calls import call_compiled
 from .jax_stop import RUNNING, Stopped, check_stop
 from .jax_trees import Bundle
 from .records import Model
@@ -29,7 +31,7 @@ class Entry(entry.Entry):
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self.writes_state = bool(self.writes)
-        self._compiled = call if self.eager else jax.jit(call)
+        self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.

@@ -128,7 +128,7 @@ class _Solver:
             changes = matrix(terms)
             terms = list(map(lax.sub, terms, changes))
             peaks = [jnp.maximum(peak, abs(term)) for peak, term in zip(peaks, terms, strict=True)]
-            moving = [jnp.any(abs(c) > jnp.finfo(p.dtype).eps * p) for c, p in zip(changes, peaks, strict=True)]
+            moving = [jnp.any(abs(c) > np.finfo(p.dtype).eps * p) for c, p in zip(changes, peaks, strict=True)]
             return any_active(jnp.stack(moving)), count + 1, terms, list(map(lax.add, totals, terms)), peaks
 
         start = (per_device(np.True_), 0, right, right, list(map(abs, right)))

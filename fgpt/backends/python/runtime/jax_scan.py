@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -235,7 +236,7 @@ class _Scan(Operation):
         captured, carry, sources, targets = self.split(args)
         if self.trips * total_bytes(carry) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
             trips = Trips(self.trips)
-            return push_forward(lambda *a: self._loop(a, lambda *loop: repeat(*loop, trips)), args, tangents)
+            return push_forward(lambda *a: self._loop(a, partial(repeat, trips=trips)), args, tangents)
 
         def recording(trip: Any, *values: Any) -> Values:
             return [*self.body(*captured, trip, *values[: len(values) - len(carry)]), *values[: len(carry)]]

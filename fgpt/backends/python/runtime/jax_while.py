@@ -99,10 +99,10 @@ class _Loop(Operation):
 
         def recording(*now: Any) -> Values:
             state, trips, stack = now[:width], now[width], now[width + 1 :]
-            stack = [
+            kept = [
                 _put(column, value, lax.rem(trips, np.int64(slots))) for column, value in zip(stack, state, strict=True)
             ]
-            return [*self.body(*captured, *state), trips + 1, *stack]
+            return [*self.body(*captured, *state), trips + 1, *kept]
 
         stack = [jnp.zeros((slots, *value.shape), value.dtype) for value in state]
         results = repeat(recording, [*state, np.int64(0), *stack], self.trips)
