@@ -9,6 +9,8 @@ from pathlib import Path
 from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import FILE_NAME, Config
+from fgpt.frontend.reuse import Output, reused
+from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.options import Options
 from fgpt.stack import with_deep_stack
@@ -22,15 +24,24 @@ class Generated:
 
 
 def translate(options: Options, target: str, folder: Path, check: bool = False, force: bool = False) -> Generated:
-    from fgpt.frontend.load import load
+    def make(tree: SourceTree) -> Output:
+        from fgpt.frontend.load import load  # slow to import, and an unchanged run does without it
+
+        program = load(options, tree)
+        files = generate(program, target, options)
+        if target == "fortran":
+            from fgpt.verify.standalone import replay_files
+
+            files |= replay_files(program, files)
+        return Output(files, program.files)
 
     def work() -> Generated:
-        program = load(options)
-        files = generate(program, target, options)
+        tree = SourceTree(options)
+        made = reused(tree, target, lambda: make(tree))
         if check:
-            return Generated(folder, files, tuple(output.differences(files, folder)))
-        output.write(files, folder, force, sources=[*options.sources, *program.files])
-        return Generated(folder, files)
+            return Generated(folder, made.files, tuple(output.differences(made.files, folder)))
+        output.write(made.files, folder, force, sources=[*options.sources, *made.sources])
+        return Generated(folder, made.files)
 
     return with_deep_stack(work)
 

@@ -22,6 +22,14 @@ from fgpt.options import Options
 _PARENT = re.compile(r":\s*([\w$]+)\s*\)")
 
 
+def unit_keys(unit: Unit) -> dict[str, Unit]:
+    """The procedures of a top-level unit that can be entries."""
+    module = unit.kind in ("module", "submodule")
+    prefix = f"{unit.ancestor or unit.name}." if module else ""
+    inner = unit.contains if module else [unit] * (unit.kind != "block data")
+    return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}
+
+
 class Library:
     """`keys`, `find`, `lower`, `link` and `program` are for its users; the rest serves the frontend's modules."""
 
@@ -52,19 +60,16 @@ class Library:
     def keys(self) -> list[str]:
         """Of every program, external procedure, module procedure and ENTRY, in source order."""
         if self._keys is None:
-            found: list[str] = []
-            for unit in self.tree.units():
-                module = unit.kind in ("module", "submodule")
-                prefix = f"{unit.ancestor or unit.name}." if module else ""
-                for inner in unit.contains if module else [unit] * (unit.kind != "block data"):
-                    found += [prefix + name for name in (inner.name, *inner.entries)]
-            self._keys = list(dict.fromkeys(found))
+            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in unit_keys(unit)))
         return self._keys
 
     def find(self, name: str) -> str:
         """The key of the procedure that an entry's name means."""
         name = name.lower()
-        found = [key for key in self.keys() if name in (key, key.rpartition(".")[2])]
+        last = name.rpartition(".")[2]
+        units = [*self.tree.candidates(f"external {last}"), *self.tree.candidates(f"inner {last}")]
+        keys = dict.fromkeys(key for unit in units if not unit.problem for key in unit_keys(unit))
+        found = [key for key in keys if name in (key, key.rpartition(".")[2])]
         if name in found or len(found) == 1:
             return name if name in found else found[0]
         if found:

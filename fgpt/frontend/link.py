@@ -6,13 +6,13 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fgpt.frontend import calls, data, declarations, expressions, records, signatures, syntax, values
 from fgpt.frontend.entities import Routine
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position, Problem, Refusal
@@ -24,6 +24,7 @@ T = TypeVar("T")
 Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
 
 _USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
+_OUTLIVE_A_CALL = (n.Storage.MODULE, n.Storage.FIELD, n.Storage.SAVED)
 
 
 def needs(tree: Any) -> Iterator[Need]:
@@ -131,9 +132,9 @@ class _Linker:
             self.uses[need] = list(dict.fromkeys(needs(need)))
         self.add(self.uses[need], user)
         for symbol in need.fields if isinstance(need, n.DerivedType) else [need]:
-            if isinstance(symbol, n.Symbol) and symbol.storage in (n.Storage.MODULE, n.Storage.FIELD):
+            if isinstance(symbol, n.Symbol) and symbol.storage in _OUTLIVE_A_CALL:
                 deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
-                symbol.shifted = bool(deferred) and symbol.name in _shifted(self.library)
+                symbol.shifted = bool(deferred) and symbol.name in self.library.tree.shifted
         if isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
             self.scopes.setdefault(entity.scope, user)
             if entity.has("common"):
@@ -251,7 +252,7 @@ class _Linker:
         found = (self.procedure(need.key, listed) for need in self.reached if isinstance(need, n.ProcedureRef))
         procedures = {p.key: p for p in sorted(filter(None, found), key=lambda p: (p.pos.file, p.pos.line))}
         modules = self.modules(procedures, listed)
-        return n.Program(tuple(keys), procedures, modules, _files(self.library, self.top_units(procedures)))
+        return n.Program(tuple(keys), procedures, modules, _files(self.library.tree, self.top_units(procedures)))
 
     def module_of(self, need: Need) -> str:
         if isinstance(need, n.ProcedureRef):
@@ -306,42 +307,25 @@ def _rename(added: Sequence[n.Symbol | n.DerivedType], others: Iterable[Need], s
         taken.add(symbol.name)
 
 
-@cache
-def _shifted(library: Library) -> set[str]:
-    def scan(unit: Unit) -> Iterator[str]:
-        for statement in unit.statements:
-            if "allocate" in (text := statement.text.lower().replace(" ", "")):
-                for found in re.finditer(r"(?=(?<![\w$])([\w$]+)\((.*))", text):
-                    inside = (
-                        syntax.outline(found[2]).partition(")")[0]
-                        if "(" not in found[2].partition(")")[0]
-                        else found[2]
-                    )
-                    if any(":" in d and d.partition(":")[0] != "1" for d in inside.split(",")):
-                        yield found[1]
-        for inner in unit.contains:
-            yield from scan(inner)
-
-    return {name for unit in library.tree.units() for name in scan(unit)}
-
-
-def _files(library: Library, units: Iterable[Unit]) -> tuple[str, ...]:
+def _files(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
     """A file compiles only after every module that anything in it uses, reached or not."""
-    by_file: dict[str, list[Unit]] = {}
-    modules: dict[str, str] = {}
-    for unit in library.tree.units():
-        by_file.setdefault(unit.header.pos.file, []).append(unit)
-        if unit.kind in ("module", "submodule"):
-            modules.setdefault(unit.name, unit.header.pos.file)
+    members = {unit.header.pos.file: unit for unit in units}
 
     def used(unit: Unit) -> Iterator[str]:
-        if unit.ancestor:
-            yield from sorted(syntax.words(unit.header.text))
         yield from (found[1].lower() for statement in unit.statements if (found := _USE.match(statement.text)))
         for inner in unit.contains:
             yield from used(inner)
 
-    def before(file: str) -> list[str]:
-        return [modules[name] for unit in by_file.get(file, ()) for name in used(unit) if name in modules]
+    def providers(unit: Unit) -> Iterator[Unit]:
+        for name in dict.fromkeys(filter(None, [unit.ancestor, *used(unit)])):
+            yield from [other for other in tree.candidates(f"module {name}") if not other.problem][:1]
+        for other in tree.candidates(f"submodule of {unit.ancestor}"):
+            yield from [other] if other.name in syntax.words(unit.header.text) else []
 
-    return tuple(_ordered(sorted({unit.header.pos.file for unit in units}), before))
+    def before(file: str) -> list[str]:
+        neighbours = [unit for unit in tree.file_units(tree.file_of(members[file])) if unit.header.pos.file == file]
+        found = {other.header.pos.file: other for unit in neighbours for other in providers(unit)}
+        members.update(found)
+        return list(found)
+
+    return tuple(_ordered(sorted(members), before))

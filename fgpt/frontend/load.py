@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from fgpt.frontend.library import Library
+from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.options import Options
 
 
-def load(options: Options) -> n.Program:
+def load(options: Options, tree: SourceTree | None = None) -> n.Program:
     """The entries and all that they need. Raises one Refusal with every problem found."""
-    return Library(options).program(options.entries)
+    return Library(options, tree).program(options.entries)

@@ -13,7 +13,22 @@ from fgpt.frontend.source import files
 from fgpt.ir.errors import Refusal
 from fgpt.options import Options
 
-_TREES = 64  # the indexes of older ones are removed
+_ENTRIES = 64  # of each kind; older ones are removed
+
+
+def entry(kind: str, settings: object) -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "fgpt", kind, files.digest(ascii(settings).encode()))
+
+
+def store(path: Path, data: bytes) -> None:
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(data)
+        os.replace(file.name, path)
+        for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-_ENTRIES]:
+            old.unlink()
 
 
 @dataclass(frozen=True)
@@ -29,8 +44,7 @@ class Index:
         # The version of the format is the code that writes it.
         code = [files.digest(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
         settings = (os.getcwd(), sorted(options.sources), options.include_dirs, options.defines, options.cpp, code)
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self.path = Path(home, "fgpt", "index", files.digest(ascii(settings).encode()) + ".json")
+        self.path = entry("index", settings)
         self._digests: dict[str, str] = {}
         self._stored: dict[str, Summary] = {}
         with suppress(OSError, ValueError):
@@ -57,10 +71,4 @@ class Index:
         if current == self._stored:
             return
         body = json.dumps({name: vars(summary) for name, summary in current.items()}).encode()
-        with suppress(OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as file:
-                file.write(files.digest(body).encode() + b"\n" + body)
-            os.replace(file.name, self.path)
-            for old in sorted(self.path.parent.iterdir(), key=os.path.getmtime)[:-_TREES]:
-                old.unlink()
+        store(self.path, files.digest(body).encode() + b"\n" + body)

@@ -66,7 +66,8 @@ def _walk(top: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        copies = "replay" if MANIFEST in names else None  # isolated sources again, behind a driver
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != copies)
         yield from (Path(folder, name) for name in sorted(names) if _is_fortran(name) and not name.startswith("."))
 
 

@@ -11,7 +11,7 @@ from fparser.two.utils import Base
 
 from fgpt.frontend.source.build import node
 
-SHORTEST = 16
+SHORTEST = 3
 _FIRST = re.compile(r"\s*[+-]?\s*(?=\.?[0-9])[0-9]*(\.[0-9]*)?(?:([ed])[+-]?[0-9]+)?(_\w+)?\s*", re.I)
 _INTEGER = r"[0-9]++"
 _REAL = r"(?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=e))(?:e[+-]?[0-9]++)?+"

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from fgpt.frontend.source import cpp, files, forms, legacy, limits, units
+from fgpt.frontend.source import cpp, files, forms, legacy, limits, shifts, units
 from fgpt.frontend.source.cache import Index, Summary
-from fgpt.frontend.source.keys import keys, shifted
+from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
@@ -39,7 +40,9 @@ class SourceTree:
         self.files = files.find(options.sources)
         cpp.predefined(options.defines)  # a bad -D is not any one file's problem
         self._read: dict[Path, _File] = {}
-        self._summaries = self._index()
+        sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
+        self.size = sum(sizes.values())
+        self._summaries = self._index(sizes)
         self._homes: dict[str, list[Path]] = {}
         for path, summary in self._summaries.items():
             for key in summary.keys:
@@ -59,9 +62,10 @@ class SourceTree:
         """The modules and submodules that contain a procedure or an ENTRY of that name."""
         return self._find(f"inner {name.lower()}")
 
-    def is_shifted(self, name: str) -> bool:
-        """Whether any ALLOCATE gives a variable or field of that name a lower bound other than 1."""
-        return f"shifted {name.lower()}" in self._homes
+    @cached_property
+    def shifted(self) -> set[str]:
+        """The names of the variables and fields that an ALLOCATE may give a lower bound other than 1."""
+        return shifts.names(self._homes, (unit for path in self.files for unit in self.file_units(path)))
 
     def file_of(self, unit: Unit) -> Path:
         """Which of `files` a top-level unit came from. Its header may be in a file that this one includes."""
@@ -89,9 +93,12 @@ class SourceTree:
         """What one of `files` includes, directly or not."""
         return [Path(name) for name, digest in self._summaries[path].inputs.items() if digest and name != str(path)]
 
-    def _index(self) -> dict[Path, Summary]:
-        sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
-        if sum(sizes.values()) < _LARGE:
+    def inputs(self) -> list[dict[str, str]]:
+        """The digest of everything that was read, or sought in vain, for each file."""
+        return [summary.inputs for summary in self._summaries.values()]
+
+    def _index(self, sizes: dict[Path, int]) -> dict[Path, Summary]:
+        if self.size < _LARGE:
             return {path: self._file(path).summary for path in self.files}
         index = Index(self.options)
         cached = {path: index.get(path) for path in self.files}
@@ -111,9 +118,13 @@ class SourceTree:
             self._read[path] = _read(path, self.options)
         return self._read[path]
 
-    def _find(self, key: str) -> list[Unit]:
+    def candidates(self, key: str) -> list[Unit]:
+        """The units under one of `keys.keys`, sound or not."""
         homes = self._homes.get(key, [])
-        found = _distinct(unit for path in homes for unit in self.file_units(path) if key in keys(unit))
+        return _distinct(unit for path in homes for unit in self.file_units(path) if key in keys(unit))
+
+    def _find(self, key: str) -> list[Unit]:
+        found = self.candidates(key)
         if problems := [unit.problem for unit in found if unit.problem]:
             raise Refusal(problems)
         return found
@@ -143,7 +154,7 @@ def _read(path: Path, options: Options) -> _File:
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)
-    known = sorted({key for unit in found for key in (*keys(unit), *(f"shifted {name}" for name in shifted(unit)))})
+    known = sorted({key for unit in found for key in (*keys(unit), *shifts.keys(unit))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
     return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)
 

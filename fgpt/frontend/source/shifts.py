@@ -1,0 +1,98 @@
+"""Which allocatables may count from other than 1, judged by name and from the text alone.
+
+The ALLOCATE that decides it is often in start-up code that no entry reaches, and that is therefore never resolved.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.text import NAME, outline, split
+
+_MAY_MATTER = re.compile("alloc|=>", re.I)
+_GUARD = r"(?:if\s*\( *\)\s*)?"
+_ALLOCATE = re.compile(rf"{_GUARD}allocate\s*\(( *)\)")
+_CALL = re.compile(rf"{_GUARD}call\s+(?:.*%\s*)?({NAME})\s*\(( *)\)")
+_LAST_NAME = re.compile(rf"(?<![\w$])({NAME})\s*(?:\(( *)\))?$")
+_MODEL = re.compile(r"(?:source|mold)\s*=")
+_RENAME = re.compile(rf"({NAME})\s*=>\s*({NAME})")
+_WORD = re.compile(NAME)
+
+
+def keys(unit: Unit) -> Iterator[str]:
+    """For the index: `shifted NAME`, `bounds FROM TO` where bounds pass on, and `allocator` if by an argument."""
+    for statement in unit.statements:
+        if not _MAY_MATTER.search(statement.text):
+            continue
+        text, shape = statement.text, outline(statement.text)
+        if match := _ALLOCATE.match(shape):
+            items = _items(text, match, 1)
+            models = _whole(item for item in items if _MODEL.match(item.lower()))
+            yield from (f"bounds {model} {name}" for model in models for name in _whole(items))
+            for name in filter(None, map(_shifted, items)):
+                yield from (f"shifted {name}", *["allocator"] * (name in _dummies(unit)))
+        elif (match := _CALL.match(shape)) and match[1] == "move_alloc":
+            names = _whole(_items(text, match, 2))
+            yield from (f"bounds {a} {b}" for a in names for b in names)
+        elif shape.startswith("use"):
+            yield from (f"bounds {a} {b}" for pair in _RENAME.findall(shape) for a, b in (pair, pair[::-1]))
+    for inner in unit.contains:
+        yield from keys(inner)
+
+
+def names(known: Iterable[str], units: Iterable[Unit]) -> set[str]:
+    """The variables and fields, given all keys of the index. `units` are read only where there is an allocator."""
+    rows = [key.split() for key in known]
+    found = {row[1] for row in rows if row[0] == "shifted"}
+    flows = [(row[1], row[2]) for row in rows if row[0] == "bounds"]
+    if ["allocator"] in rows:
+        flows += [flow for unit in units for flow in _through_calls(unit)]
+    while more := {target for source, target in flows if source in found} - found:
+        found |= more
+    return found
+
+
+def _through_calls(unit: Unit) -> Iterator[tuple[str, str]]:
+    """From dummy arguments to their procedure, on to its other names, and from those to whole actual arguments."""
+    yield from ((dummy, f"{unit.name}()") for dummy in _dummies(unit))
+    generic = ""
+    for statement in unit.statements:
+        shape = outline(statement.text)
+        if match := _CALL.match(shape):
+            yield from ((f"{match[1]}()", name) for name in _whole(_items(statement.text, match, 2)))
+        elif shape.startswith(("use", "procedure", "generic")) and "=>" in shape:
+            before, _, after = shape.partition("=>")
+            pairs = [
+                *_RENAME.findall(shape),
+                *((a, b) for a in _WORD.findall(before)[-1:] for b in _WORD.findall(after)),
+            ]
+            yield from ((f"{remote}()", f"{local}()") for local, remote in pairs)
+        elif match := re.match(rf"(end\s*)?interface\b\s*({NAME})?", shape):
+            generic = "" if match[1] else match[2]
+        elif generic:
+            yield from ((f"{word}()", f"{generic}()") for word in _WORD.findall(shape))
+    for inner in unit.contains:
+        yield from _through_calls(inner)
+
+
+def _items(text: str, match: re.Match[str], group: int) -> list[str]:
+    inside = text[slice(*match.span(group))]
+    return split(inside, outline(inside))
+
+
+def _dummies(unit: Unit) -> list[str]:
+    return _WORD.findall(unit.header.text.lower().partition("(")[2])
+
+
+def _whole(items: Iterable[str]) -> list[str]:
+    return [match[1] for item in items if (match := _LAST_NAME.search(outline(item))) and match[2] is None]
+
+
+def _shifted(item: str) -> str:
+    match = _LAST_NAME.search(outline(item))
+    if not match or match[2] is None or "=" in outline(item):
+        return ""
+    bounds = [outline(axis).partition(":") for axis in _items(item, match, 2)]
+    return match[1] if any(colon and lower.strip() != "1" for lower, colon, _ in bounds) else ""
