@@ -79,6 +79,13 @@ SETTINGS = (
     Setting("resident", "resident", "GPU Fortran: let arrays stay on the device between calls.", bool),
     _list("wrt", "wrt", "An input to differentiate by.", adds=False),
     _list("of", "of", "An output to differentiate.", adds=False),
+    _list(
+        "checkpoint",
+        "checkpoint",
+        "Tapenade: reverse a time loop by binomial checkpointing, with N snapshots.",
+        pattern=r"[^=]+(=[1-9][0-9]?)?",
+        metavar="LOOP[=N]",
+    ),
 )
 _BY_KEY = {setting.key: setting for setting in SETTINGS}
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
@@ -232,7 +239,7 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
     options = Options(**values, replace={name.lower(): function for name, function in pairs})
     if not options.sources:
         raise refuse(NOWHERE, "no sources", f"Name Fortran files or folders, or set `sources` in {FILE_NAME}.")
-    return options, targets or TARGETS[:1]
+    return options, targets or (("numpy", "jax") if command == "bench" else TARGETS[:1])
 
 
 def _missing(paths: list[Path], pos: Position, hint: str) -> list[Problem]:

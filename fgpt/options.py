@@ -28,3 +28,6 @@ class Options:
     resident: bool = False  # GPU Fortran: arrays may stay on the device between calls
     wrt: tuple[str, ...] = ()
     of: tuple[str, ...] = ()
+    checkpoint: tuple[
+        str, ...
+    ] = ()  # Tapenade: time loops to checkpoint, as NAME or FILE:LINE, then perhaps =SNAPSHOTS
