@@ -77,13 +77,16 @@ def _with_defaults(flags: Mapping[str, Any], config: Config, shared: Iterable[st
     table = context.command.name or ""
     own = {max(p.opts, key=len).lstrip("-"): p for p in context.command.params if p.name in flags}
     filled, problems = dict(flags), []
-    for key, value in config.table(table).items():
+    # What says how to call the entries serves `fgpt bench` as it serves `fgpt verify`.
+    lent = {k: v for k, v in config.table("verify").items() if table == "bench" and k in own and k != "size"}
+    for key, value in {**lent, **config.table(table)}.items():
         if key in own:
             name = own[key].name or ""
             try:
                 value = _convert(own[key], value, config)
             except click.BadParameter as error:
-                problems.append(Problem(config.position(table, key), f"'{key}' cannot be {value!r}", error.message))
+                pos = config.position(table if key in config.table(table) else "verify", key)
+                problems.append(Problem(pos, f"'{key}' cannot be {value!r}", error.message))
             if context.get_parameter_source(name) is ParameterSource.DEFAULT:
                 filled[name] = value
         elif key not in shared:

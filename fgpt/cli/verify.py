@@ -26,21 +26,26 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
     return decorate
 
 
-input_options = _together(
-    click.option("--call", multiple=True, metavar="NAME", help="The entries to call, in order; each once by default."),
-    click.option("--inputs", type=PATH, metavar="FILE.npz", help="Arguments and module variables, by name."),
-    click.option("--snapshots", type=PATH, metavar="DIR", help="Replay calls that `fgpt capture` recorded."),
-    click.option("--seed", type=click.IntRange(0), default=Settings.seed, help="Of the random inputs."),
-    click.option("--size", type=click.IntRange(0), default=Settings.size, help="Any size that nothing else fixes."),
-    click.option(
-        "--reference",
-        type=click.Choice(["original", "isolated"]),
-        default=Settings.reference,
-        help="The Fortran to build.",
-    ),
-    click.option("--fflags", default="", metavar="FLAGS", help="More flags and libraries for gfortran."),
-    click.option("--timeout", type=float, default=Settings.timeout, metavar="SECONDS", help="For each Fortran call."),
-)
+def input_options(size: int = Settings.size) -> Callable[[Command], Command]:
+    return _together(
+        click.option("--call", multiple=True, metavar="NAME", help="The entries to call, in order; else each once."),
+        click.option("--inputs", type=PATH, metavar="FILE.npz", help="Arguments and module variables, by name."),
+        click.option("--snapshots", type=PATH, metavar="DIR", help="Replay calls that `fgpt capture` recorded."),
+        click.option("--seed", type=click.IntRange(0), default=Settings.seed, help="Of the random inputs."),
+        click.option("--size", type=click.IntRange(0), default=size, help="Any size that nothing else fixes."),
+        click.option(
+            "--reference",
+            type=click.Choice(["original", "isolated"]),
+            default=Settings.reference,
+            help="The Fortran to build.",
+        ),
+        click.option("--fflags", default="", metavar="FLAGS", help="More flags and libraries for gfortran."),
+        click.option(
+            "--timeout", type=float, default=Settings.timeout, metavar="SECONDS", help="For each Fortran call."
+        ),
+    )
+
+
 tolerance_options = _together(
     click.option(
         "--rtol", type=float, help="Relative tolerance: 1e-12 for 8-byte reals and 1e-5 for 4-byte ones by default."
@@ -62,7 +67,7 @@ def finish(report: Report) -> None:
 
 @click.command()
 @source_options
-@input_options
+@input_options()
 @click.option("--samples", type=click.IntRange(1), default=Settings.samples, help="How many sets of random inputs.")
 @click.option(
     "--package", type=PATH, metavar="DIR", help="Check this generated folder as it is, not a fresh translation."

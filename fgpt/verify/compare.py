@@ -27,7 +27,7 @@ class Tolerances:
     by_name: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def skips(self, name: str) -> bool:
-        return any(_matches(name, pattern) for pattern in self.skip)
+        return any(matches(name, pattern) for pattern in self.skip)
 
     def of(self, name: str, dtype: np.dtype) -> tuple[float, float]:
         """rtol and atol. Integers must be equal, unless a tolerance names them."""
@@ -36,12 +36,12 @@ class Tolerances:
             rtol = _RTOL.get(np.finfo(dtype).bits // 8, 1e-12) if self.rtol is None else self.rtol
             atol = self.atol or 0.0
         for pattern, given in self.by_name.items():
-            if _matches(name, pattern):
+            if matches(name, pattern):
                 rtol, atol = given.get("rtol", rtol), given.get("atol", atol)
         return rtol, atol
 
 
-def _matches(name: str, pattern: str) -> bool:
+def matches(name: str, pattern: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower() + tail) for tail in ("", "%*"))
 
 

@@ -278,7 +278,7 @@ class _Call:
             return
         data = self._data(name, symbol, (*elements.shape, *shape), None if blank else spec, blank)
         for index in np.ndindex(elements.shape):
-            self._values[elements[index]] = Value(data[(*index, ...)], lower, "", symbol.type.kind)
+            self._values[elements.item(index)] = Value(data[(*index, ...)], lower, "", symbol.type.kind)
 
     def _data(self, name: str, symbol: n.Symbol, shape: Shape, spec: Spec | None, blank: bool) -> Array:
         wanted = dtype(symbol.type)

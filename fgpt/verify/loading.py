@@ -73,7 +73,7 @@ class Package:
     def __init__(self, module: ModuleType) -> None:
         self.module = module
         self.target: str = module._TARGET
-        self._reversed = module._LAYOUT == "c"
+        self.reversed = module._LAYOUT == "c"
         self.lost_bounds: dict[str, None] = {}  # arrays given with lower bounds that the package takes to be 1
 
     def entry(self, key: str) -> Any:
@@ -134,7 +134,7 @@ class Package:
                 data[index] = self._members(names, fields, values)
         elif data.dtype.kind == "S":
             data = np.strings.decode(data, "utf-8", "surrogateescape")
-        data = data.T if self._reversed else data
+        data = data.T if self.reversed else data
         return data.tolist() if data.dtype.kind in "OU" else data[()]
 
     # ------------------------------------------------------------ out of the package
@@ -169,9 +169,9 @@ class Package:
             values[name] = None
         elif declaration.is_record:
             shape = shape_of(value)[len(front) :] if declaration.shape else ()
-            whole = values[name] = records(type(value).__name__, shape[::-1] if self._reversed else shape)
+            whole = values[name] = records(type(value).__name__, shape[::-1] if self.reversed else shape)
             for index in np.ndindex(whole.data.shape):
-                inner = (*front, *(index[::-1] if self._reversed else index))
+                inner = (*front, *(index[::-1] if self.reversed else index))
                 for field, declared in value._variables.items():
                     own = f"{name}{whole.subscripts(index)}%{fortran_name(field)}"
                     self._flatten(own, declared, getattr(value, field), inner, values)
@@ -180,7 +180,7 @@ class Package:
             if declaration.type is str:
                 data = np.strings.encode(np.asarray(data, str), "utf-8", "surrogateescape")
             data = data if hasattr(data, "aval") else np.array(data)  # a copy, since NumPy models change in place
-            values[name] = Value(data.T if self._reversed else data)
+            values[name] = Value(data.T if self.reversed else data)
 
     @contextmanager
     def session(self, state: Iterable[str]) -> Iterator[Session]:

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from io import FileIO
 from pathlib import Path
 
 from fgpt import output
@@ -137,7 +138,7 @@ class Session:
         self._starts = [0, 0]
         (asked, ask), (hear, tell) = os.pipe(), os.pipe()
         stack.callback(self._stop)
-        self._ask, self._hear = (stack.enter_context(open(*end, buffering=0)) for end in ((ask, "wb"), (hear, "rb")))
+        self._ask, self._hear = stack.enter_context(FileIO(ask, "w")), stack.enter_context(FileIO(hear))
         ends = (self._input, self.output, f"/dev/fd/{asked}", f"/dev/fd/{tell}")
         with self._logs[0].open("wb") as out, self._logs[1].open("wb") as err:
             self.process = subprocess.Popen(

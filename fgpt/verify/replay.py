@@ -43,14 +43,14 @@ class Replay:
                         if len(check.errors) < 3:
                             check.errors.append(f"{call.label}: {describe(error)}")
                         break
-                    rows = self._judge(
+                    rows = self.judge(
                         entry, call, given if call.captured else snapshot.read(call.recorded), actual, check
                     )
                     check.add(rows)
                     if not self.failure and any(row.differing for row in rows):
                         self.failure = case[: at + 1]
 
-    def _judge(self, entry: n.Procedure, call: Call, recorded: Snapshot, actual: Snapshot, check: Check) -> list[Row]:
+    def judge(self, entry: n.Procedure, call: Call, recorded: Snapshot, actual: Snapshot, check: Check) -> list[Row]:
         dummies = arguments(entry)
         outputs = {name for name, symbol in dummies.items() if symbol.intent == "out" or symbol is entry.result}
         inputs = {name for name, symbol in dummies.items() if symbol.intent == "in" or symbol.by_value}

@@ -27,6 +27,7 @@ class Row:
     compared: int = 0  # elements, not counting those that are NaN on both sides
     differing: int = 0
     nans: int = 0
+    kinks: int = 0  # of a derivative: elements where finite differences decide nothing
     fault: str = ""  # a difference that is not one of value: shape, type, allocation
     absolute: Extreme = Extreme(0)
     relative: Extreme = Extreme(0)
@@ -49,6 +50,7 @@ class Row:
             self.compared + later.compared,
             self.differing + later.differing,
             self.nans + later.nans,
+            self.kinks + later.kinks,
             self.fault or later.fault,
             larger(self.absolute, later.absolute),
             larger(self.relative, later.relative),

@@ -19,9 +19,10 @@ from fgpt.frontend.load import load
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import cases, coverage, divergence, gfortran, loading, snapshot
-from fgpt.verify.cases import Case, Session
+from fgpt.verify.cases import Case, Session, Start
 from fgpt.verify.compare import read_tolerances
 from fgpt.verify.diagnosis import CHECKED, Diagnosis
+from fgpt.verify.gradients import Gradients
 from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Variant
 from fgpt.verify.replay import Replay
 from fgpt.verify.reports import listings
@@ -113,11 +114,14 @@ class Verification:
             self._files[target] = generate(self.program, target, self.options)
         return self._files[target]
 
-    def package(self, target: str) -> AbstractContextManager[loading.Package]:
+    def folder(self, target: str) -> Path:
         if target not in self._folders:
             self._folders[target] = self.scratch / target
             output.write(self.files(target), self._folders[target])
-        return loading.imported(self._folders[target], self.scratch, self.config.path("."))
+        return self._folders[target]
+
+    def package(self, target: str) -> AbstractContextManager[loading.Package]:
+        return loading.imported(self.folder(target), self.scratch, self.config.path("."))
 
     def _adopt(self, folder: Path, targets: Sequence[str]) -> str:
         """Take a generated folder in place of a fresh translation, and tell its target."""
@@ -167,7 +171,7 @@ class Verification:
         if skipped := sorted({snapshot.component(name) for name in rows if self.tolerances.skips(name)}):
             self.report.notes.append(f"Skipped: {', '.join(skipped)}.")
 
-    def _replay(self, label: str, start: cases.Start, seen: Callable[[Case], divergence.Seen]) -> list[Check]:
+    def _replay(self, label: str, start: Start, seen: Callable[[Case], divergence.Seen]) -> list[Check]:
         replay = Replay(label, self.variables, self.tolerances)
         replay.run(start, self.cases)
         if replay.failure:
@@ -188,11 +192,13 @@ class Verification:
                 message = loading.LOST_BOUNDS.format(", ".join(package.lost_bounds))
                 checks[-1].note(f"{message.capitalize()}. {loading.BOUNDS_HINT}")
             if target == "jax" and self.settings.gradients:
-                from fgpt.verify.gradients import check_gradients
+                gradients = Gradients(package, self._debugging, self.fortran, self.options, self.settings.seed)
+                self.report.checks += gradients.check(self.cases, self.settings.samples)
 
-                self.report.checks += check_gradients(
-                    package, self.variables, self.options, self.executable.session, self.cases
-                )
+    def _debugging(self) -> AbstractContextManager[loading.Package]:
+        folder = Path(tempfile.mkdtemp(dir=self.scratch), "debugging")
+        output.write(generate(self.program, "jax", replace(self.options, debug_nans=True)), folder)
+        return loading.imported(folder, self.scratch, self.config.path("."))
 
     def _generated_fortran(self, target: str) -> None:
         files = self.files(target)

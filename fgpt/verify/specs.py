@@ -106,7 +106,7 @@ def _arrays(file: Path, layout: str) -> Iterable[tuple[str, Spec]]:
 
 def read_npz(file: Path) -> dict[str, Array]:
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
             return {name: np.asarray(arrays[name]) for name in arrays.files}
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or str(error)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.printer import show
 from fgpt.verify.instrument.copies import free_form, statements_of
 from fgpt.verify.instrument.procedures import allow_output, is_pure
@@ -39,7 +39,7 @@ def with_driver(workspace: Workspace, variables: Variables, trace: bool = False,
     return folder
 
 
-def _home(workspace: Workspace, entry: n.Procedure) -> n.Position:
+def _home(workspace: Workspace, entry: n.Procedure) -> Position:
     found = workspace.unit(entry)
     statements = workspace.top(found[1]).statements if found else []
     return statements[0].pos if statements else entry.pos

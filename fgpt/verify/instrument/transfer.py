@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from fgpt.frontend.source.tree import Unit
 from fgpt.ir import nodes as n
+from fgpt.ir.errors import Position
 from fgpt.verify.instrument.workspace import Workspace
 from fgpt.verify.variables import Variables
 
@@ -36,7 +37,7 @@ class Transfers:
         self.workspace, self.variables = workspace, variables
         self._visitors: dict[tuple[str, n.DerivedType], str] = {}
         self._opened: set[Unit] = set()
-        self._contained: list[tuple[str, n.Position, list[str]]] = []
+        self._contained: list[tuple[str, Position, list[str]]] = []
 
     def visitor(self, action: str, derived: n.DerivedType) -> str:
         """The public procedure that transfers the components of one record."""
@@ -53,7 +54,7 @@ class Transfers:
             self.contain(derived.owner, derived.pos, [head, *indented(lines), "end subroutine"])
         return self._visitors[action, derived]
 
-    def contain(self, module: str, pos: n.Position, procedure: list[str]) -> None:
+    def contain(self, module: str, pos: Position, procedure: list[str]) -> None:
         self._contained.append((module, pos, procedure))
 
     def finish(self) -> None:

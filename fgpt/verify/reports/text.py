@@ -49,12 +49,8 @@ def cells(row: Row, check: Check) -> list[str]:
     if row.fault or (row.differing and not row.absolute.size):
         measures = [""] * 6
     status = {PASSED: "ok", FAILED: "DIFFERS", INCONCLUSIVE: "ONLY NaN"}[row.outcome]
-    return [
-        row.name,
-        str(row.compared),
-        *measures,
-        status + f", {row.nans} NaN on both sides" * bool(row.nans and row.compared),
-    ]
+    status += f", {row.nans} NaN on both sides" * bool(row.nans and row.compared)
+    return [row.name, str(row.compared), *measures, status + f", {row.kinks} at kinks" * bool(row.kinks)]
 
 
 def finding(row: Row) -> str:
@@ -98,4 +94,5 @@ def verdict(report: Report) -> str:
     if report.outcome == FAILED:
         return f"FAILED: {', '.join(check.title for check in report.checks if check.outcome == FAILED)}."
     only_nan = [row.name for check in report.checks for row in check.rows.values() if row.outcome == INCONCLUSIVE]
-    return f"NOT VERIFIED: {'nothing but NaN in ' + ', '.join(dict.fromkeys(only_nan)) if only_nan else 'nothing was compared'}."
+    reason = f"nothing but NaN in {', '.join(dict.fromkeys(only_nan))}" if only_nan else "nothing was compared"
+    return f"NOT VERIFIED: {reason}."

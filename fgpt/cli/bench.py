@@ -1,0 +1,26 @@
+"""`fgpt bench`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from fgpt.cli.shared import source_options
+from fgpt.cli.verify import input_options, tolerance_options
+from fgpt.config import Config
+from fgpt.options import Options
+from fgpt.verify.bench import DEFAULT_SIZE, bench
+from fgpt.verify.settings import Settings
+
+
+@click.command()
+@source_options
+@input_options(DEFAULT_SIZE)
+@tolerance_options
+@click.option("--all-cores", is_flag=True, help="Let JAX use every core. By default everything runs on one.")
+def command(options: Options, targets: tuple[str, ...], config: Config, all_cores: bool, **settings: Any) -> None:
+    """Time an entry in optimised Fortran, NumPy and JAX, and its gradient."""
+    result = bench(options, targets, config, Settings(**settings), all_cores)
+    click.echo(result)
+    raise SystemExit(result.status)
