@@ -7,12 +7,11 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 import click
 
 from fgpt.config import COMMANDS
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Refusal, internal_error
 from fgpt.stack import with_deep_stack
 
 INTERRUPTED = 130
@@ -61,9 +60,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: error: {error.strerror}"
-    frame = traceback.extract_tb(error.__traceback__, -1)[0]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    return (
-        f"fgpt: internal error: {type(error).__name__}: {str(error)[:500]} ({place})\n"
-        "  This is a fault in fgpt. Please report it, with the output of the same command under FGPT_DEBUG=1."
-    )
+    return "fgpt: {}\n  {}".format(*internal_error(error))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, order=True)
@@ -49,3 +51,12 @@ class Refusal(Exception):
 def refuse(pos: Position, message: str, hint: str = "") -> Refusal:
     """A refusal with one problem, to be raised."""
     return Refusal([Problem(pos, message, hint)])
+
+
+def internal_error(error: Exception) -> tuple[str, str]:
+    """The message and the hint for an exception that is not a refusal."""
+    frame = traceback.extract_tb(error.__traceback__, -1)[0]
+    return (
+        f"internal error: {type(error).__name__}: {str(error)[:500]} ({Path(frame.filename).name}:{frame.lineno})",
+        "This is a fault in fgpt. Please report it, with the output of the same command under FGPT_DEBUG=1.",
+    )
