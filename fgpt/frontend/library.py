@@ -79,7 +79,7 @@ class Library:
         raise Refusal([Problem(NOWHERE, f"there is no procedure '{name}' in the sources", hint), *self.tree.problems()])
 
     def lower(self, key: str) -> Lowered:
-        """One procedure, with its own problems only. It never raises."""
+        """One procedure, with its own problems only. It never refuses."""
         if key not in self._lowered:
             self._lowered[key] = Lowered(None)  # for a statement function that names itself
             try:
@@ -87,6 +87,9 @@ class Library:
                 self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key))
             except Refusal as refusal:
                 self._lowered[key] = Lowered(None, refusal.problems)
+            except Exception:  # so that it never passes for a procedure without problems
+                del self._lowered[key]
+                raise
         return self._lowered[key]
 
     def link(self, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
@@ -96,16 +99,21 @@ class Library:
         """
         return link.link(self, keys)
 
-    def program(self, entries: Sequence[str]) -> n.Program:
-        """The entries and all that they need, or one Refusal with every problem."""
-        problems = [] if entries else [Problem(NOWHERE, "no entry is given", "Name a procedure with --entry.")]
+    def entries(self, names: Sequence[str]) -> tuple[list[str], list[Problem]]:
+        """The keys of those that are found, and why the others are not."""
+        problems = [] if names else [Problem(NOWHERE, "no entry is given", "Name a procedure with --entry.")]
         keys = []
-        for entry in entries:
+        for name in names:
             try:
-                keys.append(self.find(entry))
+                keys.append(self.find(name))
             except Refusal as refusal:
                 problems += refusal.problems
-        program, faults = self.link(list(dict.fromkeys(keys)))
+        return list(dict.fromkeys(keys)), problems
+
+    def program(self, entries: Sequence[str]) -> n.Program:
+        """The entries and all that they need, or one Refusal with every problem."""
+        keys, problems = self.entries(entries)
+        program, faults = self.link(keys)
         problems += [problem for found in faults.values() for problem in found] + standins.unmatched(self)
         if problems:
             raise Refusal(problems)

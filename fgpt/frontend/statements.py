@@ -137,9 +137,9 @@ def call(cx: Context, flow: Flow, node: Syntax) -> Statements:
         found = calls.subroutine(cx, procedure, given, more)
     if isinstance(found, n.Stmt):
         return [found]
-    if isinstance(found.callee, n.ProcedureRef) and found.interface:
-        if what := standins.action(cx.library, found.callee.key, found.callee.key.rpartition(".")[2]):
-            return [standins.stand_in(cx, procedure, what, given)]
+    key = found.callee.key if isinstance(found.callee, n.ProcedureRef) and found.interface else ""
+    if key and (what := standins.action(cx.library, key, key.rpartition(".")[2])):
+        return [standins.stand_in(cx, procedure, what, given)]
     return _call(cx, flow, found) + ([flow.branch(cx, index, labels)] if index else [])
 
 
@@ -247,7 +247,7 @@ def arithmetic_if(cx: Context, flow: Flow, node: Syntax) -> Statements:
     def test(op: str, then: n.Stmt, otherwise: n.Stmt) -> n.Stmt:
         return n.If(n.Binary(op, value, values.cast(values.ZERO, value.type)), (then,), (otherwise,), pos=cx.pos)
 
-    if below == zero or below == above:  # as gfortran tests, which matters for NaN
+    if below in (zero, above):  # as gfortran tests, which matters for NaN
         return [test("<=", below, above) if below == zero else test("==", zero, above)]
     if any(walk.find(value, n.FunctionCall)):
         made.append(n.Assign(held := n.Var(flow.temporary("tested", value.type, cx)), value))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from fgpt.frontend.source import cpp, files, forms, legacy, limits, shifts, units
 from fgpt.frontend.source.cache import Index, Summary
@@ -18,7 +19,9 @@ from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
 
-__all__ = ["SourceTree", "Statement", "Unit"]
+__all__ = ["SourceTree", "Statement", "Unit", "progress"]
+
+T = TypeVar("T")
 
 _LARGE = 2**18  # bytes of source from which a tree has a cached index and shows progress
 _KEPT = 2**24  # bytes of source whose statements stay in memory after indexing; others are read again if reached
@@ -104,7 +107,7 @@ class SourceTree:
         cached = {path: index.get(path) for path in self.files}
         fresh = {}
         size = 0
-        for path in _progress([path for path, summary in cached.items() if summary is None]):
+        for path in progress([path for path, summary in cached.items() if summary is None], "Indexing sources"):
             fresh[path] = self._file(path).summary
             size += sizes[path]
             if size > _KEPT:
@@ -179,10 +182,10 @@ def _distinct(found: Iterable[Unit]) -> list[Unit]:
     return list(distinct.values())
 
 
-def _progress(paths: list[Path]) -> Iterable[Path]:
-    if not paths or not (sys.stderr and sys.stderr.isatty()):
-        return paths
+def progress(items: list[T], what: str) -> Iterable[T]:
+    if not items or not (sys.stderr and sys.stderr.isatty()):
+        return items
     from rich.console import Console  # slow to import, and only a terminal needs it
     from rich.progress import track
 
-    return track(paths, "Indexing sources", console=Console(stderr=True), transient=True)
+    return track(items, what, console=Console(stderr=True), transient=True)

@@ -1,0 +1,1 @@
+"""What `fgpt inspect` finds out about entries, or about every procedure of a tree."""

@@ -1,0 +1,97 @@
+"""The reports as people read them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from fgpt.inspection.report import Blocker, Cut, EntryReport, Loop, Procedure, Row, Survey
+
+_NEEDS_NO_BLOCKER = "  not known until the blockers are lifted"
+
+
+def entry_text(report: EntryReport) -> str:
+    count = len(report.blockers)
+    verdict = f"{_counted(count, 'blocker')} for {report.target}" if count else f"translates to {report.target}"
+    state = [(v.name, v.type, ", ".join(v.read_by) or "-", ", ".join(v.written_by) or "-") for v in report.state]
+    static = [(s.name, f"argument of {s.entry}" if s.entry else "state", s.reason) for s in report.static or ()]
+    sections = {
+        "Calls": list(_tree(report)),
+        "State": _table(state, ("variable", "type", "read by", "written by")),
+        "Static values, fixed when JAX traces": [_NEEDS_NO_BLOCKER] if report.static is None else _table(static),
+        "Loops": [_NEEDS_NO_BLOCKER] if report.loops is None else _table(list(map(_loop, report.loops))),
+        "Where derivatives are cut": [line for cut in report.cuts for line in _finding(cut, cut.hint)],
+        "Blockers": [line for one in report.blockers for line in _blocker(one)],
+    }
+    parts = ["\n".join([title, *(lines or ["  none"])]) for title, lines in sections.items()]
+    return "\n\n".join([*parts, f"{', '.join(report.entries)}: {verdict}."])
+
+
+def survey_text(survey: Survey) -> str:
+    rows = []
+    for row in survey.procedures:
+        blockers = [survey.blockers[number] for number in row.blockers]
+        why = f"{_place(blockers[0])}: {blockers[0].message}" if blockers else ""
+        more = f" (and {len(blockers) - 1} more)" if blockers[1:] else ""
+        rows.append((row.name, _place(row), row.status, why + more))
+    parts = ["\n".join(_table(rows, ("procedure", "where", "status", "first blocker")))]
+    if survey.unread:
+        parts.append("\n".join(["Not read", *(line for one in survey.unread for line in _blocker(one))]))
+    counts = Counter(row.status for row in survey.procedures)
+    summary = "".join(f", {status}: {count}" for status, count in counts.most_common())
+    total = f"{_counted(len(rows), 'procedure')} in {_counted(survey.files, 'file')}{summary}."
+    parts.append(f"{total}\nAdd --entry NAME for one procedure's calls, state, loops and blockers.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _place(item: Blocker | Cut | Loop | Procedure | Row) -> str:
+    return f"{item.file}:{item.line}" if item.line else item.file or "fgpt"
+
+
+def _table(rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> list[str]:
+    rows = [header, *rows] if header and rows else rows
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+
+
+def _tree(report: EntryReport) -> Iterator[str]:
+    procedures = {procedure.name: procedure for procedure in report.procedures}
+    shown: set[str] = set()
+
+    def branch(name: str, indent: str) -> Iterator[str]:
+        if not (procedure := procedures.get(name)):
+            yield f"{indent}{name}  (its declarations are blocked)"
+        elif name in shown:
+            yield f"{indent}{name}  (above)"
+        else:
+            shown.add(name)
+            note = f"(replaced by {procedure.replacement})" if procedure.replacement else _place(procedure)
+            yield f"{indent}{name}  {note}"
+            for callee in procedure.calls:
+                yield from branch(callee, indent + "  ")
+            yield from (f"{indent}  {callee}  (no source)" for callee in procedure.missing)
+            yield from (f"{indent}  {callee}  (ignored)" for callee in procedure.ignored)
+
+    for entry in report.entries:
+        yield from branch(entry, "  ")
+
+
+def _loop(loop: Loop) -> Sequence[str]:
+    reductions = ", ".join(f"{name} by {op}" for name, op in loop.reductions.items())
+    code = " ".join(loop.source.partition("!")[0].split())
+    return _place(loop), code if len(code) <= 36 else code[:33] + "...", loop.kind, loop.reason or reductions
+
+
+def _finding(item: Blocker | Cut, *notes: str) -> Iterable[str]:
+    yield f"  {_place(item)}: {item.message}"
+    yield from [f"      {item.source[:200]}"] if item.source else []
+    yield from (f"    {note}" for note in notes if note)
+
+
+def _blocker(blocker: Blocker) -> Iterable[str]:
+    others = [option for option in blocker.options if option not in blocker.hint]
+    return _finding(blocker, blocker.hint, f"Lifted by {' or '.join(others)}" if others else "")
