@@ -31,7 +31,7 @@ def source_options(command: Command) -> Command:
             given["to"] += tuple(map(str, more))
             given["sources"] = tuple(path for path in given["sources"] if path not in more)
         parsed = read_config(config, given["sources"])
-        flags = _with_defaults(flags, parsed, given)
+        flags = own_flags(flags, parsed, given)
         options, targets = resolve(given, parsed, click.get_current_context().command.name or "")
         return command(options=options, targets=targets, config=parsed, **flags)
 
@@ -47,7 +47,7 @@ def config_options(command: Command) -> Command:
     @functools.wraps(command)
     def run(config: Path | None, **flags: Any) -> Any:
         parsed = read_config(config)
-        return command(config=parsed, **_with_defaults(flags, parsed, ()))
+        return command(config=parsed, **own_flags(flags, parsed, ()))
 
     return _config_option(run)
 
@@ -71,7 +71,7 @@ def _parameter(setting: Setting) -> Callable[[Command], Command]:
     )
 
 
-def _with_defaults(flags: Mapping[str, Any], config: Config, shared: Iterable[str]) -> dict[str, Any]:
+def own_flags(flags: Mapping[str, Any], config: Config, shared: Iterable[str]) -> dict[str, Any]:
     """The command's own flags, with those not given taken from its table in the file."""
     context = click.get_current_context()
     table = context.command.name or ""

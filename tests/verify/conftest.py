@@ -41,7 +41,9 @@ def record():
 def captured_lake(tmp_path_factory, record):
     folder = tmp_path_factory.mktemp("lake")
     shutil.copytree(LAKE, folder / "src")
-    assert main(["capture", str(folder / "src"), "--entry", "lake_step", "--first", "4", "-o", str(folder / "cap")]) == 0
+    assert (
+        main(["capture", str(folder / "src"), "--entry", "lake_step", "--first", "4", "-o", str(folder / "cap")]) == 0
+    )
     (folder / "printed.txt").write_text(record(folder / "cap", folder / "snaps"))
     return folder
 

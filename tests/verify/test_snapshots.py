@@ -40,7 +40,9 @@ def test_a_formula_altered_in_the_fortran_is_named(lake, run, edit, target):
     assert diverges() == ["surface.vapour_pressure"]
 
 
-@pytest.mark.parametrize(("target", "file"), [("numpy", "surface.py"), ("jax", "surface.py"), ("fortran", "surface.f90")])
+@pytest.mark.parametrize(
+    ("target", "file"), [("numpy", "surface.py"), ("jax", "surface.py"), ("fortran", "surface.f90")]
+)
 def test_a_formula_altered_in_the_translation_is_named(lake, run, edit, target, file):
     run(f"translate src --entry lake_step --to {target} -o out")
     run(f"{VERIFY} --package out")

@@ -28,6 +28,20 @@ contains
   end subroutine
 end module
 """
+CONFIGURATION = """\
+sources = "physics.f90"
+entry = "step"
+to = "fortran"
+
+[verify]
+call = ["step", "step"]
+inputs = "in.npz"
+
+[inputs]
+p = { from = 10, to = 40, axis = 2 }
+physics.rate = { min = 3, max = 4 }
+mask = { absent = true }
+"""
 VERIFY = "verify physics.f90 --entry step"
 
 
@@ -62,10 +76,7 @@ def test_a_package_that_raises_fails(run, edit):
 
 def test_inputs_from_a_file_and_from_the_configuration(run):
     np.savez("in.npz", T=np.arange(12.0).reshape(3, 4))
-    Path("fgpt.toml").write_text(
-        'sources = "physics.f90"\nentry = "step"\nto = "fortran"\n[verify]\ncall = ["step", "step"]\ninputs = "in.npz"\n'
-        "[inputs]\np = { from = 10, to = 40, axis = 2 }\nphysics.rate = { min = 3, max = 4 }\nmask = { absent = true }\n"
-    )
+    Path("fgpt.toml").write_text(CONFIGURATION)
     assert "Random" not in run("verify --save saved")
     first, second = saved()
     assert (first.before["ncol"].data, first.before["nlev"].data, first.before["mask"]) == (3, 3, None)

@@ -1,0 +1,111 @@
+"""The commands as Python functions. A flag is a keyword with `_` for `-`, and fgpt.toml applies as it does to them."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fgpt.cli.shared import own_flags
+from fgpt.config import SETTINGS, Config, read_config, resolve
+from fgpt.ir.errors import NOWHERE, refuse
+from fgpt.options import Options
+from fgpt.stack import with_deep_stack
+
+if TYPE_CHECKING:
+    from fgpt.translation import Generated
+    from fgpt.verify.bench import Benchmark
+    from fgpt.verify.results import Report
+
+File = str | os.PathLike[str]
+Sources = File | list[File] | tuple[File, ...]
+
+
+def translate(sources: Sources = (), **keywords: Any) -> Generated:
+    """As `fgpt translate`. With `check=True`, the result's `differences` say what is out of date."""
+    from fgpt import translation
+
+    options, targets, config, flags = arguments("translate", sources, keywords)
+    target, folder = translation.destination(options, targets, config, keywords.get("output") and flags["output"])
+    return translation.translate(options, target, folder, flags["check"], flags["force"])
+
+
+def verify(sources: Sources = (), **keywords: Any) -> Report:
+    """As `fgpt verify`. The report is true if it passed, and prints as the command does."""
+    from fgpt.verify.run import verify
+    from fgpt.verify.settings import Settings
+
+    options, targets, config, flags = arguments("verify", sources, keywords)
+    return with_deep_stack(lambda: verify(options, targets, config, Settings(**flags)))
+
+
+def bench(sources: Sources = (), **keywords: Any) -> Benchmark:
+    """As `fgpt bench`."""
+    from fgpt.verify.bench import bench
+    from fgpt.verify.settings import Settings
+
+    options, targets, config, flags = arguments("bench", sources, keywords)
+    all_cores = flags.pop("all_cores")
+    return with_deep_stack(lambda: bench(options, targets, config, Settings(**flags), all_cores))
+
+
+def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
+    """As `fgpt capture`. Returns the files that it wrote, by name."""
+    from fgpt.verify.capture import capture
+
+    options, _, _, flags = arguments("capture", sources, keywords)
+    return with_deep_stack(lambda: capture(options, flags.pop("output"), **flags))
+
+
+def diff(expected: File, actual: File, config: File | None = None, **keywords: Any) -> Report:
+    """As `fgpt diff`."""
+    from fgpt.verify.diff import diff
+    from fgpt.verify.settings import Settings
+
+    parsed = read_config(Path(config) if config else None)
+    return diff(Path(expected), Path(actual), parsed, Settings(**_flags("diff", keywords, parsed, ())))
+
+
+def load_snapshot(path: File, package: ModuleType) -> tuple[Any, dict[str, Any]]:
+    """A `Model` of the package in the state that a captured call started from, and that call's arguments."""
+    from fgpt.verify.loading import load_snapshot
+
+    return load_snapshot(Path(path), package)
+
+
+def arguments(
+    command: str, sources: Sources, keywords: dict[str, Any]
+) -> tuple[Options, tuple[str, ...], Config, dict[str, Any]]:
+    """What a command that reads Fortran is called with: options, targets, configuration and its own flags."""
+    rest = {**keywords, "sources": sources}
+    given = {setting.key: rest.pop(setting.key.replace("-", "_"), None) for setting in SETTINGS}
+    file = rest.pop("config", None)
+    named = sources if isinstance(sources, list | tuple) else [sources]
+    config = read_config(file and Path(file), map(Path, named))
+    flags = _flags(command, rest, config, tuple(given))
+    return *resolve(given, config, command), config, flags
+
+
+def _flags(name: str, keywords: dict[str, Any], config: Config, shared: tuple[str, ...]) -> dict[str, Any]:
+    command = import_module(f"fgpt.cli.{name}").command
+    command.name = name
+    own = {p.name: p for p in command.params if isinstance(p, click.Option) and p.name != "config"}
+    own = {key: parameter for key, parameter in own.items() if not key.startswith("shared_")}
+    if unknown := keywords.keys() - own.keys():
+        raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
+    positional = ["-" for parameter in command.params if parameter.required]
+    with command.make_context(name, positional) as context:
+        flags = own_flags({key: context.params[key] for key in own}, config, shared)
+        for key, value in keywords.items():
+            many = own[key].multiple and not isinstance(value, list | tuple | range | None)
+            try:
+                flags[key] = (
+                    flags[key] if value is None else own[key].type_cast_value(context, [value] if many else value)
+                )
+            except click.BadParameter as error:
+                raise refuse(NOWHERE, f"'{key}' cannot be {value!r}", error.message) from None
+    return flags
