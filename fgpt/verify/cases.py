@@ -67,6 +67,12 @@ def _printed(text: str) -> Values:
     return {PRINTED_NUMBERS: Value(np.array(numbers)), PRINTED_TEXT: Value(np.array(words))} if words else {}
 
 
+def _label(path: Path) -> str:
+    """Short, since it stands in tables. Ranks and runs that share a folder write copies of a call."""
+    numbers = re.search(r"-0*([0-9]+)-([0-9]+)$", path.stem)
+    return f"call {numbers[1]}" + f" copy {numbers[2]}" * (numbers[2] != "0") if numbers else path.name
+
+
 def captured(folder: Path, variables: Variables, notes: list[str]) -> list[Case]:
     """Every damaged file is reported before anything is replayed."""
     cases: list[Case] = []
@@ -81,7 +87,7 @@ def captured(folder: Path, variables: Variables, notes: list[str]) -> list[Case]
             problems += refusal.problems
         else:
             if entry in variables.program.entries:
-                cases.append([Call(entry, path.name, path, path)])
+                cases.append([Call(entry, _label(path), path, path)])
             else:
                 others[entry] = None
     if problems:

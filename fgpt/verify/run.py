@@ -136,7 +136,7 @@ class Verification:
         else:
             hint = "Name a folder that `fgpt translate` wrote."
             raise refuse(Position(str(folder)), "this is not a generated folder", hint)
-        self.report.notes.append(f"Checked {folder} as it is on disk.")
+        self.report.notes.append(f"The folder {folder} was checked as it is on disk.")
         return target
 
     def check(self, targets: Sequence[str]) -> Report:

@@ -1,0 +1,77 @@
+"""The examples and benchmarks, run as their users run them, at small sizes."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fgpt
+
+ROOT = Path(__file__).parents[1]
+KERNELS = sorted(file.parent for file in ROOT.glob("examples/climate_kernels/*/fgpt.toml"))
+SOIL = ROOT / "examples/climate_kernels/soil"
+
+
+def run(script, arguments, folder, **environment):
+    command = [sys.executable, ROOT / script, *arguments.split()]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True, timeout=900
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def numbers(printed, start):
+    (line,) = (line for line in printed.splitlines() if line.startswith(start))
+    return [float(word) for word in re.findall(r"(?<= )-?[0-9][0-9.e+-]*", line)]
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda folder: folder.name)
+def test_each_kernel_equals_gfortran(kernel):
+    report = fgpt.verify(kernel)
+    assert report.passed and {check.target for check in report.checks} == {"numpy", "jax"}, str(report)
+    assert not any("Random" in note for note in report.notes)
+
+
+@pytest.mark.parametrize(
+    "kernel", [pytest.param(k, id=k.name, marks=[] if k == SOIL else pytest.mark.slow) for k in KERNELS]
+)
+def test_each_kernel_has_right_gradients(kernel):
+    report = fgpt.verify(kernel, to="jax", gradients=True)
+    assert report.passed, str(report)
+
+
+def test_the_committed_translation_is_current():
+    stale = fgpt.translate(SOIL, check=True).differences
+    assert not stale, "Run: fgpt translate examples/climate_kernels/soil"
+
+
+def test_calibration_recovers_the_true_values(tmp_path):
+    printed = run("examples/calibration.py", "--columns 8 --steps 48 --iterations 25 --noise 0", tmp_path)
+    for name in ("k_sat", "bexp", "psi_sat"):
+        start, found, true = numbers(printed, name)
+        assert found == pytest.approx(true, rel=0.005) and start != pytest.approx(true, rel=0.2)
+    assert (tmp_path / "build/calibration/calibration.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_network_trains_through_the_physics(tmp_path):
+    printed = run("examples/hybrid.py", "--columns 12 --steps 32 --iterations 150", tmp_path)
+    before, after = numbers(printed, "misfit in unseen weather")
+    assert after < before / 5
+    assert (tmp_path / "build/hybrid/hybrid.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_sharded_columns_give_equal_results_without_communication(tmp_path, processes):
+    printed = run("examples/sharding.py", f"--columns 16 --steps 4 --processes {processes}", tmp_path)
+    assert f"on 4 devices in {processes} process" in printed
+    assert numbers(printed, "drainage")[0] < 1e-13 and numbers(printed, "gradient by k_sat")[0] < 1e-12
+    assert "communication: forward none; gradient all-reduce" in printed
+
+
+def test_the_gpu_benchmark_agrees_with_its_stored_references(tmp_path):
+    printed = run("benchmarks/gpu.py", "warm_rain --cpu --columns 64", tmp_path, PATH="")
+    assert numbers(printed, "warm_rain")[2] < 1e-10 and "gpu_references.npz" in printed
