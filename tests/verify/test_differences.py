@@ -29,7 +29,7 @@ def verdicts(function, slope, precision=DOUBLE):
         (lambda x: 300 + 1e-5 * np.log(x), np.zeros(5), "wrong wrong wrong wrong wrong"),
         (lambda x: np.round(np.log(x) + 0.123456789, 6), np.zeros(5), "steps steps steps steps steps"),
     ],
-    ids="right slightly-off nan tie near-a-tie wrong-branch jump weak-but-cut staircase".split(),
+    ids=["right", "slightly-off", "nan", "tie", "near-a-tie", "wrong-branch", "jump", "weak-but-cut", "staircase"],
 )
 def test_verdicts(function, slope, expected):
     assert verdicts(function, slope) == expected
