@@ -20,7 +20,7 @@ _BRANCHES = (n.Node, tuple, list, n.Dim)
 def _fields(cls: type) -> tuple[str, ...]:
     if cls in (n.Literal, n.Table):
         return ()
-    return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS)
+    return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
 
 
 def walk(tree: Any) -> Iterator[n.Node]:
