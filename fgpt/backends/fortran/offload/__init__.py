@@ -1,0 +1,1 @@
+"""`--to openacc` and `--to openmp`: one plan of kernels and transfers, spelled in two ways."""

@@ -1,0 +1,253 @@
+"""Array statements as loops over elements, where that needs no temporary of unknown size."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from fgpt.backends.fortran.offload import places
+from fgpt.backends.fortran.offload.variables import Variables
+from fgpt.ir import build, constants, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import difference, linear
+from fgpt.ir.analysis.effects import reallocates
+from fgpt.ir.passes.aliases import is_whole, lower_bounds
+from fgpt.ir.passes.scalarise import scalarise
+from fgpt.ir.walk import find, header, map_bodies, map_children, map_statements, rewrite, root, statements, substitute
+
+
+class _Kept(Exception):
+    """The statement stays as it is."""
+
+
+class _Counters(build.Scope):
+    """For one statement. All statements of a procedure count with the same few variables."""
+
+    def __init__(self, variables: Variables) -> None:
+        super().__init__(variables.procedure)
+        self.variables, self.counters = variables, 0
+
+    def variable(self, stem: str, type: n.Type, dims: tuple[n.Dim, ...] = (), **attributes: Any) -> n.Var:
+        if attributes.get("allocatable"):
+            raise _Kept
+        if stem not in ("i", "j", "k") or type != n.INTEGER:
+            return self.variables.variable(stem, type, dims)
+        self.counters += 1
+        return self.variables.shared(self.counters, "ikjlm"[min(self.counters, 5) - 1] * 2, type)
+
+
+def is_array_statement(stmt: n.Stmt) -> bool:
+    if isinstance(stmt, n.Where | n.Forall) or (isinstance(stmt, n.Assign) and stmt.target.rank):
+        return True
+    calls = (call for call in find(header(stmt), n.Intrinsic) if not places.is_inquiry(call))
+    return any(any(arg and arg.rank for arg in c.args) and constants.evaluate(c) is None for c in calls)
+
+
+class Elements:
+    def __init__(self, variables: Variables, overlaid: set[n.Symbol]) -> None:
+        self.variables, self.effects, self.overlaid = variables, variables.effects, overlaid
+        self.origins: dict[int, tuple[n.Stmt, n.Stmt]] = {}  # by id: a statement, and the one it came from
+
+    def origin(self, stmt: n.Stmt) -> n.Stmt:
+        return self.origins.get(id(stmt), (stmt, stmt))[1]
+
+    def body(self, body: n.Body) -> n.Body:
+        out: list[n.Stmt] = []
+        for stmt in body:
+            inner = stmt if isinstance(stmt, n.Where | n.SelectType) else map_bodies(stmt, self.body)
+            try:
+                made = self._statement(inner)
+            except _Kept:
+                made = (inner,)
+            self.origins |= {id(new): (new, stmt) for new in made}
+            out += made
+        return tuple(out)
+
+    def _statement(self, stmt: n.Stmt) -> n.Body:
+        callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
+        elemental = isinstance(stmt, n.Call) and callee and callee.elemental and any(a and a.rank for a in stmt.args)
+        if not isinstance(stmt, n.Assign | n.Where | n.Call | n.If) or not (elemental or is_array_statement(stmt)):
+            return (stmt,)
+        own = stmt if isinstance(stmt, n.Where) else header(stmt)
+        for place in places.paths(own):
+            hidden = any(s.pointer for s in places.names(place)) or places.variable(place) in self.overlaid
+            if hidden or place.type.base is n.Base.CHARACTER:
+                raise _Kept
+        if isinstance(stmt, n.If):
+            *before, last = self._loops(own)
+            assert isinstance(last, n.If)
+            return *before, replace(stmt, condition=last.condition)
+        stmt = _map_tables(stmt, self._named_table)
+        if isinstance(stmt, n.Assign) and stmt.target.rank:
+            return self._assign(stmt)
+        if isinstance(stmt, n.Where):
+            assignments = [inner for inner in statements([stmt]) if not isinstance(inner, n.Where | n.Comment)]
+            targets = [inner.target for inner in assignments if isinstance(inner, n.Assign)]
+            if len(targets) < len(assignments) or any(self._clashes(target, stmt) for target in targets):
+                raise _Kept
+        return self._loops(stmt)
+
+    def _named_table(self, table: n.Expr) -> n.Expr:
+        dims = build.dims_of(build.integer(size or 0) for size in constants.shape(table))
+        return self.variables.variable("table", table.type, dims, storage=n.Storage.PARAMETER, init=table)
+
+    def _assign(self, stmt: n.Assign) -> n.Body:
+        out: list[n.Stmt] = []
+        target, place = stmt.target, places.path(stmt.target)
+
+        def hold(expr: Any) -> Any:
+            if isinstance(expr, n.ImpliedDo):
+                return expr
+            if not isinstance(expr, n.Expr) or expr.rank:
+                return map_children(expr, hold)
+            if not places.overlaps(place, places.paths(expr)):
+                return expr
+            held = self.variables.variable("value", expr.type)
+            out.extend(self._statement(n.Assign(held, expr, pos=stmt.pos)))
+            return held
+
+        if not places.is_flat(target.type) or places.overlaps(place, places.paths(_subscripts(target))):
+            raise _Kept
+        value = hold(stmt.value)
+        clashes = self._clashes(target, value)
+        if reallocates(stmt):
+            if clashes:
+                raise _Kept
+            if not places.overlaps(place, places.paths(value)):
+                out += _reallocation(stmt)
+            target = n.Index(target, (n.Range(),) * target.rank)
+        if not clashes:
+            return *out, *self._loops(replace(stmt, target=target, value=value))
+        dims = self.variables.on_entry(build.dims_of(build.extent(target, axis) for axis in range(target.rank)))
+        if dims is None:
+            raise _Kept
+        new = self.variables.variable(f"{places.joined_name(place)}_new", target.type, dims)
+        first, second = replace(stmt, target=new, value=value), n.Assign(target, new, pos=stmt.pos)
+        return *out, *self._loops(first), *self._loops(second)
+
+    def _clashes(self, target: n.Expr, tree: Any, elementwise: bool = True) -> bool:
+        """Whether an element of the result may depend on another element of the target."""
+        if places.is_inquiry(tree):
+            return False
+        if isinstance(tree, places.DESIGNATORS) and root(tree):
+            if self._clashes(target, _subscripts(tree), False):
+                return True
+            if not places.overlaps(places.path(target), [places.path(tree)]) or _are_disjoint(target, tree):
+                return False
+            return not (elementwise and _are_aligned(target, tree))
+        if isinstance(tree, n.FunctionCall):
+            callee = self.effects.callee(tree)
+            if callee is None or root(target) in self.effects.procedure(callee).reads:
+                return True
+            elementwise &= callee.elemental
+        elif isinstance(tree, n.Intrinsic | n.ArrayConstructor):
+            elementwise &= isinstance(tree, n.Intrinsic) and intrinsics.TABLE[tree.name].category == "elemental"
+        children: list[n.Node] = []
+        map_children(tree, lambda child: children.append(child) or child)  # type: ignore[func-returns-value]
+        return any(self._clashes(target, child, elementwise) for child in children)
+
+    def _loops(self, stmt: n.Stmt) -> n.Body:
+        """Overlaps are settled by now. Each target goes by a stand-in, so that `scalarise` makes no copy."""
+        originals: dict[n.Symbol, n.Expr] = {}
+
+        def disguise(inner: n.Stmt) -> n.Stmt:
+            if not isinstance(inner, n.Assign) or not inner.target.rank:
+                return inner
+            symbol = places.variable(inner.target)
+            originals[stand_in := replace(symbol)] = n.Var(symbol)
+            return replace(inner, target=substitute(inner.target, {symbol: n.Var(stand_in)}))
+
+        (disguised,) = map_statements((stmt,), disguise)
+        made = substitute(scalarise(disguised, _Counters(self.variables), self.effects), originals)
+        if any(isinstance(inner, n.Assign) and inner.target.rank for inner in statements(made)):
+            raise _Kept
+        return map_statements(made, _counting_as_its_target)
+
+
+def _map_tables(tree: Any, change: Any) -> Any:
+    if isinstance(tree, n.Table | n.ArrayConstructor) and tree.type.base not in (n.Base.DERIVED, n.Base.CHARACTER):
+        return tree if constants.evaluate(tree) is None else change(tree)
+    if isinstance(tree, n.Intrinsic) and tree.name == "reshape":
+        return replace(tree, args=(_map_tables(tree.args[0], change), *tree.args[1:]))
+    return map_children(tree, lambda child: _map_tables(child, change))
+
+
+def _subscripts(designator: n.Expr) -> tuple[Any, ...]:
+    if isinstance(designator, n.Index):
+        return *_subscripts(designator.base), *designator.subscripts
+    return _subscripts(designator.base) if isinstance(designator, n.Component) else ()
+
+
+def _parts(designator: n.Expr) -> tuple[n.Expr, tuple[n.Expr | n.Range, ...]]:
+    if isinstance(designator, n.Index):
+        return designator.base, designator.subscripts
+    return designator, (n.Range(),) * designator.rank
+
+
+def _are_aligned(a: n.Expr, b: n.Expr) -> bool:
+    """Whether two sections have either all their elements in common, in the same order, or none."""
+    (base, first), (other, second) = _parts(a), _parts(b)
+    if base != other or (not is_whole(base) and a != b):
+        return False
+    for axis, (x, y) in enumerate(zip(first, second, strict=True)):
+        if isinstance(x, n.Range) and isinstance(y, n.Range):
+            ends = zip(build.triplet(base, axis, x), build.triplet(base, axis, y), strict=True)
+            if x != y and any(difference(p, q) != 0 for p, q in ends):
+                return False
+        elif isinstance(x, n.Range) or isinstance(y, n.Range) or x.rank or y.rank:
+            return False
+    return True
+
+
+def _are_disjoint(a: n.Expr, b: n.Expr) -> bool:
+    (base, first), (other, second) = _parts(a), _parts(b)
+    scalars = [(x, y) for x, y in zip(first, second, strict=False) if isinstance(x, n.Expr) and isinstance(y, n.Expr)]
+    return base == other and any(not (x.rank or y.rank) and difference(x, y) for x, y in scalars)
+
+
+def _reallocation(stmt: n.Assign) -> n.Body:
+    """What assignment to a whole allocatable does first."""
+    target, pos = stmt.target, stmt.pos
+    sizes = [build.extent(stmt.value, axis) for axis in range(target.rank)]
+    if any(is_array_statement(n.Assign(build.ZERO, size)) or any(find(size, n.FunctionCall)) for size in sizes):
+        raise _Kept
+    lowers = lower_bounds(stmt.value)
+    dims = tuple(n.Dim(low, build.subtract(build.add(low, size), 1)) for low, size in zip(lowers, sizes, strict=True))
+    tests = [build.binary("/=", build.inquiry("size", target, i), build.at_least_zero(s)) for i, s in enumerate(sizes)]
+    allocated = intrinsics.make("allocated", target)
+    free = n.If(build.connect("or", tests), (n.Deallocate(target, pos=pos),), pos=pos)
+    return n.If(allocated, (free,), pos=pos), n.If(build.negate(allocated), (n.Allocate(target, dims, pos=pos),), pos=pos)
+
+
+def _counting_as_its_target(stmt: n.Stmt) -> n.Stmt:
+    """`do i = 0, n; a(i) = ...` for `do i = 1, n + 1; a(i - 1) = ...`."""
+    if not isinstance(stmt, n.Do):
+        return stmt
+    for element in find(stmt.body, n.Index):
+        for subscript in element.subscripts:
+            parts = linear(subscript, False).split(stmt.var.symbol) if isinstance(subscript, n.Expr) else None
+            if parts and parts[0]:
+                inner = {loop.var.symbol for loop in find(stmt.body, n.Do)}
+                changed = {root(assign.target) for assign in find(stmt.body, n.Assign) if is_whole(assign.target)}
+                if parts[0] != 1 or parts[1].symbols() & (inner | changed) or subscript.type != stmt.var.type:  # type: ignore[union-attr]
+                    return stmt
+                return recounted(stmt, stmt.var, build.add(stmt.start, parts[1].expr()))
+    return stmt
+
+
+def recounted(loop: n.Do, var: n.Var, start: n.Expr) -> n.Do:
+    """A loop of unit step with another counter, which begins at `start`."""
+    if difference(start, loop.start) == 0:
+        return loop if var == loop.var else replace(loop, var=var, body=substitute(loop.body, {loop.var.symbol: var}))
+    old = build.add(var, build.subtract(loop.start, start))
+
+    def tidy(node: Any) -> Any:
+        if not isinstance(node, n.Index):
+            return node
+        moving = [isinstance(s, n.Expr) and not s.rank and var in find(s, n.Var) for s in node.subscripts]
+        both: Any = zip(node.subscripts, moving, strict=True)
+        return n.Index(node.base, tuple(linear(s, False).expr(s.type) if moves else s for s, moves in both))
+
+    body = rewrite(substitute(loop.body, {loop.var.symbol: old}), tidy)
+    stop = build.add(loop.stop, build.subtract(start, loop.start))
+    return replace(loop, var=var, start=start, stop=stop, body=body)

@@ -1,0 +1,139 @@
+"""The shared dependence analysis, with a closer look at scalars and at the fields of records."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fgpt.backends.fortran.offload import places
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import linear
+from fgpt.ir.analysis.dependence import Dependences, LoopClass
+from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.walk import bodies, header, root, statements, substitute, walk
+
+Set = frozenset[n.Expr] | None  # the paths that surely have new values; None where control never gets
+
+
+def escaping_jumps(body: n.Body) -> list[n.Stmt]:
+    """The RETURNs, and the EXITs and CYCLEs of constructs around these statements."""
+    inner = {stmt.name for stmt in statements(body) if isinstance(stmt, n.Do | n.While | n.Block)}
+    jumps = (stmt for stmt in statements(body) if isinstance(stmt, n.Exit | n.Cycle | n.Return))
+    return [stmt for stmt in jumps if isinstance(stmt, n.Return) or stmt.name not in inner]
+
+
+class Independence:
+    def __init__(self, dependences: Dependences, procedure: n.Procedure) -> None:
+        self.dependences, self.procedure, self.flow = dependences, procedure, dependences.flow
+        self.liveness = dependences.liveness(procedure)
+        self._known: dict[int, tuple[n.Do, LoopClass]] = {}
+
+    def classify(self, loop: n.Do) -> LoopClass:
+        if id(loop) not in self._known:
+            self._known[id(loop)] = loop, self._classify(loop)
+        return self._known[id(loop)][1]
+
+    def _classify(self, loop: n.Do) -> LoopClass:
+        after, marked = self.liveness.after(loop), loop
+        kind, seen = self.dependences.classify(loop, self.procedure), set()
+        while (symbol := kind.variable) and not symbol.rank and symbol not in seen and symbol not in after:
+            if not places.is_flat(symbol.type) or not is_set_first(symbol, loop.body, self.dependences.effects):
+                break
+            # Its old value is never read, which an assignment at the top makes plain to the analysis.
+            seen.add(symbol)
+            marked = replace(marked, body=(n.Assign(n.Var(symbol), n.Literal(0, symbol.type)), *marked.body))
+            self.liveness.add((marked,), after)
+            kind = self.dependences.classify(marked, self.procedure)
+        return kind
+
+
+def is_set_first(symbol: n.Symbol, body: n.Body, effects: Effects) -> bool:
+    """Whether each part of a scalar or record gets a value in these statements before they read it."""
+    trace = _Trace(symbol, effects)
+    trace.body(body, frozenset())
+    return not trace.exposed
+
+
+def _meet(*sets: Set) -> Set:
+    reached = [paths for paths in sets if paths is not None]
+    return frozenset.intersection(*reached) if reached else None
+
+
+class _Trace:
+    def __init__(self, symbol: n.Symbol, effects: Effects) -> None:
+        self.symbol, self.effects = symbol, effects
+        self.exposed: list[n.Expr] = []
+        self.jumps: dict[n.Stmt, Set] = {}
+
+    def body(self, body: n.Body, done: Set) -> Set:
+        for stmt in body:
+            done = None if done is None else self._statement(stmt, done)
+        return done
+
+    def _read(self, place: n.Expr, done: frozenset[n.Expr]) -> None:
+        if not any(places.within(place, other) for other in done):
+            fields = place.type.derived.fields if place.type.derived and not place.rank else ()
+            for field in fields:
+                self._read(n.Component(place, field), done)
+            self.exposed += [] if fields else [place]
+
+    def _statement(self, stmt: n.Stmt, done: frozenset[n.Expr]) -> Set:
+        new: set[n.Expr] = set()
+        for access in self.effects.accesses(stmt):
+            if access.symbol is not self.symbol or (access.callee and access.expr and self._follows(access.callee)):
+                continue
+            if not access.write:
+                self._read(places.path(access.expr or n.Var(self.symbol)), done)
+            elif access.certain and access.expr and places.is_path(access.expr):
+                new.add(access.expr)
+        for call in walk(header(stmt)):
+            if isinstance(call, n.Call | n.FunctionCall):
+                given = self._call(call, done)
+                new |= given if call is stmt or isinstance(call, n.Call) else set()
+        done |= new
+        match stmt:
+            case n.Exit() | n.Cycle() | n.Return():
+                self.jumps[stmt] = _meet(self.jumps.get(stmt), done)
+                return None
+            case n.Stop():
+                return None
+            case n.If() | n.Select():
+                return _meet(*(self.body(inner, done) for inner in bodies(stmt)))
+            case n.Block():
+                return _meet(self.body(stmt.body, done), self.jumps.pop(n.Exit(stmt.name), None))
+            case n.Do() | n.While():
+                end = self.body(stmt.body, done)
+                left = [self.jumps.pop(jump(stmt.name), None) for jump in (n.Exit, n.Cycle)]
+                return _meet(end, *left) if _always_runs(stmt) else done
+        for inner in bodies(stmt):
+            self.body(inner, done)
+        return done
+
+    def _follows(self, callee: n.Procedure) -> bool:
+        hidden = (n.Goto, n.SelectType, n.Associate, n.PointerAssign)
+        return callee.key not in self.effects.recursive and not build.contains(callee, *hidden)
+
+    def _call(self, call: n.Call | n.FunctionCall, done: frozenset[n.Expr]) -> set[n.Expr]:
+        callee, new = self.effects.callee(call), set[n.Expr]()
+        for formal, actual in pairs(call, callee) if callee and self._follows(callee) else ():
+            if root(actual) is not self.symbol or callee is None:
+                continue
+            if formal.rank or not places.is_path(actual):
+                self._read(places.path(actual), done)
+            elif formal.intent == "out" and formal.type.derived and all(f.init for f in formal.type.derived.fields):
+                new.add(actual)
+            else:
+                inner = _Trace(formal, self.effects)
+                end = _meet(inner.body(callee.body, frozenset()), inner.jumps.get(n.Return()))
+                sizes = places.paths(tuple(s.dims for s in (*callee.args, *callee.locals)))
+                for place in (*inner.exposed, *(size for size in sizes if root(size) is formal)):
+                    self._read(substitute(place, {formal: actual}), done)
+                new |= {substitute(place, {formal: actual}) for place in end or () if not formal.by_value}
+        return new
+
+
+def _always_runs(loop: n.Do | n.While) -> bool:
+    if isinstance(loop, n.While):
+        return loop.condition == build.TRUE
+    known = linear(loop.step).value in (1, -1)
+    return known and (linear(build.trips(loop.start, loop.stop, loop.step)).value or 0) > 0

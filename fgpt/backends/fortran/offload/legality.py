@@ -1,0 +1,86 @@
+"""What device code can hold. Anything that calls the Fortran run-time library is out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fgpt.backends.fortran.offload import places
+from fgpt.backends.fortran.offload.nodes import Obstacle
+from fgpt.ir import constants, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.printer import show
+from fgpt.ir.walk import header, map_children, root, statements
+
+_STATEMENTS = (n.Comment, n.Assign, n.If, n.Select, n.Do, n.While, n.Block, n.Exit, n.Cycle, n.Return, n.Call)
+_IN_LIBRARY = ("sind", "cosd", "tand", "erfc_scaled")
+_WHAT = {
+    n.Io: "it does input or output",
+    n.Allocate: "it allocates memory",
+    n.Deallocate: "it frees memory",
+    n.Where: "its WHERE needs a temporary array",
+    n.PointerAssign: "it assigns a pointer",
+    n.SelectType: "it has a SELECT TYPE",
+    n.IntrinsicCall: "it calls an intrinsic subroutine",
+}
+
+
+def check(body: n.Body) -> None:
+    """Raise an Obstacle for the first thing that a device cannot do. STOP has become a flag by now."""
+    for stmt in statements(body):
+        try:
+            if not isinstance(stmt, _STATEMENTS):
+                raise Obstacle(_WHAT.get(type(stmt), "it has a statement that a device cannot run"))
+            if isinstance(stmt, n.Block) and stmt.locals:
+                raise Obstacle("its BLOCK has variables of run-time size or derived type")
+            if isinstance(stmt, n.Call):
+                _arguments(stmt)
+            else:
+                map_children(header(stmt), _scalar)
+        except Obstacle as obstacle:
+            raise Obstacle(obstacle.reason, stmt.pos) from None
+
+
+def _arguments(call: n.Call | n.FunctionCall) -> None:
+    for arg in filter(None, call.args):
+        if not arg.rank:
+            _scalar(arg)
+        elif root(arg) and (is_whole(arg) or (isinstance(arg, n.Index) and is_whole(arg.base))):
+            _designator(arg)
+        else:
+            raise Obstacle(f"the argument {show(arg)} needs a temporary array")
+
+
+def _designator(expr: Any) -> None:
+    if not isinstance(expr, n.Var | n.Index | n.Component):
+        raise Obstacle("it works on strings")
+    if isinstance(expr, n.Index):
+        map_children(expr.subscripts, _scalar)
+    if not isinstance(expr, n.Var):
+        _designator(expr.base)
+
+
+def _scalar(expr: Any) -> Any:
+    if not isinstance(expr, n.Expr):
+        return map_children(expr, _scalar)
+    if expr.type.base is n.Base.CHARACTER:
+        raise Obstacle("it works on strings")
+    if expr.rank:
+        raise Obstacle(f"{show(expr)[:60]} needs a temporary array")
+    if not places.is_flat(expr.type):
+        raise Obstacle(f"{show(expr)[:60]} has allocatable, pointer or extended-precision parts")
+    match expr:
+        case n.Var() | n.Index() | n.Component() if root(expr):
+            _designator(expr)
+            return expr
+        case n.FunctionCall():
+            _arguments(expr)
+            return expr
+        case n.Intrinsic(name) if places.is_inquiry(expr) or constants.evaluate(expr) is not None:
+            return expr
+        case n.Intrinsic(name) if name in _IN_LIBRARY or intrinsics.TABLE[name].category != "elemental":
+            raise Obstacle(f"the device has no {name.upper()} of this form")
+        case n.Binary("**", base, power) if power.type.base is n.Base.INTEGER and constants.integer(power) is None:
+            if base.type.base is not n.Base.REAL or power.type.kind > 4:
+                raise Obstacle(f"the device has no {base.type.base.value}**{power.type.base.value}({power.type.kind})")
+    return map_children(expr, _scalar)

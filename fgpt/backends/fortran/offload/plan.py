@@ -1,0 +1,153 @@
+"""The plan for a whole program: its kernels, transfers and device routines, and a verdict on every loop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from fgpt.backends.fortran.offload import places
+from fgpt.backends.fortran.offload.data import place_data
+from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, Kernel, Verdict
+from fgpt.backends.fortran.offload.packing import with_contiguous_arguments
+from fgpt.backends.fortran.offload.planner import Planner, loops_of
+from fgpt.backends.fortran.offload.prepare import family, prepare, serial_procedures, without_purity
+from fgpt.backends.fortran.offload.routines import Routine, Routines
+from fgpt.backends.fortran.offload.touches import Touches
+from fgpt.backends.fortran.scopes import fresh
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.dependence import Dependences
+from fgpt.ir.analysis.effects import Effects, callees
+from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.passes.copy import copy_program, declared_symbols
+from fgpt.ir.walk import find, map_bodies, map_statements
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: n.Program  # with Kernel, Region and Update statements
+    routines: frozenset[str]  # the keys of the device routines
+    verdicts: tuple[Verdict, ...]
+
+
+def verdicts(program: n.Program) -> tuple[Verdict, ...]:
+    """For each loop and array statement: whether it is offloaded, and if not, why. Both targets have the same."""
+    return plan(program).verdicts
+
+
+def plan(program: n.Program, resident: bool = False) -> Plan:
+    return _Program(copy_program(program), resident).plan()
+
+
+class _Program:
+    def __init__(self, program: n.Program, resident: bool) -> None:
+        self.original, self.resident = program, resident
+        self.prepared = prepare(program)
+        self.effects = Effects(self.prepared.program)
+        self.dependences = Dependences(self.prepared.program, self.effects)
+        self.touches = Touches(self.prepared.program, self.effects)
+        self.routines = Routines(self.prepared, self.touches)
+        self.serial = self.prepared.frozen | serial_procedures(self.prepared, self.effects)
+        self.called = {key for keys in self.effects.calls.values() for key in keys} | self.prepared.indirect
+        self.said: dict[str, dict[Position, Verdict]] = {}
+        self.gapless: dict[str, list[n.Symbol]] = {}  # the assumed-shape dummies that directives name
+
+    def plan(self) -> Plan:
+        prepared = self.prepared.program
+        changed = {key: new for key in self.effects.order if (new := self._procedure(prepared.procedures[key]))}
+        families = {family(prepared, procedure) for procedure in changed.values()}
+        procedures = {}
+        for key, procedure in self.original.procedures.items():
+            if family(prepared, procedure) in families:
+                procedure = changed.get(key, prepared.procedures[key])
+            if key in changed or self.touches.procedures[key].launches:
+                procedure = without_purity(procedure)
+            procedures[key] = procedure
+        made = [routine for routine in self.routines.made.values() if isinstance(routine, Routine)]
+        reached = self._reached(procedures | {routine.procedure.key: routine.procedure for routine in made})
+        routines = [routine for routine in made if routine.procedure.key in reached]
+        on_device = {routine.source.key for routine in routines}
+        dropped = {key for key, p in procedures.items() if {key, p.host} & (on_device - reached)}
+        found = [v for key in procedures for v in self._verdicts(key, key in on_device, key in dropped)]
+        taken = {*self.original.modules, *(p.name for p in procedures.values() if not p.module)}
+        final: dict[str, n.Procedure] = {}
+        for key, procedure in procedures.items():
+            if key not in dropped:
+                final[key] = _commented(procedure, {v.pos: v for v in found if v.procedure == key})
+            for routine in (routine for routine in routines if routine.source.key == key):
+                final[routine.procedure.key] = _named(routine, key in dropped, taken)
+        for key, arrays in self.gapless.items():
+            if key in final:
+                fixed = key in self.original.entries or key in self.prepared.indirect
+                final = with_contiguous_arguments(final, key, arrays, fixed, taken)
+        keys = frozenset(routine.procedure.key for routine in routines)
+        return Plan(replace(self.original, procedures=final), keys, tuple(found))
+
+    def _procedure(self, procedure: n.Procedure) -> n.Procedure | None:
+        """With its kernels and transfers; None if it has neither. Its callees have been planned."""
+        key, new = procedure.key, procedure
+        if key not in self.serial:
+            planner = Planner(procedure, self.routines, self.dependences)
+            new, self.said[key] = planner.plan(), planner.verdicts
+        touch = self.touches.summarise(new, self.prepared.frozen.get(key, ""))
+        outside = list(touch.device) if key in self.called else []
+        if self.resident and key in self.original.entries:
+            held = [array for place in (*touch.device, *touch.host) for array in places.arrays_in(place)]
+            outside = [array for array in dict.fromkeys(held) if self.touches.is_mappable(array)]
+            if outside and (reason := touch.opaque or self.serial.get(key)):
+                message = f"the arrays of {procedure.name} cannot stay on the device, because {reason}"
+                raise Refusal([Problem(procedure.pos, message, "Translate it without --resident.")])
+            for array in outside:  # it keeps these in step itself, also when another entry calls it
+                touch.device[array] = touch.device.get(array, False) | touch.host.pop(array, False)
+        if key in self.serial or not (outside or self.touches.of(new.body).device or any(find(new.body, Kernel))):
+            return None
+        named = {*outside, *touch.device}
+        self.gapless[key] = [s for s in new.args if places.is_assumed_shape(s) and n.Var(s) in named]
+        return place_data(new, self.touches, self.dependences.flow, outside)
+
+    def _reached(self, procedures: dict[str, n.Procedure]) -> set[str]:
+        reached: set[str] = set()
+        pending = [*self.original.entries, *self.prepared.indirect]
+        while pending:
+            if (key := pending.pop()) not in reached:
+                reached.add(key)
+                declared = [(s.dims, s.type.length) for s in declared_symbols(procedures[key])]
+                pending += callees((_as_run(procedures[key].body), declared))
+        return reached
+
+    def _verdicts(self, key: str, on_device: bool, only_there: bool) -> list[Verdict]:
+        said, found = self.said.get(key, {}), {}
+        for stmt in loops_of(self.original.procedures[key].body):
+            if only_there and on_device:
+                found[stmt.pos] = Verdict(key, stmt.pos, IN_KERNEL)
+            elif not only_there:
+                reason = self.serial.get(key, "it is part of a statement that stays there")
+                found[stmt.pos] = said.get(stmt.pos) or Verdict(key, stmt.pos, HOST, reason)
+        # Such as elemental calls, and loops that were made of GOTOs.
+        more = {} if only_there else said
+        return sorted((more | found).values(), key=lambda verdict: verdict.pos)
+
+
+def _as_run(body: n.Body) -> n.Body:
+    return map_statements(body, lambda stmt: stmt.launch.loop if isinstance(stmt, Kernel) else stmt)
+
+
+def _named(routine: Routine, replaces: bool, taken: set[str]) -> n.Procedure:
+    """It keeps the source's name where that is free and no other program unit can mean the source by it."""
+    procedure, name = routine.procedure, f"{routine.source.name}_device"
+    if procedure.module:
+        return procedure if replaces else replace(procedure, name=name)
+    return replace(procedure, name=fresh(name, taken))
+
+
+def _commented(procedure: n.Procedure, said: dict[Position, Verdict]) -> n.Procedure:
+    def body(statements: n.Body, outer: str) -> n.Body:
+        out: list[n.Stmt] = []
+        for stmt in statements:
+            verdict = said.get(stmt.pos)
+            reason = verdict.reason if verdict and stmt in loops_of((stmt,))[:1] else ""
+            if reason and reason != outer:
+                out.append(n.Comment(f"fgpt: {verdict}"))
+            closed = isinstance(stmt, Kernel | n.Where | n.Forall)
+            out.append(stmt if closed else map_bodies(stmt, lambda inner: body(inner, reason or outer)))  # noqa: B023
+        return tuple(out)
+
+    return replace(procedure, body=body(procedure.body, "")) if said else procedure

@@ -1,0 +1,219 @@
+"""Which statements of a procedure become which kernels, and why the other loops stay on the host."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from fgpt.backends.fortran.offload import legality, places
+from fgpt.backends.fortran.offload.elements import Elements, is_array_statement
+from fgpt.backends.fortran.offload.fusion import Fusion, Nest
+from fgpt.backends.fortran.offload.independence import Independence
+from fgpt.backends.fortran.offload.kernels import kernel
+from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, PARALLEL, Obstacle, Verdict
+from fgpt.backends.fortran.offload.routines import Routines
+from fgpt.backends.fortran.offload.variables import Variables
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import linear
+from fgpt.ir.analysis.dependence import Dependences
+from fgpt.ir.analysis.effects import pairs
+from fgpt.ir.errors import Position
+from fgpt.ir.walk import find, map_bodies, root, statements, symbols
+
+FEWEST_TRIPS = 32  # one warp
+_LONGEST_RUN = 48  # nests in one kernel
+
+
+def is_loop(stmt: n.Stmt) -> bool:
+    return isinstance(stmt, n.Do | n.While) or is_array_statement(stmt)
+
+
+def loops_of(body: n.Body) -> list[n.Stmt]:
+    """What a verdict is given on: loops and array statements, but not the parts of a WHERE or FORALL."""
+    masked = (stmt for stmt in statements(body) if isinstance(stmt, n.Where | n.Forall))
+    parts = {id(part) for stmt in masked for part in statements([stmt]) if part is not stmt}
+    return [stmt for stmt in statements(body) if is_loop(stmt) and id(stmt) not in parts]
+
+
+@dataclass(frozen=True)
+class _Alone:
+    """What one statement would be as a kernel of its own."""
+
+    nest: Nest = ()
+    reason: str = ""  # why it cannot be one
+
+
+class Planner:
+    def __init__(self, procedure: n.Procedure, routines: Routines, dependences: Dependences) -> None:
+        self.routines, self.touches, self.effects = routines, routines.touches, routines.effects
+        self.variables = Variables(procedure, self.effects)
+        self.elements = Elements(self.variables, self.touches.overlaid)
+        self.expanded = replace(procedure, body=self.elements.body(procedure.body))
+        self.independence = Independence(dependences, self.expanded)
+        self.liveness = self.independence.liveness
+        self.fusion = Fusion(self.variables, self.independence, self.touches)
+        self.verdicts: dict[Position, Verdict] = {}
+        self._alone: dict[int, tuple[n.Stmt, _Alone]] = {}
+
+    def plan(self) -> n.Procedure:
+        return self.variables.finish(self._body(self.expanded.body))
+
+    def _say(self, pos: Position, place: str, reason: str = "") -> None:
+        """An array statement may be several loops; the best of their fates is its own."""
+        rank = (HOST, IN_KERNEL, PARALLEL).index
+        if pos not in self.verdicts or rank(place) > rank(self.verdicts[pos].place):
+            self.verdicts[pos] = Verdict(self.expanded.key, pos, place, reason)
+
+    def _body(self, body: n.Body) -> n.Body:
+        made: list[tuple[n.Stmt, n.Body]] = []  # each statement of `body`, and what takes its place
+        while len(made) < len(body):
+            rest = body[len(made) :]
+            count, new = self._kernel(rest) or (1, self._host(rest[0]))
+            made += [(rest[0], new), *((stmt, ()) for stmt in rest[1:count])]
+        out: list[n.Stmt] = []
+        for _, group in groupby(made, lambda pair: id(self.elements.origin(pair[0]))):
+            pieces = list(group)
+            # An array statement that stays on the host is printed as it was written.
+            same = all(new and not self._differs(old, new) for old, new in pieces)
+            out += [self.elements.origin(pieces[0][0])] if same else [stmt for _, new in pieces for stmt in new]
+        return tuple(out)
+
+    def _differs(self, old: n.Stmt, new: n.Body) -> bool:
+        return len(new) > 1 or (new[0] is not old and self.touches.of(new).launches)
+
+    # ------------------------------------------------------------ kernels
+
+    def _kernel(self, body: n.Body) -> tuple[int, n.Body] | None:
+        """The kernel that starts with the first statement, and how many statements it takes."""
+        first = body[0]
+        if not isinstance(first, n.Do | n.While) or not (nest := self._by_itself(first).nest):
+            return None
+        if isinstance(first, n.Do) and (split := self.fusion.distributed(first)):
+            pieces = [self._by_itself(piece).nest for piece in split if isinstance(piece, n.Do)]
+            if all(len(piece) > len(nest) for piece in pieces):
+                return 1, self._body(split)
+        runs = [run for like in self.fusion.candidates((first,)) for run in self._runs(body, like)]
+        for count, nest in sorted([*runs, (1, nest)], key=lambda run: (-run[0], -len(run[1]))):  # noqa: B020
+            source = body[:count]
+            if not _has_enough_trips(nest):
+                continue
+            try:
+                made = kernel(source, nest, self.liveness.after(source[-1]), self.fusion, self.routines)
+            except Obstacle:
+                continue
+            parallel = {pos for axis in nest for pos in axis.sources}
+            for loop in statements(source):
+                if isinstance(loop, n.Do | n.While):
+                    self._say(loop.pos, PARALLEL if loop.pos in parallel else IN_KERNEL)
+            return count, made
+        return None
+
+    def _runs(self, body: n.Body, like: n.Do) -> list[tuple[int, Nest]]:
+        """The ways to fuse the first statement with those after it, along one axis, that are worth it."""
+        runs: list[tuple[int, Nest]] = []
+        members = [(body[0], self._by_itself(body[0]).nest)]
+        for count, stmt in enumerate(body[1:], 2):
+            if not any(isinstance(inner, n.Do) for inner in statements([stmt])):
+                continue
+            members.append((stmt, self._by_itself(stmt).nest))
+            if not members[-1][1] or len(members) > _LONGEST_RUN:
+                break
+            nest = self.fusion.nest(body[:count], like, self.liveness.after(stmt))
+            if not nest:
+                break
+            # Fusing may cost an axis only for the sake of column physics, which never had that axis.
+            columns = any(len(own) <= len(nest) and self._is_sequential(own) for _, own in members)
+            if columns or all(len(own) <= len(nest) for _, own in members):
+                runs.append((count, nest))
+        return runs
+
+    def _is_sequential(self, nest: Nest) -> bool:
+        return "loop" in self.effects.of(nest[-1].loop.body).actions and any(
+            isinstance(stmt, n.Do) or any(arg and arg.rank for arg in getattr(stmt, "args", ()))
+            for stmt in statements(nest[-1].loop.body)
+        )
+
+    def _by_itself(self, stmt: n.Stmt) -> _Alone:
+        if id(stmt) not in self._alone:
+            self._alone[id(stmt)] = stmt, self._try(stmt)
+        return self._alone[id(stmt)][1]
+
+    def _try(self, stmt: n.Stmt) -> _Alone:
+        after, reason = self.liveness.after(stmt), "its number of trips is not known beforehand"
+        if isinstance(stmt, n.Do):
+            reason = self.independence.classify(stmt).reason
+        if opaque := self.touches.of(stmt).opaque:
+            return _Alone(reason=opaque)
+        nest = self.fusion.deepest((stmt,), after)
+        for depth in range(len(nest), 0, -1):
+            try:
+                kernel((stmt,), nest[:depth], after, self.fusion, self.routines)
+                return _Alone(nest[:depth])
+            except Obstacle as obstacle:
+                reason = reason or _worded(obstacle, stmt)
+        return _Alone(reason=reason)
+
+    # ------------------------------------------------------------ the host
+
+    def _host(self, stmt: n.Stmt) -> n.Body:
+        if isinstance(stmt, n.Call):
+            return self._call(stmt)
+        if isinstance(stmt, n.SelectType) or (isinstance(stmt, n.Block) and stmt.locals):
+            for loop in loops_of((stmt,)):
+                self._say(loop.pos, HOST, self.touches.own(stmt).opaque)
+            return (stmt,)
+        if isinstance(stmt, n.Do | n.While):
+            self._say(stmt.pos, HOST, self._by_itself(stmt).reason or f"it has fewer than {FEWEST_TRIPS} trips")
+        elif is_array_statement(stmt):
+            self._say(stmt.pos, HOST, self._why_not_loops(stmt))
+        return (stmt if isinstance(stmt, n.Where) else map_bodies(stmt, self._body),)
+
+    def _why_not_loops(self, stmt: n.Stmt) -> str:
+        arrays = [place for place in places.paths(stmt) if place.rank]
+        reasons = [self.touches.own(stmt).opaque, *(places.why_unmappable(p, self.touches.overlaid) for p in arrays)]
+        try:
+            legality.check(() if isinstance(stmt, n.Assign | n.If) else (stmt,))
+        except Obstacle as obstacle:
+            reasons.append(obstacle.reason)
+        return next(filter(None, reasons), "it needs a temporary array")
+
+    def _call(self, call: n.Call) -> n.Body:
+        """A section with gaps is packed by a kernel, since the compiler's own copy would be made on the host."""
+        callee = self.effects.callee(call)
+        used = self.touches.procedures[callee.key].device if callee and callee.key in self.touches.procedures else {}
+        before: list[n.Stmt] = []
+        after: list[n.Stmt] = []
+        packed: dict[n.Symbol, n.Expr] = {}
+        for formal, actual in pairs(call, callee) if callee else ():
+            symbol = root(actual)
+            if n.Var(formal) not in used or not symbol or places.is_contiguous(actual) or symbol.optional:
+                continue
+            moving = (symbols(actual).keys() - {symbol}) & self.effects.of(call).writes.keys()
+            if moving or any(find(actual, n.FunctionCall)) or not self.touches.is_mappable(places.path(actual)):
+                continue
+            dims = build.dims_of(build.extent(actual, axis) for axis in range(actual.rank))
+            copy, allocate, free = self.variables.scratch(f"{symbol.name}_packed", actual.type, dims, call.pos)
+            whole = n.Index(copy, (n.Range(),) * copy.rank)
+            before += [*allocate, n.Assign(whole, actual, pos=call.pos)]
+            after += [*([n.Assign(actual, whole, pos=call.pos)] if used[n.Var(formal)] else []), *free]
+            packed[formal] = copy
+        if not callee or not packed:
+            return (call,)
+        new = replace(call, args=tuple(packed.get(f, a) for f, a in zip(callee.args, call.args, strict=True)))
+        first, last = self.elements.body(tuple(before)), self.elements.body(tuple(after))
+        self.liveness.add((*first, new, *last), self.liveness.after(call))
+        return *self._body(first), new, *self._body(last)
+
+
+def _has_enough_trips(nest: Nest) -> bool:
+    counts = [linear(build.trips(axis.loop.start, axis.loop.stop, axis.loop.step)).value for axis in nest]
+    return None in counts or math.prod(count or 0 for count in counts) >= FEWEST_TRIPS
+
+
+def _worded(obstacle: Obstacle, stmt: n.Stmt) -> str:
+    pos = obstacle.pos
+    if not pos.line or pos == stmt.pos:
+        return obstacle.reason
+    return f"{obstacle.reason} ({pos.file.rpartition('/')[2]}:{pos.line})"

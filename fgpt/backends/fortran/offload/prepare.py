@@ -1,0 +1,155 @@
+"""The form that planning starts from: no GOTO, ASSOCIATE, FORALL or host association."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from fgpt.backends.fortran.offload.places import is_contiguous
+from fgpt.backends.fortran.offload.variables import element_count, with_own_symbols
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.errors import Refusal
+from fgpt.ir.passes.aliases import remove_associate
+from fgpt.ir.passes.bounds import mark_changing_bounds
+from fgpt.ir.passes.constructs import remove_forall
+from fgpt.ir.passes.copy import all_symbols, derived_types
+from fgpt.ir.passes.gotos import structure_gotos
+from fgpt.ir.passes.hosts import lift_internal_procedures
+from fgpt.ir.walk import find, map_statements, statements, symbols, walk
+
+
+@dataclass(frozen=True)
+class Prepared:
+    program: n.Program
+    frozen: dict[str, str]  # the procedures that have no such form, and why
+    indirect: set[str]  # those that may be called through an argument, a pointer or a binding
+
+
+def family(program: n.Program, procedure: n.Procedure) -> str:
+    """The key of the outermost procedure that contains it, or its own."""
+    return family(program, program.procedures[procedure.host]) if procedure.host else procedure.key
+
+
+def prepare(program: n.Program) -> Prepared:
+    """Shares its symbols with `program`, whose procedures stay valid."""
+    frozen: dict[str, str] = {}
+    effects, indirect = Effects(program), _indirect(program)
+
+    def simplified(procedure: n.Procedure) -> n.Procedure:
+        try:
+            mark_changing_bounds(replace(program, procedures={procedure.key: procedure}), effects)
+            new = _hoist_block_locals(structure_gotos(procedure))
+            new = remove_forall(remove_associate(new, effects), effects)
+        except Refusal as refusal:
+            frozen[procedure.key] = refusal.problems[0].message
+            return procedure
+        return replace(new, body=map_statements(new.body, _plain_loop))
+
+    new = build.each_procedure(program, simplified)
+    inner = [procedure for procedure in new.procedures.values() if procedure.host]
+    for procedure in inner:
+        if _needs_its_host(procedure, new, indirect):
+            frozen[procedure.key] = f"{procedure.name} shares variables with the procedure that contains it"
+    families = {family(new, new.procedures[key]): reason for key, reason in frozen.items()}
+    frozen = {key: families[top] for key, p in new.procedures.items() if (top := family(new, p)) in families}
+
+    # gfortran packs what internal procedures share into one record, parts of which it then cannot map.
+    def to_lift(procedure: n.Procedure) -> n.Procedure:
+        if procedure.key in frozen:
+            return replace(program.procedures[procedure.key], host="")
+        return with_own_symbols(procedure) if procedure.host else procedure
+
+    lifted = lift_internal_procedures(build.each_procedure(new, to_lift))
+    for procedure in inner:
+        for symbol in lifted.procedures[procedure.key].args[len(procedure.args) :] if procedure.pure else ():
+            symbol.intent = "in"
+    procedures = lifted.procedures | {key: program.procedures[key] for key in frozen}
+    return Prepared(replace(program, procedures=procedures), frozen, indirect)
+
+
+def _plain_loop(stmt: n.Stmt) -> n.Stmt:
+    return replace(stmt, concurrent=False) if isinstance(stmt, n.Do) and stmt.concurrent else stmt
+
+
+def without_purity(procedure: n.Procedure) -> n.Procedure:
+    """A directive may not stand in a PURE procedure or in DO CONCURRENT, nor may a call that leads to one."""
+    return replace(procedure, pure=False, body=map_statements(procedure.body, _plain_loop))
+
+
+def _hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
+    """Of the blocks whose variables need nothing done on entry."""
+    moved: list[n.Symbol] = []
+
+    def change(stmt: n.Stmt) -> n.Stmt:
+        own = [var.symbol for var in stmt.locals] if isinstance(stmt, n.Block) else []
+        simple = (
+            not (s.type.derived or s.type.length or s.allocatable or s.pointer) and element_count(s) is not None
+            for s in own
+        )
+        if not isinstance(stmt, n.Block) or not own or not all(simple):
+            return stmt
+        moved.extend(own)
+        return replace(stmt, locals=())
+
+    body = map_statements(procedure.body, change)
+    return replace(procedure, body=body, locals=(*procedure.locals, *moved))
+
+
+def _needs_its_host(procedure: n.Procedure, program: n.Program, indirect: set[str]) -> bool:
+    host = program.procedures[procedure.host]
+    shared = {s for s in (*host.args, host.result, *host.locals) if s and s.storage is not n.Storage.PARAMETER}
+    calls_sibling = any(program.procedures[ref.key].host for ref in find(procedure.body, n.ProcedureRef))
+    if host.host or procedure.key in indirect:
+        return True
+    if procedure.elemental and (calls_sibling or not shared.isdisjoint(symbols(procedure.body))):
+        return True
+    return any(
+        (isinstance(stmt, n.Block) and stmt.locals) or (isinstance(stmt, n.Io) and stmt.namelist)
+        for stmt in statements(procedure.body)
+    )
+
+
+def _indirect(program: n.Program) -> set[str]:
+    found = {key for type in derived_types(program) for key in type.bindings.values() if key}
+    found |= {ref.key for symbol in all_symbols(program) for ref in find(symbol.init, n.ProcedureRef)}
+    for procedure in program.procedures.values():
+        called: set[int] = set()
+        for node in walk(procedure.body):
+            if isinstance(node, n.Call | n.FunctionCall):
+                called.add(id(node.callee))
+                found |= {arg.key for arg in node.args if isinstance(arg, n.ProcedureRef)}
+            elif isinstance(node, n.ProcedureRef) and id(node) not in called:
+                found.add(node.key)
+    return found & program.procedures.keys()
+
+
+def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
+    """Those that launch no kernels, and why. A kernel may still call them."""
+    program, reasons = prepared.program, {}
+    for key, procedure in program.procedures.items():
+        if procedure.elemental or key in effects.recursive:
+            reasons[key] = f"{procedure.name} is {'elemental' if procedure.elemental else 'recursive'}"
+        elif procedure.pure and (key in prepared.indirect or key in prepared.frozen):
+            reasons[key] = f"{procedure.name} has to stay pure"
+        declarations = [(s.dims, s.type.length) for s in (*procedure.args, *procedure.locals)]
+        for call in find((procedure.body, declarations), n.FunctionCall):
+            if callee := effects.callee(call):
+                reasons.setdefault(callee.key, f"{callee.name} is a function")
+        for loop in find(procedure.body, n.Do):
+            for inner in statements(loop.body):
+                if isinstance(inner, n.Call) and (callee := effects.callee(inner)) and _takes_a_column(inner, loop):
+                    reasons.setdefault(callee.key, f"{callee.name} is called for one column at a time")
+    pending = list(reasons)
+    while pending:
+        caller = pending.pop()
+        for key in effects.calls[caller]:
+            if key not in reasons:
+                reasons[key] = f"{reasons[caller]}, and calls {program.procedures[key].name}"
+                pending.append(key)
+    return reasons
+
+
+def _takes_a_column(call: n.Call, loop: n.Do) -> bool:
+    sections = [arg for arg in call.args if isinstance(arg, n.Index) and arg.rank and not is_contiguous(arg)]
+    return any(section.subscripts[0] == loop.var for section in sections)

@@ -1,0 +1,323 @@
+"""Device versions of the procedures that kernels call.
+
+A device routine reaches nothing but its arguments. Module data, the components of a record with allocatables,
+scratch arrays and the STOP flag all become arguments, so that no compiler has to place anything by itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fgpt.backends.fortran.offload import legality, places
+from fgpt.backends.fortran.offload.elements import Elements
+from fgpt.backends.fortran.offload.nodes import Obstacle
+from fgpt.backends.fortran.offload.prepare import Prepared
+from fgpt.backends.fortran.offload.touches import Touches
+from fgpt.backends.fortran.offload.variables import Variables, element_count, is_constant, with_own_symbols
+from fgpt.ir import build, constants
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, is_print, pairs
+from fgpt.ir.errors import Position
+from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.passes.scalarise import zero
+from fgpt.ir.printer import show
+from fgpt.ir.walk import find, header, map_bodies, map_expressions, rewrite, root, substitute
+
+STACK_ELEMENTS = 128  # a larger array of fixed size goes to device memory, not to each thread's stack
+
+
+@dataclass(frozen=True)
+class Routine:
+    """Its arguments are the flat dummies of `source`, then `extras`, `scratch`, and a flag if it has `stops`."""
+
+    procedure: n.Procedure
+    source: n.Procedure
+    extras: tuple[n.Expr, ...]  # these and the bounds of `scratch` are in terms of the source's dummies
+    scratch: tuple[n.Symbol, ...]
+    stops: tuple[int, ...]
+
+
+def _is_passed(formal: n.Symbol) -> bool:
+    return places.is_flat(formal.type) and formal.type.base is not n.Base.CHARACTER
+
+
+class Routines:
+    def __init__(self, prepared: Prepared, touches: Touches) -> None:
+        self.prepared, self.touches, self.effects = prepared, touches, touches.effects
+        self.stops: list[n.Body] = []  # what the host does for each value of the flag, from 1
+        self.made: dict[tuple[str, frozenset[n.Symbol]], Routine | Obstacle] = {}
+        self._saved = {s for p in prepared.program.procedures.values() for s in self.effects.of(p.body).writes}
+
+    def stop_number(self, ending: n.Body) -> int:
+        known = [(body, body[-1].pos) for body in self.stops]
+        if (ending, ending[-1].pos) in known:
+            return known.index((ending, ending[-1].pos)) + 1
+        self.stops.append(ending)
+        return len(self.stops)
+
+    def is_table(self, symbol: n.Symbol) -> bool:
+        """Whether it is a constant, or a variable with DATA that nothing changes."""
+        fixed = symbol.storage is n.Storage.SAVED and symbol.init is not None and symbol not in self._saved
+        return symbol.storage is n.Storage.PARAMETER or (fixed and symbol not in self.touches.overlaid)
+
+    def get(self, source: n.Procedure, strided: frozenset[n.Symbol]) -> Routine:
+        """`strided` are the dummies whose actual arguments may have gaps."""
+        key = source.key, strided
+        if key not in self.made:
+            try:
+                self.made[key] = self._make(source, strided)
+            except Obstacle as obstacle:
+                self.made[key] = Obstacle(obstacle.reason, obstacle.pos if obstacle.pos.line else source.pos)
+        if isinstance(made := self.made[key], Obstacle):
+            raise made
+        return made
+
+    def _make(self, source: n.Procedure, strided: frozenset[n.Symbol]) -> Routine:
+        self._check_declarations(source)
+        variables = Variables(source, self.effects)
+        body = Elements(variables, self.touches.overlaid).body(source.body)
+        mentioned = {root(place) for place in places.paths(body, inquired=True)}
+        arrays = [s for s in (*source.locals, *variables.added) if s.storage is n.Storage.LOCAL and s.rank]
+        hoisted = [s for s in arrays if s in mentioned and is_scratch(s)]
+        if changing := [s for s in (*strided, *hoisted) if s.changing_bounds]:
+            raise Obstacle(f"{source.name} changes a variable that the size of {changing[0].name} depends on")
+        reshaped = {*strided, *hoisted}
+        body = _with_declared_bounds(body, reshaped)
+        flag = n.Var(n.Symbol("stopped", n.INTEGER, storage=n.Storage.DUMMY, intent="inout"))
+
+        def leave(number: n.Expr, pos: Position) -> n.Body:
+            result = source.result
+            value = [n.Assign(n.Var(result), zero(result.type), pos=pos)] if result and not result.type.derived else []
+            return *([] if number is flag else [n.Assign(flag, number, pos=pos)]), *value, n.Return(pos=pos)
+
+        gaps = reshaped | {s for s in source.args if places.is_assumed_shape(s)}
+        calls = Calls(self, gaps, flag, leave)
+        body = calls.body(body)
+        scratch = {s: replace(s, dims=_with_declared_bounds(s.dims, set(formals(source)))) for s in hoisted}
+        for symbol in calls.scratch:
+            dims = variables.on_entry(_with_declared_bounds(symbol.dims, {*formals(source), *arrays}))
+            if dims is None:
+                raise Obstacle(f"the size of {symbol.name} is not known when {source.name} starts")
+            scratch[symbol] = replace(symbol, dims=dims)
+        dummies = [s for s in source.args if _is_passed(s)]
+        changes: dict[n.Symbol, dict[str, Any]] = {s: {"contiguous": False, "target": False} for s in dummies}
+        for symbol in (*strided, *scratch):
+            dims = tuple(n.Dim(dim.lower if symbol not in calls.scratch else build.ONE) for dim in symbol.dims)
+            changes[symbol] = changes.get(symbol, {}) | {"dims": dims, "storage": n.Storage.DUMMY}
+        own = [s for s in (*source.locals, *variables.added) if s.storage is n.Storage.LOCAL and s not in scratch]
+        declared = [changes.get(s, {}).get("dims", s.dims) for s in (*dummies, *own, *scratch)]
+        extras = self._extras((body, tuple(declared)), {*dummies, *own, *scratch, source.result, flag.symbol})
+        legality.check(body)
+        args = (*dummies, *(var.symbol for var in extras.values()), *scratch, *([flag.symbol] if calls.stops else []))
+        new = n.Procedure(
+            f"{source.key}:device{len(self.made)}",
+            source.name,
+            args,
+            source.result,
+            tuple(own),
+            body,
+            source.module,
+            doc=source.doc,
+            pos=source.pos,
+        )
+        new = with_own_symbols(new, {place: var for place, var in extras.items() if places.is_path(place)}, changes)
+        return Routine(new, source, tuple(extras), tuple(scratch.values()), tuple(calls.stops))
+
+    def _check_declarations(self, source: n.Procedure) -> None:
+        if source.key in self.prepared.frozen:
+            raise Obstacle(self.prepared.frozen[source.key])
+        if source.key in self.effects.recursive:
+            raise Obstacle(f"{source.name} is recursive")
+        if source.result and (source.result.rank or not _is_passed(source.result)):
+            raise Obstacle(f"{source.name} returns an array, a string or a record with allocatable parts")
+        used = {root(place) for place in places.paths(source.body, inquired=True)} | set(formals(source))
+        for symbol in (s for s in (*formals(source), *source.locals) if s in used):
+            if symbol.allocatable or symbol.pointer:
+                raise Obstacle(f"{symbol.name} is {'a pointer' if symbol.pointer else 'allocatable'}", symbol.pos)
+            if symbol in self.touches.overlaid:
+                raise Obstacle(f"{symbol.name} shares its storage", symbol.pos)
+            if symbol.type.derived and symbol.type.derived.owner in self.prepared.program.procedures:
+                raise Obstacle(f"the type of {symbol.name} is not declared in a module", symbol.pos)
+            if not _is_passed(symbol) and (symbol.optional or symbol.intent == "out" or symbol.by_value):
+                raise Obstacle(f"{symbol.name} is a string or a record with allocatable parts", symbol.pos)
+
+    def _extras(self, tree: Any, own: set[n.Symbol | None]) -> dict[n.Expr, n.Var]:
+        """A dummy for each outside variable, after dummies for its lower bounds where only the run knows them."""
+        used = places.paths(tree, inquired=True)
+        outside = [p for p in used if root(p) not in own and (p.rank or not isinstance(p, n.Var) or not _is_number(p))]
+        if tests := [call for call in find(tree, n.Intrinsic) if call.name == "allocated"]:
+            raise Obstacle(f"it asks whether {show(tests[0].args[0] or tests[0])} is allocated")
+        extras: dict[n.Expr, n.Var] = {}
+        for place in outside:
+            symbol, name = places.variable(place), places.joined_name(place)
+            if any(other != place and places.within(place, other) for other in outside):
+                continue
+            if symbol in self.touches.overlaid:
+                raise Obstacle(f"{symbol.name} shares its storage")
+            if symbol.storage is n.Storage.SAVED and not self.is_table(symbol):
+                raise Obstacle(f"{symbol.name} keeps its value between calls")
+            if not places.is_flat(place.type):
+                raise Obstacle(f"{show(place)} has allocatable, pointer or extended-precision parts")
+            dims = []
+            for axis, dim in enumerate(places.declaration(place).dims):
+                low = constants.integer(dim.lower) if dim.lower else None
+                if low is None:
+                    extras[build.inquiry("lbound", place, axis)] = bound = _dummy(f"{name}_from{axis + 1}", n.INTEGER)
+                dims.append(n.Dim(bound if low is None else build.integer(low)))
+            extras[place] = _dummy(name, place.type, tuple(dims))
+        return extras
+
+
+def _is_number(var: n.Var) -> bool:
+    return is_constant(var) and not var.type.derived
+
+
+def _dummy(name: str, type: n.Type, dims: tuple[n.Dim, ...] = ()) -> n.Var:
+    return n.Var(n.Symbol(name, type, dims, n.Storage.DUMMY, hidden=True))
+
+
+def is_scratch(symbol: n.Symbol) -> bool:
+    """Whether a thread's own copy of the array has to lie in device memory."""
+    size = element_count(symbol)
+    if size is not None and size <= STACK_ELEMENTS:
+        return False
+    if symbol.type.derived:
+        raise Obstacle(f"each trip needs its own {symbol.name}, a large array of records", symbol.pos)
+    return True
+
+
+def _with_declared_bounds(tree: Any, arrays: Collection[n.Symbol]) -> Any:
+    """For arrays that will take their shape from another argument: what their own declaration says of them."""
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Call | n.FunctionCall):
+            return replace(node, args=tuple(section(arg) for arg in node.args))
+        if not isinstance(node, n.Intrinsic) or node.name not in ("size", "lbound", "ubound") or node.rank:
+            return node
+        array, dim = (*node.args, None)[:2]
+        if array is None or not root(array) or (is_whole(array) and root(array) not in arrays):
+            return node
+        axis = constants.integer(dim) if dim else None
+        if dim and axis is None:
+            raise Obstacle(f"the axis in {show(node)} is not a constant")
+        if node.name != "size":
+            bound = build.lower if node.name == "lbound" else build.upper
+            value = bound(array, (axis or 1) - 1) if is_whole(array) else None
+        else:
+            value = build.ONE
+            for each in [axis - 1] if axis else range(array.rank):
+                size = build.extent(array, each)
+                value = build.multiply(value, size if places.is_inquiry(size) else build.at_least_zero(size))
+        if value is None or value == node:
+            return node
+        inner = {s for s in arrays if s is not root(array) or not places.is_assumed_shape(s)}
+        return build.convert(_with_declared_bounds(value, inner - {places.variable(array)}), node.type)
+
+    def section(arg: n.Expr | None) -> n.Expr | None:
+        base, given = (arg.base, arg.subscripts) if isinstance(arg, n.Index) else (arg, None)
+        if not isinstance(base, n.Var) or base.symbol not in arrays or not arg or not arg.rank:
+            return arg
+        if base.symbol.optional and not given:
+            raise Obstacle(f"the optional array {base.symbol.name} is passed on")
+        parts = zip(given or (n.Range(),) * base.rank, base.symbol.dims, strict=True)
+        ends = (replace(p, stop=d.upper) if isinstance(p, n.Range) and not p.stop else p for p, d in parts)
+        return n.Index(base, tuple(ends))
+
+    return rewrite(tree, change)
+
+
+class Calls:
+    """Turns the calls and STOPs of one kernel or routine into their device form."""
+
+    def __init__(
+        self, routines: Routines, gaps: set[n.Symbol], flag: n.Var, leave: Callable[[n.Expr, Position], n.Body]
+    ) -> None:
+        self.routines, self.gaps, self.flag, self.leave = routines, gaps, flag, leave
+        self.scratch: list[n.Symbol] = []  # for the callees, with bounds in the caller's terms
+        self.stops: dict[int, None] = {}
+        self._may_stop = False
+
+    def body(self, body: n.Body) -> n.Body:
+        out: list[n.Stmt] = []
+        for stmt in body:
+            try:
+                if isinstance(stmt, n.Stop):
+                    out += self._stop(stmt, out)
+                else:
+                    out += self._statement(stmt)
+            except Obstacle as obstacle:
+                raise Obstacle(obstacle.reason, obstacle.pos if obstacle.pos.line else stmt.pos) from None
+        return tuple(out)
+
+    def _stop(self, stop: n.Stop, before: list[n.Stmt]) -> n.Body:
+        """The lines that are printed just before it go with it, out of `before`."""
+        ending: list[n.Stmt] = [stop]
+        while before and isinstance(before[-1], n.Io) and is_print(before[-1]):
+            ending.insert(0, before.pop())
+        if varying := [place for place in places.paths(tuple(ending)) if not is_constant(place)]:
+            raise Obstacle(f"the message of its STOP shows {show(varying[0])}")
+        if any(find(ending, n.FunctionCall)):
+            raise Obstacle("the message of its STOP calls a function")
+        number = self.routines.stop_number(tuple(ending))
+        self.stops[number] = None
+        first, *rest = self.leave(build.integer(number), stop.pos)
+        return replace(first, comment=f"the host will {show(header(stop)).partition(' !')[0]}"), *rest
+
+    def _statement(self, stmt: n.Stmt) -> n.Body:
+        self._may_stop = False
+        new = map_expressions(stmt, lambda expr: rewrite(expr, self._call))
+        new = self._call(new)
+        if not self._may_stop:
+            return (map_bodies(new, self.body),)
+        if not isinstance(stmt, n.Assign | n.Call):
+            raise Obstacle("a function in a condition or loop bound may STOP")
+        raised = n.If(n.Binary("/=", self.flag, build.ZERO), self.leave(self.flag, stmt.pos), pos=stmt.pos)
+        return new, raised
+
+    def _call(self, call: Any) -> Any:
+        if not isinstance(call, n.Call | n.FunctionCall):
+            return call
+        source = self.routines.effects.callee(call)
+        if source is None:
+            raise Obstacle("it calls a procedure chosen at run time")
+        if source.elemental and any(arg and arg.rank for arg in call.args):
+            raise Obstacle(f"the elemental call of {source.name} needs a temporary array")
+        actuals, strided = dict(pairs(call, source)), set()
+        for formal, actual in actuals.items():
+            if _is_passed(formal) and (actual.type != formal.type or (actual.rank and not formal.rank)):
+                raise Obstacle(f"{show(actual)} is not of the type or rank that {source.name} declares")
+            if not _is_passed(formal) and any(find(actual, n.FunctionCall)):
+                raise Obstacle(f"the argument {show(actual)[:60]} needs a temporary")
+            explicit = formal.rank and not places.is_assumed_shape(formal)
+            if explicit and _is_passed(formal) and not places.is_contiguous(actual, self.gaps):
+                actuals[formal] = self._strided(actual, formal, call, source)
+                strided.add(formal)
+        routine = self.routines.get(source, frozenset(strided))
+        scratch = []
+        for symbol in routine.scratch:
+            sizes = build.dims_of(build.extent(n.Var(symbol), axis) for axis in range(symbol.rank))
+            if any(s.optional for place in places.paths(sizes, inquired=True) for s in places.names(place)):
+                raise Obstacle(f"the size of {symbol.name} depends on an optional argument")
+            scratch.append(replace(symbol, dims=_with_declared_bounds(substitute(sizes, actuals), ()), hidden=True))
+        self.scratch += scratch
+        self.stops |= dict.fromkeys(routine.stops)
+        self._may_stop |= bool(routine.stops)
+        args = (
+            *(actuals.get(formal) for formal in source.args if _is_passed(formal)),
+            *substitute(routine.extras, actuals),
+            *map(n.Var, scratch),
+            *([self.flag] if routine.stops else []),
+        )
+        return replace(call, callee=n.ProcedureRef(routine.procedure.key), args=args)
+
+    def _strided(self, actual: n.Expr, formal: n.Symbol, call: n.Call | n.FunctionCall, source: n.Procedure) -> n.Expr:
+        """The argument for a dummy that becomes assumed-shape, which numbers its elements in the same way."""
+        if isinstance(actual, n.Index) and not actual.rank and actual.base.rank == formal.rank == 1:
+            (first,) = actual.subscripts
+            assert isinstance(first, n.Expr)
+            return n.Index(actual.base, (n.Range(first),))
+        if not has_shape(actual, [*dummy_extents(formal, call, source)[:-1], None]):
+            raise Obstacle(f"{source.name} gives {show(actual)[:60]} another shape")
+        return actual
