@@ -1,0 +1,162 @@
+"""Actual arguments that Tapenade can follow: variables of the dummy's size that overlap nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TypeVar
+
+from fgpt.backends.fortran.tapenade.heads import is_continuous
+from fgpt.backends.fortran.tapenade.overlap import may_overlap
+from fgpt.backends.fortran.tapenade.signatures import Sizes, at_least_one, extents, in_caller, product, total_size
+from fgpt.ir import build, intrinsics, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import difference
+from fgpt.ir.analysis.effects import Effects, formals, has_shape
+from fgpt.ir.errors import Position, refuse
+from fgpt.ir.passes.aliases import is_whole, select
+
+C = TypeVar("C", n.Call, n.FunctionCall)
+
+
+class Arguments:
+    """Rewrites the calls of one statement, and collects the copies to be made `before` and `after` it."""
+
+    def __init__(self, scope: build.Scope, effects: Effects, sizes: Sizes, pos: Position) -> None:
+        self.scope, self.effects, self.sizes, self.pos = scope, effects, sizes, pos
+        self.before: list[n.Stmt] = []
+        self.after: list[n.Stmt] = []
+
+    def call(self, call: C) -> C:
+        callee = self.effects.callee(call)
+        if callee is None:
+            return call
+        effect = self.effects.procedure(callee)
+        given = dict(zip(formals(callee), call.args, strict=False))
+        written = {formal for formal in given if formal in effect.writes or formal is callee.result}
+        for formal, actual in given.items():
+            if actual is None or formal.allocatable or formal.type.base is n.Base.CHARACTER:
+                continue
+            if actual.type != formal.type or (actual.rank and not formal.rank):
+                message = f"this argument has another type or rank than `{formal.name}` of {callee.name}"
+                raise refuse(self.pos, message, "Tapenade cannot follow that. Pass what the procedure declares.")
+            root = walk.root(actual)
+            others = [f for f, other in given.items() if f is not formal and may_overlap(actual, other)]
+            if formal in written:
+                shared = root in effect.writes and root not in given or any(other in written for other in others)
+            else:
+                shared = bool(others) or root not in given and (root in effect.reads or root in effect.writes)
+            alone = formal in written or not shared or not is_continuous(formal.type)
+            given[formal] = self._fitted(actual, formal, callee, call, formal in written, alone)
+            if formal in written and shared and walk.root(given[formal]) is not root:
+                message = f"{callee.name} writes two parts of `{root}`, and Tapenade needs to know their sizes"
+                raise refuse(self.pos, message, "Pass array sections with the shapes that it declares.")
+        return replace(call, args=tuple(given.values()))
+
+    def _fitted(
+        self, actual: n.Expr, formal: n.Symbol, callee: n.Procedure, call: C, written: bool, alone: bool
+    ) -> n.Expr:
+        """The actual argument, a section that holds just what the dummy covers, or a copy of that."""
+        shape = [in_caller(extent, callee, call) for extent in extents(formal)]
+        if shape and getattr(walk.root(actual), "optional", False):
+            return actual
+        if shape:
+            open_ended = formal in self.sizes.extents
+            if not _is_plain(actual):
+                actual = self._copy(actual, formal, written)
+            if (section := _section(actual, shape, open_ended)) is None:
+                return self._sequence(actual, formal, shape, written)
+            actual = section
+        return actual if alone and _is_plain(actual) else self._copy(actual, formal, written)
+
+    def _copy(self, actual: n.Expr, formal: n.Symbol, written: bool) -> n.Expr:
+        copy = self.scope.array(formal.name, actual.type, actual.rank)
+        self.before.append(
+            n.Assign(copy, n.Paren(actual) if is_whole(actual) and actual.rank else actual, pos=self.pos)
+        )
+        if written and walk.root(actual):
+            self.after.append(n.Assign(actual, copy, pos=self.pos))
+        return copy
+
+    def _sequence(self, actual: n.Expr, formal: n.Symbol, shape: list[n.Expr], written: bool) -> n.Expr:
+        """A vector that holds the elements which the dummy stands for."""
+        array, skipped = actual, build.ZERO
+        if isinstance(actual, n.Index) and not actual.rank:
+            array, skipped = actual.base, self.scope.hold("skipped", _offset(actual), self.before, self.pos)  # type: ignore[assignment]
+        self._require_size(array)
+        available, needed = build.subtract(total_size(array), skipped), product(shape)
+        if formal in self.sizes.extents:
+            column = product(shape[:-1])
+            columns = build.binary("/", n.Paren(build.subtract(build.add(available, column), 1)), at_least_one(column))
+            needed = build.multiply(columns, column) if shape[:-1] else available
+        copy, k = self.scope.array(formal.name, actual.type, 1), self.scope.variable("i", n.INTEGER)
+        count = self.scope.hold("count", intrinsics.make("min", needed, available), self.before, self.pos)
+        self.before.append(n.Allocate(copy, build.dims_of([needed]), pos=self.pos))
+        here, there = n.Index(copy, (k,)), element(array, build.subtract(build.add(skipped, k), 1))
+        loop = [(k, build.ONE, count, build.ONE)]
+        self.before += build.nest(loop, [n.Assign(here, there, pos=self.pos)], self.pos)
+        self.after += build.nest(loop, [n.Assign(there, here, pos=self.pos)], self.pos) if written else ()
+        return copy
+
+    def _require_size(self, array: n.Expr) -> None:
+        symbol = walk.last_name(array)
+        if is_whole(array) and symbol and symbol.dims and symbol.dims[-1].assumed_size:
+            message = f"Tapenade needs the size of `{symbol.name}`, which is not declared"
+            raise refuse(self.pos, message, "Declare its extent, or call the procedure from an entry that does.")
+
+
+def element(array: n.Expr, offset: n.Expr) -> n.Expr:
+    """The element of a designator that has `offset` others before it."""
+    at = []
+    for axis in range(array.rank - 1):
+        size = build.extent(array, axis)
+        at.append(intrinsics.make("mod", offset, size))
+        offset = build.binary("/", offset, size)
+    return select(array, (*at, offset), (build.ZERO,) * array.rank) if array.rank else array
+
+
+def _offset(element: n.Index) -> n.Expr:
+    offset: n.Expr = build.ZERO
+    for axis, subscript in reversed(list(enumerate(element.subscripts))):
+        assert isinstance(subscript, n.Expr)
+        before = build.multiply(offset, build.extent(element.base, axis)) if offset != build.ZERO else offset
+        offset = build.add(before, build.subtract(subscript, build.lower(element.base, axis)))
+    return offset
+
+
+def _is_plain(actual: n.Expr) -> bool:
+    """A scalar number, or a variable that is a whole array or a section by triplets of its last name."""
+    if not walk.root(actual):
+        return not actual.rank and not actual.type.derived
+    vectors = (s for e in walk.find(actual, n.Index) for s in e.subscripts if isinstance(s, n.Expr) and s.rank)
+    return not any(vectors) and not any(e.base.rank for e in walk.find(actual, n.Component))
+
+
+def _section(actual: n.Expr, shape: list[n.Expr], open_ended: bool) -> n.Expr | None:
+    """A designator of exactly the elements that a dummy of this shape covers, if there is one."""
+    wanted: list[n.Expr | None] = [*shape[:-1], None if open_ended else shape[-1]]
+    symbol = walk.last_name(actual)
+    if not symbol or not symbol.rank or symbol.dims[-1].assumed_size:
+        return None
+    if actual.rank:
+        if has_shape(actual, wanted) or wanted == [None]:
+            return actual
+        if not open_ended and difference(total_size(actual), product([*map(build.at_least_zero, shape)])) == 0:
+            return actual
+        if not is_whole(actual):
+            return None
+        actual = n.Index(actual, tuple(build.lower(actual, axis) for axis in range(actual.rank)))
+    if not isinstance(actual, n.Index):
+        return None
+    array, first = actual.base, [s for s in actual.subscripts if isinstance(s, n.Expr)]
+    if symbol.rank == 1 and not (open_ended and len(shape) > 1):
+        last = None if open_ended else build.subtract(build.add(first[0], product(shape)), 1)
+        return n.Index(array, (n.Range(first[0], last),))
+    axis = len(shape) - 1  # the last one that the dummy runs along
+    if axis >= symbol.rank or any(difference(first[k], build.lower(array, k)) != 0 for k in range(axis)):
+        return None
+    if any(difference(shape[k], build.extent(array, k)) != 0 for k in range(axis)):
+        return None
+    last = None if open_ended else build.subtract(build.add(first[axis], shape[-1]), 1)
+    if axis < symbol.rank - 1 and not (last and difference(last, build.upper(array, axis)) == 0):
+        return None  # it may run on into the next column
+    return n.Index(array, (*(n.Range(),) * axis, n.Range(first[axis], last), *first[axis + 1 :]))

@@ -1,0 +1,132 @@
+"""Each COMMON block gets one declaration, in a module of its own, so that its variables have one name everywhere.
+
+The block stays a COMMON block with the same layout. A view that cuts it differently is tied on by EQUIVALENCE.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from fgpt.backends.fortran.scopes import fresh
+from fgpt.ir import build, constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.copy import rewrite_procedure
+
+_HINT = "Declare the block in the same way in every procedure."
+
+
+def unify_commons(program: n.Program) -> n.Program:
+    units: list[n.Module | n.Procedure] = [*program.modules.values()]
+    units += [procedure for procedure in program.procedures.values() if procedure.unit != "block data"]
+    views: dict[str, list[n.Common]] = {}
+    for common in (common for unit in units for common in unit.commons):
+        views.setdefault(common.name, []).append(common)
+    if not views:
+        return program
+    taken = {*program.modules, *views, *(procedure.name for procedure in program.procedures.values())}
+    same: dict[n.Symbol, n.Expr] = {}
+    modules, data = {}, {}
+    for name, found in views.items():
+        module = _module(fresh(f"{name or 'blank'}_common", taken), found, same)
+        groups = [
+            g
+            for unit in units
+            for g in unit.equivalences
+            if any(m in walk.symbols(g) for v in found for m in v.members)
+        ]
+        extra = {
+            s: replace(s, dims=_fixed(s), storage=n.Storage.COMMON, owner=name)
+            for s in walk.symbols(groups)
+            if s not in same and s.storage is not n.Storage.PARAMETER
+        }
+        same |= {old: n.Var(new) for old, new in extra.items()}
+        equivalences = (*module.equivalences, *walk.substitute(tuple(groups), same))
+        modules[module.name] = replace(module, symbols=(*module.symbols, *extra.values()), equivalences=equivalences)
+        for view in [view for view in found if any(member.init for member in view.members)][:1]:
+            key, copy = fresh(f"{name}_data", taken), n.Common(name, tuple(map(replace, view.members)))
+            data[key] = n.Procedure(key, key, commons=(copy,), unit="block data", pos=view.members[0].pos)
+        for member in (member for view in found for member in view.members):
+            member.init = None
+
+    def renamed(node: Any) -> Any:
+        return same.get(node.symbol, node) if isinstance(node, n.Var) else node
+
+    def change(procedure: n.Procedure) -> n.Procedure:
+        if procedure.unit == "block data":
+            return procedure
+        kept = tuple(group for group in procedure.equivalences if walk.root(group[0]) not in same)
+        return replace(rewrite_procedure(procedure, renamed), commons=(), equivalences=kept)
+
+    program = build.each_procedure(program, change)
+    return replace(program, modules=modules | program.modules, procedures=program.procedures | data)
+
+
+def _module(name: str, views: list[n.Common], same: dict[n.Symbol, n.Expr]) -> n.Module:
+    """Adds to `same` what each member of a view goes by from now on."""
+    whole = max(views, key=lambda view: max((start + _bytes(s) for start, s in _layout(view)), default=0))
+    places = [(start, replace(symbol, dims=_fixed(symbol), init=None)) for start, symbol in _layout(whole)]
+    members, groups = tuple(symbol for _, symbol in places), []
+    for start, old in (place for view in views for place in _layout(view)):
+        new = next(
+            (s for at, s in places if (at, s.type, s.dims, _bytes(s)) == (start, old.type, _fixed(old), _bytes(old))),
+            None,
+        )
+        if new is None:
+            new = replace(old, dims=_fixed(old), init=None)
+            groups.append((_element(new, 0), _at(start, old, places[: len(members)])))
+            places.append((start, new))
+        same[old] = n.Var(new)
+    others = tuple(symbol for _, symbol in places[len(members) :])
+    return n.Module(name, others, (), (n.Common(whole.name, members),), tuple(groups), pos=members[0].pos)
+
+
+def _at(start: int, wanted: n.Symbol, places: list[tuple[int, n.Symbol]]) -> n.Expr:
+    end = start + _bytes(wanted)
+    under = [(at, symbol) for at, symbol in places if at < end and start < at + _bytes(symbol)]
+    if under and all(symbol.type == wanted.type for _, symbol in under):
+        before, rest = divmod(start - under[0][0], _element_bytes(wanted))
+        if before >= 0 and not rest:
+            return _element(under[0][1], before)
+    raise refuse(wanted.pos, f"`{wanted.name}` has another type elsewhere in its COMMON block", _HINT)
+
+
+def _element(array: n.Symbol, before: int) -> n.Expr:
+    subscripts = []
+    for axis, extent in enumerate(_shape(array)):
+        before, at = divmod(before, extent)
+        subscripts.append(build.add(build.lower(n.Var(array), axis), at))
+    return n.Index(n.Var(array), tuple(subscripts)) if subscripts else n.Var(array)
+
+
+def _layout(view: n.Common) -> list[tuple[int, n.Symbol]]:
+    """Where each member starts, aligned as gfortran does."""
+    places, end = [], 0
+    for symbol in view.members:
+        if symbol.type.derived or symbol.pointer:
+            raise refuse(symbol.pos, f"Tapenade cannot take `{symbol.name}` in a COMMON block", "Put it in a module.")
+        start = end + -end % symbol.type.kind
+        places.append((start, symbol))
+        end = start + _bytes(symbol)
+    return places
+
+
+def _fixed(symbol: n.Symbol) -> tuple[n.Dim, ...]:
+    return tuple(
+        walk.map_children(replace(d, lower=d.lower or build.ONE), lambda e: constants.fold(e) or e) for d in symbol.dims
+    )
+
+
+def _shape(symbol: n.Symbol) -> list[int]:
+    return [extent or 0 for extent in constants.shape(n.Var(symbol))]
+
+
+def _element_bytes(symbol: n.Symbol) -> int:
+    type = symbol.type
+    return type.kind * (2 if type.base is n.Base.COMPLEX else constants.integer(type.length) or 1)
+
+
+def _bytes(symbol: n.Symbol) -> int:
+    return _element_bytes(symbol) * math.prod(_shape(symbol))

@@ -1,0 +1,59 @@
+"""The control flow that Tapenade cannot parse: what is left of BLOCK, DO CONCURRENT and ERROR STOP."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fgpt.ir import build, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.passes.constructs import remove_select
+
+_ERROR_UNIT = 0
+
+
+def select_to_if(procedure: n.Procedure) -> n.Procedure:
+    """A string is compared as it is written: a variable that held it would need a deferred length."""
+    strings: dict[n.Symbol, n.Expr] = {}
+
+    def named(stmt: n.Stmt) -> n.Stmt:
+        if (
+            isinstance(stmt, n.Select)
+            and stmt.value.type.base is n.Base.CHARACTER
+            and not any(walk.find(stmt.value, n.FunctionCall))
+        ):
+            strings[symbol := n.Symbol("case", stmt.value.type)] = stmt.value
+            return replace(stmt, value=n.Var(symbol))
+        return stmt
+
+    procedure = remove_select(replace(procedure, body=walk.map_statements(procedure.body, named)))
+    return replace(procedure, body=walk.substitute(procedure.body, strings))
+
+
+def simplify(procedure: n.Procedure) -> n.Procedure:
+    labels = {label.number for label in walk.find(procedure.body, n.Label)}
+
+    def change(stmt: n.Stmt) -> n.Stmt | n.Body:
+        match stmt:
+            case n.Block(body, _, name) if n.Exit(name) in walk.statements(body):
+                labels.add(label := max(labels, default=0) + 10)
+                jump = n.Goto(label, pos=stmt.pos)
+                return *walk.map_statements(body, lambda s: jump if s == n.Exit(name) else s), n.Label(label)
+            case n.Block(body):
+                return body
+            case n.Do(concurrent=True):
+                return replace(stmt, concurrent=False)
+            case n.Stop(code, error) if error or (code and not isinstance(code, n.Literal)):
+                return _stop(stmt)
+        return stmt
+
+    return replace(procedure, body=walk.map_statements(procedure.body, change))
+
+
+def _stop(stmt: n.Stop) -> n.Body:
+    """The same message, and a failing exit status where the original has one."""
+    code = stmt.code
+    where = n.Specifier("unit", build.integer(_ERROR_UNIT)), n.Specifier("fmt", n.Literal("*", n.STRING))
+    words = n.Literal("ERROR STOP " if stmt.error else "STOP ", n.STRING), *filter(None, [code])
+    number = code is not None and code.type.base is n.Base.INTEGER
+    status = code if number and isinstance(code, n.Literal) else build.ONE if stmt.error or number else None
+    return n.Io("write", where, words, pos=stmt.pos, comment=stmt.comment), n.Stop(status, pos=stmt.pos)

@@ -1,0 +1,41 @@
+"""What is left that Tapenade would differentiate wrongly, and is therefore refused."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from fgpt.backends.fortran.tapenade.heads import is_continuous
+from fgpt.ir import nodes as n
+from fgpt.ir import walk
+from fgpt.ir.analysis.effects import Effects, is_internal_file
+from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.passes.copy import declared_symbols
+
+
+def check(program: n.Program, differentiated: Collection[str]) -> None:
+    effects = Effects(program)
+    procedures = [program.procedures[key] for key in differentiated]
+    if problems := [problem for procedure in procedures for problem in _problems(procedure, effects)]:
+        raise Refusal(problems)
+
+
+def _problems(procedure: n.Procedure, effects: Effects) -> Iterator[Problem]:
+    for symbol in declared_symbols(procedure):
+        if symbol.changing_bounds and symbol in effects.of(procedure.body).writes:
+            message = f"Tapenade would save `{symbol.name}` with the wrong size: {procedure.name} changes its bound"
+            yield Problem(symbol.pos, message, "Change a copy of that variable instead.")
+    statements = list(walk.statements(procedure.body))
+    written = {walk.root(s.get("unit")) for s in statements if _moves_reals(s, "write") and is_internal_file(s)}  # type: ignore[attr-defined, arg-type]
+    for stmt in statements:
+        if isinstance(stmt, n.Deallocate):
+            hint = "Allocate it once in a set-up entry, or make it a local array."
+            yield Problem(stmt.pos, "Tapenade cannot reverse this DEALLOCATE", hint)
+        elif isinstance(stmt, n.Io) and _moves_reals(stmt, "read") and is_internal_file(stmt):
+            if walk.root(stmt.get("unit")) in written:
+                yield Problem(stmt.pos, "a real that passes through text loses its derivative", "Assign it instead.")
+
+
+def _moves_reals(stmt: n.Stmt, action: str) -> bool:
+    if not isinstance(stmt, n.Io) or stmt.action != action:
+        return False
+    return any(is_continuous(item.type) for item in walk.find(stmt.items, n.Expr))

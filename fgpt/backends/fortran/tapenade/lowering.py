@@ -1,0 +1,322 @@
+"""Brings each statement down to scalar arithmetic in loops, and calls on plain variables.
+
+A rule turns a statement into simpler ones, which go through the rules again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fgpt.backends.fortran.tapenade import records, transformations
+from fgpt.backends.fortran.tapenade.arguments import Arguments
+from fgpt.backends.fortran.tapenade.overlap import as_loops
+from fgpt.backends.fortran.tapenade.signatures import Sizes, extents, in_caller, returns_by_argument
+from fgpt.backends.fortran.tapenade.storage import Reallocate
+from fgpt.ir import build, constants, intrinsics, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, reallocates
+from fgpt.ir.errors import Position, Refusal, refuse
+from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.passes.calls import hoist
+
+_DEEPEST = 60  # rounds of rules; a statement that needs more is going in circles
+Simpler = Sequence[n.Stmt] | None
+
+
+@dataclass(frozen=True)
+class _Fill(n.Assign):
+    """To an allocatable scalar that is allocated by now."""
+
+
+def lower(procedure: n.Procedure, effects: Effects, sizes: Sizes) -> n.Procedure:
+    lowering = _Lowering(procedure, effects, sizes)
+    body = walk.rewrite(walk.rewrite(procedure.body, transformations.inquiry), lowering.named_constant)
+    body = walk.rewrite(
+        tuple(lowering.body(body, 0)), lambda e: lowering.named_constant(e) if isinstance(e, n.Literal) else e
+    )
+    return lowering.scope.finish(lowering.share_counters(body, 0))
+
+
+class _Lowering:
+    def __init__(self, procedure: n.Procedure, effects: Effects, sizes: Sizes) -> None:
+        self.scope, self.effects, self.sizes = build.Scope(procedure), effects, sizes
+        self.counters: list[n.Var] = []
+        self.rules: list[Callable[[Any], Simpler]] = [
+            self._while,
+            self._allocation,
+            self._results,
+            self._transformations,
+            self._list_sizes,
+            self._reallocation,
+            self._merge,
+            self._arrays,
+            self._records,
+            self._items,
+            self._roots,
+        ]
+
+    def named_constant(self, node: n.Node) -> n.Node:
+        """An array gets a name so that it can have subscripts; a complex number, since Tapenade trips over it."""
+        if isinstance(node, n.Literal) and node.type.base is n.Base.COMPLEX:
+            return self.scope.variable("number", node.type, storage=n.Storage.PARAMETER, init=node)
+        table = (
+            constants.fold(node) if isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank else None
+        )
+        if not isinstance(table, n.Table):
+            return node
+        type = table.type
+        if type.base is n.Base.CHARACTER:
+            type = replace(type, length=build.integer(max(map(len, table.values.flat), default=0)))
+        dims = build.dims_of(map(build.integer, table.values.shape))
+        return self.scope.variable("table", type, dims, storage=n.Storage.PARAMETER, init=table)
+
+    def body(self, body: Iterable[n.Stmt], depth: int) -> list[n.Stmt]:
+        return [new for stmt in body for new in self._statement(stmt, depth)]
+
+    def _statement(self, stmt: n.Stmt, depth: int) -> list[n.Stmt]:
+        if depth > _DEEPEST:
+            raise _too_hard(stmt.pos)
+        for rule in self.rules:
+            if (simpler := rule(stmt)) is not None and tuple(simpler) != (stmt,):
+                return self.body(simpler, depth + 1)
+        arguments = Arguments(self.scope, self.effects, self.sizes, stmt.pos)
+
+        def call(node: Any) -> Any:
+            return arguments.call(node) if isinstance(node, n.FunctionCall) else node
+
+        new = walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, call))
+        new = arguments.call(new) if isinstance(new, n.Call) else new
+        new = walk.map_bodies(new, lambda inner: self.body(inner, depth))
+        return [*self.body(arguments.before, depth + 1), new, *self.body(arguments.after, depth + 1)]
+
+    def _replaced(
+        self, stmt: n.Stmt, wanted: Callable[[Any], bool], make: Callable[[Any, list[n.Stmt]], n.Expr]
+    ) -> Simpler:
+        """With each outermost wanted expression of the statement itself computed by `make` beforehand."""
+        out: list[n.Stmt] = []
+
+        def visit(node: Any) -> Any:
+            if isinstance(node, n.ImpliedDo):
+                return node
+            return make(node, out) if wanted(node) else walk.map_children(node, visit)
+
+        new = walk.map_expressions(stmt, visit)
+        return None if new is stmt else [*out, new]
+
+    # ------------------------------------------------------------ rules
+
+    def _while(self, stmt: n.Stmt) -> Simpler:
+        """Statements that compute the condition have to be inside the loop."""
+        if not isinstance(stmt, n.While):
+            return None
+        parts = list(walk.walk(stmt.condition))
+        if not any(isinstance(e, n.FunctionCall | n.Intrinsic) or getattr(e, "op", "") == "**" for e in parts):
+            return None
+        name = stmt.name or self.scope.name("loop")
+        test = n.If(build.negate(stmt.condition), (n.Exit(name, pos=stmt.pos),), pos=stmt.pos)
+        return [replace(stmt, condition=build.TRUE, body=(test, *stmt.body), name=name)]
+
+    def _allocation(self, stmt: n.Stmt) -> Simpler:
+        """SOURCE=, MOLD=, STAT= and MOVE_ALLOC, in terms of plain ALLOCATE."""
+        match stmt:
+            case n.Allocate() | n.Deallocate() if stmt.stat:
+                return [replace(stmt, stat=None), n.Assign(stmt.stat, build.integer(0, stmt.stat.type), pos=stmt.pos)]
+            case n.Allocate(target, dims, n.Expr() as source):
+                fill = [] if stmt.mold else [n.Assign(_all_of(target), source, pos=stmt.pos)]
+                return [replace(stmt, dims=dims or _bounds(source), source=None, mold=False), *fill]
+            case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target)):
+                free = n.If(intrinsics.make("allocated", target), (n.Deallocate(target, pos=stmt.pos),), pos=stmt.pos)
+                copy = n.Allocate(target, source=source, pos=stmt.pos)
+                return [free, copy, n.Deallocate(source, pos=stmt.pos)]
+        return None
+
+    def _results(self, stmt: n.Stmt) -> Simpler:
+        """A function that gives an array or a record becomes a call; one that changes something stands alone."""
+
+        def by_argument(node: Any) -> bool:
+            callee = self.effects.callee(node) if isinstance(node, n.FunctionCall) else None
+            if not callee or not returns_by_argument(callee) or callee.key in self.effects.program.entries:
+                return False
+            return not (callee.elemental and node.rank)
+
+        def call(node: n.FunctionCall, out: list[n.Stmt]) -> n.Expr:
+            callee = self.effects.callee(node)
+            assert callee and callee.result
+            held = self.scope.array(callee.name, callee.result.type, node.rank)
+            if shape := [in_caller(extent, callee, node) for extent in extents(callee.result)]:
+                out.append(n.Allocate(held, build.dims_of(shape), pos=stmt.pos))
+            out.append(n.Call(node.callee, (*node.args, held), pos=stmt.pos))
+            return held
+
+        def changes(node: Any) -> bool:
+            callee = self.effects.callee(node) if isinstance(node, n.FunctionCall) and not node.rank else None
+            return bool(callee and self.effects.procedure(callee).writes.keys() - {callee.result})
+
+        if isinstance(stmt, n.Where):
+            return None
+        return self._replaced(stmt, by_argument, call) or hoist(stmt, changes, self.scope)
+
+    def _transformations(self, stmt: n.Stmt) -> Simpler:
+        def make(call: n.Intrinsic, out: list[n.Stmt]) -> n.Expr:
+            return transformations.Transformation(call, self.scope, out, stmt.pos).result()
+
+        return self._replaced(stmt, transformations.is_left_whole, make)
+
+    def _list_sizes(self, stmt: n.Stmt) -> Simpler:
+        def wanted(node: Any) -> bool:
+            return (
+                isinstance(node, n.Intrinsic)
+                and node.name == "size"
+                and isinstance(_bare(node.args[0]), n.ArrayConstructor)
+            )
+
+        def make(call: Any, out: list[n.Stmt]) -> n.Expr:
+            return build.convert(
+                transformations.list_size(_bare(call.args[0]).items, self.scope, out, stmt.pos), call.type
+            )
+
+        return self._replaced(stmt, wanted, make)
+
+    def _reallocation(self, stmt: n.Stmt) -> Simpler:
+        symbol = walk.last_name(stmt.target) if isinstance(stmt, n.Assign) else None
+        if not isinstance(stmt, n.Assign) or not symbol or not symbol.allocatable or isinstance(stmt.target, n.Index):
+            return None
+        target, value = stmt.target, stmt.value
+        if not symbol.rank:
+            if type(stmt) is not n.Assign or symbol.type.base is n.Base.CHARACTER:
+                return None
+            return [Reallocate(target, pos=stmt.pos), _Fill(target, value, pos=stmt.pos, comment=stmt.comment)]
+        if not reallocates(stmt):
+            return [replace(stmt, target=_all_of(target))]
+        if target in _operands(value):  # it conforms to itself
+            return [n.Assign(_all_of(target), _as_section(value, target), pos=stmt.pos, comment=stmt.comment)]
+        out: list[n.Stmt] = []
+        if any(node == target for node in walk.walk(value)):
+            value = self.scope.hold(symbol.name, n.Paren(value), out, stmt.pos)
+        return [
+            *out,
+            Reallocate(target, _bounds(value), pos=stmt.pos),
+            replace(stmt, target=_all_of(target), value=value),
+        ]
+
+    def _merge(self, stmt: n.Stmt) -> Simpler:
+        """As IF, so that the value not taken cannot put a NaN into the derivative."""
+
+        def wanted(node: Any) -> bool:
+            return isinstance(node, n.Intrinsic) and node.name == "merge" and not node.rank
+
+        def choice(target: n.Expr, call: Any) -> n.Stmt:
+            one, other = (n.Assign(target, value, pos=stmt.pos) for value in call.args[:2])
+            return n.If(call.args[2], (one,), (other,), pos=stmt.pos, comment=stmt.comment)
+
+        def make(call: Any, out: list[n.Stmt]) -> n.Expr:
+            length = (
+                constants.fold(intrinsics.make("len", call.args[0])) if call.type.base is n.Base.CHARACTER else None
+            )
+            chosen = self.scope.array("chosen", replace(call.type, length=length), 0)
+            out.append(choice(chosen, call))
+            return chosen
+
+        if isinstance(stmt, n.Assign) and wanted(stmt.value):
+            return [choice(stmt.target, stmt.value)]
+        return self._replaced(stmt, wanted, make)
+
+    def _arrays(self, stmt: n.Stmt) -> Simpler:
+        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.Literal) and _is_regular(stmt.target):
+            return None  # this tells Tapenade that the old values are gone
+        if not any(getattr(node, "rank", 0) for node in walk.walk(walk.header(stmt))):
+            return None
+        return as_loops(stmt, self.scope, self.effects)
+
+    def _records(self, stmt: n.Stmt) -> Simpler:
+        if isinstance(stmt, n.Assign) and stmt.target.type.derived and not isinstance(stmt.value, n.FunctionCall):
+            return records.by_component(stmt, self.scope)
+        return None
+
+    def _items(self, stmt: n.Stmt) -> Simpler:
+        """Array expressions in an output list."""
+        if not isinstance(stmt, n.Io):
+            return None
+        out: list[n.Stmt] = []
+        items = [
+            self.scope.hold("items", item, out, stmt.pos)
+            if isinstance(item, n.Expr) and item.rank and not walk.root(item)
+            else item
+            for item in stmt.items
+        ]
+        return [*out, replace(stmt, items=tuple(items))]
+
+    def _roots(self, stmt: n.Stmt) -> Simpler:
+        """Tapenade guards the infinite slope of `x**0.7` at zero only if the exponent is a variable."""
+
+        def is_root(node: Any) -> bool:
+            real = isinstance(node, n.Binary) and node.op == "**" and node.right.type.base is n.Base.REAL
+            value = constants.evaluate(node.right) if real and not node.rank else None
+            return value is not None and 0 < value < 1 and constants.evaluate(node) is None
+
+        def make(power: n.Binary, out: list[n.Stmt]) -> n.Expr:
+            exponent = self.scope.variable("exponent", power.right.type)
+            out.append(n.Assign(exponent, power.right, pos=stmt.pos))
+            return replace(power, right=exponent)
+
+        return self._replaced(stmt, is_root, make)
+
+    # ------------------------------------------------------------ afterwards
+
+    def share_counters(self, body: Iterable[n.Stmt], depth: int) -> list[n.Stmt]:
+        """The new loops need only one counter for each depth."""
+        out = []
+        for stmt in body:
+            new = isinstance(stmt, n.Do) and stmt.var.type == n.INTEGER and stmt.var.symbol in self.scope.added
+            stmt = walk.map_bodies(stmt, lambda inner, deeper=depth + new: self.share_counters(inner, deeper))  # type: ignore[misc]
+            while new and len(self.counters) <= depth:
+                self.counters.append(n.Var(n.Symbol(f"i{len(self.counters) + 1}", n.INTEGER, hidden=True)))
+                self.scope.added.append(self.counters[-1].symbol)
+            out.append(
+                walk.substitute(stmt, {stmt.var.symbol: self.counters[depth]})
+                if new and isinstance(stmt, n.Do)
+                else stmt
+            )
+        return out
+
+
+def _too_hard(pos: Position) -> Refusal:
+    return refuse(pos, "this statement cannot be written for Tapenade", "Write it with DO loops over scalars.")
+
+
+def _bare(expr: Any) -> Any:
+    """What gives an elementwise expression its shape."""
+    while operands := build.array_operands(expr):
+        expr = operands[0]
+    return expr
+
+
+def _operands(expr: n.Expr) -> list[n.Expr]:
+    return [expr, *(inner for operand in build.array_operands(expr) for inner in _operands(operand))]
+
+
+def _all_of(array: n.Expr) -> n.Expr:
+    """As a target that is not reallocated."""
+    return n.Index(array, (n.Range(),) * array.rank) if array.rank else array
+
+
+def _as_section(value: n.Expr, array: n.Expr) -> n.Expr:
+    if value == array:
+        return _all_of(array)
+    operands = [] if walk.root(value) else build.array_operands(value)
+    return walk.map_children(value, lambda part: _as_section(part, array) if part in operands else part)
+
+
+def _bounds(value: n.Expr) -> tuple[n.Dim, ...]:
+    if is_whole(value):
+        return tuple(n.Dim(build.lower(value, axis), build.upper(value, axis)) for axis in range(value.rank))
+    sizes = (build.inquiry("size", value, axis) for axis in range(value.rank))
+    return build.dims_of(constants.fold(size) or size for size in sizes)
+
+
+def _is_regular(target: n.Expr) -> bool:
+    if isinstance(target, n.Index):
+        return isinstance(target.base, n.Var) and all(s == n.Range() for s in target.subscripts)
+    return isinstance(target, n.Var)

@@ -1,0 +1,94 @@
+"""The passes in order, and the folder that they end in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from fgpt.backends.fortran import build as files
+from fgpt.backends.fortran import state
+from fgpt.backends.fortran.tapenade import control, heads, limits, optional, parts, signatures, storage
+from fgpt.backends.fortran.tapenade.classes import remove_classes
+from fgpt.backends.fortran.tapenade.commons import unify_commons
+from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
+from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
+from fgpt.backends.fortran.tapenade.hints import Hints
+from fgpt.backends.fortran.tapenade.lowering import lower
+from fgpt.backends.fortran.tapenade.pointers import remove_pointers
+from fgpt.backends.fortran.tapenade.procedures import remove_procedure_variables
+from fgpt.backends.fortran.tapenade.subscripts import hold_inquiries
+from fgpt.backends.fortran.units import Sources, print_program
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.passes.aliases import remove_associate
+from fgpt.ir.passes.bounds import mark_changing_bounds
+from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall
+from fgpt.ir.passes.copy import copy_program
+from fgpt.ir.passes.lower import _each, _with_effects
+from fgpt.options import Options
+
+# The messages with which Tapenade admits that its result is wrong or incomplete.
+FATAL = r"\((AD0[169]|AD1[024-9]|AD2[02]|DF05|DF10|TC3[2-4])\)|Tool:|[Ss]yntax error|System:"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    program: n.Program
+    sources: Sources
+    heads: list[heads.Head]
+
+    @property
+    def head(self) -> str:
+        """The value of Tapenade's `-head`."""
+        return " ".join(head.text(self.sources.names[head.key]) for head in self.heads)
+
+    @property
+    def block_data(self) -> list[str]:
+        """The files that Tapenade would garble, and does not need."""
+        return [name for name, text in self.sources.files.items() if text.splitlines()[-1].startswith("end block data")]
+
+
+def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
+    ready = prepare(program, options)
+    values = {"head": ready.head, "fatal": FATAL, "block_data": ready.block_data}
+    return files.folder(ready.program, ready.sources, None, "tapenade/Makefile.j2", **values)
+
+
+def prepare(program: n.Program, options: Options) -> Prepared:
+    hints = Hints()
+    program = hints.take(copy_program(program), options.checkpoint)
+    program = _scalar(_direct(program))
+    chosen = heads.choose(program, options)
+    differentiated = heads.reached(program, chosen)
+    program = _each(program, lambda p: storage.keep_allocated(p) if p.key in differentiated else p)
+    limits.check(program, differentiated)
+    support = Support(program)
+    program = support.apply(hints.put(program, differentiated))
+    program = heads.mention_state(_each(program, control.simplify), chosen)
+    settle_constants(program)
+    sources = print_program(program, expose=True, dialect=TapenadePrinter)
+    if support.module in program.modules:
+        sources = replace(sources, files={**sources.files, f"{support.module}.f90": support.text()})
+    return Prepared(program, sources, chosen)
+
+
+def _direct(program: n.Program) -> n.Program:
+    """Every call names its procedure and gives all its arguments, and every variable goes by its own name."""
+    program = _each(program, control.select_to_if, hoist_block_locals)
+    program = remove_procedure_variables(remove_classes(unify_commons(program)))
+    mark_changing_bounds(program, Effects(program))
+    program = remove_pointers(_with_effects(program, remove_associate))
+    program = parts.lift(state.hoist(program, everything=True))
+    return optional.specialise(program)
+
+
+def _scalar(program: n.Program) -> n.Program:
+    """Scalar arithmetic in loops, on arrays whose sizes are declared."""
+    entries = program.entries
+    program = _each(program, lambda procedure: signatures.make_entry_explicit(procedure, procedure.key in entries))
+    sizes = signatures.Sizes(program)
+    mark_changing_bounds(program, Effects(program))
+    program = _with_effects(program, remove_forall)
+    program = _with_effects(program, lambda procedure, effects: lower(procedure, effects, sizes))
+    program = _with_effects(program, storage.make_automatic)
+    program = signatures.finish(parts.outline(_each(program, storage.spell_reallocation)), sizes)
+    return _with_effects(program, hold_inquiries)

@@ -1,0 +1,155 @@
+"""Changes to how procedures are called. Entries keep their argument lists."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from fgpt.backends.fortran.tapenade.heads import is_continuous
+from fgpt.ir import build, constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.constructs import default_structure
+from fgpt.ir.passes.copy import declared_symbols
+
+
+def returns_by_argument(procedure: n.Procedure) -> bool:
+    result = procedure.result
+    return bool(result and (result.rank or result.type.derived or result.allocatable))
+
+
+def make_entry_explicit(procedure: n.Procedure, is_entry: bool) -> n.Procedure:
+    """Write out what happens unseen on entry: the copy of a VALUE, and the defaults of an INTENT(OUT) record."""
+    scope, start = build.Scope(procedure), []
+    copies: dict[n.Symbol, n.Expr] = {}
+    for dummy in formals(procedure):
+        if dummy.by_value and not dummy.optional:
+            copies[dummy] = scope.variable(dummy.name, dummy.type)
+            start.append(n.Assign(copies[dummy], n.Var(dummy), pos=dummy.pos))
+            dummy.by_value, dummy.intent = is_entry, "in"
+        elif dummy.type.derived and not (dummy.allocatable or dummy.optional):
+            if dummy.intent == "out" or dummy is procedure.result:
+                start.append(n.Assign(n.Var(dummy), default_structure(dummy.type), pos=dummy.pos))
+    return scope.finish((*start, *walk.substitute(procedure.body, copies)))
+
+
+def total_size(array: n.Expr) -> n.Expr:
+    return product([build.at_least_zero(build.extent(array, axis)) for axis in range(array.rank)])
+
+
+def product(factors: list[n.Expr]) -> n.Expr:
+    total: n.Expr = build.ONE
+    for factor in factors:
+        total = build.multiply(total, factor)
+    return total
+
+
+class Sizes:
+    """Gives each assumed-size dummy its last extent, as one more argument."""
+
+    def __init__(self, program: n.Program) -> None:
+        self.extents: dict[n.Symbol, n.Symbol] = {}
+        for procedure in program.procedures.values():
+            for dummy in procedure.args:
+                if dummy.type.base is n.Base.CHARACTER or not _is_open_ended(dummy, procedure):
+                    continue
+                if procedure.key not in program.entries:
+                    self._bound(dummy, procedure)
+                elif is_continuous(dummy.type):
+                    message = f"Tapenade needs the size of `{dummy.name}`, which {procedure.name} does not declare"
+                    raise refuse(dummy.pos, message, "Declare its extent, or call it from an entry that does.")
+
+    def _bound(self, dummy: n.Symbol, procedure: n.Procedure) -> None:
+        extent = n.Symbol(f"{dummy.name}_size", n.INTEGER, (), n.Storage.DUMMY, procedure.key, intent="in")
+        lower = dummy.dims[-1].lower or build.ONE
+        dummy.dims = (*dummy.dims[:-1], n.Dim(lower, build.subtract(build.add(lower, n.Var(extent)), 1)))
+        self.extents[dummy] = extent
+
+    def argument(self, actual: n.Expr, leading: list[n.Expr]) -> n.Expr:
+        if has_shape(actual, [*leading, None]):
+            return build.convert(build.extent(actual, actual.rank - 1), n.INTEGER)
+        size = total_size(actual)
+        return build.convert(build.binary("/", size, at_least_one(product(leading))) if leading else size, n.INTEGER)
+
+
+def at_least_one(count: n.Expr) -> n.Expr:
+    return build.add(build.at_least_zero(build.subtract(count, 1)), 1)
+
+
+def _is_open_ended(dummy: n.Symbol, procedure: n.Procedure) -> bool:
+    """`a(*)`, or the `a(1)` that older code has for it."""
+    if not dummy.dims:
+        return False
+    last = dummy.dims[-1]
+    one = (
+        isinstance(last.upper, n.Literal) and last.upper.value == 1 and constants.integer(last.lower or build.ONE) == 1
+    )
+    subscripts = (e.subscripts[-1] for e in walk.find(procedure.body, n.Index) if e.base == n.Var(dummy))
+    return last.assumed_size or (one and any(s not in (build.ONE, n.Range()) for s in subscripts))
+
+
+def finish(program: n.Program, sizes: Sizes) -> n.Program:
+    """Add the size arguments, make subroutines of the functions that need it, and drop what Tapenade misreads."""
+    effects = Effects(program)
+    declaring = callees([(s.dims, s.type.length) for p in program.procedures.values() for s in declared_symbols(p)])
+    for key in declaring:
+        declaring += [other for other in effects.calls[key] if other not in declaring]
+
+    def call(node: Any) -> Any:
+        if not isinstance(node, n.Call | n.FunctionCall) or not (callee := effects.callee(node)):
+            return node
+        actuals = dict(zip(callee.args, node.args, strict=False))
+        more = [
+            actual and sizes.argument(actual, [in_caller(e, callee, node) for e in extents(dummy)[:-1]])
+            for dummy, actual in actuals.items()
+            if dummy in sizes.extents
+        ]
+        return replace(node, args=(*node.args, *more))
+
+    def change(procedure: n.Procedure) -> n.Procedure:
+        args, result = procedure.args, procedure.result
+        if result and returns_by_argument(procedure) and procedure.key not in program.entries:
+            result.storage = n.Storage.DUMMY
+            result.name += "_result" * (result.name == procedure.name)
+            args, result = (*args, result), None
+        if result and result.name == procedure.name and not procedure.module:
+            result.name += "_result"  # Tapenade's copy of the function has a RESULT clause in any case
+        for symbol in declared_symbols(procedure):
+            symbol.contiguous = False
+        return replace(
+            procedure,
+            args=(*args, *(sizes.extents[dummy] for dummy in procedure.args if dummy in sizes.extents)),
+            result=result,
+            body=walk.rewrite(procedure.body, call),
+            pure=procedure.key in declaring,
+            elemental=False,
+            bind_c=procedure.bind_c if procedure.key in program.entries else None,
+        )
+
+    return build.each_procedure(program, change)
+
+
+def extents(symbol: n.Symbol) -> list[n.Expr]:
+    """Of an explicit-shape array, in the terms of the procedure that declares it."""
+    return [build.trips(dim.lower or build.ONE, dim.upper, build.ONE) for dim in symbol.dims if dim.upper]
+
+
+def in_caller(expr: n.Expr, callee: n.Procedure, call: n.Call | n.FunctionCall) -> n.Expr:
+    """An expression from the callee's declarations, in the terms of a call."""
+
+    def inquiry(node: Any) -> Any:
+        match node:
+            case n.Intrinsic("size" | "lbound" | "ubound", (n.Var(symbol) as array, dim)) if symbol in callee.args:
+                axis = (constants.integer(dim) or 0) - 1 if dim else -1
+                if node.name == "size" and symbol.dims[-1].upper:
+                    size = total_size(array) if dim is None else build.at_least_zero(build.extent(array, axis))
+                    return build.convert(size, node.type)
+                if node.name != "size" and axis >= 0 and symbol.dims[axis].lower:
+                    return build.convert(
+                        (build.lower if node.name == "lbound" else build.upper)(array, axis), node.type
+                    )
+        return node
+
+    actuals = {dummy: actual for dummy, actual in zip(callee.args, call.args, strict=False) if actual}
+    return walk.substitute(walk.rewrite(expr, inquiry), actuals)

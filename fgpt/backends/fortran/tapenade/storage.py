@@ -1,0 +1,320 @@
+"""Allocatables. Tapenade cannot reverse a DEALLOCATE, so none is left in the code that it differentiates.
+
+A local array becomes automatic: in the procedure if its bounds are known on entry, else in a BLOCK. What remains
+is allocated once and then kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fgpt.backends.fortran.tapenade.records import Resize, has_allocatables, with_defaults
+from fgpt.ir import build, constants, intrinsics, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.errors import refuse
+from fgpt.ir.printer import show
+
+
+@dataclass(frozen=True)
+class Reallocate(n.Allocate):
+    """What assignment does: nothing if the target has this shape already, whatever its lower bounds."""
+
+
+def is_known_on_entry(dims: Iterable[n.Dim], procedure: n.Procedure, effects: Effects) -> bool:
+    """Whether a declaration of the procedure could have these bounds, with the same meaning."""
+    effect = effects.of(procedure.body)
+
+    def known(node: Any) -> bool:
+        match node:
+            case None | n.Literal():
+                return True
+            case n.Intrinsic("size" | "lbound" | "ubound", (n.Var() | n.Component() as array, dim)):
+                symbol = walk.root(array)
+                assert symbol
+                exists = symbol in procedure.locals and not symbol.allocatable and isinstance(array, n.Var)
+                steady = exists or (given(symbol) and symbol not in effect.reshapes)
+                return steady and known(dim) and not any(walk.find(array, n.Index))
+            case n.Var(symbol):
+                return given(symbol) and symbol not in effect.writes and symbol.intent != "out"
+            case n.Binary("/", _, divisor) if not constants.integer(divisor):
+                return False
+            case n.Intrinsic(name, args):
+                return name in ("max", "min", "abs") and all(map(known, args))
+            case n.Binary(_, left, right):
+                return known(left) and known(right)
+            case n.Unary() | n.Paren() | n.Convert():
+                return known(node.operand)
+            case n.Component(base, field):
+                return not field.allocatable and known(base)
+        return False
+
+    def given(symbol: n.Symbol) -> bool:
+        return symbol.storage is not n.Storage.LOCAL and not symbol.optional
+
+    return all(known(dim.lower) and known(dim.upper) for dim in dims)
+
+
+def make_automatic(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """Changes declarations in place."""
+    passed = {
+        walk.root(actual)
+        for call in walk.walk(procedure.body)
+        if isinstance(call, n.Call | n.FunctionCall) and (callee := effects.callee(call))
+        for formal, actual in pairs(call, callee)
+        if formal.allocatable
+    }
+    local = [s for s in _in_order_of_allocation(procedure) if s.storage is n.Storage.LOCAL and s not in passed]
+    procedure = _count_from_one(procedure, local)
+    local = [symbol for symbol in local if _has_steady_bounds(_sites(procedure.body, n.Var(symbol)))]
+    for symbol in local:
+        procedure = _declared(symbol, procedure, effects)
+    single: list[n.Symbol] = []
+    for symbol in local:
+        if symbol.allocatable and symbol is not procedure.result and not has_allocatables(symbol.type):
+            var, scope, made = n.Var(symbol), build.Scope(procedure), list[n.Symbol]()
+            body = _one_for_each_site(_without_allocation(procedure.body, var, scope, keep=True), var, made, procedure)
+            if symbol not in walk.symbols(body):
+                procedure, single = scope.finish(body), single + made
+    scope = build.Scope(procedure)
+    return scope.finish(_in_blocks(procedure.body, single, scope, effects))
+
+
+def _in_order_of_allocation(procedure: n.Procedure) -> list[n.Symbol]:
+    targets = (stmt.target for stmt in walk.find(procedure.body, n.Allocate))
+    return [*{target.symbol: None for target in targets if isinstance(target, n.Var) and _is_plain(target.symbol)}]
+
+
+def _is_plain(symbol: n.Symbol) -> bool:
+    """Whether its declaration can say all but its bounds, and a new one needs no more than its defaults."""
+    if symbol.type.base is n.Base.CHARACTER:
+        return constants.integer(symbol.type.length) is not None
+    return symbol.allocatable
+
+
+def _sites(tree: Any, var: n.Var) -> list[n.Allocate]:
+    return [stmt for stmt in walk.find(tree, n.Allocate) if stmt.target == var]
+
+
+def _count_from_one(procedure: n.Procedure, arrays: list[n.Symbol]) -> n.Procedure:
+    """Without LBOUND of those that always start at 1."""
+
+    def known(node: Any) -> Any:
+        if isinstance(node, n.Intrinsic) and node.name == "lbound" and not node.rank and node.args[0] in plain:
+            return build.integer(1, node.type)
+        return _tidied(node)
+
+    plain = [n.Var(symbol) for symbol in arrays]
+    while True:
+        body = walk.rewrite(procedure.body, known)
+        kept = [var for var in plain if all(d.lower in (None, build.ONE) for s in _sites(body, var) for d in s.dims)]
+        if kept == plain:
+            return replace(procedure, body=body) if plain else procedure
+        plain = kept
+
+
+def _tidied(node: Any) -> Any:
+    sum = isinstance(node, n.Binary) and node.op in "+-" and node.type == n.INTEGER and not node.rank
+    return build.add(node, 0) if sum and not any(walk.find(node, n.FunctionCall)) else node
+
+
+def _has_steady_bounds(sites: list[n.Allocate]) -> bool:
+    """An assignment may keep other lower bounds than its own."""
+    assigned = len(sites) > 1 and any(isinstance(site, Reallocate) for site in sites)
+    return not assigned or len({tuple(dim.lower for dim in site.dims) for site in sites}) == 1
+
+
+def _declared(symbol: n.Symbol, procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """With its bounds in its declaration, if they can stand there."""
+    var, scope = n.Var(symbol), build.Scope(procedure)
+    first, *others = sites = _sites(procedure.body, var)
+    if any(site.dims != first.dims for site in others) or not is_known_on_entry(first.dims, procedure, effects):
+        return procedure
+    if symbol is procedure.result and any(s.storage is n.Storage.LOCAL for s in walk.symbols(first.dims)):
+        return procedure
+    explicit = [site for site in sites if not isinstance(site, Reallocate)]
+    if has_allocatables(symbol.type) and explicit and (others or id(first) in _repeated(procedure)):
+        return procedure  # a new record has none of its components allocated
+    body = _without_allocation(procedure.body, var, scope, keep=False)
+    symbol.dims, symbol.allocatable = _bare_dims(first.dims), False
+    return scope.finish(walk.rewrite(body, lambda node: _declared_bound(node, var)))
+
+
+def _repeated(procedure: n.Procedure) -> set[int]:
+    """The statements that may run more than once in a call, by id."""
+    statements = list(walk.statements(procedure.body))
+    if any(isinstance(stmt, n.Goto) for stmt in statements):
+        return set(map(id, statements))
+    return {id(s) for loop in statements if isinstance(loop, n.Do | n.While) for s in walk.statements(loop.body)}
+
+
+def _bare(count: n.Expr) -> n.Expr:
+    """Without MAX(count, 0), for a place where less than zero means zero."""
+    while isinstance(count, n.Intrinsic) and count.name == "max" and count.args[0] and count.args[1:] == (build.ZERO,):
+        count = count.args[0]
+    return count
+
+
+def _bare_dims(dims: Iterable[n.Dim]) -> tuple[n.Dim, ...]:
+    return tuple(replace(dim, upper=_bare(dim.upper)) if dim.upper and dim.lower == build.ONE else dim for dim in dims)
+
+
+def _declared_bound(node: Any, var: n.Var) -> Any:
+    """Subscripts that were written in terms of LBOUND read better, and can be analysed, without it."""
+    match node:
+        case n.Intrinsic("lbound", (array, n.Literal(int(number)))) if array == var:
+            return build.ONE if var.symbol.dims[number - 1].lower == build.ONE and node.type == n.INTEGER else node
+        case n.Intrinsic("ubound", (array, n.Literal(int(number)))) if array == var:
+            one = var.symbol.dims[number - 1].lower == build.ONE
+            return build.convert(build.at_least_zero(build.extent(var, number - 1)), node.type) if one else node
+        case n.Intrinsic("size", (array, n.Literal(int(number)))) if array == var:
+            return build.convert(build.at_least_zero(build.extent(var, number - 1)), node.type)
+        case n.Do(start=build.ONE, step=build.ONE):
+            return replace(node, stop=_bare(node.stop))
+    return _tidied(node)
+
+
+def _without_allocation(body: n.Body, var: n.Var, scope: build.Scope, keep: bool) -> n.Body:
+    """With a flag in place of ALLOCATED, if anything but a DEALLOCATE asks. `keep` leaves the ALLOCATEs."""
+    query = intrinsics.make("allocated", var)
+
+    def release(stmt: n.Stmt) -> n.Stmt:
+        guarded = isinstance(stmt, n.If) and stmt == n.If(query, (n.Deallocate(var),))
+        return n.Deallocate(var, pos=stmt.pos) if guarded else stmt
+
+    body = walk.map_statements(body, release)
+    flag = scope.variable(f"{var.symbol.name}_allocated", n.LOGICAL) if query in walk.find(body, n.Intrinsic) else None
+
+    def change(stmt: n.Stmt) -> list[n.Stmt]:
+        if not isinstance(stmt, n.Allocate | n.Deallocate) or stmt.target != var:
+            return [stmt]
+        allocates = isinstance(stmt, n.Allocate)
+        note = [n.Assign(flag, n.Literal(allocates, n.LOGICAL), pos=stmt.pos)] if flag else []
+        if allocates and not keep and var.type.derived and not isinstance(stmt, Reallocate):
+            note += with_defaults(var, stmt.pos)
+        return [*note, stmt] if keep and allocates else [*note]
+
+    body = walk.map_statements(body, change)
+    if flag is None:
+        return body
+    return n.Assign(flag, build.FALSE, pos=var.symbol.pos), *walk.rewrite(
+        body, lambda node: flag if node == query else node
+    )
+
+
+def _one_for_each_site(body: n.Body, var: n.Var, made: list[n.Symbol], procedure: n.Procedure) -> n.Body:
+    """From each ALLOCATE to the last use before the next, with an array of its own. Other uses keep `var`."""
+    for start, stmt in reversed(list(enumerate(body))):
+        if not isinstance(stmt, n.Allocate) or stmt.target != var:
+            inner = walk.map_bodies(stmt, lambda part: _one_for_each_site(part, var, made, procedure))
+            body = (*body[:start], inner, *body[start + 1 :])
+            continue
+        stop = _end_of_uses(body, start, var.symbol)
+        span = body[start:stop]
+        nested = any(walk.root(site.target) in made for site in walk.find(span, n.Allocate))
+        if not nested and not _is_entered(body[start:], procedure.body) and var.symbol not in walk.symbols(stmt.dims):
+            made.append(replace(var.symbol))
+            body = (*body[:start], *walk.substitute(span, {var.symbol: n.Var(made[-1])}), *body[stop:])
+    return body
+
+
+def _end_of_uses(body: n.Body, start: int, symbol: n.Symbol) -> int:
+    return max(i for i in range(start, len(body)) if symbol in walk.symbols(body[i])) + 1
+
+
+def _in_blocks(body: n.Body, single: list[n.Symbol], scope: build.Scope, effects: Effects) -> n.Body:
+    """Last first, so that each BLOCK holds the later ones whole."""
+    for start, stmt in reversed(list(enumerate(body))):
+        if isinstance(stmt, n.Allocate) and isinstance(stmt.target, n.Var) and stmt.target.symbol in single:
+            stop = _end_of_uses(body, start, stmt.target.symbol)
+            stop = len(body) if _is_entered(body[start:stop], body) else stop
+            body = (*body[:start], *_block(stmt, body[start + 1 : stop], scope, effects), *body[stop:])
+        else:
+            inner = walk.map_bodies(stmt, lambda part: _in_blocks(part, single, scope, effects))
+            body = (*body[:start], inner, *body[start + 1 :])
+    return body
+
+
+def _is_entered(inside: n.Body, whole: n.Body) -> bool:
+    """Whether a GOTO from the rest of the procedure lands in these statements."""
+    labels = {label.number for label in walk.find(inside, n.Label)}
+    own, total = (sum(jump.number in labels for jump in walk.find(tree, n.Goto)) for tree in (inside, whole))
+    return total > own
+
+
+def _block(allocate: n.Allocate, inside: n.Body, scope: build.Scope, effects: Effects) -> list[n.Stmt]:
+    symbol, out, pos = walk.root(allocate.target), list[n.Stmt](), allocate.pos
+    assert symbol
+
+    def held(bound: n.Expr) -> n.Expr:
+        plain = all(
+            not s.rank and not s.type.derived and s not in effects.of(inside).writes for s in walk.symbols(bound)
+        )
+        if plain and not any(walk.find(bound, n.FunctionCall | n.Intrinsic)):  # type: ignore[arg-type]
+            return bound
+        return constants.fold(bound) or scope.hold(f"{symbol.name.strip('_')}_bound", bound, out, pos)
+
+    own = n.Var(
+        replace(
+            symbol, dims=tuple(walk.map_children(dim, held) for dim in _bare_dims(allocate.dims)), allocatable=False
+        )
+    )
+    inside = walk.rewrite(walk.substitute(inside, {symbol: own}), lambda node: _declared_bound(node, own))
+    first = inside[0] if inside else None
+    if isinstance(first, n.Block) and first.locals:  # arrays that are allocated together share a BLOCK
+        return [*out, n.Block((*first.body, *inside[1:]), (own, *first.locals), pos=pos)]
+    return [*out, n.Block(inside, (own,), pos=pos)]
+
+
+def spell_reallocation(procedure: n.Procedure) -> n.Procedure:
+    """With DEALLOCATE, for the variables that stay allocatable."""
+
+    def change(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:
+        if not isinstance(stmt, Reallocate):
+            return stmt
+        there, pos = intrinsics.make("allocated", stmt.target), stmt.pos
+        sizes = (
+            build.at_least_zero(build.trips(dim.lower or build.ONE, dim.upper or build.ONE, build.ONE))
+            for dim in stmt.dims
+        )
+        differs = [
+            build.binary("/=", build.inquiry("size", stmt.target, axis), size) for axis, size in enumerate(sizes)
+        ]
+        allocate = n.Allocate(stmt.target, stmt.dims, pos=pos)
+        again = n.If(build.connect("or", differs), (Resize(stmt.target, pos=pos), allocate), pos=pos)
+        return (
+            n.If(there, (again,), (allocate,), pos=pos) if differs else n.If(build.negate(there), (allocate,), pos=pos)
+        )
+
+    return replace(procedure, body=walk.map_statements(procedure.body, change))
+
+
+def keep_allocated(procedure: n.Procedure) -> n.Procedure:
+    """Drop a local's last DEALLOCATE, which returning does anyway, and stop where assignment would change a shape."""
+    statements = list(walk.statements(procedure.body))
+    repeated = _repeated(procedure)
+
+    def is_last(stmt: n.Deallocate) -> bool:
+        symbol, name = walk.root(stmt.target), walk.last_name(stmt.target)
+        if symbol not in procedure.locals or symbol.is_state or not name or not name.allocatable:
+            return False
+        later = statements[next(i for i, other in enumerate(statements) if other is stmt) + 1 :]
+        rest = (walk.header(other) for other in later if not _only_frees(other))
+        return not (id(stmt) in repeated or symbol in walk.symbols([*rest]))
+
+    def change(stmt: n.Stmt) -> list[n.Stmt]:
+        if isinstance(stmt, n.If) and isinstance(next(iter(stmt.body), None), Resize):
+            message = f"fgpt: the Tapenade version cannot change the shape of {show(stmt.body[0].target)} by assignment"  # type: ignore[attr-defined]
+            return [replace(stmt, body=(n.Stop(n.Literal(message, n.STRING), True, pos=stmt.pos),))]
+        return [] if id(stmt) in last or (isinstance(stmt, n.If) and _only_frees(stmt) and not stmt.body) else [stmt]
+
+    last = {id(stmt) for stmt in statements if type(stmt) is n.Deallocate and is_last(stmt)}
+    return replace(procedure, body=walk.map_statements(procedure.body, change))
+
+
+def _only_frees(stmt: n.Stmt) -> bool:
+    if isinstance(stmt, n.If) and isinstance(stmt.condition, n.Intrinsic) and stmt.condition.name == "allocated":
+        return not stmt.otherwise and all(map(_only_frees, stmt.body))
+    return isinstance(stmt, n.Deallocate)

@@ -1,0 +1,61 @@
+"""SIZE, LBOUND and UBOUND leave subscripts. Where one stays, Tapenade saves a whole array from that element on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fgpt.ir import build, constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.passes.calls import hoist
+
+
+def hold_inquiries(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    scope = build.Scope(procedure)
+    names: dict[n.Expr, n.Var] = {}
+
+    def sequence(body: n.Body) -> list[n.Stmt]:
+        return [new for old in body for new in statement(old)]
+
+    def statement(stmt: n.Stmt) -> list[n.Stmt]:
+        found = _inquiries(stmt if isinstance(stmt, n.Do) else walk.header(stmt))
+        steady = [call for call in found if _is_steady(call, stmt, effects)]
+        for call in steady:
+            if call not in names:
+                names[call] = scope.variable(
+                    f"{getattr(walk.last_name(call.args[0]), 'name', '')}_{call.name}", call.type
+                )
+        before = [n.Assign(names[call], call, pos=stmt.pos) for call in steady]
+
+        def held(node: Any) -> Any:
+            return names[node] if isinstance(node, n.Intrinsic) and node in steady else node
+
+        if isinstance(stmt, n.Do):
+            stmt = walk.rewrite(stmt, held)
+        else:
+            stmt = walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, held))
+        rest = [] if isinstance(stmt, n.Io) else _inquiries(walk.header(stmt))
+        stmt = walk.map_bodies(stmt, sequence)
+        return [*before, *hoist(stmt, lambda node: isinstance(node, n.Intrinsic) and node in rest, scope)]
+
+    return scope.finish(sequence(procedure.body))
+
+
+def _inquiries(tree: n.Stmt) -> list[n.Intrinsic]:
+    calls = walk.find([index.subscripts for index in walk.find(tree, n.Index)], n.Intrinsic)
+    return list(dict.fromkeys(call for call in calls if call.name in ("size", "lbound", "ubound") and not call.rank))
+
+
+def _is_steady(call: n.Intrinsic, stmt: n.Stmt, effects: Effects) -> bool:
+    """Whether it may be asked before the statement, with the same answer."""
+    array, dim = (*call.args, None)[:2]
+    symbol = walk.root(array)
+    if symbol is None or symbol.optional or any(walk.find(array, n.Index)) or (dim and constants.integer(dim) is None):
+        return False
+    indirect = any(_is_deferred(c.base) for c in walk.find(array, n.Component))
+    return symbol not in effects.of(stmt).reshapes and not indirect and not isinstance(stmt, n.While)
+
+
+def _is_deferred(record: n.Expr) -> bool:
+    symbol = walk.last_name(record)
+    return bool(symbol and (symbol.allocatable or symbol.pointer))
