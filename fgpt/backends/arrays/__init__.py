@@ -1,1 +1,1 @@
-"""The array form: loops turned into masked whole-array operations."""
+"""Turns lowered Fortran into whole-array Python, for NumPy and for JAX."""

@@ -69,7 +69,11 @@ class BindingTimes:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
             counter = symbol in _reached(self._sizes[symbol], self._sizes)
             steady = symbol not in self._stepped or (symbol in self.wanted and not counter)
-            if symbol in self.needed or symbol.type.base is n.Base.CHARACTER or (setting and steady and symbol not in self._dynamic):
+            if (
+                symbol in self.needed
+                or symbol.type.base is n.Base.CHARACTER
+                or (setting and steady and symbol not in self._dynamic)
+            ):
                 found.add(symbol)
         return found
 
@@ -85,7 +89,9 @@ class BindingTimes:
             bounds = self._read([symbol.dims])
             (self._wanted if symbol.storage is n.Storage.DUMMY else self._needed).update(bounds)
             self._needed |= self._read(symbol.type.length)
-        asked = {s for c in walk(procedure.body) if isinstance(c, n.Intrinsic) and c.name == "allocated" for s in symbols(c)}
+        asked = {
+            s for c in walk(procedure.body) if isinstance(c, n.Intrinsic) and c.name == "allocated" for s in symbols(c)
+        }
         self._body(procedure.body, procedure, set(), asked)
 
     def _read(self, tree: Any) -> set[n.Symbol]:
@@ -158,7 +164,9 @@ class BindingTimes:
         if isinstance(stmt, n.Io | n.IntrinsicCall):
             return "io" in self.effects.of(stmt).actions
         keys = {node.key for node in walk(header(stmt)) if isinstance(node, n.ProcedureRef)}
-        return bool(keys & self._insisting or (procedure.key in self.effects.recursive and keys & self.effects.recursive))
+        return bool(
+            keys & self._insisting or (procedure.key in self.effects.recursive and keys & self.effects.recursive)
+        )
 
     def _node(self, node: n.Node, conditions: set[n.Symbol]) -> None:
         match node:

@@ -80,7 +80,7 @@ class Dependences:
             self._liveness[procedure.key] = Liveness(self.flow, procedure)
         return self._liveness[procedure.key]
 
-    def classify(self, loop: n.Do | n.While, procedure: n.Procedure) -> LoopClass:
+    def classify(self, loop: n.Do | n.While, procedure: n.Procedure, vouched: bool = False) -> LoopClass:
         """`loop` is a statement of `procedure`. A loop that prints or stops can be independent: see its effects."""
         if isinstance(loop, n.While):
             return LoopClass("iteration", "its number of trips is not known beforehand")
@@ -112,7 +112,9 @@ class Dependences:
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
-            elif not (loop.concurrent and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)):
+            elif not (
+                (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)
+            ):
                 if symbol not in trip.exposed and symbol in live:
                     conflict = f"{symbol.name} is set on only some trips and used after the loop"
                 return LoopClass("recurrence", conflict, symbol)

@@ -27,7 +27,11 @@ def drop_needless_moves(procedure: n.Procedure, effects: Effects) -> n.Procedure
                 written.update(effects.of(inner).writes)
         return tuple(kept)
 
-    return replace(procedure, body=map_statements(procedure.body, change)) if build.contains(procedure, n.Move) else procedure
+    return (
+        replace(procedure, body=map_statements(procedure.body, change))
+        if build.contains(procedure, n.Move)
+        else procedure
+    )
 
 
 def hoist_moves(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -55,7 +59,9 @@ def _steady_move(loop: n.Do, effects: Effects) -> n.Move | None:
             continue
         pair = (move, n.Move(move.value, move.target))
         others = (access for stmt in inside if stmt not in pair for access in effects.accesses(stmt))
-        jumps = any(isinstance(s, n.Return) or (isinstance(s, n.Exit | n.Cycle) and s.name != loop.name) for s in inside)
+        jumps = any(
+            isinstance(s, n.Return) or (isinstance(s, n.Exit | n.Cycle) and s.name != loop.name) for s in inside
+        )
         disturbed = boxes in written and (jumps or any(access.symbol is boxes for access in others))
         if not disturbed and not (symbols(move.value).keys() - {boxes}) & written.keys():
             return move

@@ -29,13 +29,14 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
             raise refuse(stmt.pos, "this implied DO cannot be translated", "Write it as a DO loop.")
         if (
             isinstance(node, n.Binary)
-            and node.op == "and"
-            and _asks_presence(node.left)
+            and node.op in ("and", "or")
+            and asks_presence(node.left)
             and any(map(wanted, walk(node.right)))
         ):
             both = scope.variable("both", node.type)
             inner = hoist(n.Assign(both, node.right, pos=stmt.pos), wanted, scope)
-            out.extend([n.Assign(both, visit(node.left), pos=stmt.pos), n.If(both, inner, pos=stmt.pos)])
+            undecided = both if node.op == "and" else build.negate(both)
+            out.extend([n.Assign(both, visit(node.left), pos=stmt.pos), n.If(undecided, inner, pos=stmt.pos)])
             return both
         chosen, new = wanted(node), map_children(node, visit)
         if not chosen or (isinstance(stmt, n.Assign) and node is stmt.value and _is_plain(stmt)):
@@ -47,10 +48,10 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
     return *out, last
 
 
-def _asks_presence(expr: n.Expr) -> bool:
-    return not expr.rank and any(
-        call.name in ("present", "allocated", "associated") for call in find(expr, n.Intrinsic)
-    )
+def asks_presence(expr: n.Expr, only: bool = False) -> bool:
+    """With `only`, it must use no variable in any other way."""
+    asking = [call for call in find(expr, n.Intrinsic) if call.name in ("present", "allocated", "associated")]
+    return not expr.rank and bool(asking) and (not only or len(asking) == len(list(find(expr, n.Var))))
 
 
 def _is_plain(stmt: n.Assign) -> bool:

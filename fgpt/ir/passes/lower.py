@@ -13,13 +13,15 @@ from functools import partial
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
+from fgpt.ir.analysis.directives import Directives, find_directives
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.allocation import simplify_allocation
 from fgpt.ir.passes.bounds import mark_changing_bounds, track_lower_bounds
 from fgpt.ir.passes.boxes import drop_needless_moves, hoist_moves
+from fgpt.ir.passes.calling import end_program, fix_arguments, separate_presence
 from fgpt.ir.passes.calls import separate_calls
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.copy import copy_program
@@ -37,11 +39,13 @@ class Lowered:
     program: n.Program
     loops: dict[tuple[str, str], LoopClass]  # by procedure key and loop name
     declared: dict[n.Symbol, tuple[n.Dim, ...]]  # the entries' argument bounds, before records were taken apart
+    directives: dict[Position, Directives]
 
 
-def lower(program: n.Program, tunable: Sequence[str] = ()) -> Lowered:
+def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = ()) -> Lowered:
     program = copy_program(program)
-    program = _each(program, structure_gotos, remove_select, hoist_block_locals)
+    program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
+    directives = find_directives(program, implicit)
     mark_changing_bounds(program, Effects(program))
     program = _with_effects(program, remove_associate)
     program = lift_internal_procedures(program)
@@ -51,6 +55,7 @@ def lower(program: n.Program, tunable: Sequence[str] = ()) -> Lowered:
     mark_changing_bounds(program, effects)
     program = _each(track_lower_bounds(program, effects), simplify_allocation)
     program = _with_effects(program, remove_forall, separate_calls)
+    program = _each(_with_effects(program, fix_arguments), separate_presence)
     declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
     if (split := split_records(program, Effects(program))) is not program:
         program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
@@ -60,12 +65,12 @@ def lower(program: n.Program, tunable: Sequence[str] = ()) -> Lowered:
     program = _with_effects(program, expose_subscripts)
     dependences = Dependences(program)
     loops = {
-        (key, loop.name): dependences.classify(loop, procedure)
+        (key, loop.name): dependences.classify(loop, procedure, directives.get(loop.pos, Directives()).independent)
         for key, procedure in program.procedures.items()
         for loop in statements(procedure.body)
         if isinstance(loop, n.Do | n.While)
     }
-    return Lowered(_each(program, remove_jumps), loops, declared)
+    return Lowered(_each(program, remove_jumps), loops, declared, directives)
 
 
 def _each(program: n.Program, *passes: Callable[[n.Procedure], n.Procedure]) -> n.Program:

@@ -82,9 +82,13 @@ class _Splitter:
         for symbol in declared_symbols(procedure):
             symbol.dims = map_children(symbol.dims, self.expression)
             if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
-                raise refuse(symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first.")
+                raise refuse(
+                    symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
+                )
         if self.opened:
-            raise refuse(self.pos, "a declared bound uses an allocatable component of an array", "Pass it as an argument.")
+            raise refuse(
+                self.pos, "a declared bound uses an allocatable component of an array", "Pass it as an argument."
+            )
 
     def body(self, body: n.Body) -> n.Body:
         return tuple(new for old in body for new in self.statement(old))
@@ -100,7 +104,9 @@ class _Splitter:
                 return self.body(scalarise(stmt, self.scope, self.effects))
             case n.Call() if any(map(_is_record_value, stmt.args)):
                 held: list[n.Stmt] = []
-                args = [self.scope.hold("record", a, held, stmt.pos) if a and _is_record_value(a) else a for a in stmt.args]
+                args = [
+                    self.scope.hold("record", a, held, stmt.pos) if a and _is_record_value(a) else a for a in stmt.args
+                ]
                 return self.body((*held, replace(stmt, args=tuple(args))))
             case n.While(condition) if any(_is_boxed(node) for node in find(condition, n.Component)):
                 return self.body(hoist(stmt, lambda node: node is condition, self.scope))
@@ -124,13 +130,21 @@ class _Splitter:
                 return self._member(self.expression(base), field)
             case n.Index(n.Component(base, field) as inner, subscripts) if not _is_record_value(base):
                 whole, subscripts = self.expression(inner), map_children(subscripts, self.expression)
-                outer = whole.subscripts[field.rank :] if isinstance(whole, n.Index) else (n.Range(),) * (whole.rank - field.rank)
+                outer = (
+                    whole.subscripts[field.rank :]
+                    if isinstance(whole, n.Index)
+                    else (n.Range(),) * (whole.rank - field.rank)
+                )
                 return n.Index(whole.base if isinstance(whole, n.Index) else whole, (*subscripts, *outer))
             case n.Index(n.Component() as inner, subscripts):
                 return n.Index(self.expression(inner), map_children(subscripts, self.expression))
             case n.Intrinsic("size" | "shape", (n.Expr() as array, *rest)) if array.type.derived:
-                return replace(node, args=(self._outline(self.expression(array)), *map_children(tuple(rest), self.expression)))
-            case n.ImpliedDo() if any(_is_boxed(inner) and node.var.symbol in symbols(inner) for inner in find(node, n.Component)):
+                return replace(
+                    node, args=(self._outline(self.expression(array)), *map_children(tuple(rest), self.expression))
+                )
+            case n.ImpliedDo() if any(
+                _is_boxed(inner) and node.var.symbol in symbols(inner) for inner in find(node, n.Component)
+            ):
                 raise refuse(self.pos, "this implied DO runs over allocatable components", "Write it as a DO loop.")
         return map_children(node, self.expression)
 
@@ -157,7 +171,9 @@ class _Splitter:
         if member.rank > records.rank:
             subscripts = member.subscripts if isinstance(member, n.Index) else (n.Range(),) * member.rank
             firsts = tuple(dim.lower or build.ONE for dim in field.dims)
-            member = n.Index(member.base if isinstance(member, n.Index) else member, (*firsts, *subscripts[field.rank :]))
+            member = n.Index(
+                member.base if isinstance(member, n.Index) else member, (*firsts, *subscripts[field.rank :])
+            )
         return self._outline(member) if member.type.derived else member
 
     def _field(self, value: n.Expr, field: n.Symbol) -> n.Expr:
@@ -186,7 +202,11 @@ class _Splitter:
             case n.ArrayConstructor(items) if not field.rank and all(isinstance(item, n.Expr) for item in items):
                 return n.ArrayConstructor(tuple(self._field(item, field) for item in items), field.type)  # type: ignore[arg-type]
             case n.Index(base, subscripts) if not field.rank:
-                dims = symbol.dims if (symbol := root(base)) and isinstance(base, n.Var) else (n.Dim(build.ONE),) * base.rank
+                dims = (
+                    symbol.dims
+                    if (symbol := root(base)) and isinstance(base, n.Var)
+                    else (n.Dim(build.ONE),) * base.rank
+                )
                 name = f"{symbol.name if symbol else 'table'}_{field.name}"
                 values = self._field(base, field)
                 table = n.Symbol(name, field.type, dims, n.Storage.PARAMETER, symbol.owner if symbol else "", values)

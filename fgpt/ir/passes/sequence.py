@@ -18,7 +18,9 @@ def mark_assumed_size(procedure: n.Procedure) -> None:
     for symbol in procedure.args:
         if symbol.rank and symbol.dims[-1] == n.Dim(build.ONE, build.ONE):
             indexed = [i.subscripts[-1] for i in find(procedure.body, n.Index) if i.base == n.Var(symbol)]
-            passed = any(n.Var(symbol) in call.args for kind in (n.Call, n.FunctionCall) for call in find(procedure.body, kind))  # type: ignore[attr-defined]
+            passed = any(
+                n.Var(symbol) in call.args for kind in (n.Call, n.FunctionCall) for call in find(procedure.body, kind)
+            )  # type: ignore[attr-defined]
             whole = sum(var.symbol is symbol for var in find(procedure.body, n.Var)) > len(indexed) and not passed
             if not whole and (passed or any(last not in (build.ONE, n.Range()) for last in indexed)):
                 symbol.dims = (*symbol.dims[:-1], n.Dim(build.ONE, None, assumed_size=True))
@@ -30,7 +32,9 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         if callee is None or callee.replacement:
             return node
         args = tuple(
-            _conformed(actual, dummy_extents(formal, node, callee)) if actual and _by_storage(formal, callee) else actual
+            _conformed(actual, dummy_extents(formal, node, callee))
+            if actual and _by_storage(formal, callee)
+            else actual
             for formal, actual in zip(formals(callee), node.args, strict=False)
         )
         return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)

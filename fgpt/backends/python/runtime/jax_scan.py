@@ -64,6 +64,8 @@ def scan(
     """
     if not steps:
         return (*carry, *(level.array for level in write))
+    if any(level.array is None for level in (*read, *write)):
+        return _without_absent(body, steps, carry, read, write)
     carried = Carry(carry)
     count = len(carried.arrays)
     counter = np.int32 if all(-(2**31) <= k < 2**31 for k in (steps[0], steps[-1])) else np.int64
@@ -80,6 +82,18 @@ def scan(
     with inside():
         results = _run(step, len(steps), carried.arrays, list(map(route, read)), list(map(route, write)))
     return (*carried.unpack(results[:count]), *results[count:])
+
+
+def _without_absent(
+    body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level]
+) -> tuple[Any, ...]:
+    """The slices of an absent or unallocated array are None."""
+    slices = tuple(level.array is not None for level in (*read, *write) for _ in range(1 + level.behind))
+    inputs = (True,) * len(carry) + slices
+    outputs = (True,) * len(carry) + present([level.array for level in write])
+    read, write = ([level for level in levels if level.array is not None] for levels in (read, write))
+    results = scan(lambda k, *values: chosen(body(k, *spread(inputs, values)), outputs), steps, carry, read, write)
+    return tuple(spread(outputs, results))
 
 
 def _nth(positions: range, trip: Any) -> Any:

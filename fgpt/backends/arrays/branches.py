@@ -1,0 +1,80 @@
+"""IF: a Python `if` where the condition is one known value, and otherwise both branches under masks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fgpt.backends.arrays import carries, expressions, statements, stores
+from fgpt.backends.arrays import code as c
+from fgpt.backends.arrays import values as v
+from fgpt.backends.arrays.frame import Frame
+from fgpt.backends.arrays.values import Value
+from fgpt.ir import nodes as n
+
+# A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
+_SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
+
+
+def branch(frame: Frame, stmt: n.If) -> None:
+    condition = expressions.value(frame, stmt.condition)
+    after = frame.live.after(stmt)
+    if mark := frame.marks.get(id(stmt)):
+        condition = mark(frame, condition)
+    if condition.fixed:
+        parts = [lambda part=part: statements.body(frame, part) for part in (stmt.body, stmt.otherwise)]
+        choose(frame, condition.code, parts, after)
+        return
+    outer = frame.mask
+    mask = frame.hold_mask(v.both(outer, stores.unshared(frame, condition)), id(stmt))
+    _masked(frame, stmt.body, mask, frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after, after)
+    if stmt.otherwise:
+        mask = frame.hold_mask(v.both(outer, v.negation(mask)), id(stmt), "else")
+        _masked(frame, stmt.otherwise, mask, after, after)
+
+
+def choose(frame: Frame, test: c.Code, parts: list[Callable[..., None]], live: frozenset[n.Symbol]) -> None:
+    """Emit an `if` with two branches, after both of which every variable has the same lanes."""
+    start, ends, suites = frame.facts, [], []
+    for part in parts:
+        frame.facts = dict(start)
+        with frame.suite() as out:
+            part()
+        ends.append(frame.facts)
+        suites.append(out)
+    changed = [symbol for symbol in ends[0] | ends[1] if ends[0].get(symbol) != ends[1].get(symbol)]
+    kept = [symbol for symbol in changed if symbol.rank or symbol.allocatable or frame.is_kept(symbol, live)]
+    joined = {s: (ends[0].get(s) or ends[1][s]).join(ends[1].get(s)) for s in kept}
+    for facts, out in zip(ends, suites, strict=True):
+        frame.facts = facts
+        with frame.using(out=out):
+            for symbol, wanted in joined.items():
+                frame.conform(symbol, wanted)
+    for symbol in changed:
+        if symbol not in joined:
+            frame.facts.pop(symbol, None)
+    frame.out.append(c.Branch(test, tuple(suites[0]), tuple(suites[1])))
+
+
+def _masked(frame: Frame, body: n.Body, mask: Value, waiting: frozenset[n.Symbol], after: frozenset[n.Symbol]) -> None:
+    weight, effect = frame.unit.weight(body), frame.effects.of(body)
+    with frame.masked(mask, waiting):
+        if not frame.jax or not mask.traced:
+            if weight < _SKIPPED_IN_NUMPY and "iterate" not in effect.actions:
+                statements.body(frame, body)
+                return
+            kept = carries.kept(frame, body, after, arrays=True)
+            suite = carries.settle(frame, body[0], body, kept, lambda: statements.body(frame, body))
+            frame.out.append(c.Branch(c.call(c.attribute(mask.code, "any")), suite))
+        elif weight < _SKIPPED_IN_JAX or frame.marks or not _skip(frame, body, mask, after):
+            statements.body(frame, body)
+
+
+def _skip(frame: Frame, body: n.Body, mask: Value, after: frozenset[n.Symbol]) -> bool:
+    def attempt() -> None:
+        carry = carries.Carry(frame, body, carries.kept(frame, body, after))
+        suite = carry.settle(body[0], lambda: statements.body(frame, body))
+        name = frame.fresh("branch", ("branch", id(body[0])), numbered=True)
+        carry.define(name, [], [], suite, [], [])
+        carry.call(c.call("ft.when", mask.code, c.name(name), *carry.values()), [])
+
+    return carries.tried(frame, body[0], "when", attempt, lambda error: error.traced)

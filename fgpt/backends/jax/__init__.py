@@ -1,1 +1,0 @@
-"""The array form made functional and printed as JAX."""

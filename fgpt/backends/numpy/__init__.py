@@ -1,1 +1,0 @@
-"""The array form printed as NumPy."""

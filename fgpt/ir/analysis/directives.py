@@ -1,0 +1,77 @@
+"""`!$fgpt` comments above loops, and the options that say the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import PurePath
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import NOWHERE, Position, refuse
+from fgpt.ir.walk import bodies, statements
+
+_GRAMMAR = r"""
+start: "$fgpt" clause (","? clause)*
+clause: "max_iterations" "(" /[1-9][0-9]{0,8}/ ")" -> max_iterations
+      | "implicit" -> implicit
+      | "independent" -> independent
+%ignore /[ \t]+/
+"""
+_HINT = "Write !$fgpt max_iterations(N), !$fgpt implicit or !$fgpt independent on the line above a loop."
+
+
+@dataclass(frozen=True)
+class Directives:
+    max_iterations: int | None = None
+    implicit: bool = False  # differentiate at the solution
+    independent: bool = False  # the user vouches that trips store to different elements
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+def _parsed(comment: n.Comment, found: Directives) -> Directives:
+    try:
+        tree = _parser().parse(comment.text.lower().partition("!")[0].strip())
+    except UnexpectedInput:
+        raise refuse(comment.pos, "this directive is not understood", _HINT) from None
+    for clause in tree.children:
+        assert isinstance(clause, Tree)
+        numbers = [int(token) for token in clause.children if isinstance(token, Token)]
+        found = replace(found, **{str(clause.data): numbers[0] if numbers else True})  # type: ignore[arg-type]
+    return found
+
+
+def find_directives(program: n.Program, implicit: Sequence[str] = ()) -> dict[Position, Directives]:
+    """By the position of the loop. GOTOs must be structured already."""
+    found: dict[Position, Directives] = {}
+    for procedure in program.procedures.values():
+        for body in (procedure.body, *(part for stmt in statements(procedure.body) for part in bodies(stmt))):
+            for place, stmt in enumerate(body):
+                if isinstance(stmt, n.Comment) and stmt.text.lower().startswith("$fgpt"):
+                    loop = next((s for s in statements(body[place:]) if not isinstance(s, n.Comment | n.Block)), None)
+                    if not isinstance(loop, n.Do | n.While):
+                        raise refuse(stmt.pos, "no loop follows this directive", _HINT)
+                    found[loop.pos] = _parsed(stmt, found.get(loop.pos, Directives()))
+    for name in implicit:
+        loops = [loop for procedure in program.procedures.values() for loop in _named(name, procedure)]
+        if not loops:
+            raise refuse(
+                NOWHERE, f"--implicit {name}: the entries reach no such iteration", "Name a procedure, or FILE:LINE."
+            )
+        found |= {loop.pos: replace(found.get(loop.pos, Directives()), implicit=True) for loop in loops}
+    return found
+
+
+def _named(name: str, procedure: n.Procedure) -> list[n.Stmt]:
+    loops = [stmt for stmt in statements(procedure.body) if isinstance(stmt, n.Do | n.While)]
+    if name.lower() in (procedure.name, procedure.key):
+        left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
+        returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]
+        return [loop for loop in loops if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:]]
+    return [loop for loop in loops if f"{PurePath(loop.pos.file).name}:{loop.pos.line}" == PurePath(name).name]
