@@ -18,7 +18,7 @@ from fgpt.config import PYTHON_TARGETS, Config
 from fgpt.frontend.load import load
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.options import Options
-from fgpt.verify import cases, coverage, divergence, gfortran, loading, snapshot
+from fgpt.verify import cases, coverage, divergence, gfortran, loading, offload, snapshot
 from fgpt.verify.cases import Case, Session, Start
 from fgpt.verify.compare import read_tolerances
 from fgpt.verify.diagnosis import CHECKED, Diagnosis
@@ -202,12 +202,9 @@ class Verification:
 
     def _generated_fortran(self, target: str) -> None:
         files = self.files(target)
-        offload = _hook("offload") if target in ("openacc", "openmp") else None
-        variants = offload.variants(files, target, self.program) if offload else [Variant(target, files)]
-        for variant in variants:
-            checks = self._variant(variant)
-        if offload:
-            checks[0].errors += offload.findings(files, target, self.program)
+        offloaded = target in ("openacc", "openmp")
+        for variant in offload.variants(files, target, self.scratch) if offloaded else [Variant(target, files)]:
+            self._variant(variant)
         if target == "tapenade" and self.settings.gradients:
             calls = [snapshot.read(call.recorded) for call in self.cases[0]]
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
