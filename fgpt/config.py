@@ -57,6 +57,10 @@ SETTINGS = (
         short="-D",
     ),
     Setting("cpp", "cpp", "Preprocess every file, not only those with an upper-case suffix.", bool),
+    Setting("free-form", "free_form", "Read .f and .F files in free form too, as -ffree-form does.", bool),
+    Setting(
+        "fixed-line-length", "fixed_line_length", "The last column of fixed form; 72 by default.", int, metavar="N"
+    ),
     Setting("default-real", "default_real", "8 acts as -fdefault-real-8 -fdefault-double-8.", int, choices=(4, 8)),
     Setting("layout", "layout", "Axis order in Python: as declared, or reversed and faster.", choices=("fortran", "c")),
     _list("ignore", "ignore", "Drop calls to a routine. Glob patterns are allowed."),

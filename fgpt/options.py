@@ -14,6 +14,8 @@ class Options:
     include_dirs: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
     cpp: bool = False
+    free_form: bool = False  # whatever the suffix
+    fixed_line_length: int = 72
     default_real: int = 4
     layout: str = "fortran"
     ignore: tuple[str, ...] = ()

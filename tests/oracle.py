@@ -133,6 +133,7 @@ class Probe:
         options = self.options
         flags = ["-O0", "-ffp-contract=off", *(["-cpp"] if options.cpp else [])]
         flags += ["-fdefault-real-8", "-fdefault-double-8"] if options.default_real == 8 else []
+        flags += [f"-ffixed-line-length-{options.fixed_line_length}", *["-ffree-form"] * options.free_form]
         flags += [*(f"-D{define}" for define in options.defines), *(f"-I{path}" for path in options.include_dirs)]
         return compile_library(options.sources, flags)
 

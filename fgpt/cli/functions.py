@@ -17,6 +17,7 @@ from fgpt.options import Options
 from fgpt.stack import with_deep_stack
 
 if TYPE_CHECKING:
+    from fgpt.inspection.report import EntryReport, Survey
     from fgpt.translation import Generated
     from fgpt.verify.bench import Benchmark
     from fgpt.verify.results import Report
@@ -41,6 +42,14 @@ def verify(sources: Sources = (), **keywords: Any) -> Report:
 
     options, targets, config, flags = arguments("verify", sources, keywords)
     return with_deep_stack(lambda: verify(options, targets, config, Settings(**flags)))
+
+
+def inspect(sources: Sources = (), **keywords: Any) -> EntryReport | Survey:
+    """As `fgpt inspect`. The report prints as the command does, and has `to_json()`."""
+    from fgpt.inspection.run import inspect
+
+    options, targets, _, flags = arguments("inspect", sources, keywords)
+    return inspect(options, targets[0], flags["all"])
 
 
 def bench(sources: Sources = (), **keywords: Any) -> Benchmark:

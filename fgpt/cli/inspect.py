@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import click
 
 from fgpt.cli.shared import source_options
@@ -13,11 +11,11 @@ from fgpt.options import Options
 
 @click.command()
 @source_options
-@click.option("--all", "every", is_flag=True, help="List every procedure, even if fgpt.toml names entries.")
+@click.option("--all", is_flag=True, help="List every procedure, even if fgpt.toml names entries.")
 @click.option("--json", is_flag=True, help="Print the report as JSON.")
-def command(options: Options, targets: tuple[str, ...], config: Config, every: bool, json: bool) -> None:
+def command(options: Options, targets: tuple[str, ...], config: Config, all: bool, json: bool) -> None:
     """Show what entries reach and what blocks them. Without an entry, list which procedures translate."""
     from fgpt.inspection.run import inspect
 
-    report = inspect(replace(options, entries=()) if every else options, targets[0])
+    report = inspect(options, targets[0], all)
     click.echo(report.to_json() if json else report)

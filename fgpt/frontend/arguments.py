@@ -59,7 +59,7 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
             continue
         ranks = dummy.rank == value.rank or procedure.elemental
         if not exact and is_contiguous_dummy(dummy):
-            ranks = not is_lone_scalar(dummy, value) or not procedure.module and _may_have_one_element(dummy)
+            ranks = not is_lone_scalar(dummy, value) or not procedure.module
         if not values.accepts(dummy.type, value.type) or not ranks:
             wanted, given = values.describe(dummy.type, dummy.rank), values.describe(value.type, value.rank)
             raise Mismatch(f"its argument '{dummy.name}' is {wanted}, and is given {given}")
@@ -69,7 +69,7 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
             _check_use(dummy, value)
 
 
-def _may_have_one_element(dummy: n.Symbol) -> bool:
+def may_have_one_element(dummy: n.Symbol) -> bool:
     return all(extent in (None, 1) for extent in values.declared_shape(dummy))
 
 

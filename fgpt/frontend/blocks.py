@@ -21,6 +21,7 @@ from fgpt.frontend import (
 from fgpt.frontend.entities import Declared
 from fgpt.frontend.flow import Construct, Flow
 from fgpt.frontend.scopes import Context, Scope
+from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.frontend.source.text import is_assignment
@@ -137,6 +138,9 @@ class Builder:
         opener = _OPENERS.match(shape)
         if not opener:
             return made + self.attempt(lambda: self._single(cx, statement), [])
+        if len(self.flow.open) >= limits.CONSTRUCTS:
+            message = f"constructs nest deeper than {limits.CONSTRUCTS}"
+            raise _Unstructured([Problem(cx.pos, message, "Move the inner ones into a procedure.")])
         construct = Construct(construct_name(statement) or "", opener.lastgroup == "do")
         self.flow.open.append(construct)
         built = getattr(self, f"_{opener.lastgroup}")(cx, statement)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from fgpt.frontend import arguments, declarations, records, signatures, standins, values
+from fgpt.frontend import arguments, declarations, records, scalars, signatures, standins, values
 from fgpt.frontend.entities import Builtin, Declared, Entity, Generic, Missing, Routine, TypeDef
 from fgpt.frontend.scopes import Context
 from fgpt.frontend.syntax import Argument
@@ -197,6 +197,8 @@ def _intrinsic_name(name: str, entity: Entity | None, function: bool) -> str:
     if isinstance(entity, Declared) and entity.has("intrinsic"):
         return entity.name
     plain = entity is None or isinstance(entity, Declared) and function and _only_typed(entity)
+    if plain and standins.UNTRANSLATED.fullmatch(name):
+        return name
     return name if plain and intrinsics.is_intrinsic(name) and intrinsics.is_subroutine(name) != function else ""
 
 
@@ -264,10 +266,10 @@ def _value(cx: Context, found: Resolved | n.Expr | n.Stmt) -> n.Expr:
         if id(value) in cx.library.parents and (dummy.intent != "in" or dummy.target):
             raise cx.unsupported("a parent component as an argument that a function may change or point to")
         if arguments.is_lone_scalar(dummy, value):
-            if arguments.may_change(dummy, value):
-                hint = f"Pass an array, or declare '{dummy.name}' INTENT(IN)."
+            if arguments.may_change(dummy, value) or not arguments.may_have_one_element(dummy):
+                hint = "Pass an array."
                 raise cx.refuse(f"a scalar is passed for the array argument '{dummy.name}'", hint)
-            args[i] = n.ArrayConstructor((value,), value.type)
+            args[i] = scalars.as_array(cx, dummy, value)
     return n.FunctionCall(found.callee, tuple(args), found.result, found.rank)
 
 

@@ -9,7 +9,7 @@ from fgpt.frontend import declarations, expressions, values
 from fgpt.frontend.flow import Flow
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.syntax import Syntax, listed, name, rule
-from fgpt.ir import constants, walk
+from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
 
 Finish = Callable[[n.Body, str], n.Stmt]  # makes the loop, given its body and name
@@ -19,12 +19,37 @@ def loop(cx: Context, flow: Flow, control: Syntax) -> tuple[Scope, Finish]:
     condition, counted, _, concurrent = (*control.items, None)[:4] if control else (None,) * 4
     if concurrent:
         return _concurrent(cx, flow, concurrent)
+    if counted and (variable := expressions.variable(cx, counted[0])).type.base is n.Base.REAL and not variable.rank:
+        return cx.scope, _real_loop(cx, flow, variable, expressions.limits(cx, counted[1], variable.type))
     if counted:
         index = expressions.counter(cx, counted[0])
         limits = expressions.limits(cx, counted[1], index.type)
         return cx.scope, lambda body, name: n.Do(index, *limits, body, name)
     test = expressions.condition(cx, condition) if condition else values.TRUE
     return cx.scope, lambda body, name: n.While(test, body, name)
+
+
+def _real_loop(cx: Context, flow: Flow, variable: n.Expr, limits: tuple[n.Expr, ...]) -> Finish:
+    """As gfortran runs it: the trips are counted first, and the step is added after each, even the last."""
+    start, stop, step = held = [n.Var(flow.temporary(name, variable.type, cx)) for name in ("first", "last", "step")]
+    trip, trips = (n.Var(flow.temporary(name, n.INTEGER, cx)) for name in ("trip", "trips"))
+    upwards = n.Binary(">", step, n.Literal(0.0, variable.type))
+    empty = intrinsics.make("merge", n.Binary("<", stop, start), n.Binary(">", stop, start), upwards)
+    count = n.Binary("+", n.Convert(n.Binary("/", n.Paren(n.Binary("-", stop, start)), step), n.INTEGER), values.ONE)
+    pairs = [
+        *zip(held, limits, strict=True),
+        (variable, start),
+        (trips, intrinsics.make("merge", values.ZERO, count, empty)),
+    ]
+    setup = [n.Assign(target, value, pos=cx.pos) for target, value in pairs]
+    advance = n.Assign(variable, n.Binary("+", variable, step), pos=cx.pos)
+
+    def finish(body: n.Body, name: str) -> n.Stmt:
+        later = n.If(n.Binary(">", trip, values.ZERO), (advance,), pos=cx.pos)
+        work = n.If(n.Binary("<", trip, trips), body, pos=cx.pos)
+        return n.Block((*setup, n.Do(trip, values.ZERO, trips, values.ONE, (later, work), name, pos=cx.pos)))
+
+    return finish
 
 
 def _concurrent(cx: Context, flow: Flow, header: Syntax) -> tuple[Scope, Finish]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from fgpt.frontend import expressions, literals, syntax, values
 from fgpt.frontend.scopes import Context, Scope
+from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.frontend.syntax import Syntax, listed, name, rule
@@ -55,7 +57,10 @@ def apply(scope: Scope, variable: str) -> None:
 
 
 def _assign(cx: Context, objects: Syntax, constants_list: Syntax) -> None:
-    places = (place for item in listed(objects) for place in _places(cx, _object(cx, item), {}))
+    targets = [_object(cx, item) for item in listed(objects)]
+    if _filled(cx, targets, listed(constants_list)):
+        return
+    places = (place for target in targets for place in _places(cx, target, {}))
     supply = _supply(cx, constants_list)
     store = cx.library.data_cells
     touched: dict[n.Symbol, None] = {}
@@ -67,6 +72,28 @@ def _assign(cx: Context, objects: Syntax, constants_list: Syntax) -> None:
         _store(cx, store, path, substring, value)
     for symbol in touched:
         symbol.init = _expression(symbol, store[symbol])
+
+
+def _filled(cx: Context, targets: list[n.Expr | n.ImpliedDo], given: list[Syntax]) -> bool:
+    """The short path for `data a /1000000*0.0/`."""
+    target, item = targets[0], given[0]
+    if targets[1:] or given[1:] or not isinstance(target, n.Var) or rule(item) != "Data_Stmt_Value":
+        return False
+    symbol = target.symbol
+    if (
+        not symbol.is_state
+        or target.type.base not in values.NUMERIC
+        or _size(symbol) != expressions.constant_integer(cx, item.items[0])
+    ):
+        return False
+    value = constants.fold(values.convert(cx, expressions.lower(cx, item.items[1]), symbol.type))
+    if isinstance(value, n.Literal) and not (symbol.pointer or symbol.allocatable):
+        symbol.init = value
+    return symbol.init is not None and symbol.init is value
+
+
+def _size(symbol: n.Symbol) -> int:
+    return math.prod(size or 0 for size in values.declared_shape(symbol))
 
 
 def _supply(cx: Context, node: Syntax) -> Iterator[n.Expr]:
@@ -124,6 +151,9 @@ def _paths(cx: Context, item: n.Expr, indices: dict[n.Symbol, n.Expr]) -> Iterat
         raise cx.refuse("DATA can only set variables that are not arguments")
     if symbol.pointer or symbol.allocatable:
         raise cx.unsupported("DATA for a pointer")
+    if symbol not in cx.library.data_cells and _size(symbol) > limits.DATA_ELEMENTS:
+        message = f"'{symbol.name}' has more than the limit of {limits.DATA_ELEMENTS} elements for DATA"
+        raise cx.refuse(message, "Fill it with assignments.")
     whole = item.base if isinstance(item, n.Index) else item
     subscripts = item.subscripts if isinstance(item, n.Index) else (n.Range(),) * symbol.rank
     axes = []

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from fgpt.frontend import data, expressions, records, signatures, syntax, values
 from fgpt.frontend.entities import Declared, Routine, TypeDef
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.syntax import Syntax, listed, name, rule
 from fgpt.frontend.values import ONE
-from fgpt.ir import constants
+from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.build import add
 from fgpt.ir.errors import Refusal
 
 _KINDS = {
@@ -117,8 +120,9 @@ def bounds(cx: Context, node: Syntax, deferred: bool = False) -> tuple[n.Dim, ..
         return *bounds(cx, node.items[0]), n.Dim(lower(node.items[1]), None, True)
     dims = []
     for item in listed(node):
-        if rule(item) == "Assumed_Rank_Spec":
-            raise cx.unsupported("an assumed-rank array")
+        if rule(item) == "Assumed_Size_Spec":
+            dims += bounds(cx, item)
+            continue
         first, last = item.items
         dims.append(n.Dim() if deferred else n.Dim(lower(first), last and expressions.integer(cx, last)))
     return tuple(dims)
@@ -193,6 +197,11 @@ def build(entity: Declared, owner: str) -> n.Symbol:
         comment=entity.comment,
         pos=entity.pos,
     )
+    if new.type.base is n.Base.CHARACTER and entity.has("allocatable", "pointer", "result") and _is_assumed(entity):
+        hint = "Give it a length, or make it ALLOCATABLE with the length (:)."
+        raise cx.refuse(f"'{entity.name}' takes its length from the caller, which cannot be translated here", hint)
+    if any(walk.find((new.dims, new.type.length), n.Binding)):
+        raise cx.refuse(f"the size of '{entity.name}' comes from a type-bound function", "Make it ALLOCATABLE.")
     if procedure:
         new.interface = signatures.interface_of(entity)
         if new.interface:
@@ -200,6 +209,12 @@ def build(entity: Declared, owner: str) -> n.Symbol:
         elif entity.type or _is_function(entity):
             new.result_type = declared_type(entity)
     return new
+
+
+def _is_assumed(entity: Declared) -> bool:
+    """The IR has one spelling for the lengths `*` and `:`, and tells them apart by ALLOCATABLE and POINTER."""
+    text = name(entity.length or entity.type).replace(" ", "")
+    return "(*)" in text or "len=*" in text
 
 
 def _is_function(entity: Declared) -> bool:
@@ -276,9 +291,9 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if new.type.base is n.Base.CHARACTER and new.type.length is None:
         text = known if isinstance(known, str) else next(iter(known.flat), "")  # type: ignore[union-attr]
         new.type = replace(new.type, length=values.integer(len(text)))
-    if value.rank == new.rank == 1 and new.dims[0].assumed_size and entity.has("parameter"):
-        first = constants.integer(new.dims[0].lower or ONE) or 0
-        new.dims = (n.Dim(new.dims[0].lower, values.integer(first + len(known) - 1)),)  # type: ignore[arg-type]
+    if value.rank == new.rank and entity.has("parameter") and any(dim.assumed_size for dim in new.dims):
+        ends = (add(dim.lower or ONE, size - 1) for dim, size in zip(new.dims, np.shape(known), strict=True))
+        new.dims = tuple(n.Dim(dim.lower, end) for dim, end in zip(new.dims, ends, strict=True))
     if value.rank and getattr(known, "shape", None) != values.declared_shape(new):
         raise cx.refuse(f"the initial value of '{new.name}' has another shape than '{new.name}'")
     new.init = value

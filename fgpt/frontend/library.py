@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from fgpt.frontend import arguments, link, procedures, signatures, specification, standins, syntax
+from fgpt.frontend import arguments, data, link, procedures, signatures, specification, standins, syntax
 from fgpt.frontend.data import Cells
-from fgpt.frontend.entities import Declared, Routine, TypeDef
+from fgpt.frontend.entities import Declared, NamelistGroup, Routine, TypeDef
 from fgpt.frontend.procedures import Lowered
 from fgpt.frontend.scopes import Context, Scope, suggestion
 from fgpt.frontend.source.statement import Unit
@@ -30,6 +30,20 @@ def unit_keys(unit: Unit) -> dict[str, Unit]:
     return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}
 
 
+def _declare_implicit(module: Scope) -> None:
+    """Naming it in PUBLIC, DATA, NAMELIST or EQUIVALENCE is enough to make a variable the module's."""
+    groups = [entity for entity in module.names.values() if isinstance(entity, NamelistGroup)]
+    overlaid = [part.name for _, items in module.equivalences for part in syntax.references(items)]
+    named = dict.fromkeys([*module.access, *(member for group in groups for member in group.members), *overlaid])
+    for name in (*named, *module.data):
+        rule = name and module.implicit_rule(name)
+        if name and "(" not in name and name not in module.names and not (rule and rule[1] is None):
+            with suppress(Refusal):  # whoever uses the name hears of it
+                free = not module.lookup(name) and not module.missing_modules
+                if free and (name in named or data.defines(module, name)):
+                    module.declare(name, module.pos)
+
+
 class Library:
     """`keys`, `find`, `lower`, `link` and `program` are for its users; the rest serves the frontend's modules."""
 
@@ -43,6 +57,7 @@ class Library:
         self.components: dict[n.Symbol, Declared] = {}
         self.definitions: dict[n.DerivedType, TypeDef] = {}
         self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
+        self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
         self.failures: dict[Hashable, Refusal] = {}
         self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
         self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}
@@ -74,9 +89,11 @@ class Library:
             return name if name in found else found[0]
         if found:
             raise refuse(NOWHERE, f"the entry '{name}' is ambiguous", f"Choose one of {', '.join(found)}.")
+        if broken := [unit.problem for unit in units if unit.problem] or self.tree.suspects(last):
+            raise Refusal(broken)
         known = self.keys() if "." in name else [key.rpartition(".")[2] for key in self.keys()]
         hint = suggestion(name, list(dict.fromkeys(known))) or "`fgpt inspect` lists the procedures."
-        raise Refusal([Problem(NOWHERE, f"there is no procedure '{name}' in the sources", hint), *self.tree.problems()])
+        raise refuse(NOWHERE, f"there is no procedure '{name}' in the sources", hint)
 
     def lower(self, key: str) -> Lowered:
         """One procedure, with its own problems only. It never refuses."""
@@ -156,6 +173,7 @@ class Library:
                 scope.unreadable.append((None, Refusal([statement.problem]) if statement.problem else refusal))
             for use in scope.uses:
                 self._visit(use.module)
+            _declare_implicit(scope)
             self.units[scope] = unit
             return scope
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fgpt.frontend import calls, data, declarations, expressions, records, signatures, syntax, values
+from fgpt.frontend import calls, data, declarations, expressions, records, scalars, signatures, syntax, values
 from fgpt.frontend.entities import Routine
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.source.statement import Unit
@@ -67,7 +68,10 @@ def _ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
 def link(library: Library, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
     linker = _Linker(library)
     linker.close(keys)
-    return linker.program(keys), {key: tuple(sorted(set(found))) for key, found in linker.problems.items()}
+    program = linker.program(keys)
+    for key, problem in scalars.overruns(library, program.procedures):
+        linker.problems.setdefault(key, []).append(problem)
+    return program, {key: tuple(sorted(set(found))) for key, found in linker.problems.items()}
 
 
 class _Linker:
@@ -129,6 +133,10 @@ class _Linker:
             if lowered.scope:
                 self.scopes.setdefault(lowered.scope, user)
         else:
+            for field in need.fields if isinstance(need, n.DerivedType) else ():
+                if field.type is n.PROCEDURE:
+                    with suppress(Refusal):  # it matters only to a call
+                        records.component_interface(self.library.components[field], field)
             self.uses[need] = list(dict.fromkeys(needs(need)))
         self.add(self.uses[need], user)
         for symbol in need.fields if isinstance(need, n.DerivedType) else [need]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -24,6 +25,12 @@ _ARGUMENT_TYPES = {
     **dict.fromkeys(("iabs", "idim", "isign", "mod"), n.Base.INTEGER),
     **dict.fromkeys(("aimag", "conjg", "cabs", "ccos", "cexp", "clog", "csin", "csqrt"), n.Base.COMPLEX),
 }
+# gfortran calls its own, unless the caller says EXTERNAL.
+UNTRANSLATED = re.compile(
+    r"command_argument_count|get_command(_argument)?|get_environment_variable|execute_command_line|random_init|"
+    r"iargc|get(arg|env|cwd|pid|log)|system|chdir|hostnm|unlink|sleep|loc|[is]?rand|ran|[cdeil]?time|secnds|second|"
+    r"[fi]date|backtrace|this_image|num_images"
+)
 
 
 def options_hint(name: str) -> str:

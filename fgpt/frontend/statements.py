@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fgpt.frontend import arguments, calls, declarations, expressions, records, signatures, standins, syntax, values
+from fgpt.frontend import (
+    arguments,
+    calls,
+    declarations,
+    expressions,
+    records,
+    scalars,
+    signatures,
+    standins,
+    syntax,
+    values,
+)
 from fgpt.frontend.scopes import Context
 from fgpt.frontend.syntax import Syntax, listed, name, rule
 from fgpt.ir import intrinsics, walk
@@ -68,7 +79,7 @@ def _complex_part(cx: Context, whole: n.Expr, which: str, value: n.Expr) -> n.St
     value = values.convert(cx, value, n.Type(n.Base.REAL, whole.type.kind))
     other = intrinsics.resolve("aimag" if which == "re" else "real", [(None, whole)])
     pair = (value, other) if which == "re" else (other, value)
-    return n.Assign(whole, intrinsics.make("cmplx", *pair, values.integer(whole.type.kind)))
+    return n.Assign(whole, intrinsics.make("cmplx", *pair, kind=values.integer(whole.type.kind)))
 
 
 def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | None:
@@ -147,22 +158,32 @@ def _call(cx: Context, flow: Flow, found: calls.Resolved) -> Statements:
     """The callee works on a copy of a parent component, and of a scalar that stands for an array."""
     before: Statements = []
     after: Statements = []
+    placeholders: list[n.Var] = []
     args = list(found.args)
     for i, value in enumerate(args):
         dummy = found.interface.args[i] if found.interface else None
-        if value and dummy and arguments.is_lone_scalar(dummy, value):
-            args[i] = n.ArrayConstructor((value,), value.type)
-            if arguments.may_change(dummy, value):
+        if value and dummy and found.interface and arguments.is_lone_scalar(dummy, value):
+            args[i] = scalars.as_array(cx, dummy, value)
+            if not arguments.may_have_one_element(dummy):
+                size = scalars.placeholder_size(cx, dummy, n.Call(found.callee, found.args), found.interface)
+                symbol = n.Symbol(f"{dummy.name}_placeholder", value.type, (n.Dim(values.ONE, size),), pos=cx.pos)
+                symbol.owner = flow.procedure.key
+                placeholders.append(n.Var(symbol))
+                args[i] = copy = placeholders[-1]
+            elif arguments.may_change(dummy, value):
                 args[i] = copy = n.Var(flow.temporary(dummy.name, value.type, cx, (n.Dim(values.ONE, values.ONE),)))
-                before.append(n.Assign(copy, value))
-                after.append(n.Assign(value, n.Index(copy, (values.ONE,))))
+            else:
+                continue
+            before.append(n.Assign(copy, value))
+            after += [n.Assign(value, n.Index(copy, (values.ONE,)))] * arguments.may_change(dummy, value)
         elif value and id(value) in cx.library.parents and not (dummy and dummy.intent == "in"):
             if dummy and dummy.target:
                 raise cx.unsupported("a parent component as a TARGET argument")
             args[i] = copy = n.Var(flow.temporary("parent", value.type, cx))
             before.append(n.Assign(copy, value))
             after += _copy_back(cx, value, copy)
-    return [*before, n.Call(found.callee, tuple(args)), *after]
+    made = [*before, n.Call(found.callee, tuple(args)), *after]
+    return [n.Block(tuple(placed(made, cx, "")), tuple(placeholders))] if placeholders else made
 
 
 def _options(node: Syntax) -> dict[str, Syntax]:

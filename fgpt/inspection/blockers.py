@@ -23,7 +23,7 @@ _CAUSES = {
     "ambiguous": re.compile("is defined here and also at"),
 }
 _OPTION = re.compile(
-    r"--(?:ignore|stop|replace|static|dynamic) (?!or\b|the\b)[a-z][\w$.%]*(?:=[\w.]+:\w+)?(?<!\.)|--cpp"
+    r"--(?:ignore|stop|replace|static|dynamic) (?!or\b|the\b)[a-z][\w$.%]*(?:=[\w.]+:\w+)?(?<!\.)|--cpp|--free-form"
 )
 _NO_SOURCE = re.compile(r"'([\w$]+)' has no source")
 

@@ -9,5 +9,5 @@ from fgpt.options import Options
 from fgpt.stack import with_deep_stack
 
 
-def inspect(options: Options, target: str = "jax") -> EntryReport | Survey:
-    return with_deep_stack(lambda: describe(options, target) if options.entries else survey(options))
+def inspect(options: Options, target: str, every: bool) -> EntryReport | Survey:
+    return with_deep_stack(lambda: describe(options, target) if options.entries and not every else survey(options))

@@ -23,6 +23,7 @@ Shape = tuple[int | None, ...]
 
 # Such as a division by zero, a subscript out of range or shapes that differ: these are left to run time.
 _UNDEFINED = (NotConstant, ArithmeticError, LookupError, ValueError)
+_SHAPE_TRIPS = 10_000  # of implied DOs, for a shape that the running program can find as well
 _PARAMETERS: WeakKeyDictionary[n.Symbol, tuple[n.Expr, Any]] = WeakKeyDictionary()
 
 
@@ -53,7 +54,7 @@ def fold(expr: n.Expr) -> n.Literal | n.Table | n.Structure | None:
 def shape(expr: n.Expr) -> Shape:
     """The extent of each dimension, None where only the running program knows it."""
     with np.errstate(all="ignore"):
-        return _Folder().shape(expr)
+        return _Folder(_SHAPE_TRIPS).shape(expr)
 
 
 def length(expr: n.Expr) -> int | None:
@@ -102,7 +103,8 @@ def _merge(shapes: Iterable[Shape]) -> Shape:
 class _Folder:
     """Its methods raise NotConstant where the answer is not known."""
 
-    def __init__(self) -> None:
+    def __init__(self, trips: float = math.inf) -> None:
+        self.trips_left = trips
         self.indices: dict[n.Symbol, Any] = {}  # of the implied DOs that are running
 
     # ------------------------------------------------------------ values
@@ -186,7 +188,9 @@ class _Folder:
                 yield self.value(item)
                 continue
             trips = self.trips(self.integer(item.start), self.integer(item.stop), self.integer(item.step))
-            fold_arrays.limited(len(trips))
+            self.trips_left -= fold_arrays.limited(len(trips))
+            if self.trips_left < 0:
+                raise NotConstant
             try:
                 for index in trips:
                     self.indices[item.var.symbol] = store(index, item.var.type)

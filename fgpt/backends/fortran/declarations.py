@@ -49,7 +49,12 @@ class DeclarationPrinter(ScopedPrinter):
         self.expose = expose
         self.families = bindings.families(program)
         self._overlapping: set[n.Symbol] = set()
+        self._in_common: set[n.Symbol] = set()  # by EQUIVALENCE, which rules out SAVE
         for unit in (*program.modules.values(), *program.procedures.values()):
+            for group in unit.equivalences * len(unit.equivalences):  # often enough to follow any chain
+                tied = {s for item in group if (s := walk.root(item))}
+                if any(s.storage is n.Storage.COMMON or s in self._in_common for s in tied):
+                    self._in_common |= tied
             for group in unit.equivalences:
                 initialised = {s for item in group if (s := walk.root(item)) and s.init}
                 self._overlapping |= initialised if len(initialised) > 1 else set()
@@ -137,7 +142,7 @@ class DeclarationPrinter(ScopedPrinter):
         init, late = self._initial(symbol, name)
         if late and symbol.storage is n.Storage.PARAMETER:
             attributes.remove("parameter")
-        elif symbol.storage is n.Storage.SAVED:
+        elif symbol.storage is n.Storage.SAVED and symbol not in self._in_common:
             attributes.append("save")
         if symbol.protected and self.here.module and not self.expose:
             attributes.append("protected")
@@ -146,7 +151,7 @@ class DeclarationPrinter(ScopedPrinter):
             spec = f"procedure({interface or (self.type_spec(symbol.result_type) if symbol.result_type else '')})"
             attributes += ["nopass"] if symbol.storage is n.Storage.FIELD else []
             if not interface and not symbol.pointer:
-                spec = f"{self.type_spec(symbol.result_type)}, external" if symbol.result_type else "external"
+                spec = f"{self.type_spec(symbol.result_type)}, external" if symbol.result_type else "procedure()"
         else:
             spec = self.type_spec(type, ":" if symbol.allocatable or symbol.pointer else "*")
         prefix = ", ".join([spec, *attributes])

@@ -43,7 +43,8 @@ class Index:
     def __init__(self, options: Options) -> None:
         # The version of the format is the code that writes it.
         code = [files.digest(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
-        settings = (os.getcwd(), sorted(options.sources), options.include_dirs, options.defines, options.cpp, code)
+        forms = options.cpp, options.free_form, options.fixed_line_length
+        settings = (os.getcwd(), sorted(options.sources), options.include_dirs, options.defines, forms, code)
         self.path = entry("index", settings)
         self._digests: dict[str, str] = {}
         self._stored: dict[str, Summary] = {}

@@ -15,11 +15,16 @@ from fgpt.frontend.source.text import NAME, TYPE_SPEC, outline, split
 
 _HEAD = re.compile(rf"({TYPE_SPEC})\s*(?:(?:,(.*?))?::|,)?\s*")
 _ENTITY = re.compile(rf"({NAME})\s*(\( *\))?\s*(?:\*\s*([0-9]+|\( *\))\s*(\( *\))?)?\s*(?:(=>?)(.*))?")
+_INTRINSIC_AS_TYPE = re.compile(
+    r"type\s*\(\s*((?:integer|real|complex|logical|character|double\s*precision)\b(?!\$).*)\)", re.I
+)
 _DATA_SET = re.compile(r"\s*,?([^/]+)/([^/]*)/\s*")
 
 
 def type_spec(text: str) -> Any:
     text = re.sub(r"(?i)^double\s*", "double ", text)
+    if match := _INTRINSIC_AS_TYPE.fullmatch(text.strip()):
+        return type_spec(match[1])
     return f.Declaration_Type_Spec(re.sub(r"(?i)^byte", "integer(1)", text).strip())
 
 
@@ -29,11 +34,26 @@ def declaration(text: str, shape: str) -> Any:
         raise Malformed
     attributes = None
     if head[2] is not None:
-        items = [rule("Attr_Spec")(piece) for piece in split(text[slice(*head.span(2))], head[2])]
+        items = [_attribute(piece) for piece in split(text[slice(*head.span(2))], head[2])]
         attributes = sequence(rule("Attr_Spec_List"), items)
     entities = [_entity(piece) for piece in split(text[head.end() :], shape[head.end() :])]
     spec = type_spec(text[: head.end(1)])
     return node(rule("Type_Declaration_Stmt"), spec, attributes, sequence(f.Entity_Decl_List, entities))
+
+
+def _attribute(text: str) -> Any:
+    if match := re.fullmatch(r"(?i)dimension\s*\((.*)\)", text):
+        return node(f.Dimension_Attr_Spec, "DIMENSION", _array_spec(match[1]))
+    return rule("Attr_Spec")(text)
+
+
+def _array_spec(text: str) -> Any:
+    axes = split(text, outline(text))
+    if axes == [".."]:
+        raise Malformed("an assumed-rank array cannot be translated", "Write a generic with a specific for each rank.")
+    if axes[0].endswith("*") and axes[1:]:  # the implied shape of a named constant
+        return sequence(f.Explicit_Shape_Spec_List, [f.Array_Spec(axis) for axis in axes])
+    return f.Array_Spec(text.strip())
 
 
 def _entity(text: str) -> Any:
@@ -45,7 +65,7 @@ def _entity(text: str) -> Any:
     return node(
         f.Entity_Decl,
         word(f.Name, name),
-        f.Array_Spec(dims[1:-1].strip()) if dims else None,
+        _array_spec(dims[1:-1]) if dims else None,
         f.Char_Length(length) if length else None,
         node(f.Initialization, match[5], expression(value)) if match[5] else None,
     )

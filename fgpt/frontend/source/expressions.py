@@ -66,7 +66,7 @@ class Parser:
         assert match and match.lastgroup
         self.kind = match.lastgroup
         self.token = match[self.kind]
-        if self.kind == "symbol":
+        if self.kind == "symbol" and self.token.isascii():
             self.token = "".join(self.token.upper().split())
         self.start, self.end = match.span(self.kind)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fgpt.frontend.source import limits
 from fgpt.ir.errors import Position, refuse
+from fgpt.options import Options
 from fgpt.output import MANIFEST
 
 FIXED_SUFFIXES = (".f", ".for", ".ftn", ".fpp", ".f77")
@@ -27,8 +28,9 @@ def position(line: Line) -> Position:
     return Position(line[1], line[2], readable(line[3]))
 
 
-def is_fixed_form(path: Path) -> bool:
-    return path.suffix.lower() in FIXED_SUFFIXES
+def columns(path: Path, options: Options) -> int:
+    """How many columns count in a file in fixed form; 0 for one in free form."""
+    return options.fixed_line_length if path.suffix.lower() in FIXED_SUFFIXES and not options.free_form else 0
 
 
 def is_preprocessed(path: Path) -> bool:

@@ -17,12 +17,12 @@ _INCLUDE = re.compile(r"""[ \t]*include[ \t]*(?:'([^']*)'|"([^"]*)")[ \t]*(?:!.*
 _FIXED_INCLUDE = re.compile(_INCLUDE.pattern.replace("include", r"[ \t]*".join("include")), re.I)
 _DIRECTIVE = re.compile(r"#\s*(if|endif|define|include)?")
 _USE_CPP = "Pass --cpp to preprocess every file. A file named by INCLUDE is never preprocessed."
-_COLUMNS = 72
 
 
-def statements(lines: list[Line], reader: Reader, fixed_form: bool) -> list[Statement]:
-    form = _Fixed() if fixed_form else _Free()
-    for line in _included(lines, reader, fixed_form, [str(reader.path)]):
+def statements(lines: list[Line], reader: Reader, columns: int) -> list[Statement]:
+    """`columns` is as `files.columns` gives it."""
+    form = _Fixed(columns) if columns else _Free()
+    for line in _included(lines, reader, columns, [str(reader.path)]):
         if isinstance(line, Problem):
             form.close()
             form.reject(line)
@@ -35,16 +35,16 @@ def statements(lines: list[Line], reader: Reader, fixed_form: bool) -> list[Stat
     return form.out
 
 
-def _included(lines: list[Line], reader: Reader, fixed_form: bool, chain: list[str]) -> Iterator[Line | Problem]:
+def _included(lines: list[Line], reader: Reader, columns: int, chain: list[str]) -> Iterator[Line | Problem]:
     for line in lines:
-        match = _FIXED_INCLUDE.fullmatch(line[0], 0, _COLUMNS) if fixed_form else _INCLUDE.fullmatch(line[0])
+        match = _FIXED_INCLUDE.fullmatch(line[0], 0, columns) if columns else _INCLUDE.fullmatch(line[0])
         if not match:
             yield line
             continue
         try:
             inner = reader.include(match[1] or match[2] or "", line, [reader.path.parent], chain)
             # All or nothing, so that a cycle leaves one problem and not a copy of the file for each turn.
-            yield from list(_included(inner, reader, fixed_form, [*chain, inner[0][1]]))
+            yield from list(_included(inner, reader, columns, [*chain, inner[0][1]]))
         except Refusal as refusal:
             if len(chain) > 1:
                 raise
@@ -165,8 +165,9 @@ class _Free(_Form):
 
 
 class _Fixed(_Form):
-    def __init__(self) -> None:
+    def __init__(self, columns: int) -> None:
         super().__init__()
+        self.columns = columns
         self.hollerith = 0  # how many characters of one are still to come
         self.pending: list[str] = []  # comment lines: whose they are shows at the next line of code
 
@@ -176,7 +177,7 @@ class _Fixed(_Form):
         if tab and not head.strip(" 0123456789"):  # a tab stands for the columns up to 6, or 5 before a digit
             rest += text[6:]
             text = head.ljust(5) + (rest if rest[:1] in tuple("123456789") else " " + rest)
-        code = text[:_COLUMNS].lstrip(_BLANK)
+        code = text[: self.columns].lstrip(_BLANK)
         if not code:
             return
         if text[0] in "cC*!" or (code[0] == "!" and text.index("!") != 5):
@@ -193,9 +194,9 @@ class _Fixed(_Form):
         self.pending = []
         self.check_conditionals()
         if label and (self.first is not line or self.label is None):
-            hint = "This suffix means fixed form. Give a file in free form the suffix .f90."
+            hint = "This suffix means fixed form. If the file is in free form, pass --free-form."
             self.fail(line, "columns 1 to 5 hold something other than the label of a statement", hint)
-        self._code(text[6:_COLUMNS].ljust(_COLUMNS - 6), line)
+        self._code(text[6 : self.columns].ljust(self.columns - 6), line)
 
     def _code(self, text: str, line: Line) -> None:
         """Add the text without its blanks, and with Hollerith constants as character constants."""

@@ -1,5 +1,8 @@
 """How much input is accepted. Each is well above what real code has; docs/sources.md lists them."""
 
+COLUMNS = 10_000  # of fixed form
+CONSTRUCTS = 200  # inside one another
+DATA_ELEMENTS = 2**22  # of one variable that DATA sets element by element
 FILE_BYTES = 64 * 2**20  # of one file, and of one file with everything it includes
 INCLUDE_DEPTH = 64
 INCLUDES = 10_000  # made by one file, directly or not

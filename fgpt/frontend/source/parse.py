@@ -13,7 +13,7 @@ from fgpt.frontend.source.build import Malformed, node, sequence, word
 from fgpt.frontend.source.expressions import Parser, expression
 from fgpt.frontend.source.files import readable
 from fgpt.frontend.source.statement import Statement
-from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline
+from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline, split
 from fgpt.frontend.source.units import PROCEDURE
 from fgpt.ir.errors import Refusal, refuse
 
@@ -53,6 +53,7 @@ _KEYWORD = re.compile("|".join(sorted([*_RULES, *_UNSUPPORTED], key=len, reverse
 _CONSTRUCT = re.compile(rf"({NAME})\s*:(?!:)\s*", re.I)
 _DECLARATION = re.compile(TYPE_SPEC)
 _IF = re.compile(r"if\s*(\( *\))\s*(?=[a-z])")
+_COUNTED = re.compile(rf"do(?:\s*[0-9]+\s*,?|\s*,|\s)\s*({NAME})\s*=")
 _CALL = re.compile(r"call\s+")
 _FORMAT = re.compile(r"format\s*(?=\()")
 _EXTRA_COMMA = re.compile(r"(?:read|write)\s*\( *\)\s*,")
@@ -97,6 +98,11 @@ def _statement(text: str, shape: str, part: str) -> Any:
         if shape[match.end() :] == "then":
             return node(f.If_Then_Stmt, condition)
         return node(grammar.rule("If_Stmt"), condition, _statement(text[match.end() :], shape[match.end() :], part))
+    if match := _COUNTED.match(shape):  # fparser takes no real limits
+        bounds = [expression(piece) for piece in split(text[match.end() :], shape[match.end() :])]
+        if len(bounds) not in (2, 3):
+            raise Malformed
+        return node(f.Nonlabel_Do_Stmt, "DO", node(f.Loop_Control, None, (word(f.Name, match[1]), bounds), None))
     if match := _CALL.match(shape):
         return _call(text[match.end() :])
     if match := PROCEDURE.fullmatch(shape):

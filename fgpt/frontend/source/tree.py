@@ -16,7 +16,7 @@ from fgpt.frontend.source import cpp, files, forms, legacy, limits, shifts, unit
 from fgpt.frontend.source.cache import Index, Summary
 from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.statement import Statement, Unit
-from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 
 __all__ = ["SourceTree", "Statement", "Unit", "progress"]
@@ -41,6 +41,10 @@ class SourceTree:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.files = files.find(options.sources)
+        if not 72 <= options.fixed_line_length <= limits.COLUMNS:
+            raise refuse(
+                NOWHERE, f"--fixed-line-length must be from 72 to {limits.COLUMNS}", "It is 132 in most models."
+            )
         cpp.predefined(options.defines)  # a bad -D is not any one file's problem
         self._read: dict[Path, _File] = {}
         sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
@@ -126,6 +130,10 @@ class SourceTree:
         homes = self._homes.get(key, [])
         return _distinct(unit for path in homes for unit in self.file_units(path) if key in keys(unit))
 
+    def suspects(self, name: str) -> list[Problem]:
+        """What is wrong with the broken files that may define the name."""
+        return [problem for path in self._homes.get(f"perhaps {name}", ()) if (problem := self._file(path).problem)]
+
     def _find(self, key: str) -> list[Unit]:
         found = self.candidates(key)
         if problems := [unit.problem for unit in found if unit.problem]:
@@ -138,8 +146,8 @@ class SourceTree:
             places = ", ".join(str(unit.header.pos) for unit in found[1:])
             hint = "Name the files or folders to use, so that only one of them is among the sources."
             raise Refusal([Problem(found[0].header.pos, f"{name} is defined here and also at {places}", hint)])
-        if not found and (suspects := self._homes.get(f"perhaps {name}")):
-            raise Refusal(problem for path in suspects if (problem := self._file(path).problem))
+        if not found and (problems := self.suspects(name)):
+            raise Refusal(problems)
         return found[0] if found else None
 
 
@@ -153,7 +161,7 @@ def _read(path: Path, options: Options) -> _File:
             lines = reader.lines(path)
     except Refusal as refusal:
         return _File(Summary(reader.inputs, _suspects(path)), [], refusal.problems[0])
-    found = units.split(forms.statements(lines, reader, files.is_fixed_form(path)))
+    found = units.split(forms.statements(lines, reader, files.columns(path, options)))
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)

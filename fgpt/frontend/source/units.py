@@ -33,7 +33,8 @@ def split(statements: list[Statement]) -> list[Unit]:
         splitter.add(statement)
     if splitter.open:
         unit = splitter.open[-1]
-        splitter.fail(unit.header, f"{unit.kind} {unit.name} has no END")
+        unread = (statement for statement in (unit.header, *unit.statements) if statement.problem)  # the likely cause
+        splitter.fail(next(unread, unit.header), f"{unit.kind} {unit.name} has no END")
     if splitter.stray and not splitter.out:
         splitter.add(Statement("end", None, splitter.stray.pos))
     for unit in splitter.out:

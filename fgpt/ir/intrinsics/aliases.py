@@ -140,6 +140,32 @@ def _is_finite(given: Bound, default: int) -> n.Expr:
     return n.Paren(n.Binary("<=", generic("abs", given["x"]), generic("huge", given["x"])))
 
 
+def _is_normal(given: Bound, default: int) -> n.Expr:
+    x = given["x"]
+    large = n.Binary(">=", generic("abs", x), generic("tiny", x))
+    return n.Paren(
+        n.Binary("or", n.Binary("and", _is_finite(given, default), large), n.Binary("==", x, n.Literal(0.0, x.type)))
+    )
+
+
+def _next_after(given: Bound, default: int) -> n.Expr:
+    x, y = given["x"], convert(given["y"], n.REAL8)
+    wide = convert(x, n.REAL8)
+    towards = generic("merge", n.Literal(1.0, x.type), n.Literal(-1.0, x.type), n.Binary(">", y, wide))
+    moves = n.Binary("or", n.Binary(">", y, wide), n.Binary("<", y, wide))
+    stays = generic("merge", convert(y, x.type), x, generic("isnan", y))
+    return generic("merge", generic("nearest", x, towards), stays, moves)
+
+
+def _is_contiguous(given: Bound, default: int) -> n.Expr:
+    array = given["array"]
+    if isinstance(array, n.Var):
+        symbol, last = array.symbol, array.symbol.dims[-1]
+        if symbol.contiguous or symbol.allocatable or last.upper or last.assumed_size:
+            return n.Literal(True, n.LOGICAL)
+    raise Mismatch("the answer depends on how gfortran lays out its argument", "Remove the test: Python needs none.")
+
+
 def _is_negative(given: Bound, default: int) -> n.Expr:
     x = given["x"]
     below = n.Binary("<", generic("sign", n.Literal(1.0, x.type), x), n.Literal(0.0, x.type))
@@ -193,6 +219,9 @@ _ALIASES: dict[str, tuple[str, Expand]] = {
     "is_iostat_eor": ("i:I", _status_is(-2)),
     "ieee_value": ("x:R class:A", _ieee_value),
     "ieee_is_finite": ("x:R", _is_finite),
+    "ieee_is_normal": ("x:R", _is_normal),
+    "ieee_next_after": ("x:R y:R", _next_after),
+    "is_contiguous": ("array:A+", _is_contiguous),
     "ieee_is_negative": ("x:R", _is_negative),
     "ieee_unordered": ("x:R y:R", _unordered),
     "ieee_copy_sign": ("x:R y:R", _copy_sign),

@@ -48,6 +48,8 @@ def bind(signature: Sequence[Parameter], actuals: Actuals) -> Bound:
         given[keyword] = value
     for p in signature:
         _check(p, given.get(p.name))
+    if "value" in given and given["value"].type.base in _NUMBERS and given["array"].type.base in _NUMBERS:
+        given["value"] = convert(given["value"], given["array"].type)  # as gfortran's FINDLOC, even if that rounds it
     given |= _to_common_type({p.name: given[p.name] for p in signature if p.common and p.name in given})
     return {name: given[name] for name in names if name in given}
 

@@ -60,6 +60,8 @@ class ExpressionPrinter:
 
     def intrinsic(self, name: str, args: Sequence[n.Expr | None], extra: str = "") -> str:
         keywords = intrinsics.TABLE[name].params if any(arg is None for arg in args) else ()
+        if name in ("maxloc", "minloc", "findloc") and not keywords:  # KIND stands before BACK
+            return self.intrinsic(name, [*args[:-1], None], f", back={self.optional(args[-1])}{extra}")
         return f"{self.intrinsic_name(name)}({self.arguments(args, keywords)}{extra})"
 
     def constant(self, value: Any, type: n.Type) -> Text:
@@ -122,6 +124,9 @@ class ExpressionPrinter:
                 return self._table(e)
             case n.Structure():
                 values = (f"{self.intrinsic_name('null')}()" if v is None else self.expr(v) for v in e.values)
+                if e.type.derived and e.type.derived.parent:  # gfortran miscounts where an ancestor has no components
+                    pairs = zip(e.type.derived.fields, list(values), strict=True)
+                    values = (f"{self.component_name(field)}={text}" for field, text in pairs)
                 return f"{self.type_name(e.type)}({', '.join(values)})"
         raise TypeError(f"not an expression: {e!r}")
 

@@ -35,12 +35,12 @@ def labelled(statement: Statement, text: str) -> str:
 class Copy:
     """Added lines are whole statements, with any label in front."""
 
-    def __init__(self, path: Path, units: Sequence[Unit]) -> None:
+    def __init__(self, path: Path, units: Sequence[Unit], columns: int = 0) -> None:
         self.path = path
         self.units = units
         self.statements = [statement for unit in units for statement in statements_of(unit)]
         self.flatten = False  # print it from its statements, with includes and macros expanded
-        self._fixed = files.is_fixed_form(path)
+        self._fixed = columns  # of fixed form
         self._before: dict[Statement, list[str]] = {}
         self._instead: dict[Statement, list[str]] = {}
         self._appended: list[str] = []
@@ -120,12 +120,12 @@ class Copy:
         return [(row, origin) for line in lines for row in laid_out(line, self._fixed)]
 
 
-def laid_out(line: str, fixed: bool = False) -> list[str]:
+def laid_out(line: str, fixed: int = 0) -> list[str]:
     """One statement within the columns that its form allows."""
     match = _LABEL.fullmatch(line)
     assert match
     label, text = match[1] or "", match[2]
-    width = 66 if fixed else 110
+    width = fixed - 6 if fixed else 110
     breaks = [found.end() for found in _STRING_OR_BREAK.finditer(text) if found[1]]
     pieces, at = [], 0
     while len(text) - at > width:

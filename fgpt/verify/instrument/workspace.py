@@ -43,7 +43,9 @@ class Folder:
 def source_flags(options: Options) -> list[str]:
     """What gfortran needs to read the sources as fgpt does."""
     kinds = ["-fdefault-real-8", "-fdefault-double-8"] if options.default_real == 8 else []
-    return [*(["-cpp"] if options.cpp else []), *(f"-D{define}" for define in options.defines), *kinds]
+    forms = ["-cpp"] * options.cpp + ["-ffree-form"] * options.free_form
+    forms += [f"-ffixed-line-length-{options.fixed_line_length}"] * (options.fixed_line_length != 72)
+    return [*forms, *(f"-D{define}" for define in options.defines), *kinds]
 
 
 class Workspace:
@@ -71,7 +73,7 @@ class Workspace:
         if path in self._visited:
             return
         self._visited.add(path)
-        copy = Copy(path, self.tree.file_units(path))
+        copy = Copy(path, self.tree.file_units(path), files.columns(path, self.tree.options))
         for unit in copy.units:
             for other in self._prerequisites(unit):
                 self.need(self.file_with(other.header.pos.file))
