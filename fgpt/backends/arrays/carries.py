@@ -41,8 +41,10 @@ def settle(
 ) -> c.Suite:
     """Translate a body that may run any number of times, until it leaves its variables as it found them."""
     entry = dict(frame.facts)
-    for symbol in frame.writes(body):
-        if symbol not in carried and not symbol.rank and not symbol.allocatable and symbol.type.base in _NUMBERS:
+    scratch = [s for s in frame.writes(body) if s not in carried and not (s.rank or s.allocatable)]
+    scratch = [symbol for symbol in scratch if symbol.type.base in _NUMBERS]
+    for symbol in scratch:
+        if symbol not in frame.live.before(body[0]):
             entry.pop(symbol, None)
     head, axes = {}, frame.axes
     for symbol in carried:
@@ -63,6 +65,8 @@ def settle(
         with frame.using(out=suite):
             for symbol, facts in head.items():
                 frame.conform(symbol, facts)
+    for symbol in scratch:
+        entry.pop(symbol, None)
     return tuple(out)
 
 

@@ -93,7 +93,7 @@ class _Locator:
             return Place(self.base, tuple(v.together(*arrays)), v.union(*(a.axes for a in arrays)), traced, True)
         self.safe |= any(point.traced for point in points)
         index = [part.code if isinstance(part, Value) else self._slice(at, part) for at, part in ordered]
-        while index and index[-1] == c.ALL:
+        while index and index[-1].text == ":":
             index.pop()
         axes = tuple(part.axis for _, part in ordered if isinstance(part, _Run))
         return Place(self.base, tuple(index), axes, traced, self.safe and bool(index))
