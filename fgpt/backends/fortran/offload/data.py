@@ -74,7 +74,8 @@ class _Regions:
     def body(self, body: n.Body, held: Places) -> n.Body:
         out: list[n.Stmt] = []
         for barrier, group in groupby(body, lambda s: bool(self.touches.of(s).opaque or escaping_jumps((s,)))):
-            out += [self._inside(stmt, held) for stmt in group] if barrier else self._covered(tuple(group), held)
+            run = tuple(group)
+            out += [self._inside(stmt, held) for stmt in run] if barrier else self._covered(run, held)
         return tuple(out)
 
     def _inside(self, stmt: n.Stmt, held: Places) -> n.Stmt:
@@ -143,6 +144,9 @@ class _Updates:
             new = [place for place in stmt.arrays if place not in tracked]
             current.update(new)
             return (replace(stmt, body=self.body(stmt.body, (*tracked, *new), current)),)
+        if isinstance(stmt, Update):
+            current.update(stmt.items)
+            return (stmt,)
         own = self.touches.own(stmt)
         if isinstance(stmt, n.While) and any(places.overlaps(place, own.host) for place in tracked):
             name = stmt.name or self.scope.name("repeat")

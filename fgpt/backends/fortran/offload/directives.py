@@ -67,7 +67,9 @@ class Speller:
             for part in _clause(opening, (new.get(p, p) for p, own in region.arrays.items() if own == directions))
         ]
         inner = self.body(region.body, {**aliases, **new})
-        return _associated(new, dialect.directive(dialect.data, *clauses), *inner, dialect.directive(f"end {dialect.data}"))
+        return _associated(
+            new, dialect.directive(dialect.data, *clauses), *inner, dialect.directive(f"end {dialect.data}")
+        )
 
     def _kernel(self, launch: Launch, aliases: Mapping[n.Expr, n.Var]) -> n.Body:
         dialect = self.dialect

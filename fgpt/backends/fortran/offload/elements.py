@@ -216,7 +216,9 @@ def _reallocation(stmt: n.Assign) -> n.Body:
     tests = [build.binary("/=", build.inquiry("size", target, i), build.at_least_zero(s)) for i, s in enumerate(sizes)]
     allocated = intrinsics.make("allocated", target)
     free = n.If(build.connect("or", tests), (n.Deallocate(target, pos=pos),), pos=pos)
-    return n.If(allocated, (free,), pos=pos), n.If(build.negate(allocated), (n.Allocate(target, dims, pos=pos),), pos=pos)
+    return n.If(allocated, (free,), pos=pos), n.If(
+        build.negate(allocated), (n.Allocate(target, dims, pos=pos),), pos=pos
+    )
 
 
 def _counting_as_its_target(stmt: n.Stmt) -> n.Stmt:

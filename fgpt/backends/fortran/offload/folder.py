@@ -13,7 +13,13 @@ from fgpt.ir.build import each_procedure
 from fgpt.options import Options
 
 # How gfortran links for an NVIDIA GPU. The driver compiles sm_80 code for any later card.
-NVPTX_FLAGS = ("-foffload=nvptx-none", "-foffload-options=-lm", "-foffload-options=nvptx-none=-misa=sm_80", "-no-pie")
+NVPTX_FLAGS = (
+    "-foffload=nvptx-none",
+    "-foffload-options=-lm",
+    "-foffload-options=-latomic",  # for an OpenMP loop with several reductions
+    "-foffload-options=nvptx-none=-misa=sm_80",
+    "-no-pie",
+)
 
 
 def folder(program: n.Program, options: Options, dialect: Dialect) -> dict[str, str | bytes]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fgpt.backends.fortran.offload import places
+from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.walk import bodies, header, root, statements, substitute, walk
+from fgpt.ir.printer import show
+from fgpt.ir.walk import bodies, header, root, statements, substitute, symbols, walk
 
 Set = frozenset[n.Expr] | None  # the paths that surely have new values; None where control never gets
 
@@ -23,7 +25,8 @@ def escaping_jumps(body: n.Body) -> list[n.Stmt]:
 
 
 class Independence:
-    def __init__(self, dependences: Dependences, procedure: n.Procedure) -> None:
+    def __init__(self, dependences: Dependences, touches: Touches, procedure: n.Procedure) -> None:
+        self.touches = touches
         self.dependences, self.procedure, self.flow = dependences, procedure, dependences.flow
         self.liveness = dependences.liveness(procedure)
         self._known: dict[int, tuple[n.Do, LoopClass]] = {}
@@ -34,8 +37,10 @@ class Independence:
         return self._known[id(loop)][1]
 
     def _classify(self, loop: n.Do) -> LoopClass:
-        after, marked = self.liveness.after(loop), loop
-        kind, seen = self.dependences.classify(loop, self.procedure), set()
+        after, marked = self.liveness.after(loop), self._with_steady_values(loop)
+        if marked is not loop:
+            self.liveness.add((marked,), after)
+        kind, seen = self.dependences.classify(marked, self.procedure), set()
         while (symbol := kind.variable) and not symbol.rank and symbol not in seen and symbol not in after:
             if not places.is_flat(symbol.type) or not is_set_first(symbol, loop.body, self.dependences.effects):
                 break
@@ -45,6 +50,27 @@ class Independence:
             self.liveness.add((marked,), after)
             kind = self.dependences.classify(marked, self.procedure)
         return kind
+
+    def _with_steady_values(self, loop: n.Do) -> n.Do:
+        """Writing to an array or a record changes neither the array's shape nor the record's other scalars."""
+        touch, written = self.touches.of(loop), self.dependences.effects.of(loop).writes
+        names: dict[n.Expr, n.Expr] = {}
+
+        def steady(value: n.Expr) -> n.Expr:
+            return names.setdefault(value, n.Var(n.Symbol(show(value), value.type)))
+
+        def component(place: n.Expr) -> n.Expr:
+            kept = place.rank or place.type.derived or places.overlaps(place, touch.written)
+            return steady(place) if isinstance(place, n.Component) and root(place) in written and not kept else place
+
+        def inquiry(call: n.Intrinsic) -> n.Expr:
+            place = call.args[0]
+            assert place
+            known = not (call.rank or symbols(call.args[1:]) or places.overlaps(place, touch.reshaped))
+            vague = isinstance(place, n.Component) or places.declaration(place).allocatable
+            return steady(call) if root(place) in written and known and vague else call
+
+        return loop if touch.opaque else places.map_paths(loop, component, inquiry)
 
 
 def is_set_first(symbol: n.Symbol, body: n.Body, effects: Effects) -> bool:

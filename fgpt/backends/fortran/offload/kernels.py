@@ -10,14 +10,25 @@ from fgpt.backends.fortran.offload.fusion import Fusion, Nest, subscript_place
 from fgpt.backends.fortran.offload.independence import is_set_first
 from fgpt.backends.fortran.offload.nodes import Kernel, Launch, Obstacle
 from fgpt.backends.fortran.offload.routines import Calls, Routines, is_scratch
+from fgpt.backends.fortran.offload.stops import Flag
 from fgpt.backends.fortran.offload.variables import element_count, is_constant, is_local
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import pairs
-from fgpt.ir.errors import Position
 from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, find, header, map_children, map_statements, rewrite, substitute, symbols, walk
+from fgpt.ir.walk import (
+    bodies,
+    find,
+    header,
+    map_bodies,
+    map_children,
+    map_statements,
+    rewrite,
+    substitute,
+    symbols,
+    walk,
+)
 
 
 def kernel(source: n.Body, nest: Nest, after: frozenset[n.Symbol], fusion: Fusion, routines: Routines) -> n.Body:
@@ -44,21 +55,23 @@ class _Builder:
     def statements(self) -> n.Body:
         self._check_variables()
         body = self.nest[-1].loop.body
-        order = sorted(self.nest, key=lambda axis: -subscript_place(axis.loop.var.symbol, body))
-        loops = [self._with_steady_bounds(axis.loop) for axis in order]
+        steady = [(axis, self._with_steady_bounds(axis.loop)) for axis in self.nest]
+        flag = Flag(self.variables, [loop for _, loop in steady], self.name)
+        steady.sort(key=lambda pair: -subscript_place(pair[1].var.symbol, body))
+        loops = [loop for _, loop in steady]
         body = self._demoted(self.fusion.merged(body))
         self.private |= {loop.var.symbol: None for loop in find(body, n.Do)}
         body = self._with_last_values(body, loops[0])
         large = [symbol for symbol in self.private if symbol.rank and is_scratch(symbol)]
-        body, scratch = self._with_device_calls(body, large)
+        body, scratch = self._with_device_calls(body, large, flag)
         legality.check(body)
         body = places.map_paths(body, lambda place: place, self._inquiry)
         for symbol in (*large, *scratch):
-            own = [loop for loop, axis in zip(loops, order, strict=True) if symbol in (*axis.kind.private, *scratch)]
+            own = [loop for axis, loop in steady if symbol in (*axis.kind.private, *scratch)]
             body = self._expanded(body, symbol, own[::-1], first=loops[-1] in own)
         self._final_count(loops)
         for depth, loop in enumerate(reversed(loops)):
-            body = (replace(loop, body=body, name="" if depth else self.name),)
+            body = (replace(loop, body=body, name="" if depth else self.name, concurrent=False),)
         launch = self._launch(body, [loop.var.symbol for loop in loops])
         return *self.before, Kernel(self.source, launch=launch, pos=self.pos), *self.after
 
@@ -72,6 +85,8 @@ class _Builder:
                 raise Obstacle(f"each trip needs its own {name}, a string or a record with allocatable parts")
             if symbol in kind.reductions and (symbol.rank or symbol.type.derived):
                 raise Obstacle(f"all trips add to the same part of {name}")
+            if symbol in kind.reductions and (symbol.type.base is n.Base.COMPLEX or symbol.type.kind < 4):
+                raise Obstacle(f"the device cannot reduce {name}, which is complex or of a small kind")
             if symbol.rank and (symbol in kind.last or symbol in trip.exposed):
                 raise Obstacle(f"each trip needs its own {name}, whose values also matter outside the loop")
 
@@ -116,25 +131,33 @@ class _Builder:
     # ------------------------------------------------------------ work arrays
 
     def _demoted(self, body: n.Body) -> n.Body:
-        """A work array of which a pass through some statements uses one element, and sets it first, is a scalar."""
         for symbol in self.effects.of(body).writes:
-            if not symbol.rank or symbol in self.live or not is_local(symbol, self.variables.procedure):
-                continue
-            if symbol in self.touches.overlaid or not places.is_flat(symbol.type):
-                continue
-            elements = [e for e in find(body, n.Index) if e.base == n.Var(symbol)]
-            whole = sum(var.symbol is symbol for var in find(body, n.Var)) > len(elements)
-            if whole or len(set(elements)) != 1 or elements[0].rank or self._starts_a_sequence(elements[0], body):
-                continue
-            scalar = self.variables.variable(symbol.name, symbol.type)
-            new = rewrite(body, lambda node: scalar if node == elements[0] else node)  # noqa: B023
-            inner = _innermost(new, scalar.symbol)
-            steady = not any(s.rank or s in self.effects.of(inner).writes for s in symbols(elements[0].subscripts))
-            if steady and is_set_first(scalar.symbol, inner, self.effects):
-                body = new
-                self.private.pop(symbol, None)
-                self.private[scalar.symbol] = None
+            unseen = is_local(symbol, self.variables.procedure) and symbol not in self.touches.overlaid
+            if symbol.rank and unseen and symbol not in self.live and places.is_flat(symbol.type):
+                scalar = self.variables.variable(symbol.name, symbol.type)
+                if (new := self._as_scalar(body, symbol, scalar)) is not None:
+                    body = new
+                    self.private.pop(symbol, None)
+                    self.private[scalar.symbol] = None
         return body
+
+    def _as_scalar(self, body: n.Body, symbol: n.Symbol, scalar: n.Var) -> n.Body | None:
+        """A work array is a scalar if each pass through some statements uses one element, and sets it first."""
+        mentions = sum(var.symbol is symbol for var in find(body, n.Var))
+        elements = [e for e in find(body, n.Index) if e.base == n.Var(symbol) and not e.rank]
+        if not mentions:
+            return body
+        if mentions == len(elements) and len(set(elements)) == 1 and not self._starts_a_sequence(elements[0], body):
+            new = rewrite(body, lambda node: scalar if node == elements[0] else node)
+            steady = not any(s in self.effects.of(body).writes for s in symbols(elements[0].subscripts))
+            if steady and is_set_first(scalar.symbol, new, self.effects):
+                return new
+        if any(symbol in symbols(header(stmt)) for stmt in body):
+            return None
+        made = {id(inner): self._as_scalar(inner, symbol, scalar) for stmt in body for inner in bodies(stmt)}
+        if None in made.values():
+            return None
+        return tuple(map_bodies(stmt, lambda inner: made[id(inner)] or ()) for stmt in body)
 
     def _starts_a_sequence(self, element: n.Expr, body: n.Body) -> bool:
         calls = (node for node in walk(body) if isinstance(node, n.Call | n.FunctionCall))
@@ -153,7 +176,9 @@ class _Builder:
         steps = [linear(loop.step).value for loop in loops]
         if varying or None in steps:
             raise Obstacle(f"the size of {symbol.name} changes from trip to trip, or the loop's step is not constant")
-        ends = [(loop.start, loop.stop)[:: 1 if (step or 1) > 0 else -1] for loop, step in zip(loops, steps, strict=True)]
+        ends = [
+            (loop.start, loop.stop)[:: 1 if (step or 1) > 0 else -1] for loop, step in zip(loops, steps, strict=True)
+        ]
         added = [n.Dim(low, high) for low, high in ends]
         dims = [*added, *own] if first else [*own, *added]
         array, allocate, free = self.variables.scratch(symbol.name, symbol.type, dims, self.pos)
@@ -173,29 +198,23 @@ class _Builder:
 
     # ------------------------------------------------------------ calls and STOP
 
-    def _with_device_calls(self, body: n.Body, large: list[n.Symbol]) -> tuple[n.Body, list[n.Symbol]]:
-        stopped, flag = (self.variables.shared(name, name, n.INTEGER) for name in ("stopped", "stopped_here"))
-
-        def leave(number: n.Expr, pos: Position) -> n.Body:
-            return n.Assign(stopped, intrinsics.make("max", stopped, number), pos=pos), n.Cycle(self.name, pos=pos)
-
+    def _with_device_calls(self, body: n.Body, large: list[n.Symbol], flag: Flag) -> tuple[n.Body, list[n.Symbol]]:
         for call in (node for node in walk(body) if isinstance(node, n.Call | n.FunctionCall)):
             callee = self.effects.callee(call)
             for formal, actual in pairs(call, callee) if callee else ():
                 if formal.optional and isinstance(actual, n.Var | n.Component) and _may_be_absent(actual):
                     raise Obstacle(f"it passes on {show(actual)}, which may be absent")
         arguments = {s for s in self.variables.procedure.args if places.is_assumed_shape(s)}
-        calls = Calls(self.routines, {*large, *arguments}, flag, leave)
+        calls = Calls(self.routines, {*large, *arguments}, flag.number, flag.shown, flag.leave)
         body = calls.body(body)
         if calls.stops:
-            self.reductions[stopped.symbol] = "max"
-            self.before.append(n.Assign(stopped, build.ZERO, pos=self.pos))
-        for number in reversed(calls.stops):
-            ending = self.routines.stops[number - 1]
-            self.after.insert(0, n.If(n.Binary("==", stopped, build.integer(number)), ending, pos=ending[-1].pos))
-        if flag.symbol in symbols(body):
-            self.private[flag.symbol] = None
-            body = (n.Assign(flag, build.ZERO, pos=self.pos), *body)
+            before, body, after = flag.raised(body, {i: self.routines.endings[i - 1] for i in calls.stops}, self.pos)
+            self.before += before
+            self.after[:0] = after
+            self.reductions[flag.first.symbol] = "min"
+            self.private |= dict.fromkeys([flag.number.symbol, flag.shown.symbol])
+        if flag.number.symbol in symbols(body):
+            body = (n.Assign(flag.number, build.ZERO, pos=self.pos), *body)
         return body, calls.scratch
 
     # ------------------------------------------------------------ clauses
@@ -269,12 +288,3 @@ def _value_after(loop: n.Do, more: int) -> n.Expr:
     """The counter after all trips, and `more` steps further."""
     count = build.add(build.at_least_zero(build.trips(loop.start, loop.stop, loop.step)), more)
     return build.convert(build.add(loop.start, build.multiply(count, loop.step)), loop.var.type)
-
-
-def _innermost(body: n.Body, symbol: n.Symbol) -> n.Body:
-    """The innermost list of statements that holds every mention."""
-    using = [stmt for stmt in body if symbol in symbols(stmt)]
-    if len(using) != 1 or symbol in symbols(header(using[0])):
-        return body
-    inner = [part for part in bodies(using[0]) if symbol in symbols(part)]
-    return _innermost(inner[0], symbol) if len(inner) == 1 else body

@@ -46,7 +46,7 @@ def with_contiguous_arguments(
     if result := wrapper.result:
         call = n.Assign(n.Var(result), n.FunctionCall(callee, args, result.type, result.rank))
     remark = n.Comment("The device needs contiguous arrays: the compiler packs any that has gaps.")
-    out = {}
+    out: dict[str, n.Procedure] = {}
     for other, procedure in procedures.items():
         if other == key:
             out |= {key: replace(wrapper, body=(remark, *before, call)), work.key: work}

@@ -75,7 +75,7 @@ def map_paths(tree: T, change: Callable[[n.Expr], n.Expr], inquiry: Callable[[An
             return inquiry(node)
         return change(node) if is_path(node) else map_children(node, visit)
 
-    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)  # type: ignore[no-any-return]
+    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
 
 
 def paths(tree: Any, inquired: bool = False) -> list[n.Expr]:

@@ -51,7 +51,7 @@ class Planner:
         self.variables = Variables(procedure, self.effects)
         self.elements = Elements(self.variables, self.touches.overlaid)
         self.expanded = replace(procedure, body=self.elements.body(procedure.body))
-        self.independence = Independence(dependences, self.expanded)
+        self.independence = Independence(dependences, self.touches, self.expanded)
         self.liveness = self.independence.liveness
         self.fusion = Fusion(self.variables, self.independence, self.touches)
         self.verdicts: dict[Position, Verdict] = {}
@@ -113,19 +113,19 @@ class Planner:
     def _runs(self, body: n.Body, like: n.Do) -> list[tuple[int, Nest]]:
         """The ways to fuse the first statement with those after it, along one axis, that are worth it."""
         runs: list[tuple[int, Nest]] = []
-        members = [(body[0], self._by_itself(body[0]).nest)]
+        members = [self._by_itself(body[0]).nest]
         for count, stmt in enumerate(body[1:], 2):
             if not any(isinstance(inner, n.Do) for inner in statements([stmt])):
                 continue
-            members.append((stmt, self._by_itself(stmt).nest))
-            if not members[-1][1] or len(members) > _LONGEST_RUN:
+            members.append(self._by_itself(stmt).nest)
+            if not members[-1] or len(members) > _LONGEST_RUN:
                 break
             nest = self.fusion.nest(body[:count], like, self.liveness.after(stmt))
             if not nest:
                 break
             # Fusing may cost an axis only for the sake of column physics, which never had that axis.
-            columns = any(len(own) <= len(nest) and self._is_sequential(own) for _, own in members)
-            if columns or all(len(own) <= len(nest) for _, own in members):
+            columns = [own for own in members if self._is_sequential(own)]
+            if all(len(own) <= len(nest) for own in columns or members):
                 runs.append((count, nest))
         return runs
 

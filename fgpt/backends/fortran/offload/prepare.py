@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
-from fgpt.backends.fortran.offload.variables import element_count, with_own_symbols
+from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.effects import Effects, callees
+from fgpt.ir.analysis.flow import Flow, Liveness
 from fgpt.ir.errors import Refusal
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.bounds import mark_changing_bounds
@@ -16,7 +18,7 @@ from fgpt.ir.passes.constructs import remove_forall
 from fgpt.ir.passes.copy import all_symbols, derived_types
 from fgpt.ir.passes.gotos import structure_gotos
 from fgpt.ir.passes.hosts import lift_internal_procedures
-from fgpt.ir.walk import find, map_statements, statements, symbols, walk
+from fgpt.ir.walk import find, header, map_statements, statements, substitute, symbols, walk
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def prepare(program: n.Program) -> Prepared:
         except Refusal as refusal:
             frozen[procedure.key] = refusal.problems[0].message
             return procedure
-        return replace(new, body=map_statements(new.body, _plain_loop))
+        return new
 
     new = build.each_procedure(program, simplified)
     inner = [procedure for procedure in new.procedures.values() if procedure.host]
@@ -53,6 +55,9 @@ def prepare(program: n.Program) -> Prepared:
             frozen[procedure.key] = f"{procedure.name} shares variables with the procedure that contains it"
     families = {family(new, new.procedures[key]): reason for key, reason in frozen.items()}
     frozen = {key: families[top] for key, p in new.procedures.items() if (top := family(new, p)) in families}
+
+    flow = Flow(Effects(new))
+    new = build.each_procedure(new, lambda p: _with_own_work(p, new, flow) if p.host and p.key not in frozen else p)
 
     # gfortran packs what internal procedures share into one record, parts of which it then cannot map.
     def to_lift(procedure: n.Procedure) -> n.Procedure:
@@ -64,8 +69,10 @@ def prepare(program: n.Program) -> Prepared:
     for procedure in inner:
         for symbol in lifted.procedures[procedure.key].args[len(procedure.args) :] if procedure.pure else ():
             symbol.intent = "in"
-    procedures = lifted.procedures | {key: program.procedures[key] for key in frozen}
-    return Prepared(replace(program, procedures=procedures), frozen, indirect)
+    new = replace(program, procedures=lifted.procedures | {key: program.procedures[key] for key in frozen})
+    effects = Effects(new)
+    new = build.each_procedure(new, lambda p: p if p.key in frozen else with_automatic_arrays(p, effects))
+    return Prepared(new, frozen, indirect)
 
 
 def _plain_loop(stmt: n.Stmt) -> n.Stmt:
@@ -94,6 +101,23 @@ def _hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
 
     body = map_statements(procedure.body, change)
     return replace(procedure, body=body, locals=(*procedure.locals, *moved))
+
+
+def _with_own_work(inner: n.Procedure, program: n.Program, flow: Flow) -> n.Procedure:
+    """The host's counters and work variables that carry nothing into or out of an internal procedure become its own."""
+    effects, host = flow.effects, program.procedures[inner.host]
+    work = {s for s in effects.procedure(inner).writes if s in host.locals and is_local(s, host)}
+    work -= {*flow.procedure(inner)[0], *symbols(host.equivalences)}
+    work -= {s for s in work if s.allocatable or s.pointer or s.changing_bounds or s.type.derived or s.type.length}
+    work -= {a.symbol for stmt in statements(inner.body) for a in effects.accesses(stmt) if a.expr is None}
+    for caller in program.procedures.values():
+        if work and inner.key in effects.calls[caller.key]:
+            liveness = Liveness(flow, caller)
+            for stmt in statements(caller.body):
+                if inner.key in callees(header(stmt)):
+                    work -= {*liveness.after(stmt), *symbols(stmt)}
+    own = {symbol: n.Var(replace(symbol, owner=inner.key)) for symbol in host.locals if symbol in work}
+    return replace(inner, body=substitute(inner.body, own), locals=(*inner.locals, *(v.symbol for v in own.values())))
 
 
 def _needs_its_host(procedure: n.Procedure, program: n.Program, indirect: set[str]) -> bool:

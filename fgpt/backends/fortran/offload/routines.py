@@ -14,23 +14,25 @@ from fgpt.backends.fortran.offload import legality, places
 from fgpt.backends.fortran.offload.elements import Elements
 from fgpt.backends.fortran.offload.nodes import Obstacle
 from fgpt.backends.fortran.offload.prepare import Prepared
+from fgpt.backends.fortran.offload.stops import Ending, ending
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.offload.variables import Variables, element_count, is_constant, with_own_symbols
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, is_print, pairs
+from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, pairs
 from fgpt.ir.errors import Position
 from fgpt.ir.passes.aliases import is_whole
 from fgpt.ir.passes.scalarise import zero
 from fgpt.ir.printer import show
-from fgpt.ir.walk import find, header, map_bodies, map_expressions, rewrite, root, substitute
+from fgpt.ir.walk import find, map_bodies, map_expressions, rewrite, root, substitute
 
+Leave = Callable[[n.Expr, Position], n.Body]  # how a trip or a routine ends, given the number of a STOP
 STACK_ELEMENTS = 128  # a larger array of fixed size goes to device memory, not to each thread's stack
 
 
 @dataclass(frozen=True)
 class Routine:
-    """Its arguments are the flat dummies of `source`, then `extras`, `scratch`, and a flag if it has `stops`."""
+    """Its arguments are the flat dummies of `source`, then `extras`, `scratch`, and what its `stops` need."""
 
     procedure: n.Procedure
     source: n.Procedure
@@ -46,16 +48,20 @@ def _is_passed(formal: n.Symbol) -> bool:
 class Routines:
     def __init__(self, prepared: Prepared, touches: Touches) -> None:
         self.prepared, self.touches, self.effects = prepared, touches, touches.effects
-        self.stops: list[n.Body] = []  # what the host does for each value of the flag, from 1
+        self.endings: list[Ending] = []  # what the host does for each value of the flag, from 1
+        self._numbers: dict[object, int] = {}
         self.made: dict[tuple[str, frozenset[n.Symbol]], Routine | Obstacle] = {}
         self._saved = {s for p in prepared.program.procedures.values() for s in self.effects.of(p.body).writes}
 
-    def stop_number(self, ending: n.Body) -> int:
-        known = [(body, body[-1].pos) for body in self.stops]
-        if (ending, ending[-1].pos) in known:
-            return known.index((ending, ending[-1].pos)) + 1
-        self.stops.append(ending)
-        return len(self.stops)
+    def stop_number(self, new: Ending) -> int:
+        key = new.body[-1].pos, show(new.body), tuple(symbol.type for symbol in new.values)
+        if key not in self._numbers:
+            self.endings.append(new)
+            self._numbers[key] = len(self.endings)
+        return self._numbers[key]
+
+    def stop_arguments(self, numbers: Collection[int], flag: n.Var, shown: n.Var) -> list[n.Var]:
+        return [flag, shown] if any(self.endings[i - 1].values for i in numbers) else [flag] if numbers else []
 
     def is_table(self, symbol: n.Symbol) -> bool:
         """Whether it is a constant, or a variable with DATA that nothing changes."""
@@ -86,14 +92,15 @@ class Routines:
         reshaped = {*strided, *hoisted}
         body = _with_declared_bounds(body, reshaped)
         flag = n.Var(n.Symbol("stopped", n.INTEGER, storage=n.Storage.DUMMY, intent="inout"))
+        shown = _dummy("shown", n.REAL8, (n.Dim(build.ONE, assumed_size=True),))
 
         def leave(number: n.Expr, pos: Position) -> n.Body:
             result = source.result
-            value = [n.Assign(n.Var(result), zero(result.type), pos=pos)] if result and not result.type.derived else []
+            value = [n.Assign(n.Var(result), zero(result.type), pos=pos)] if result else []
             return *([] if number is flag else [n.Assign(flag, number, pos=pos)]), *value, n.Return(pos=pos)
 
         gaps = reshaped | {s for s in source.args if places.is_assumed_shape(s)}
-        calls = Calls(self, gaps, flag, leave)
+        calls = Calls(self, gaps, flag, shown, leave)
         body = calls.body(body)
         scratch = {s: replace(s, dims=_with_declared_bounds(s.dims, set(formals(source)))) for s in hoisted}
         for symbol in calls.scratch:
@@ -108,9 +115,10 @@ class Routines:
             changes[symbol] = changes.get(symbol, {}) | {"dims": dims, "storage": n.Storage.DUMMY}
         own = [s for s in (*source.locals, *variables.added) if s.storage is n.Storage.LOCAL and s not in scratch]
         declared = [changes.get(s, {}).get("dims", s.dims) for s in (*dummies, *own, *scratch)]
-        extras = self._extras((body, tuple(declared)), {*dummies, *own, *scratch, source.result, flag.symbol})
+        flags = [var.symbol for var in self.stop_arguments(calls.stops, flag, shown)]
+        extras = self._extras((body, tuple(declared)), {*dummies, *own, *scratch, *flags, source.result})
         legality.check(body)
-        args = (*dummies, *(var.symbol for var in extras.values()), *scratch, *([flag.symbol] if calls.stops else []))
+        args = (*dummies, *(var.symbol for var in extras.values()), *scratch, *flags)
         new = n.Procedure(
             f"{source.key}:device{len(self.made)}",
             source.name,
@@ -130,8 +138,8 @@ class Routines:
             raise Obstacle(self.prepared.frozen[source.key])
         if source.key in self.effects.recursive:
             raise Obstacle(f"{source.name} is recursive")
-        if source.result and (source.result.rank or not _is_passed(source.result)):
-            raise Obstacle(f"{source.name} returns an array, a string or a record with allocatable parts")
+        if source.result and (source.result.rank or source.result.type.derived or not _is_passed(source.result)):
+            raise Obstacle(f"{source.name} returns an array, a string or a record")
         used = {root(place) for place in places.paths(source.body, inquired=True)} | set(formals(source))
         for symbol in (s for s in (*formals(source), *source.locals) if s in used):
             if symbol.allocatable or symbol.pointer:
@@ -228,13 +236,24 @@ def _with_declared_bounds(tree: Any, arrays: Collection[n.Symbol]) -> Any:
     return rewrite(tree, change)
 
 
+def _without_integer_power(node: Any) -> Any:
+    """The library has it, and the device does not. Doubles hold every default integer exactly."""
+    if (
+        isinstance(node, n.Binary)
+        and node.op == "**"
+        and node.type == n.INTEGER
+        and constants.integer(node.right) is None
+    ):
+        return n.Convert(n.Binary("**", n.Convert(node.left, n.REAL8), node.right), node.type)
+    return node
+
+
 class Calls:
     """Turns the calls and STOPs of one kernel or routine into their device form."""
 
-    def __init__(
-        self, routines: Routines, gaps: set[n.Symbol], flag: n.Var, leave: Callable[[n.Expr, Position], n.Body]
-    ) -> None:
-        self.routines, self.gaps, self.flag, self.leave = routines, gaps, flag, leave
+    def __init__(self, routines: Routines, gaps: set[n.Symbol], flag: n.Var, shown: n.Var, leave: Leave) -> None:
+        """`gaps` are the arrays that may not be contiguous."""
+        self.routines, self.gaps, self.flag, self.shown, self.leave = routines, gaps, flag, shown, leave
         self.scratch: list[n.Symbol] = []  # for the callees, with bounds in the caller's terms
         self.stops: dict[int, None] = {}
         self._may_stop = False
@@ -252,23 +271,16 @@ class Calls:
         return tuple(out)
 
     def _stop(self, stop: n.Stop, before: list[n.Stmt]) -> n.Body:
-        """The lines that are printed just before it go with it, out of `before`."""
-        ending: list[n.Stmt] = [stop]
-        while before and isinstance(before[-1], n.Io) and is_print(before[-1]):
-            ending.insert(0, before.pop())
-        if varying := [place for place in places.paths(tuple(ending)) if not is_constant(place)]:
-            raise Obstacle(f"the message of its STOP shows {show(varying[0])}")
-        if any(find(ending, n.FunctionCall)):
-            raise Obstacle("the message of its STOP calls a function")
-        number = self.routines.stop_number(tuple(ending))
-        self.stops[number] = None
-        first, *rest = self.leave(build.integer(number), stop.pos)
-        return replace(first, comment=f"the host will {show(header(stop)).partition(' !')[0]}"), *rest
+        new = ending(stop, before)
+        self.stops[number := self.routines.stop_number(new)] = None
+        remark = n.Comment(f"The host will {show(replace(stop, comment=''))}")
+        return remark, *self.body(new.saving(self.shown)), *self.leave(build.integer(number), stop.pos)
 
     def _statement(self, stmt: n.Stmt) -> n.Body:
         self._may_stop = False
-        new = map_expressions(stmt, lambda expr: rewrite(expr, self._call))
-        new = self._call(new)
+        new = self._call(map_expressions(stmt, lambda expr: rewrite(expr, self._call)))
+        new = map_expressions(new, lambda expr: rewrite(expr, _without_integer_power))
+        new = replace(new, concurrent=False) if isinstance(new, n.Do) else new
         if not self._may_stop:
             return (map_bodies(new, self.body),)
         if not isinstance(stmt, n.Assign | n.Call):
@@ -308,7 +320,7 @@ class Calls:
             *(actuals.get(formal) for formal in source.args if _is_passed(formal)),
             *substitute(routine.extras, actuals),
             *map(n.Var, scratch),
-            *([self.flag] if routine.stops else []),
+            *self.routines.stop_arguments(routine.stops, self.flag, self.shown),
         )
         return replace(call, callee=n.ProcedureRef(routine.procedure.key), args=args)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fgpt.backends.fortran.offload import places
-from fgpt.backends.fortran.offload.nodes import Kernel
+from fgpt.backends.fortran.offload.nodes import Kernel, Update
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs, reallocates
 from fgpt.ir.printer import show
@@ -94,6 +94,8 @@ class Touches:
         """Of the statement without those nested in it."""
         if isinstance(stmt, Kernel):
             return Touch(dict(stmt.launch.arrays), {n.Var(s): False for s in stmt.launch.values}, launches=True)
+        if isinstance(stmt, Update):
+            return Touch(dict.fromkeys(stmt.items, False))
         touch = Touch()
         bare = rewrite(header(stmt), _without_inquiry)
         for access in self.effects.accesses(bare):
