@@ -22,7 +22,8 @@ from fgpt.ir.errors import Refusal
 from fgpt.options import Options
 
 PIECES = [
-    *("A", "B", "C", "F", "G", "F(", "G(", "F(A)", "G(1,x)", "x", "y", "1", "1d0", "_A", "2A", "(", ")", ")", ",", " ", " "),
+    *("A", "B", "C", "F", "G", "F(", "G(", "F(A)", "G(1,x)", "x", "y", "1", "1d0", "_A", "2A"),
+    *("(", ")", ")", ",", " ", " "),
     *("'", '"', "'A'", "/**/", "/* A */", "//", "!", "&", "\\\n", "\\", "\t", "+", "defined"),
 ]  # fmt: skip
 STATEMENTS = [

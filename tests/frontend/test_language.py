@@ -67,7 +67,8 @@ CASES = {
     ),
     "real loop variables": program(
         "real(8) :: t\nreal :: s\ny = 0\ndo t = 0, 1, 0.1d0\nif (t < 0.25) cycle\ny = y + t*x\nend do\ny(1) = t\n"
-        "do s = 1, 0, -0.1\ny(2) = y(2) + s\nend do\ndo t = 1, x(1)\ny(3) = y(3) + t\nif (t > 1) exit\nend do\ny(4) = t + s"
+        "do s = 1, 0, -0.1\ny(2) = y(2) + s\nend do\n"
+        "do t = 1, x(1)\ny(3) = y(3) + t\nif (t > 1) exit\nend do\ny(4) = t + s"
     ),
     "enumerators and boz": program(
         "enum, bind(c)\nenumerator :: a = 2, b, c = b*3, d\nend enum\ny = x*d + iand(b, z'ff') + real(z'3f800000')"

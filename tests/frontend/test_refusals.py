@@ -116,6 +116,10 @@ def test_a_file_that_is_not_fortran(refused, data):
     assert ("s.f90: error: not a text file" if data else "there is no procedure 's'") in refused({"s.f90": data})
 
 
+def test_line_ends_that_gfortran_does_not_know(refused):
+    assert "a.f90: error: its lines end in CR alone" in refused({"a.f90": "subroutine s\rend\r"})
+
+
 def test_a_pipe_is_not_opened(run, folder):
     os.mkfifo(folder / "s.f90")
     status, text = run("translate . --entry s")

@@ -163,7 +163,6 @@ class _Preprocessor:
         if header is None:
             raise CppError('#include needs "FILE" or <FILE>')
         if self.problem is None:
-            # gfortran adds the folder of the file that it compiles to the search path.
             folders = [Path(line[1]).parent] if header[1] is not None else []
             self.run(self.reader.include(header[1] or header[2] or "", line, folders, chain), chain)
 

@@ -108,6 +108,8 @@ class Reader:
         self._size += len(data)
         if b"\0" in data:
             raise refuse(Position(name), "not a text file: it holds NUL bytes", "Save it as ASCII or UTF-8.")
+        if b"\r" in data.rstrip() and b"\n" not in data:
+            raise refuse(Position(name), "its lines end in CR alone", "Save it with LF or CRLF, as gfortran needs too.")
         text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r", "")
         return [(line, name, number, line) for number, line in enumerate(text.split("\n"), 1)]
 
