@@ -167,3 +167,9 @@ def parts(symbol: n.Symbol) -> Iterator[n.Symbol]:
     for part in symbol.parts.values():
         yield part
         yield from parts(part)
+
+
+def lineage(type: n.DerivedType | None) -> Iterator[n.DerivedType]:
+    while type:
+        yield type
+        type = type.parent

@@ -43,7 +43,9 @@ class Levels:
 
 
 def _key(expr: n.Expr | None, counter: n.Symbol) -> tuple[int, Linear] | None:
-    for dimension, subscript in enumerate(expr.subscripts if isinstance(expr, n.Index) else ()):
+    if not isinstance(expr, n.Index) or not isinstance(expr.base, n.Var):
+        return None
+    for dimension, subscript in enumerate(expr.subscripts):
         parts = linear(subscript).split(counter) if isinstance(subscript, n.Expr) and not subscript.rank else None
         if parts and parts[0] == 1:
             return dimension, parts[1]

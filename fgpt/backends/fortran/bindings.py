@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position, refuse
+from fgpt.ir.walk import lineage as lineage
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,6 @@ class Family:
 
     passed: int | None  # the position of the passed object
     interface: n.Procedure  # for the type that introduces it
-
-
-def lineage(type: n.DerivedType | None) -> Iterator[n.DerivedType]:
-    while type:
-        yield type
-        type = type.parent
 
 
 def origin(type: n.DerivedType | None, name: str) -> n.DerivedType:

@@ -10,24 +10,11 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-MAX_NAME = 63
+from fgpt.ir.names import MAX_NAME as MAX_NAME
+from fgpt.ir.names import fresh as fresh
+from fgpt.ir.names import legal as legal
+
 _PLACEHOLDER = re.compile("\0(\\d+)\0")
-
-
-def legal(name: str) -> str:
-    name = re.sub(r"[^a-z0-9_]+", "_", name.lower()).lstrip("_")
-    return (name if name[:1].isalpha() else f"v{name}")[:MAX_NAME]
-
-
-def fresh(name: str, taken: set[str]) -> str:
-    """`name`, or it with a number, as a legal name that is then added to `taken`."""
-    choice = base = legal(name)
-    count = 1
-    while choice in taken:
-        count += 1
-        choice = f"{base[: MAX_NAME - len(str(count)) - 1]}_{count}"
-    taken.add(choice)
-    return choice
 
 
 @dataclass(eq=False)

@@ -139,6 +139,8 @@ class Dependences:
             if expr is None or (isinstance(expr, n.Var) and expr.rank == formal.rank and _from_start(access.expr)):
                 return self._pinned(access.symbol, formal, access.call, access.callee)
         found: list[Linear | None] = []
+        if isinstance(expr, n.Index) and isinstance(expr.base, n.View):
+            return ()
         while isinstance(expr, n.Index | n.Component | n.Substring):
             if isinstance(expr, n.Index):
                 found[:0] = [linear(s) if isinstance(s, n.Expr) and not s.rank else None for s in expr.subscripts]

@@ -24,7 +24,16 @@ def lift_internal_procedures(program: n.Program) -> n.Program:
     for key, procedure in program.procedures.items():
         used = symbols([procedure.body, [(s.dims, s.type.length) for s in declared_symbols(procedure)]])
         free[key] = _with_bounds({s: None for s in used if s in hosted and s not in own[key]}, hosted)
-    while more := [(k, s) for k in calls for c in calls[k] for s in free[c] if s not in own[k] and s not in free[k]]:
+    # An internal procedure that is passed on can only be called while its host runs.
+    below = {host: _reached(host, calls) for host in hosts & own.keys()}
+    within = {s: below[host] for host in below for s in own[host]}
+    while more := [
+        (k, s)
+        for k in calls
+        for c in calls[k]
+        for s in free[c]
+        if s not in own[k] and s not in free[k] and k in within[s]
+    ]:
         for key, symbol in more:
             free[key][symbol] = None
 
@@ -35,7 +44,10 @@ def lift_internal_procedures(program: n.Program) -> n.Program:
             if isinstance(node, n.Var) and node.symbol in dummies:
                 return n.Var(dummies[node.symbol])
             if isinstance(node, n.Call | n.FunctionCall) and isinstance(node.callee, n.ProcedureRef):
-                extra = [n.Var(dummies.get(symbol, symbol)) for symbol in free[node.callee.key]]
+                extra = [
+                    n.Var(dummies.get(symbol, symbol)) if symbol in dummies or symbol in own[procedure.key] else None
+                    for symbol in free[node.callee.key]
+                ]
                 return replace(node, args=(*node.args, *extra)) if extra else node
             return node
 
@@ -45,6 +57,13 @@ def lift_internal_procedures(program: n.Program) -> n.Program:
         return replace(new, args=(*new.args, *dummies.values()))
 
     return build.each_procedure(program, lift)
+
+
+def _reached(start: str, calls: dict[str, list[str]]) -> set[str]:
+    found = {start}
+    while more := {callee for key in found for callee in calls[key]} - found:
+        found |= more
+    return found
 
 
 def _with_bounds(found: dict[n.Symbol, None], hosted: set[n.Symbol]) -> dict[n.Symbol, None]:

@@ -23,14 +23,19 @@ from fgpt.ir.passes.bounds import mark_changing_bounds, track_lower_bounds
 from fgpt.ir.passes.boxes import drop_needless_moves, hoist_moves
 from fgpt.ir.passes.calling import end_program, fix_arguments, separate_presence
 from fgpt.ir.passes.calls import separate_calls
+from fgpt.ir.passes.classes import remove_classes
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.copy import copy_program
 from fgpt.ir.passes.counters import expose_subscripts, isolate_counters
 from fgpt.ir.passes.gotos import structure_gotos
 from fgpt.ir.passes.hosts import lift_internal_procedures
 from fgpt.ir.passes.jumps import remove_jumps
+from fgpt.ir.passes.overlays import remove_overlays
+from fgpt.ir.passes.pointers import own_pointers, remove_pointers
+from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
 from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
+from fgpt.ir.passes.tunable import make_tunable
 from fgpt.ir.walk import statements
 
 
@@ -46,8 +51,11 @@ def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[st
     program = copy_program(program)
     program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
     directives = find_directives(program, implicit)
+    program = make_tunable(program, tunable)
+    program = remove_procedure_variables(remove_classes(program))
     mark_changing_bounds(program, Effects(program))
-    program = _with_effects(program, remove_associate)
+    program = own_pointers(remove_pointers(_with_effects(program, remove_associate)))
+    program = remove_overlays(program)
     program = lift_internal_procedures(program)
     for procedure in program.procedures.values():
         mark_assumed_size(procedure)

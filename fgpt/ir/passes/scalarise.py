@@ -314,7 +314,7 @@ class _Scalariser:
             case "spread":
                 return self._element(source, [place for axis, place in enumerate(at) if axis != self._dim(expr)])
             case "reshape":
-                return self._element(source, _unravel(_ravel(at, self._shape(expr)), self._shape(source)))
+                return self._element(source, unravel(ravel(at, self._shape(expr)), self._shape(source)))
             case "cshift" | "eoshift":
                 return self._shifted(expr, at)
             case "matmul":
@@ -440,7 +440,7 @@ def _neutral(name: str, type: n.Type) -> n.Expr:
     return build.TRUE if name == "all" else build.convert(build.ONE, type) if name == "product" else zero(type)
 
 
-def _ravel(at: Place, shape: Sequence[n.Expr]) -> n.Expr:
+def ravel(at: Place, shape: Sequence[n.Expr]) -> n.Expr:
     """How many elements come before this one."""
     offset: n.Expr = build.ZERO
     for place, size in reversed(list(zip(at, shape, strict=True))):
@@ -448,7 +448,7 @@ def _ravel(at: Place, shape: Sequence[n.Expr]) -> n.Expr:
     return offset
 
 
-def _unravel(offset: n.Expr, shape: Sequence[n.Expr]) -> list[n.Expr]:
+def unravel(offset: n.Expr, shape: Sequence[n.Expr]) -> list[n.Expr]:
     at = []
     for size in shape[:-1]:
         at.append(build.add(intrinsics.make("mod", offset, size), 1))

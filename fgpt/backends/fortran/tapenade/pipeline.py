@@ -6,28 +6,30 @@ from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
-from fgpt.backends.fortran.tapenade import control, heads, limits, optional, parts, signatures, storage
-from fgpt.backends.fortran.tapenade.classes import remove_classes
+from fgpt.backends.fortran.tapenade import control, heads, limits, optional, parts, reallocation, signatures, storage
 from fgpt.backends.fortran.tapenade.commons import unify_commons
 from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
 from fgpt.backends.fortran.tapenade.lowering import lower
-from fgpt.backends.fortran.tapenade.pointers import remove_pointers
-from fgpt.backends.fortran.tapenade.procedures import remove_procedure_variables
 from fgpt.backends.fortran.tapenade.subscripts import hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.bounds import mark_changing_bounds
+from fgpt.ir.passes.classes import remove_classes
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall
 from fgpt.ir.passes.copy import copy_program
 from fgpt.ir.passes.lower import _each, _with_effects
+from fgpt.ir.passes.pointers import remove_pointers
+from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.options import Options
 
 # The messages with which Tapenade admits that its result is wrong or incomplete.
-FATAL = r"\((AD0[169]|AD1[024-9]|AD2[02]|DF05|DF10|TC3[2-4])\)|Tool:|[Ss]yntax error|System:"
+FATAL = r"\((AD0[169]|AD1[024-9]|AD2[02]|DF05|DF10|TC3[34])\)|Tool:|[Ss]yntax error|System:"
+# Of those, what it says of complex constants, and of allocatable components that it has no need to save.
+HARMLESS = r"operator: complexConstructor|\(SymbolTable\) cannot manage allocatable|BWD push/pop for allocatable"
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,18 @@ class Prepared:
 
 def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
     ready = prepare(program, options)
-    values = {"head": ready.head, "fatal": FATAL, "block_data": ready.block_data}
+    values = {"head": ready.head, "fatal": FATAL, "harmless": HARMLESS, "block_data": ready.block_data}
     return files.folder(ready.program, ready.sources, None, "tapenade/Makefile.j2", **values)
 
 
 def prepare(program: n.Program, options: Options) -> Prepared:
     hints = Hints()
     program = hints.take(copy_program(program), options.checkpoint)
-    program = _scalar(_direct(program))
+    program = _direct(program)
     chosen = heads.choose(program, options)
+    program = _scalar(program, heads.reached(program, chosen))
     differentiated = heads.reached(program, chosen)
-    program = _each(program, lambda p: storage.keep_allocated(p) if p.key in differentiated else p)
+    program = _each(program, lambda p: reallocation.keep_allocated(p) if p.key in differentiated else p)
     limits.check(program, differentiated)
     support = Support(program)
     program = support.apply(hints.put(program, differentiated))
@@ -81,7 +84,7 @@ def _direct(program: n.Program) -> n.Program:
     return optional.specialise(program)
 
 
-def _scalar(program: n.Program) -> n.Program:
+def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
     """Scalar arithmetic in loops, on arrays whose sizes are declared."""
     entries = program.entries
     program = _each(program, lambda procedure: signatures.make_entry_explicit(procedure, procedure.key in entries))
@@ -89,6 +92,6 @@ def _scalar(program: n.Program) -> n.Program:
     mark_changing_bounds(program, Effects(program))
     program = _with_effects(program, remove_forall)
     program = _with_effects(program, lambda procedure, effects: lower(procedure, effects, sizes))
-    program = _with_effects(program, storage.make_automatic)
-    program = signatures.finish(parts.outline(_each(program, storage.spell_reallocation)), sizes)
+    program = _with_effects(program, lambda p, effects: storage.make_automatic(p, effects, p.key in differentiated))
+    program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation)), sizes)
     return _with_effects(program, hold_inquiries)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fgpt.backends.fortran.bindings import lineage
-from fgpt.backends.fortran.scopes import fresh
-from fgpt.backends.fortran.tapenade.procedures import Choices, dispatch
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
 from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.names import fresh
 from fgpt.ir.passes.copy import all_symbols, declared_symbols, derived_types
+from fgpt.ir.passes.procedures import Choices, dispatch
 from fgpt.ir.passes.scalarise import zero
+from fgpt.ir.walk import lineage
 
 
 @dataclass
@@ -55,7 +55,7 @@ def _families(program: n.Program, types: list[n.DerivedType]) -> dict[n.DerivedT
     classes = [s for s in all_symbols(program) if s.type.base is n.Base.DERIVED and s.type.polymorphic]
     hint = "Declare its type, or leave the routine out with --ignore."
     if unlimited := [symbol for symbol in classes if not symbol.type.derived]:
-        raise Refusal(Problem(s.pos, f"Tapenade cannot take `{s.name}`, which is CLASS(*)", hint) for s in unlimited)
+        raise Refusal(Problem(s.pos, f"`{s.name}` is CLASS(*), which this target cannot take", hint) for s in unlimited)
     used = set(_instantiated(program, types))
     families: dict[n.DerivedType | None, _Family] = {}
     for root in dict.fromkeys(_root(symbol.type.derived) for symbol in classes):

@@ -1,4 +1,4 @@
-"""Data pointers go: Tapenade cannot restore them on the way back.
+"""Data pointers go, for targets that have no addresses or cannot restore them.
 
 A pointer becomes an integer that says which of its targets it has, and a statement that uses it an IF over those.
 Pointers that are only ever allocated, and that outlive a call, stay as they are.
@@ -39,7 +39,7 @@ def remove_pointers(program: n.Program) -> n.Program:
 
 
 def _refusal(pos: Position, reason: str) -> Refusal:
-    return refuse(pos, f"Tapenade cannot follow a pointer here: {reason}", _HINT)
+    return refuse(pos, f"this target cannot follow a pointer here: {reason}", _HINT)
 
 
 def _found(program: n.Program, kind: Any) -> list[Any]:
@@ -149,7 +149,7 @@ class _Group:
 
     def _allocate(self, pointer: n.Symbol, stmt: n.Allocate) -> list[n.Stmt]:
         store = self._variable(pointer, "data", pointer.type, dims=pointer.dims, allocatable=True, pos=pointer.pos)
-        message = n.Literal(f"fgpt: the Tapenade version holds one allocation of {pointer.name} at a time", n.STRING)
+        message = n.Literal(f"fgpt: the translation holds one allocation of {pointer.name} at a time", n.STRING)
         again = n.Stop(message, True, pos=stmt.pos) if len(self.members) > 1 else n.Deallocate(store, pos=stmt.pos)
         guard = n.If(intrinsics.make("allocated", store), (again,), pos=stmt.pos)
         return [guard, replace(stmt, target=store), *self._point(pointer, Alias(store, lower_bounds(store)), stmt)]
@@ -286,3 +286,38 @@ def _same(a: n.Expr, b: n.Expr, pos: Position) -> n.Expr:
         )
         tests += [build.binary("==", *starts), build.binary("==", *steps)]
     return build.connect("and", [*sizes, *tests])
+
+
+def own_pointers(program: n.Program) -> n.Program:
+    """The pointers that `remove_pointers` leaves are only ever allocated: they become allocatables."""
+    owners = [symbol for symbol in all_symbols(program) if symbol.pointer]
+    if not owners:
+        return program
+
+    def shares(type: n.Type, within: tuple[n.Type, ...] = ()) -> bool:
+        fields = type.derived.fields if type.derived and type not in within else ()
+        return any(field.pointer or shares(field.type, (*within, type)) for field in fields)
+
+    for stmt in _found(program, n.Assign | n.Allocate):
+        value = stmt.value if isinstance(stmt, n.Assign) else None if stmt.mold else stmt.source
+        if value and shares(value.type) and (walk.root(value) or not isinstance(value, n.FunctionCall)):
+            fields = value.type.derived.fields
+            if not isinstance(value, n.Structure) or any(
+                given and f.pointer and walk.root(given) for f, given in zip(fields, value.values, strict=True)
+            ):
+                raise _refusal(stmt.pos, "after this copy two variables would share what their pointers point to")
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.PointerAssign(target):
+                return n.Deallocate(target, pos=node.pos, comment=node.comment)
+            case n.Intrinsic("associated", (pointer, *other)) if not any(other):
+                return n.Intrinsic("allocated", (pointer,), node.type, 0)
+            case n.Assign(n.Var() | n.Component() as target) if target.rank and walk.last_name(target) in owners:
+                return replace(node, target=n.Index(target, (n.Range(),) * target.rank))  # never reallocated
+        return node
+
+    program = build.each_procedure(program, lambda p: replace(p, body=walk.rewrite(p.body, change)))
+    for symbol in owners:
+        symbol.pointer, symbol.allocatable = False, True
+    return program

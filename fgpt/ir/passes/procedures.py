@@ -20,10 +20,10 @@ def remove_procedure_variables(program: n.Program) -> n.Program:
     variables = [symbol for symbol in all_symbols(program) if symbol.type.base is n.Base.PROCEDURE]
     if not variables:
         return program
-    hint = "Name an entry that passes the procedure, so that it is differentiated too."
+    hint = "Name an entry that passes the procedure, so that it is translated too."
     dummies = [s for key in program.entries for s in program.procedures[key].args if s in variables]
     if dummies:
-        raise Refusal(Problem(s.pos, f"Tapenade needs to know which procedure `{s.name}` is", hint) for s in dummies)
+        raise Refusal(Problem(s.pos, f"this target must know which procedure `{s.name}` is", hint) for s in dummies)
     targets = _targets(program, variables)
     keys = dict.fromkeys(key for found in targets.values() for key in found)
     numbers = {key: build.integer(number) for number, key in enumerate(keys, 1)}
