@@ -45,6 +45,7 @@ def differentiable(
     entry = variables.program.procedures[call.entry]
     unset = {symbol.name for symbol in entry.args if symbol.intent == "out" or symbol.type.base is n.Base.PROCEDURE}
     declared = package.entry(call.entry).variables
+    declared = {python_name(entry.name) if own.intent == "result" else name: own for name, own in declared.items()}
 
     def is_traced(name: str) -> bool:
         top, *fields = component(name).split("%")

@@ -88,9 +88,11 @@ class Package:
         """The group and the field that hold a state variable, and its declaration."""
         owner, _, own = name.rpartition(".")
         groups = self.module.Model._variables
-        group, field = _spelling(owner, groups), python_name(own)
-        declaration = groups[group].type._variables.get(field) if group else None
-        return (group, field, declaration) if declaration else None
+        plain, field = python_name(owner.replace(".", "_")), python_name(own)
+        for group in (plain, f"{plain}_saved"):  # the second, where a method has the name
+            if group in groups and field in groups[group].type._variables:
+                return group, field, groups[group].type._variables[field]
+        return None
 
     # ------------------------------------------------------------ into the package
 

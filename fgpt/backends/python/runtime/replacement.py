@@ -51,7 +51,11 @@ def _call(m: Any, name: str, inputs: Values, outputs: Values) -> tuple[Any, ...]
     boundary, function = m._boundary, getattr(m.replaced, name)
     given = {key: None if x is None else boundary.outward(_declaration(x), copy(x)) for key, x in inputs.items()}
     unnamed = all(re.fullmatch(r"a\d+", key) for key in given)  # the procedure has no interface to name them
-    returned = _by_name(function(*given.values()) if unnamed else function(**given), name, outputs)
+    returned = function(*given.values()) if unnamed else function(**given)
+    if unnamed and name in outputs and not isinstance(returned, tuple | Mapping):
+        # Nothing says whether such a function writes its arguments. A bare value says that it does not.
+        returned = {**{key: given[key] for key in outputs if key != name}, name: returned}
+    returned = _by_name(returned, name, outputs)
     results = []
     for key, old in outputs.items():
         new, label = returned.get(key), f"{key!r} from the replacement of {name}"
