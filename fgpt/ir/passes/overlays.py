@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from fgpt.ir import build, constants
+from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.aliases import Alias, bound_inquiry, lower_bounds, resolve
 from fgpt.ir.passes.copy import declared_symbols
-from fgpt.ir.passes.scalarise import ravel, scalarise, unravel
-from fgpt.ir.walk import map_children, map_statements, root, symbols
-
-_HINT = "Give each its own storage, and copy with TRANSFER where the bits matter."
+from fgpt.ir.passes.scalarise import scalarise, unravel, zero
+from fgpt.ir.passes.sharing import elements_before, find_blocks, find_clusters, find_holder, fixed_shape, width
+from fgpt.ir.walk import map_children, map_statements, rewrite, root, symbols
 
 
 def remove_overlays(program: n.Program) -> n.Program:
@@ -32,13 +27,13 @@ def remove_overlays(program: n.Program) -> n.Program:
     same: dict[n.Expr, Alias] = {}
     others: dict[n.Symbol, _Overlay] = {}
     holders: dict[n.Symbol, n.Symbol] = {}
-    for block in _blocks(scopes):
-        for cluster in _clusters({s: at for s, at in block.items() if s in used or s.init}):
-            start, holder = _holder(cluster)
+    for block in find_blocks(scopes):
+        for cluster in find_clusters({s: at for s, at in block.items() if s in used or s.init}):
+            start, holder = find_holder(cluster)
             for symbol, at in cluster.items():
                 holders[symbol] = holder
-                if (at, _shape(symbol)) != (start, _shape(holder)):
-                    others[symbol] = _Overlay(symbol, holder, (at - start) // _width(holder))
+                if (at, fixed_shape(symbol), symbol.type) != (start, fixed_shape(holder), holder.type):
+                    others[symbol] = _Overlay(symbol, holder, (at - start) // width(symbol))
                 elif symbol is not holder:
                     same[n.Var(symbol)] = Alias(n.Var(holder), lower_bounds(n.Var(symbol)))
     effects, placed = Effects(program), set[n.Symbol]()
@@ -64,114 +59,7 @@ def remove_overlays(program: n.Program) -> n.Program:
 
 
 def _renamed(body: n.Body, same: dict[n.Expr, Alias]) -> n.Body:
-    plain = {name: alias for name, alias in same.items() if not name.rank}
-    return resolve(body, same) if symbols(body).keys() & {root(name) for name in (*same, *plain)} else body
-
-
-def _shape(symbol: n.Symbol) -> tuple[int, ...]:
-    return tuple(extent or 0 for extent in constants.shape(n.Var(symbol)))
-
-
-def _width(symbol: n.Symbol) -> int:
-    width = constants.width(n.Var(symbol)) if not symbol.type.derived else None
-    if width is None:
-        raise refuse(symbol.pos, f"{symbol.name} cannot be in COMMON or EQUIVALENCE", "Put it in a module.")
-    return width
-
-
-def _bytes(symbol: n.Symbol) -> int:
-    return _width(symbol) * math.prod(_shape(symbol))
-
-
-def _offset(designator: n.Expr) -> int:
-    """In bytes, within its variable."""
-    symbol = root(designator)
-    assert symbol
-    if isinstance(designator, n.Substring):
-        return _offset(designator.base) + (constants.integer(designator.start) or 1) - 1
-    if not isinstance(designator, n.Index):
-        return 0
-    return (linear(_elements_before(symbol, designator.subscripts)).value or 0) * _width(symbol)
-
-
-def _elements_before(symbol: n.Symbol, subscripts: Any) -> n.Expr:
-    places = [
-        build.add(build.subtract(s, low), 1) for s, low in zip(subscripts, lower_bounds(n.Var(symbol)), strict=False)
-    ]
-    return ravel(places, [build.integer(extent) for extent in _shape(symbol)][: len(places)])
-
-
-def _blocks(scopes: list[n.Module | n.Procedure]) -> list[dict[n.Symbol, int]]:
-    """For each stretch of storage, where its variables start."""
-    named: dict[str, dict[n.Symbol, int]] = {}
-    for common in (common for scope in scopes for common in scope.commons):
-        end = 0
-        for symbol in common.members:
-            start = named.setdefault(common.name, {})[symbol] = end + -end % max(symbol.type.kind, 1)
-            end = start + _bytes(symbol)
-    blocks = list(named.values())
-    for group in (group for scope in scopes for group in scope.equivalences):
-        joined: dict[n.Symbol, int] = {}
-        for designator in group:
-            symbol = root(designator)
-            assert symbol
-            block = next((block for block in blocks if symbol in block), {symbol: 0})
-            blocks = [other for other in blocks if other is not block]
-            joined |= {s: at - block[symbol] - _offset(designator) for s, at in block.items() if s not in joined}
-        blocks.append(joined)
-    return blocks
-
-
-def _clusters(block: dict[n.Symbol, int]) -> list[dict[n.Symbol, int]]:
-    clusters: list[dict[n.Symbol, int]] = []
-    end = 0
-    for symbol, start in sorted(block.items(), key=lambda item: item[1]):
-        if not clusters or start >= end:
-            clusters.append({})
-            end = start
-        clusters[-1][symbol] = start
-        end = max(end, start + _bytes(symbol))
-    return clusters
-
-
-def _holder(cluster: dict[n.Symbol, int]) -> tuple[int, n.Symbol]:
-    """The variable that covers all the others, and where it starts."""
-    first = next(iter(cluster))
-    start, end = cluster[first], max(at + _bytes(symbol) for symbol, at in cluster.items())
-    for symbol, at in cluster.items():
-        if symbol.type != first.type or _width(symbol) != _width(first) or (at - start) % _width(first):
-            raise refuse(symbol.pos, f"{symbol.name} shares its storage with {first.name}, of another type", _HINT)
-    covering = [symbol for symbol, at in cluster.items() if at == start and at + _bytes(symbol) == end]
-    lasting = next(
-        (s for kind in (n.Storage.COMMON, n.Storage.MODULE, n.Storage.SAVED) for s in cluster if s.storage is kind),
-        first,
-    )
-    size = build.integer((end - start) // _width(first))
-    holder = (
-        covering[0] if covering else replace(first, name=f"{first.name}_storage", dims=build.dims_of([size]), parts={})
-    )
-    if any(symbol.init for symbol in cluster):
-        holder.init = _initial(cluster, start, holder)
-    holder.storage, holder.owner = lasting.storage, lasting.owner
-    if holder.is_state:
-        holder.dims = tuple(map_children(dim, lambda bound: constants.fold(bound) or bound) for dim in holder.dims)
-    return start, holder
-
-
-def _initial(cluster: dict[n.Symbol, int], start: int, holder: n.Symbol) -> n.Expr:
-    """What DATA leaves out of an array is zero there, so a value that is not zero wins."""
-    given = {symbol: np.asarray(constants.evaluate(symbol.init)) for symbol in cluster if symbol.init}
-    blank = " " * _width(holder) if holder.type.base is n.Base.CHARACTER else 0
-    values = np.full(math.prod(_shape(holder)), blank, object if blank else next(iter(given.values())).dtype)
-    for symbol, value in given.items():
-        flat = np.broadcast_to(value, _shape(symbol)).ravel("F")
-        part = values[(cluster[symbol] - start) // _width(holder) :][: flat.size]
-        part[...] = np.where(flat != blank, flat, part)
-    return (
-        n.Table(values.reshape(_shape(holder), order="F"), holder.type)
-        if holder.rank
-        else n.Literal(values.item(), holder.type)
-    )
+    return resolve(body, same) if any(n.Var(symbol) in same for symbol in symbols(body)) else body
 
 
 @dataclass(frozen=True)
@@ -180,18 +68,57 @@ class _Overlay:
     holder: n.Symbol
     offset: int  # in elements
 
+    @property
+    def mixed(self) -> bool:
+        return self.symbol.type != self.holder.type
+
+    @property
+    def ratio(self) -> int:
+        """How many of its elements lie in one of the holder's."""
+        return width(self.holder) // width(self.symbol)
+
+    def pieces(self, subscripts: Any) -> tuple[n.Expr, n.Expr]:
+        """The holder's element as a vector of this variable's type, and which of those the subscripts mean."""
+        held, type = self.element(subscripts), self.symbol.type
+        place = intrinsics.make(
+            "mod", build.add(elements_before(self.symbol, subscripts), self.offset), build.integer(self.ratio)
+        )
+        place = build.add(constants.fold(place) or place, 1)
+        if self._is_complex():  # as parts, which keep their derivatives
+            return n.ArrayConstructor((n.Convert(held, type), intrinsics.make("aimag", held)), type), place
+        return intrinsics.make("transfer", held, zero(type), build.integer(self.ratio)), place
+
+    def joined(self, pieces: n.Expr) -> n.Expr:
+        if self._is_complex():
+            return n.Intrinsic(
+                "cmplx", tuple(n.Index(pieces, (build.integer(k),)) for k in (1, 2)), self.holder.type, 0
+            )
+        return intrinsics.make("transfer", pieces, zero(self.holder.type))
+
+    def _is_complex(self) -> bool:
+        return self.symbol.type.base is n.Base.REAL and self.holder.type == n.Type(
+            n.Base.COMPLEX, self.symbol.type.kind
+        )
+
     def element(self, subscripts: Any) -> n.Expr:
-        before = build.add(_elements_before(self.symbol, subscripts), self.offset)
+        """That of the holder in which the subscripts lie."""
+        before = build.add(elements_before(self.symbol, subscripts), self.offset)
+        if self.ratio > 1:
+            before = build.binary("/", n.Paren(before), self.ratio)
+            before = constants.fold(before) or before
         if not self.holder.rank:
             return n.Var(self.holder)
-        places = unravel(before, [build.integer(extent) for extent in _shape(self.holder)])
+        places = unravel(before, [build.integer(extent) for extent in fixed_shape(self.holder)])
         lows = lower_bounds(n.Var(self.holder))
         return n.Index(
             n.Var(self.holder), tuple(build.add(build.subtract(p, 1), low) for p, low in zip(places, lows, strict=True))
         )
 
     def whole(self) -> n.Expr:
-        return n.View(n.Var(self.holder), build.integer(self.offset), tuple(map(build.integer, _shape(self.symbol))))
+        held: n.Expr = n.Var(self.holder)
+        if self.mixed:
+            held = intrinsics.make("transfer", held, n.ArrayConstructor((zero(self.symbol.type),), self.symbol.type))
+        return n.View(held, build.integer(self.offset), tuple(map(build.integer, fixed_shape(self.symbol))))
 
     def section(self, subscripts: tuple[n.Expr | n.Range, ...]) -> n.Expr:
         """For reading only."""
@@ -243,7 +170,37 @@ class _Rewriter:
 
         map_statements(procedure.body, lambda stmt: checked(stmt) if isinstance(stmt, n.Where) else stmt)
         body = map_statements(map_statements(procedure.body, by_elements), checked)
-        return scope.finish(self.expression(body))
+        return scope.finish(self.expression(map_statements(body, lambda stmt: self._through_pieces(stmt, scope))))
+
+    def _through_pieces(self, stmt: n.Stmt, scope: build.Scope) -> n.Stmt | n.Body:
+        """A variable of another type than its holder is written to a temporary first."""
+        after: list[n.Stmt] = []
+        before: list[n.Stmt] = []
+        for access in list(self.effects.accesses(stmt)):
+            overlay, target = self.overlays.get(access.symbol), access.expr
+            if not access.write or not overlay or not overlay.mixed or target is None:
+                continue
+            if target.rank or isinstance(stmt, n.Io) or (access.formal and access.formal.rank):
+                message = (
+                    f"{access.symbol.name} shares its storage with another type, and cannot be changed in this way"
+                )
+                raise refuse(stmt.pos, message, "Assign its elements one by one.")
+            subscripts = target.subscripts if isinstance(target, n.Index) else ()
+            new = scope.variable(access.symbol.name, target.type)
+            pieces = scope.variable("pieces", target.type, build.dims_of([build.integer(overlay.ratio)]))
+            vector, place = overlay.pieces(subscripts)
+            if isinstance(stmt, n.Assign) and stmt.target is target:
+                stmt = replace(stmt, target=new)
+            else:
+                before.append(n.Assign(new, target, pos=stmt.pos))
+                stmt = rewrite(stmt, lambda node, old=target, new=new: new if node is old else node)  # type: ignore[misc]
+            sets = (
+                (pieces, vector),
+                (n.Index(pieces, (place,)), new),
+                (overlay.element(subscripts), overlay.joined(pieces)),
+            )
+            after += [n.Assign(*pair, pos=stmt.pos) for pair in sets]
+        return (*before, stmt, *after)
 
     def expression(self, tree: Any) -> Any:
         if (
@@ -252,10 +209,15 @@ class _Rewriter:
             and (overlay := self.overlays.get(tree.base.symbol))
         ):
             subscripts = map_children(tree.subscripts, self.expression)
+            if overlay.mixed and not tree.rank:
+                vector, place = overlay.pieces(subscripts)
+                return n.Index(vector, (place,))
             direct = not tree.rank and (overlay.holder.rank < 2 or not symbols(subscripts))
             return overlay.element(subscripts) if direct else overlay.section(subscripts)
         match tree:
             case n.Var(symbol) if overlay := self.overlays.get(symbol):
+                if overlay.mixed and not symbol.rank:
+                    return n.Index(overlay.pieces(())[0], overlay.pieces(())[1:])
                 return overlay.whole() if symbol.rank else overlay.element(())
             case n.Intrinsic("lbound" | "ubound", (n.Var(symbol) as array, *_)) if symbol in self.overlays:
                 return bound_inquiry(tree, Alias(array, lower_bounds(array)).bound)
@@ -268,6 +230,8 @@ class _Rewriter:
 
         def place(expr: Any, by_storage: bool = False) -> Any:
             overlay = self.overlays.get(root(expr))  # type: ignore[arg-type]
+            if overlay and overlay.mixed:
+                return self.expression(n.Var(overlay.symbol) if by_storage and isinstance(expr, n.Var) else expr)
             if overlay and isinstance(expr, n.Index) and not expr.rank:
                 return overlay.element(map_children(expr.subscripts, self.expression))
             if overlay and isinstance(expr, n.Var) and by_storage:

@@ -122,6 +122,8 @@ class ExpressionPrinter:
                 return self.constructor(self.joined(e.items), self.type_name(e.type) if typed else "")
             case n.Table():
                 return self._table(e)
+            case n.View():  # only in messages
+                return self._primary(e.base)
             case n.Structure():
                 values = (f"{self.intrinsic_name('null')}()" if v is None else self.expr(v) for v in e.values)
                 if e.type.derived and e.type.derived.parent:  # gfortran miscounts where an ancestor has no components
