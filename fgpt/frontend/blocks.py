@@ -32,6 +32,7 @@ from fgpt.ir import walk
 from fgpt.ir.errors import Problem, Refusal
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _SIMPLE: dict[str, Callable[[Context, Flow, Syntax], Statements]] = {
     "Assignment_Stmt": statements.assignment,
@@ -88,7 +89,7 @@ class Builder:
         found = _DIVIDERS.match(self.shapes[self.index])
         return "end" if self.at_end else found[0] if found else ""
 
-    def attempt(self, work: Callable[[], T], otherwise: T) -> T:
+    def attempt(self, work: Callable[[], T], otherwise: U) -> T | U:
         try:
             return work()
         except _Unstructured:
@@ -137,13 +138,13 @@ class Builder:
         cx, statement = self.take(scope)
         opener = _OPENERS.match(shape)
         if not opener:
-            return made + self.attempt(lambda: self._single(cx, statement), [])
+            return made + (self.attempt(lambda: self._single(cx, statement), None) or [])
         if len(self.flow.open) >= limits.CONSTRUCTS:
             message = f"constructs nest deeper than {limits.CONSTRUCTS}"
             raise _Unstructured([Problem(cx.pos, message, "Move the inner ones into a procedure.")])
         construct = Construct(construct_name(statement) or "", opener.lastgroup == "do")
         self.flow.open.append(construct)
-        built = getattr(self, f"_{opener.lastgroup}")(cx, statement)
+        built: Statements = getattr(self, f"_{opener.lastgroup}")(cx, statement)
         self.flow.open.pop()
         built[:1] = statements.placed(built[:1], cx, statement.comment)
         if construct.left and not construct.loop:
@@ -215,10 +216,8 @@ class Builder:
         construct = self.flow.open[-1]
         found = _DO_LABEL.match(opener.text)
         label = int(found[1]) if found else None
-        scope, finish = self.attempt(
-            lambda: constructs.loop(cx, self.flow, parse(opener, "exec").items[-1]),
-            (cx.scope, lambda body, name: n.Block(body)),
-        )
+        unread: tuple[Scope, constructs.Finish] = cx.scope, lambda body, name: n.Block(body)
+        scope, finish = self.attempt(lambda: constructs.loop(cx, self.flow, parse(opener, "exec").items[-1]), unread)
         body = self.body(scope, label)
         if not label or not self.last or self.last.label != label:
             self.close(scope, opener, "enddo")
@@ -237,7 +236,8 @@ class Builder:
     def _case(self, cx: Context, opener: Statement) -> Statements:
         value = self.attempt(lambda: constructs.selector(cx, parse(opener, "exec").items[0]), None)
         remarks = self.body(cx.scope)
-        cases, default = [], []
+        cases: list[n.Case] = []
+        default: Statements = []
         while self.divider() == "case":
             here, header = Context(cx.scope, self.current.pos), self.current
             given = self.attempt(lambda: constructs.case_values(here, parse(header, "exec"), value), ())  # noqa: B023
@@ -273,7 +273,7 @@ class Builder:
         return body
 
     def _associate(self, cx: Context, opener: Statement) -> Statements:
-        pairs = self.attempt(lambda: constructs.associations(cx, parse(opener, "exec")), {})
+        pairs = self.attempt(lambda: constructs.associations(cx, parse(opener, "exec")), None) or {}
         body = self._quietly(bool(pairs), cx.scope.nested(*pairs), self.body)
         self.close(cx.scope, opener, "endassociate")
         return [n.Associate(tuple(map(n.Var, pairs)), tuple(pairs.values()), body)]

@@ -12,7 +12,7 @@ from fgpt.frontend.syntax import Argument
 from fgpt.frontend.values import Actuals, Bound, Mismatch
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Problem, Refusal
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,8 @@ def _method_candidates(cx: Context, on: n.Expr, name: str) -> list[Candidate]:
 
 def _choose(cx: Context, candidates: list[Candidate], actuals: Actuals, function: bool) -> Resolved | None:
     """The specific procedure that fits; one that is not elemental goes first."""
-    fitting, unusable = [], []
+    fitting: list[tuple[bool, int, Target]] = []
+    unusable: list[Problem] = []
     for candidate in candidates:
         try:
             target = candidate()

@@ -118,7 +118,7 @@ def _object(cx: Context, node: Syntax) -> n.Expr | n.ImpliedDo:
 
 
 def _number(cx: Context, value: n.Expr | None, indices: dict[n.Symbol, n.Expr]) -> int:
-    found = value and constants.integer(walk.substitute(value, indices))
+    found = constants.integer(walk.substitute(value, indices)) if value else None
     if found is None:
         raise cx.refuse("subscripts and bounds in DATA must be constant")
     return found

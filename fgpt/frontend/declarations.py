@@ -76,7 +76,7 @@ def _length(cx: Context, node: Syntax) -> n.Expr | None:
 def implicit_type(cx: Context, variable: str) -> n.Type | None:
     """None under IMPLICIT NONE."""
     if found := cx.scope.implicit_rule(variable):
-        return found[1] and type_of(Context(found[0], cx.pos), found[1])  # type: ignore[no-any-return]
+        return found[1] and type_of(Context(found[0], cx.pos), found[1])
     return checked_type(cx, n.Base.INTEGER if "i" <= variable[0] <= "n" else n.Base.REAL, None)
 
 
@@ -118,7 +118,7 @@ def bounds(cx: Context, node: Syntax, deferred: bool = False) -> tuple[n.Dim, ..
 
     if rule(node) == "Assumed_Size_Spec":
         return *bounds(cx, node.items[0]), n.Dim(lower(node.items[1]), None, True)
-    dims = []
+    dims: list[n.Dim] = []
     for item in listed(node):
         if rule(item) == "Assumed_Size_Spec":
             dims += bounds(cx, item)
@@ -289,7 +289,7 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if known is None:
         raise cx.refuse(f"the initial value of '{new.name}' is not a constant that can be evaluated")
     if new.type.base is n.Base.CHARACTER and new.type.length is None:
-        text = known if isinstance(known, str) else next(iter(known.flat), "")  # type: ignore[union-attr]
+        text = known if isinstance(known, str) else next(iter(known.flat), "")
         new.type = replace(new.type, length=values.integer(len(text)))
     if value.rank == new.rank and entity.has("parameter") and any(dim.assumed_size for dim in new.dims):
         ends = (add(dim.lower or ONE, size - 1) for dim, size in zip(new.dims, np.shape(known), strict=True))

@@ -157,7 +157,7 @@ class Library:
     def module(self, name: str) -> Scope | None:
         if name not in self._modules:
             unit = self.tree.module(name)
-            self._modules[name] = unit and self._module_scope(unit, self.root)
+            self._modules[name] = self._module_scope(unit, self.root) if unit else None
         return self._modules[name]
 
     def _module_scope(self, unit: Unit, host: Scope) -> Scope:

@@ -214,7 +214,7 @@ class _Linker:
                     homes[need] = entity.scope.unit
         found: dict[Scope, list[n.Symbol | n.DerivedType]] = {}
         by_place = sorted(homes, key=lambda item: (item.pos.file, item.pos.line, self.order(item)))
-        for item in _ordered(by_place, lambda item: [need for need in self.uses[item] if need in homes]):  # type: ignore[misc]
+        for item in _ordered(by_place, lambda item: [need for need in self.uses[item] if need in homes]):
             found.setdefault(homes[item], []).append(item)
         return found
 

@@ -13,7 +13,7 @@ from fgpt.frontend.source.text import is_assignment
 from fgpt.frontend.syntax import Syntax, listed, name, rule
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Problem, Refusal
 
 ALTERNATE = "*"  # among a scope's dummies
 
@@ -37,11 +37,10 @@ class Header:
     """A SUBROUTINE, FUNCTION or ENTRY statement."""
 
     def __init__(self, statement: Statement | None) -> None:
-        node = statement and parse(statement, "spec")
+        node: Syntax = statement and parse(statement, "spec")
         entry = rule(node) == "Entry_Stmt"
-        prefix, procedure, args, suffix = (
-            (None, *node.items) if entry else node.items if node else (None, "", None, None)
-        )
+        parts: Syntax = (None, *node.items) if entry else node.items if node else (None, "", None, None)
+        prefix, procedure, args, suffix = parts
         words = list(prefix.items) if prefix else []
         self.name = name(procedure)
         self.function = rule(node) == "Function_Stmt"
@@ -150,7 +149,8 @@ def _signature(routine: Routine) -> n.Procedure:
     first = Header(routine.primary.header) if routine.primary else header
     names = [dummy for dummy in scope.dummies if dummy != ALTERNATE]
     function = statement or first.function
-    found, problems = [], []
+    found: list[n.Symbol] = []
+    problems: list[Problem] = []
     for variable in names + [header.result or routine.name] * function:
         try:
             scope.lookup(variable)

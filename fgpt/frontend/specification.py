@@ -190,7 +190,7 @@ class _Reader:
     def interface(self, header: Statement, statements: Iterator[Statement]) -> None:
         scope = self.scope
         spec = parse(header, "spec").items[0]
-        specifics = []
+        specifics: list[str] = []
         for statement in statements:
             if found := _PROCEDURE_LIST.match(syntax.outline(statement.text)):
                 specifics += found[1].split(",")

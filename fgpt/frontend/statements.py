@@ -106,7 +106,8 @@ def pointer_assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
     pointer, target = _attributed(cx, left, "pointer"), expressions.lower(cx, right)
     if values.is_null(target):
         return [n.PointerAssign(pointer, None)]
-    dims = tuple(n.Dim(*(bound and expressions.integer(cx, bound) for bound in item.items)) for item in listed(bounds))
+    pairs = ([bound and expressions.integer(cx, bound) for bound in item.items] for item in listed(bounds))
+    dims = tuple(n.Dim(lower, upper) for lower, upper in pairs)
     remapped = bool(dims and dims[0].upper)
     if not values.accepts(pointer.type, target.type) or not remapped and pointer.rank != target.rank:
         wanted, given = (values.describe(side.type, side.rank) for side in (pointer, target))

@@ -72,7 +72,7 @@ def _entity(text: str) -> Any:
 
 
 def data(text: str, shape: str) -> Any:
-    sets = []
+    sets: list[Any] = []
     at = len("data")
     while at < len(text) or not sets:
         match = _DATA_SET.match(shape, at)

@@ -61,7 +61,7 @@ def _is_fortran(name: str) -> bool:
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    seen = set()  # links can form a cycle
+    seen: set[str] = set()  # links can form a cycle
     for folder, folders, names in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
         if real in seen or (seen and MANIFEST in names):

@@ -82,7 +82,7 @@ def parse(statement: Statement, part: str) -> Any:
         with grammar.installed():
             return _statement(text, outline(text), part)
     except Malformed as error:
-        message, hint = (*error.args, *("syntax error", _HINT)[len(error.args) :])
+        message, hint = [*error.args, *["syntax error", _HINT][len(error.args) :]]
     except RecursionError:
         message, hint = f"an expression nests too deeply (at most {limits.NESTING})", "Split it."
     except _FAILURES:
