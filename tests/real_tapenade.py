@@ -83,11 +83,11 @@ class Derivatives:
         for x in SMOOTH:
             (y, change), gradient = self.tangent(x), self.adjoint(x)
             assert_close("the tangent's values", y, probe.expected(x)[0], 100 * probe.tolerance)
-            assert_close("adjoint against tangent", gradient @ DIRECTION, change @ WEIGHT, 100 * probe.tolerance, 1.0)
             if probe.smooth:
                 jacobian = np.array([probe.expected(x + h)[0] - probe.expected(x - h)[0] for h in np.eye(N) * 1e-6])
                 assert_close("tangent", change, DIRECTION @ jacobian / 2e-6, 1e-5, floor=1.0)
                 assert_close("adjoint", gradient, jacobian @ WEIGHT / 2e-6, 1e-5, floor=1.0)
+            assert_close("adjoint against tangent", gradient @ DIRECTION, change @ WEIGHT, 100 * probe.tolerance, 1.0)
         finite = np.isfinite(self.tangent(EDGES)[1]).all() and np.isfinite(self.adjoint(EDGES)).all()
         assert finite, "the derivative is not finite at exact zeros"
         return self

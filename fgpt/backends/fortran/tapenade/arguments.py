@@ -1,4 +1,8 @@
-"""Actual arguments that Tapenade can follow: variables of the dummy's size that overlap nothing else."""
+"""Actual arguments that Tapenade can follow: whole variables of the dummy's size that overlap nothing else.
+
+It takes an element or a section for all of its array, and then forgets to clear, or clears too much of, the
+derivative. So a part of a real array is passed as a copy.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,12 @@ from typing import TypeVar
 from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.backends.fortran.tapenade.overlap import may_overlap
 from fgpt.backends.fortran.tapenade.signatures import Sizes, at_least_one, extents, in_caller, product, total_size
-from fgpt.ir import build, intrinsics, walk
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference
-from fgpt.ir.analysis.effects import Effects, formals, has_shape
+from fgpt.ir.analysis.effects import Effects, formals, has_shape, pairs
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.aliases import is_whole, select
+from fgpt.ir.passes.aliases import is_whole, map_subscripts, select
 
 C = TypeVar("C", n.Call, n.FunctionCall)
 
@@ -21,61 +25,83 @@ C = TypeVar("C", n.Call, n.FunctionCall)
 class Arguments:
     """Rewrites the calls of one statement, and collects the copies to be made `before` and `after` it."""
 
-    def __init__(self, scope: build.Scope, effects: Effects, sizes: Sizes, pos: Position) -> None:
+    def __init__(self, scope: build.Scope, effects: Effects, sizes: Sizes, pos: Position, differentiated: bool) -> None:
         self.scope, self.effects, self.sizes, self.pos = scope, effects, sizes, pos
+        self.differentiated = differentiated
         self.before: list[n.Stmt] = []
         self.after: list[n.Stmt] = []
+        self.changed: set[n.Symbol | None] = set()
 
     def call(self, call: C) -> C:
         callee = self.effects.callee(call)
         if callee is None:
             return call
         effect = self.effects.procedure(callee)
-        given = dict(zip(formals(callee), call.args, strict=False))
-        written = {formal for formal in given if formal in effect.writes or formal is callee.result}
+        given = {formal: actual for formal, actual in pairs(call, callee) if formal is not callee.result}
+        self.changed |= {*effect.writes, *(walk.root(actual) for f, actual in given.items() if f in effect.writes)}
+        fitted = {}
         for formal, actual in given.items():
-            if actual is None or formal.allocatable or formal.type.base is n.Base.CHARACTER:
+            if formal.allocatable or formal.pointer or formal.type.base is n.Base.CHARACTER:
                 continue
             if actual.type != formal.type or (actual.rank and not formal.rank):
                 message = f"this argument has another type or rank than `{formal.name}` of {callee.name}"
                 raise refuse(self.pos, message, "Tapenade cannot follow that. Pass what the procedure declares.")
-            root = walk.root(actual)
+            root, written = walk.root(actual), formal in effect.writes
             others = [f for f, other in given.items() if f is not formal and may_overlap(actual, other)]
-            if formal in written:
-                shared = root in effect.writes and root not in given or any(other in written for other in others)
+            if root is None:  # the tangent of `v + 1` is that of `v` itself, which the callee may change
+                shared = bool(effect.writes.keys() - {callee.result}) and constants.evaluate(actual) is None
             else:
-                shared = bool(others) or root not in given and (root in effect.reads or root in effect.writes)
-            alone = formal in written or not shared or not is_continuous(formal.type)
-            given[formal] = self._fitted(actual, formal, callee, call, formal in written, alone)
-            if formal in written and shared and walk.root(given[formal]) is not root:
-                message = f"{callee.name} writes two parts of `{root}`, and Tapenade needs to know their sizes"
-                raise refuse(self.pos, message, "Pass array sections with the shapes that it declares.")
-        return replace(call, args=tuple(given.values()))
+                shared = not written and (bool(others) or (root.is_state and root in effect.reads | effect.writes))
+            shape = [in_caller(extent, callee, call) for extent in extents(formal)]
+            fitted[formal] = self._fitted(actual, formal, shape, written, shared)
+            if written and root and walk.root(fitted[formal]) is not root:
+                self._require_copyable(actual, formal, callee, others)
+        return replace(call, args=tuple(fitted.get(f, a) for f, a in zip(formals(callee), call.args, strict=False)))
 
-    def _fitted(
-        self, actual: n.Expr, formal: n.Symbol, callee: n.Procedure, call: C, written: bool, alone: bool
-    ) -> n.Expr:
+    def _require_copyable(self, actual: n.Expr, formal: n.Symbol, callee: n.Procedure, others: list[n.Symbol]) -> None:
+        """Copying back must not undo what the callee did by another name."""
+        root, effect = walk.root(actual), self.effects.procedure(callee)
+        if formal in effect.reshapes:
+            message = f"{callee.name} allocates in an element of `{root}`, which Tapenade cannot follow"
+            raise refuse(self.pos, message, "Allocate it in a set-up entry.")
+        unbounded = any(f in self.sizes.extents for other in others if other in effect.writes for f in (formal, other))
+        if unbounded and (formal.rank or any(other.rank for other in others)):
+            message = f"{callee.name} writes two parts of `{root}`, and Tapenade needs to know their sizes"
+            raise refuse(self.pos, message, "Declare the sizes of its arguments.")
+        if root and root.is_state and root in effect.writes:
+            message = f"{callee.name} writes `{root}` both as an argument and by its own name"
+            raise refuse(self.pos, message, "Tapenade cannot follow that. Pass a copy.")
+
+    def _fitted(self, actual: n.Expr, formal: n.Symbol, shape: list[n.Expr], written: bool, shared: bool) -> n.Expr:
         """The actual argument, a section that holds just what the dummy covers, or a copy of that."""
-        shape = [in_caller(extent, callee, call) for extent in extents(formal)]
-        if shape and getattr(walk.root(actual), "optional", False):
+        if isinstance(actual, n.Var) and actual.symbol.optional and (shape or formal.optional):
             return actual
+        if formal.optional and is_whole(actual) and getattr(walk.last_name(actual), "allocatable", False):
+            return actual  # it is absent if it is not allocated
         if shape:
-            open_ended = formal in self.sizes.extents
             if not _is_plain(actual):
                 actual = self._copy(actual, formal, written)
-            if (section := _section(actual, shape, open_ended)) is None:
+            if (section := _section(actual, shape, formal in self.sizes.extents)) is None:
                 return self._sequence(actual, formal, shape, written)
             actual = section
-        return actual if alone and _is_plain(actual) else self._copy(actual, formal, written)
+        risky = self.differentiated and is_continuous(formal.type) and (shared or is_part(actual))
+        return self._copy(actual, formal, written) if risky or not _is_plain(actual) else actual
 
     def _copy(self, actual: n.Expr, formal: n.Symbol, written: bool) -> n.Expr:
         copy = self.scope.array(formal.name, actual.type, actual.rank)
+        if written:
+            actual = map_subscripts(actual, self._steady)
         self.before.append(
             n.Assign(copy, n.Paren(actual) if is_whole(actual) and actual.rank else actual, pos=self.pos)
         )
         if written and walk.root(actual):
             self.after.append(n.Assign(actual, copy, pos=self.pos))
         return copy
+
+    def _steady(self, subscript: n.Expr) -> n.Expr:
+        """The copy goes back to where it came from, even if the callee changes a subscript."""
+        moved = any(s in self.changed for s in walk.symbols(subscript)) or any(walk.find(subscript, n.FunctionCall))
+        return self.scope.hold("at", subscript, self.before, self.pos) if moved else subscript
 
     def _sequence(self, actual: n.Expr, formal: n.Symbol, shape: list[n.Expr], written: bool) -> n.Expr:
         """A vector that holds the elements which the dummy stands for."""
@@ -89,7 +115,8 @@ class Arguments:
             columns = build.binary("/", n.Paren(build.subtract(build.add(available, column), 1)), at_least_one(column))
             needed = build.multiply(columns, column) if shape[:-1] else available
         copy, k = self.scope.array(formal.name, actual.type, 1), self.scope.variable("i", n.INTEGER)
-        count = self.scope.hold("count", intrinsics.make("min", needed, available), self.before, self.pos)
+        count: n.Expr = intrinsics.make("min", needed, available)
+        count = self.scope.hold("count", constants.fold(count) or count, self.before, self.pos)
         self.before.append(n.Allocate(copy, build.dims_of([needed]), pos=self.pos))
         here, there = n.Index(copy, (k,)), element(array, build.subtract(build.add(skipped, k), 1))
         loop = [(k, build.ONE, count, build.ONE)]
@@ -121,6 +148,14 @@ def _offset(element: n.Index) -> n.Expr:
         before = build.multiply(offset, build.extent(element.base, axis)) if offset != build.ZERO else offset
         offset = build.add(before, build.subtract(subscript, build.lower(element.base, axis)))
     return offset
+
+
+def is_part(actual: n.Expr) -> bool:
+    """Whether it is an element or a section of a variable, or a component of one."""
+    symbol = walk.root(actual)
+    if symbol is None or symbol.storage is n.Storage.PARAMETER:
+        return False
+    return any(index.subscripts != (n.Range(),) * len(index.subscripts) for index in walk.find(actual, n.Index))
 
 
 def _is_plain(actual: n.Expr) -> bool:

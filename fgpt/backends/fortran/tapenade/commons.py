@@ -79,8 +79,14 @@ def _module(name: str, views: list[n.Common], same: dict[n.Symbol, n.Expr]) -> n
             groups.append((_element(new, 0), _at(start, old, places[: len(members)])))
             places.append((start, new))
         same[old] = n.Var(new)
-    others = tuple(symbol for _, symbol in places[len(members) :])
-    return n.Module(name, others, (), (n.Common(whole.name, members),), tuple(groups), pos=members[0].pos)
+    return n.Module(
+        name,
+        tuple(symbol for _, symbol in places),
+        (),
+        (n.Common(whole.name, members),),
+        tuple(groups),
+        pos=members[0].pos,
+    )
 
 
 def _at(start: int, wanted: n.Symbol, places: list[tuple[int, n.Symbol]]) -> n.Expr:

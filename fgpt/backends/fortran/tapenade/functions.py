@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran.scopes import fresh
@@ -49,8 +50,8 @@ _SLOPES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "atand": ((f"{_TO_DEGREES}/(1 + a*a)",), ()),
     "atan2d": ((f"{_TO_DEGREES}*b/(a*a + b*b)", f"-{_TO_DEGREES}*a/(a*a + b*b)"), ()),
     # Of complex numbers. Where the value is real, its change is the real part of slope times change.
-    "cmplx": (("1", "i"), ()),
-    "aimag": (("-i",), ()),
+    "cmplx": (("1", "(0d0, 1d0)"), ()),
+    "aimag": (("(0d0, -1d0)",), ()),
     "abs": (("u/f",), ("conjg(a)",)),
     "power": (("b*a**(b - 1)", "f*log(a)"), ()),
     "exp": (("f",), ()),
@@ -113,6 +114,12 @@ class Support:
             case n.Intrinsic("dim", (n.Expr() as x, n.Expr() as y)):
                 zero = n.Literal(0.0 if e.type.base is n.Base.REAL else 0, e.type)
                 return intrinsics.make("max", n.Binary("-", x, y), zero)
+            case n.Intrinsic("conjg", (n.Expr() as z,)) if constants.evaluate(e) is None:  # Tapenade's is single
+                part = n.Type(n.Base.REAL, e.type.kind)
+                parts = n.Convert(z, part), n.Unary("-", self._call("aimag", (z,), part, pos))
+                return self._call("cmplx", parts, e.type, pos)
+            case n.Intrinsic("max" | "min", (first, *rest)) if len(rest) > 1 and first:
+                return reduce(lambda a, b: replace(e, args=(a, b)), filter(None, rest), first)
             case n.Intrinsic() if not _is_known(e):
                 if (value := constants.fold(e)) is not None:
                     return value
@@ -164,10 +171,10 @@ def _is_known(call: n.Intrinsic) -> bool:
     if call.name in _INQUIRIES.split():
         return True
     if any(type.base is n.Base.COMPLEX for type in types):
-        return call.name == "conjg"
+        return False
     if call.name in ("mod", "sign") and call.type.base is n.Base.REAL:
         return call.name == "sign" and call.type.kind == 8
-    plain_kind = not intrinsics.TABLE[call.name].takes_kind or call.type.kind in (4, 1)
+    plain_kind = not intrinsics.TABLE[call.name].takes_kind or call.type.kind == 4 or call.type.base is n.Base.CHARACTER
     return call.name in KNOWN and plain_kind and not (call.name == "index" and call.args[2])
 
 
@@ -210,3 +217,7 @@ def settle_constants(program: n.Program) -> None:
     for symbol in all_symbols(program):
         symbol.init = symbol.init and walk.rewrite(symbol.init, value)
         symbol.dims = walk.rewrite(symbol.dims, value)
+        if symbol.is_state or symbol.storage is n.Storage.FIELD:  # it copies these bounds to scopes that lack the names
+            symbol.dims = tuple(
+                walk.map_children(dim, lambda bound: constants.fold(bound) or bound) for dim in symbol.dims
+            )

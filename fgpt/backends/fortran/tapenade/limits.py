@@ -10,6 +10,7 @@ from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, is_internal_file
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.ir.passes.copy import declared_symbols
+from fgpt.ir.printer import show
 
 
 def check(program: n.Program, differentiated: Collection[str]) -> None:
@@ -28,8 +29,10 @@ def _problems(procedure: n.Procedure, effects: Effects) -> Iterator[Problem]:
     written = {walk.root(s.get("unit")) for s in statements if _moves_reals(s, "write") and is_internal_file(s)}  # type: ignore[attr-defined, arg-type]
     for stmt in statements:
         if isinstance(stmt, n.Deallocate):
-            hint = "Allocate it once in a set-up entry, or make it a local array."
-            yield Problem(stmt.pos, "Tapenade cannot reverse this DEALLOCATE", hint)
+            hint = "Allocate it once, with the largest size that it needs: in a set-up entry, or as a local array."
+            yield Problem(
+                stmt.pos, f"this frees `{show(stmt.target)}`, which Tapenade cannot undo on the way back", hint
+            )
         elif isinstance(stmt, n.Io) and _moves_reals(stmt, "read") and is_internal_file(stmt):
             if walk.root(stmt.get("unit")) in written:
                 yield Problem(stmt.pos, "a real that passes through text loses its derivative", "Assign it instead.")

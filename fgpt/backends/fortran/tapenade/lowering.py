@@ -11,9 +11,10 @@ from typing import Any
 
 from fgpt.backends.fortran.tapenade import records, transformations
 from fgpt.backends.fortran.tapenade.arguments import Arguments
+from fgpt.backends.fortran.tapenade.functions import CONTINUOUS
 from fgpt.backends.fortran.tapenade.overlap import as_loops
+from fgpt.backends.fortran.tapenade.reallocation import Reallocate
 from fgpt.backends.fortran.tapenade.signatures import Sizes, extents, in_caller, returns_by_argument
-from fgpt.backends.fortran.tapenade.storage import Reallocate
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
@@ -30,17 +31,15 @@ class _Fill(n.Assign):
     """To an allocatable scalar that is allocated by now."""
 
 
-def lower(procedure: n.Procedure, effects: Effects, sizes: Sizes) -> n.Procedure:
-    lowering = _Lowering(procedure, effects, sizes)
-    body = walk.rewrite(walk.rewrite(procedure.body, transformations.inquiry), lowering.named_constant)
-    body = walk.rewrite(
-        tuple(lowering.body(body, 0)), lambda e: lowering.named_constant(e) if isinstance(e, n.Literal) else e
-    )
-    return lowering.scope.finish(lowering.share_counters(body, 0))
+def lower(procedure: n.Procedure, effects: Effects, sizes: Sizes, differentiated: bool) -> n.Procedure:
+    lowering = _Lowering(procedure, effects, sizes, differentiated)
+    body = walk.rewrite(walk.rewrite(procedure.body, transformations.inquiry), lowering.named_table)
+    return lowering.scope.finish(lowering.share_counters(lowering.body(body, 0), 0))
 
 
 class _Lowering:
-    def __init__(self, procedure: n.Procedure, effects: Effects, sizes: Sizes) -> None:
+    def __init__(self, procedure: n.Procedure, effects: Effects, sizes: Sizes, differentiated: bool) -> None:
+        self.differentiated = differentiated
         self.scope, self.effects, self.sizes = build.Scope(procedure), effects, sizes
         self.counters: list[n.Var] = []
         self.rules: list[Callable[[Any], Simpler]] = [
@@ -55,12 +54,11 @@ class _Lowering:
             self._records,
             self._items,
             self._roots,
+            self._quotients,
         ]
 
-    def named_constant(self, node: n.Node) -> n.Node:
-        """An array gets a name so that it can have subscripts; a complex number, since Tapenade trips over it."""
-        if isinstance(node, n.Literal) and node.type.base is n.Base.COMPLEX:
-            return self.scope.variable("number", node.type, storage=n.Storage.PARAMETER, init=node)
+    def named_table(self, node: n.Node) -> n.Node:
+        """So that it can have subscripts."""
         table = (
             constants.fold(node) if isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank else None
         )
@@ -81,7 +79,9 @@ class _Lowering:
         for rule in self.rules:
             if (simpler := rule(stmt)) is not None and tuple(simpler) != (stmt,):
                 return self.body(simpler, depth + 1)
-        arguments = Arguments(self.scope, self.effects, self.sizes, stmt.pos)
+        if isinstance(stmt, n.Io):
+            return [stmt]
+        arguments = Arguments(self.scope, self.effects, self.sizes, stmt.pos, self.differentiated)
 
         def call(node: Any) -> Any:
             return arguments.call(node) if isinstance(node, n.FunctionCall) else node
@@ -121,7 +121,15 @@ class _Lowering:
     def _allocation(self, stmt: n.Stmt) -> Simpler:
         """SOURCE=, MOLD=, STAT= and MOVE_ALLOC, in terms of plain ALLOCATE."""
         match stmt:
-            case n.Allocate() | n.Deallocate() if stmt.stat:
+            case n.If(n.Binary("==", stat, n.Literal(0)), (n.Allocate() as later,), ()) if later.stat == stat:
+                return [later]  # after another object of the same ALLOCATE, which has not failed
+            case n.Deallocate(target, n.Expr() as stat):
+                there = intrinsics.make(
+                    "associated" if getattr(walk.last_name(target), "pointer", False) else "allocated", target
+                )
+                codes = ((n.Assign(stat, build.integer(code, stat.type), pos=stmt.pos),) for code in (0, 1))
+                return [n.If(there, *codes, pos=stmt.pos), n.If(there, (replace(stmt, stat=None),), pos=stmt.pos)]
+            case n.Allocate() if stmt.stat:
                 return [replace(stmt, stat=None), n.Assign(stmt.stat, build.integer(0, stmt.stat.type), pos=stmt.pos)]
             case n.Allocate(target, dims, n.Expr() as source):
                 fill = [] if stmt.mold else [n.Assign(_all_of(target), source, pos=stmt.pos)]
@@ -193,11 +201,13 @@ class _Lowering:
         if target in _operands(value):  # it conforms to itself
             return [n.Assign(_all_of(target), _as_section(value, target), pos=stmt.pos, comment=stmt.comment)]
         out: list[n.Stmt] = []
-        if any(node == target for node in walk.walk(value)):
+        own, listed = any(node == target for node in walk.walk(value)), _bare(value)
+        varies = (own and isinstance(listed, n.ArrayConstructor)) or getattr(listed, "name", "") == "pack"
+        if own:
             value = self.scope.hold(symbol.name, n.Paren(value), out, stmt.pos)
         return [
             *out,
-            Reallocate(target, _bounds(value), pos=stmt.pos),
+            Reallocate(target, _bounds(value), varies=varies, pos=stmt.pos),
             replace(stmt, target=_all_of(target), value=value),
         ]
 
@@ -262,6 +272,18 @@ class _Lowering:
             return replace(power, right=exponent)
 
         return self._replaced(stmt, is_root, make)
+
+    def _quotients(self, stmt: n.Stmt) -> Simpler:
+        """In a statement that it differentiates, Tapenade turns the integers `1/k` into `1.0/k`."""
+
+        def is_quotient(node: Any) -> bool:
+            return isinstance(node, n.Binary) and node.op == "/" and node.type.base is n.Base.INTEGER and not node.rank
+
+        def make(quotient: n.Expr, out: list[n.Stmt]) -> n.Expr:
+            return constants.fold(quotient) or self.scope.hold("quotient", quotient, out, stmt.pos)
+
+        real = isinstance(stmt, n.Call) or (isinstance(stmt, n.Assign) and stmt.target.type.base in CONTINUOUS)
+        return self._replaced(stmt, is_quotient, make) if real else None
 
     # ------------------------------------------------------------ afterwards
 

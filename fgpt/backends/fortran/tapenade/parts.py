@@ -14,12 +14,15 @@ from fgpt.ir.passes.hosts import lift_internal_procedures
 
 def lift(program: n.Program) -> n.Program:
     """Those of an external procedure, and its types, go to a module named after it."""
-    before = {key: len(program.procedures[key].args) for key in program.entries}
     # Innermost first: a part copies the declarations of its host, which lifting the host changes.
     lifted = lift_internal_procedures(
         replace(program, procedures=dict(reversed(program.procedures.items())))
     ).procedures
     program = replace(program, procedures={key: lifted[key] for key in program.procedures})
+    for call in walk.walk([procedure.body for procedure in lifted.values()]):
+        if isinstance(call, n.Call | n.FunctionCall) and isinstance(call.callee, n.ProcedureRef):
+            for dummy, actual in zip(lifted[call.callee.key].args, call.args, strict=False):
+                dummy.optional |= actual is None  # a variable of a host that is not running
     modules, procedures = dict(program.modules), {}
     taken = {*modules, *(p.name for p in program.procedures.values())}
     homes: dict[str, str] = {}
@@ -38,28 +41,10 @@ def lift(program: n.Program) -> n.Program:
             name = home(procedure)
             modules[name] = replace(modules[name], types=(*modules[name].types, *types))
             placed.update(types)
-        procedure = _without_extras(procedure, before[key]) if key in before else procedure
         procedures[key] = replace(
             procedure, types=(), host="", module=home(procedure) if procedure.host else procedure.module
         )
     return replace(program, modules=modules, procedures=procedures)
-
-
-def _without_extras(entry: n.Procedure, count: int) -> n.Procedure:
-    """A procedure that two hosts pass their internal procedures to takes the variables of both.
-
-    Its other callers hand over variables that it will not touch.
-    """
-    extras = entry.args[count:]
-    for symbol in extras:
-        symbol.storage, symbol.optional, symbol.contiguous = n.Storage.LOCAL, False, False
-        if not (symbol.allocatable or symbol.pointer):
-            symbol.dims = build.dims_of([build.ONE] * symbol.rank)
-        if symbol.type.base is n.Base.CHARACTER and symbol.type.length is None and not symbol.allocatable:
-            symbol.type = replace(symbol.type, length=build.ONE)
-    sizes = (n.Var(s) for s in extras if s.type.base is n.Base.INTEGER and not (s.rank or s.pointer or s.allocatable))
-    start = [n.Assign(var, build.integer(1, var.type), pos=entry.pos) for var in sizes]
-    return replace(entry, args=entry.args[:count], locals=(*entry.locals, *extras), body=(*start, *entry.body))
 
 
 def outline(program: n.Program) -> n.Program:

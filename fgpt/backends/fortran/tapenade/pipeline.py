@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
@@ -12,7 +13,7 @@ from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
 from fgpt.backends.fortran.tapenade.lowering import lower
-from fgpt.backends.fortran.tapenade.subscripts import hold_inquiries
+from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
@@ -65,7 +66,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     program = _each(program, lambda p: reallocation.keep_allocated(p) if p.key in differentiated else p)
     limits.check(program, differentiated)
     support = Support(program)
-    program = support.apply(hints.put(program, differentiated))
+    program = hints.put(_each(support.apply(program), partial(hold_elements, module=support.module)), differentiated)
     program = heads.mention_state(_each(program, control.simplify), chosen)
     settle_constants(program)
     sources = print_program(program, expose=True, dialect=TapenadePrinter)
@@ -91,7 +92,7 @@ def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
     sizes = signatures.Sizes(program)
     mark_changing_bounds(program, Effects(program))
     program = _with_effects(program, remove_forall)
-    program = _with_effects(program, lambda procedure, effects: lower(procedure, effects, sizes))
+    program = _with_effects(program, lambda p, effects: lower(p, effects, sizes, p.key in differentiated))
     program = _with_effects(program, lambda p, effects: storage.make_automatic(p, effects, p.key in differentiated))
     program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation)), sizes)
     return _with_effects(program, hold_inquiries)

@@ -43,10 +43,10 @@ def by_component(stmt: n.Assign, scope: build.Scope) -> list[n.Stmt]:
     return out
 
 
-def with_defaults(variable: n.Expr, pos: Position) -> list[n.Stmt]:
+def with_defaults(variable: n.Expr, pos: Position) -> list[n.Assign]:
     """Gives the components of a new record, or of an array of them, their initial values."""
     assert variable.type.derived
-    out: list[n.Stmt] = []
+    out: list[n.Assign] = []
     for field in variable.type.derived.fields:
         part = n.Component(variable, field)
         if field.init is not None and not field.pointer:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fgpt.backends.fortran.tapenade.heads import is_continuous
+from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape
@@ -117,6 +118,8 @@ def finish(program: n.Program, sizes: Sizes) -> n.Program:
             result.name += "_result"  # Tapenade's copy of the function has a RESULT clause in any case
         for symbol in declared_symbols(procedure):
             symbol.contiguous = False
+            if procedure.key not in declaring and _misleads(symbol, procedure.key in program.entries):
+                symbol.intent = None
         return replace(
             procedure,
             args=(*args, *(sizes.extents[dummy] for dummy in procedure.args if dummy in sizes.extents)),
@@ -128,6 +131,20 @@ def finish(program: n.Program, sizes: Sizes) -> n.Program:
         )
 
     return build.each_procedure(program, change)
+
+
+def _misleads(dummy: n.Symbol, of_entry: bool) -> bool:
+    """Whether its INTENT has to go.
+
+    Tapenade clears parts of the tangent of an INTENT(IN) record, and INTENT(OUT) would give a tangent the defaults
+    of its type. And much code counts on an INTENT(OUT) array to keep the elements that a call does not set.
+    """
+    record = bool(dummy.type.derived) and is_continuous(dummy.type)
+    if dummy.intent != "out" or dummy.allocatable or dummy.optional:
+        return record and dummy.intent == "in"
+    if has_allocatables(dummy.type):
+        return any(is_continuous(stmt.target.type) for stmt in with_defaults(n.Var(dummy), dummy.pos))
+    return record or not of_entry
 
 
 def extents(symbol: n.Symbol) -> list[n.Expr]:

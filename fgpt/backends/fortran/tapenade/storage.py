@@ -7,20 +7,14 @@ is allocated once and then kept.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from fgpt.backends.fortran.tapenade.records import Resize, has_allocatables, with_defaults
+from fgpt.backends.fortran.tapenade.reallocation import Reallocate, keep_shape, repeated
+from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.errors import refuse
-from fgpt.ir.printer import show
-
-
-@dataclass(frozen=True)
-class Reallocate(n.Allocate):
-    """What assignment does: nothing if the target has this shape already, whatever its lower bounds."""
 
 
 def is_known_on_entry(dims: Iterable[n.Dim], procedure: n.Procedure, effects: Effects) -> bool:
@@ -57,7 +51,7 @@ def is_known_on_entry(dims: Iterable[n.Dim], procedure: n.Procedure, effects: Ef
     return all(known(dim.lower) and known(dim.upper) for dim in dims)
 
 
-def make_automatic(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: bool) -> n.Procedure:
     """Changes declarations in place."""
     passed = {
         walk.root(actual)
@@ -68,18 +62,29 @@ def make_automatic(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     }
     local = [s for s in _in_order_of_allocation(procedure) if s.storage is n.Storage.LOCAL and s not in passed]
     procedure = _count_from_one(procedure, local)
-    local = [symbol for symbol in local if _has_steady_bounds(_sites(procedure.body, n.Var(symbol)))]
-    for symbol in local:
-        procedure = _declared(symbol, procedure, effects)
     single: list[n.Symbol] = []
     for symbol in local:
-        if symbol.allocatable and symbol is not procedure.result and not has_allocatables(symbol.type):
-            var, scope, made = n.Var(symbol), build.Scope(procedure), list[n.Symbol]()
-            body = _one_for_each_site(_without_allocation(procedure.body, var, scope, keep=True), var, made, procedure)
-            if symbol not in walk.symbols(body):
-                procedure, single = scope.finish(body), single + made
+        procedure = _declared(symbol, procedure, effects)
+    for symbol in local:
+        if not symbol.allocatable or symbol is procedure.result:
+            continue
+        if found := _per_site(symbol, procedure):
+            procedure, single = found[0], single + found[1]
+        elif differentiated:
+            kept = _declared(symbol, replace(procedure, body=keep_shape(procedure.body, n.Var(symbol))), effects)
+            found = _per_site(symbol, kept) if symbol.allocatable else (kept, [])
+            procedure, single = (found[0], single + found[1]) if found else (procedure, single)
     scope = build.Scope(procedure)
     return scope.finish(_in_blocks(procedure.body, single, scope, effects))
+
+
+def _per_site(symbol: n.Symbol, procedure: n.Procedure) -> tuple[n.Procedure, list[n.Symbol]] | None:
+    """With an array of its own for each ALLOCATE, if every use belongs to one of them."""
+    var, scope, made = n.Var(symbol), build.Scope(procedure), list[n.Symbol]()
+    if has_allocatables(symbol.type) or not _has_steady_bounds(_sites(procedure.body, var)):
+        return None
+    body = _one_for_each_site(_without_allocation(procedure.body, var, scope, keep=True), var, made, procedure)
+    return None if symbol in walk.symbols(body) else (scope.finish(body), made)
 
 
 def _in_order_of_allocation(procedure: n.Procedure) -> list[n.Symbol]:
@@ -135,19 +140,11 @@ def _declared(symbol: n.Symbol, procedure: n.Procedure, effects: Effects) -> n.P
     if symbol is procedure.result and any(s.storage is n.Storage.LOCAL for s in walk.symbols(first.dims)):
         return procedure
     explicit = [site for site in sites if not isinstance(site, Reallocate)]
-    if has_allocatables(symbol.type) and explicit and (others or id(first) in _repeated(procedure)):
+    if has_allocatables(symbol.type) and explicit and (others or id(first) in repeated(procedure)):
         return procedure  # a new record has none of its components allocated
     body = _without_allocation(procedure.body, var, scope, keep=False)
     symbol.dims, symbol.allocatable = _bare_dims(first.dims), False
     return scope.finish(walk.rewrite(body, lambda node: _declared_bound(node, var)))
-
-
-def _repeated(procedure: n.Procedure) -> set[int]:
-    """The statements that may run more than once in a call, by id."""
-    statements = list(walk.statements(procedure.body))
-    if any(isinstance(stmt, n.Goto) for stmt in statements):
-        return set(map(id, statements))
-    return {id(s) for loop in statements if isinstance(loop, n.Do | n.While) for s in walk.statements(loop.body)}
 
 
 def _bare(count: n.Expr) -> n.Expr:
@@ -266,55 +263,3 @@ def _block(allocate: n.Allocate, inside: n.Body, scope: build.Scope, effects: Ef
     if isinstance(first, n.Block) and first.locals:  # arrays that are allocated together share a BLOCK
         return [*out, n.Block((*first.body, *inside[1:]), (own, *first.locals), pos=pos)]
     return [*out, n.Block(inside, (own,), pos=pos)]
-
-
-def spell_reallocation(procedure: n.Procedure) -> n.Procedure:
-    """With DEALLOCATE, for the variables that stay allocatable."""
-
-    def change(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:
-        if not isinstance(stmt, Reallocate):
-            return stmt
-        there, pos = intrinsics.make("allocated", stmt.target), stmt.pos
-        sizes = (
-            build.at_least_zero(build.trips(dim.lower or build.ONE, dim.upper or build.ONE, build.ONE))
-            for dim in stmt.dims
-        )
-        differs = [
-            build.binary("/=", build.inquiry("size", stmt.target, axis), size) for axis, size in enumerate(sizes)
-        ]
-        allocate = n.Allocate(stmt.target, stmt.dims, pos=pos)
-        again = n.If(build.connect("or", differs), (Resize(stmt.target, pos=pos), allocate), pos=pos)
-        return (
-            n.If(there, (again,), (allocate,), pos=pos) if differs else n.If(build.negate(there), (allocate,), pos=pos)
-        )
-
-    return replace(procedure, body=walk.map_statements(procedure.body, change))
-
-
-def keep_allocated(procedure: n.Procedure) -> n.Procedure:
-    """Drop a local's last DEALLOCATE, which returning does anyway, and stop where assignment would change a shape."""
-    statements = list(walk.statements(procedure.body))
-    repeated = _repeated(procedure)
-
-    def is_last(stmt: n.Deallocate) -> bool:
-        symbol, name = walk.root(stmt.target), walk.last_name(stmt.target)
-        if symbol not in procedure.locals or symbol.is_state or not name or not name.allocatable:
-            return False
-        later = statements[next(i for i, other in enumerate(statements) if other is stmt) + 1 :]
-        rest = (walk.header(other) for other in later if not _only_frees(other))
-        return not (id(stmt) in repeated or symbol in walk.symbols([*rest]))
-
-    def change(stmt: n.Stmt) -> list[n.Stmt]:
-        if isinstance(stmt, n.If) and isinstance(next(iter(stmt.body), None), Resize):
-            message = f"fgpt: the Tapenade version cannot change the shape of {show(stmt.body[0].target)} by assignment"  # type: ignore[attr-defined]
-            return [replace(stmt, body=(n.Stop(n.Literal(message, n.STRING), True, pos=stmt.pos),))]
-        return [] if id(stmt) in last or (isinstance(stmt, n.If) and _only_frees(stmt) and not stmt.body) else [stmt]
-
-    last = {id(stmt) for stmt in statements if type(stmt) is n.Deallocate and is_last(stmt)}
-    return replace(procedure, body=walk.map_statements(procedure.body, change))
-
-
-def _only_frees(stmt: n.Stmt) -> bool:
-    if isinstance(stmt, n.If) and isinstance(stmt.condition, n.Intrinsic) and stmt.condition.name == "allocated":
-        return not stmt.otherwise and all(map(_only_frees, stmt.body))
-    return isinstance(stmt, n.Deallocate)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from fgpt.backends.fortran.tapenade.arguments import is_part
+from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
@@ -59,3 +62,31 @@ def _is_steady(call: n.Intrinsic, stmt: n.Stmt, effects: Effects) -> bool:
 def _is_deferred(record: n.Expr) -> bool:
     symbol = walk.last_name(record)
     return bool(symbol and (symbol.allocatable or symbol.pointer))
+
+
+def hold_elements(procedure: n.Procedure, module: str) -> n.Procedure:
+    """The support functions in `module` get whole variables, as every other procedure does."""
+    scope = build.Scope(procedure)
+
+    def statement(stmt: n.Stmt) -> list[n.Stmt]:
+        out: list[n.Stmt] = []
+
+        def held(arg: Any) -> Any:
+            return scope.hold("element", arg, out, stmt.pos) if is_continuous(arg.type) and is_part(arg) else arg
+
+        def call(node: Any) -> Any:
+            smooth = isinstance(node, n.FunctionCall) and is_continuous(node.type)
+            return (
+                replace(node, args=tuple(map(held, node.args)))
+                if smooth and node.callee.key.startswith(f"{module}.")
+                else node
+            )
+
+        new = (
+            walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, call))
+            if isinstance(stmt, n.Assign | n.Call)
+            else stmt
+        )
+        return [*out, new]
+
+    return scope.finish(walk.map_statements(procedure.body, statement))
