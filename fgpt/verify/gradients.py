@@ -45,7 +45,7 @@ class Gradients:
         builds = self.fortran.build(EXACT), self.fortran.build(_TRAPPING)
         checks, names = [], set[str]()
         for entry in variables.entries:
-            check = Check(TARGET, entry.name)
+            check = Check(TARGET, entry.name, derivatives=True)
             ends = ((case, [at for at, call in enumerate(case) if call.entry == entry.key]) for case in cases)
             for case in [case[: found[-1] + 1] for case, found in ends if found][:samples]:
                 with ExitStack() as stack, redirect_stdout(io.StringIO()):
@@ -58,7 +58,7 @@ class Gradients:
         asked = (*self.options.wrt, *self.options.of)
         if unknown := [pattern for pattern in asked if not any(is_named(name, pattern) for name in names)]:
             raise Refusal(Problem(NOWHERE, f"there is no derivative of or by '{name}'", hint) for name in unknown)
-        return checks or [Check(TARGET, "no entry has both a real input and a real output")]
+        return checks or [Check(TARGET, "none", notes=["No entry has both a real input and a real output."])]
 
 
 class _Runner:

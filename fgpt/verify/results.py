@@ -73,6 +73,7 @@ class Check:
     errors: list[str] = field(default_factory=list)  # each fails the check
     notes: list[str] = field(default_factory=list)
     diverges: str = ""  # the first procedure whose results differ
+    derivatives: bool = False  # its rows are against finite differences, where ulps mean nothing
 
     def add(self, rows: Iterable[Row]) -> None:
         for row in rows:

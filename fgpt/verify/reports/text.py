@@ -7,7 +7,6 @@ from itertools import groupby
 
 from fgpt.verify.results import FAILED, INCONCLUSIVE, PASSED, Check, Coverage, Extreme, Report, Row
 
-COLUMNS = ("variable", "values", "abs diff", "at", "rel diff", "at", "ulps", "at", "")
 _RIGHT = (1, 2, 4, 6)
 _MISSED_SHOWN = 12
 
@@ -17,10 +16,16 @@ def text(report: Report) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def columns(check: Check) -> tuple[str, ...]:
+    if check.derivatives:
+        return "derivative", "values", "abs diff", "at", "of allowance", ""
+    return "variable", "values", "abs diff", "at", "rel diff", "at", "ulps", "at", ""
+
+
 def check_text(check: Check) -> str:
-    lines = table([COLUMNS, *(cells(row, check) for row in check.rows.values())], _RIGHT) if check.rows else []
+    lines = table([columns(check), *(cells(row, check) for row in check.rows.values())], _RIGHT) if check.rows else []
     lines += [*filter(None, map(finding, check.rows.values())), *check.errors, *check.notes]
-    if not check.rows and not check.errors:
+    if not lines:
         lines.append("Nothing to compare: no argument or module variable is written.")
     return "\n".join([heading(check), *("  " + line for line in lines)])
 
@@ -48,6 +53,8 @@ def cells(row: Row, check: Check) -> list[str]:
         measures += [size, f"{where} {extreme.call if check.calls > 1 else ''}".strip()]
     if row.fault or (row.differing and not row.absolute.size):
         measures = [""] * 6
+    if check.derivatives:
+        measures[2:] = [f"{max(row.profile, default=0):.2g}"]
     status = {PASSED: "ok", FAILED: "DIFFERS", INCONCLUSIVE: "ONLY NaN"}[row.outcome]
     status += f", {row.nans} NaN on both sides" * bool(row.nans and row.compared)
     return [row.name, str(row.compared), *measures, status + f", {row.kinks} at kinks" * bool(row.kinks)]
