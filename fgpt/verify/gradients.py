@@ -46,10 +46,9 @@ class Gradients:
         checks, names = [], set[str]()
         for entry in variables.entries:
             check = Check(TARGET, entry.name, derivatives=True)
-            ends = ((case, [at for at, call in enumerate(case) if call.entry == entry.key]) for case in cases)
-            for case in [case[: found[-1] + 1] for case, found in ends if found][:samples]:
+            for case in last_calls(cases, entry.key)[:samples]:
                 with ExitStack() as stack, redirect_stdout(io.StringIO()):
-                    point = _Point(self, case, check, *(_Runner(build, case, stack) for build in builds))
+                    point = Point(self, case, check, *(Runner(build, case, stack) for build in builds))
                     names |= {*point.inputs, *point.outputs}
                     if point.inputs and point.outputs:
                         point.check_all()
@@ -61,7 +60,13 @@ class Gradients:
         return checks or [Check(TARGET, "none", notes=["No entry has both a real input and a real output."])]
 
 
-class _Runner:
+def last_calls(cases: Sequence[Case], key: str) -> list[Case]:
+    """Each case up to its last call of the entry."""
+    ends = ((case, [at for at, call in enumerate(case) if call.entry == key]) for case in cases)
+    return [case[: found[-1] + 1] for case, found in ends if found]
+
+
+class Runner:
     """Calls the Fortran on changed inputs. These may make it stop or hang, and then it is started again."""
 
     def __init__(self, executable: Executable, case: Case, stack: ExitStack) -> None:
@@ -85,19 +90,25 @@ class _Runner:
             return None
 
 
-class _Point:
+class Point:
     """The checks at the inputs of one call."""
 
-    def __init__(self, run: Gradients, case: Case, check: Check, fortran: _Runner, trapping: _Runner) -> None:
+    advice = _ITERATION_HINT
+
+    def __init__(self, run: Gradients, case: Case, check: Check, fortran: Runner, trapping: Runner) -> None:
         self.run, self.case, self.check, self.fortran, self.trapping = run, case, check, fortran, trapping
         self.variables, self.call = run.fortran.variables, snapshot.read(case[-1].recorded)
-        self.random = np.random.default_rng(run.seed)
         self.inputs, self.outputs = differentiable(
             run.package, self.variables, self.call, run.options.wrt, run.options.of
         )
         self.function = self._function(run.package)
         self.tunable = self._tunable()
         self.inputs |= self.tunable
+        self.draw(run.seed)
+
+    def draw(self, seed: int) -> None:
+        """A direction for each input, and a weight for each output."""
+        self.random = np.random.default_rng(seed)
         self.groups: dict[str, list[str]] = {}  # a component in all records of an array is one input
         for name in self.inputs:
             self.groups.setdefault(component(name), []).append(name)
@@ -173,11 +184,13 @@ class _Point:
             self.check.note(f"{group} is a constant in the Fortran, so its differences are those of the translation.")
         if found.steps.any():
             outputs_named = self._named(found.steps)
-            self.check.note(f"{outputs_named}: the slope by {group} holds only over tiny steps. {_ITERATION_HINT}")
+            self.check.note(f"{outputs_named}: the slope by {group} holds only over tiny steps. {self.advice}".strip())
         if not np.isfinite(derivative[~found.kinks]).all():
             self._locate(lambda function: function.forward(self.inputs, self._only(names)))
         elif result.differing:
-            self.check.note(f"A derivative that differs may be that of the code, not of its result. {_ITERATION_HINT}")
+            self.check.note(
+                f"A derivative that differs may be that of the code, not of its result. {self.advice}".strip()
+            )
         return derivative
 
     def _sizes(self) -> list[int]:

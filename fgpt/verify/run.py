@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +9,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fgpt import output
 from fgpt.backends.targets import generate
@@ -29,6 +27,8 @@ from fgpt.verify.reports import listings
 from fgpt.verify.reports.files import write_reports
 from fgpt.verify.results import Check, Report
 from fgpt.verify.settings import Settings
+from fgpt.verify.tapenade import tool as tapenade
+from fgpt.verify.tapenade.gradients import TapenadeGradients
 from fgpt.verify.variables import Variables
 
 Files = Mapping[str, str | bytes]
@@ -144,6 +144,8 @@ class Verification:
         targets = [self._adopt(settings.package, targets)] if settings.package else targets
         if settings.gradients and not {"jax", "tapenade"} & set(targets):
             raise refuse(NOWHERE, "--gradients needs a target that has derivatives", "Add --to jax or --to tapenade.")
+        if settings.gradients and "tapenade" in targets:
+            tapenade.find()
         for target in targets:  # so that a refusal comes before any long build
             if target not in self._folders:
                 self.files(target)
@@ -206,9 +208,10 @@ class Verification:
         for variant in offload.variants(files, target, self.scratch) if offloaded else [Variant(target, files)]:
             self._variant(variant)
         if target == "tapenade" and self.settings.gradients:
-            calls = [snapshot.read(call.recorded) for call in self.cases[0]]
-            folder = Path(tempfile.mkdtemp(dir=self.scratch))
-            self.report.checks += _hook("tapenade").check_gradients(self.program, self.options, files, calls, folder)
+            gradients = TapenadeGradients(
+                files, lambda: self.package("jax"), self.fortran, self.options, self.settings.seed
+            )
+            self.report.checks += gradients.check(self.cases, self.settings.samples)
 
     def _variant(self, variant: Variant) -> list[Check]:
         fortran = self.original.generated(f"the {variant.label} version", variant.files)
@@ -228,10 +231,6 @@ class Verification:
         if variant.note:
             checks[-1].note(variant.note(printed))
         return checks
-
-
-def _hook(name: str) -> Any:
-    return importlib.import_module(f"fgpt.verify.{name}")
 
 
 def _python_files(folder: Path) -> Files:

@@ -39,21 +39,16 @@ class Prepared:
     sources: Sources
     heads: list[heads.Head]
 
-    @property
-    def head(self) -> str:
-        """The value of Tapenade's `-head`."""
-        return " ".join(head.text(self.sources.names[head.key]) for head in self.heads)
-
-    @property
-    def block_data(self) -> list[str]:
-        """The files that Tapenade would garble, and does not need."""
-        return [name for name, text in self.sources.files.items() if text.splitlines()[-1].startswith("end block data")]
+    def folder(self) -> dict[str, str | bytes]:
+        head = " ".join(head.text(self.sources.names[head.key]) for head in self.heads)
+        # Tapenade would garble these files, and does not need them.
+        data = [name for name, text in self.sources.files.items() if text.splitlines()[-1].startswith("end block data")]
+        values = {"head": head, "fatal": FATAL, "harmless": HARMLESS, "block_data": data}
+        return files.folder(self.program, self.sources, None, "tapenade/Makefile.j2", **values)
 
 
 def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
-    ready = prepare(program, options)
-    values = {"head": ready.head, "fatal": FATAL, "harmless": HARMLESS, "block_data": ready.block_data}
-    return files.folder(ready.program, ready.sources, None, "tapenade/Makefile.j2", **values)
+    return prepare(program, options).folder()
 
 
 def prepare(program: n.Program, options: Options) -> Prepared:
