@@ -18,7 +18,7 @@ contains
     end do
     w = 0.5d0*(w + work) + bias
   end subroutine
-  subroutine level(v, w)
+  subroutine layer(v, w)
     real(8) :: v(:), w(:)
     where (v > 0) w = 0.5d0*w + bias
     w(2) = w(1) - v(3)
@@ -87,8 +87,8 @@ def source(seed):
                 f"where ({u} > 0.2d0)\n{v} = -{u}\nelsewhere\n{p}(:, {k}) = {v}\nend where",
                 f"t = {choice(['sum', 'maxval'])}({p}(:, {k}))/n",
                 f"{u} = sum({p}, 2)/m",
-                f"call level({choice('aw')}(:, {k}), {u})",
-                f"call level({choice('aw')}(2, :), {choice('bc')}(3, :))",
+                f"call layer({choice('aw')}(:, {k}), {u})",
+                f"call layer({choice('aw')}(2, :), {choice('bc')}(3, :))",
             ]
         )
 

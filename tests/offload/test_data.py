@@ -21,8 +21,8 @@ def test_each_array_goes_only_the_way_it_must():
     code = text(check(source))
     assert re.findall(r"!\$acc (?:data|update).*", code) == [
         "!$acc data copyin(x) copyout(y) create(work)",
-        "!$acc update if_present device(work(0:0))",
-        "!$acc update if_present device(work(n + 1:n + 1))",
+        "!$acc update if_present device(work(0))",
+        "!$acc update if_present device(work(n + 1))",
     ]
 
 

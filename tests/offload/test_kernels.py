@@ -145,7 +145,7 @@ def test_each_loop_left_on_the_host_says_why():
       c(j, 1) = 2
     end do
     do k = 1, 3
-      a(1, k) = 0
+      y(k) = 0
     end do
     p => w
     p = x

@@ -154,7 +154,7 @@ def test_the_first_stop_is_raised_on_the_host_with_its_message(guarded, target):
     main = "real(8) :: x(12), y(12)\nread *, x\ncall probe(12, x, y)\nprint *, 'returned'\nend"
     original = build(guarded.folder("fortran"), main, [])
     device = build(guarded.folder(target), main, ["-O1", f"-f{target}", "-foffload=disable"])
-    for given in ("1 2 80.5 30 -60 61 6*0", "1 30 80 9*0", "1 -60 48 9*0", "47 48 10*0", "12*1"):
+    for given in ("1 2 80.5 30 -60 61 6*0", "1 30 80 9*0", "1 -60 48 9*0", "1 48 48 9*0", "12*1"):
         expected, got = run(original, given), run(device, given)
         assert (got.returncode, got.stdout) == (expected.returncode, expected.stdout)
         assert got.stderr.splitlines()[:1] == expected.stderr.splitlines()[:1]

@@ -92,7 +92,7 @@ class Speller:
             symbol, new = places.declaration(place), _aliases([] if place in aliases else [place])
             named: n.Expr = {**aliases, **new}.get(place, place)
             if isinstance(item, n.Index):
-                named = n.Index(named, tuple(n.Range(at, at) for at in item.subscripts if isinstance(at, n.Expr)))
+                named = n.Index(named, item.subscripts)  # for `a(i:i, k:k)` gfortran would copy a whole column
             tests = [name for name, may in (("present", symbol.optional), ("allocated", symbol.allocatable)) if may]
             if not (tests or new or isinstance(item, n.Index)):
                 plain.append(named)

@@ -11,7 +11,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
-from fgpt.ir.passes.aliases import is_whole, lower_bounds
+from fgpt.ir.passes.aliases import is_whole, lower_bounds, select
 from fgpt.ir.passes.scalarise import scalarise
 from fgpt.ir.walk import find, header, map_bodies, map_children, map_statements, rewrite, root, statements, substitute
 
@@ -148,6 +148,13 @@ class Elements:
 
     def _loops(self, stmt: n.Stmt) -> n.Body:
         """Overlaps are settled by now. Each target goes by a stand-in, so that `scalarise` makes no copy."""
+        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.ArrayConstructor):
+            items = [item for item in stmt.value.items if isinstance(item, n.Expr) and not item.rank]
+            if len(items) == len(stmt.value.items):
+                at = (select(stmt.target, (build.integer(i + 1),), (build.ONE,)) for i in range(len(items)))
+                listed = [n.Assign(target, item, pos=stmt.pos) for target, item in zip(at, items, strict=True)]
+                listed[:1] = [replace(first, comment=stmt.comment) for first in listed[:1]]
+                return tuple(new for one in listed for new in self._statement(one)) or (stmt,)
         originals: dict[n.Symbol, n.Expr] = {}
 
         def disguise(inner: n.Stmt) -> n.Stmt:

@@ -119,7 +119,7 @@ class _Program:
             if only_there and on_device:
                 found[stmt.pos] = Verdict(key, stmt.pos, IN_KERNEL)
             elif not only_there:
-                reason = self.serial.get(key, "it is part of a statement that stays there")
+                reason = self.serial.get(key, "it lists its elements one by one")
                 found[stmt.pos] = said.get(stmt.pos) or Verdict(key, stmt.pos, HOST, reason)
         # Such as elemental calls, and loops that were made of GOTOs.
         more = {} if only_there else said

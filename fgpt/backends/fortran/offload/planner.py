@@ -12,8 +12,8 @@ from fgpt.backends.fortran.offload.fusion import Fusion, Nest
 from fgpt.backends.fortran.offload.independence import Independence
 from fgpt.backends.fortran.offload.kernels import kernel
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, PARALLEL, Obstacle, Verdict
-from fgpt.backends.fortran.offload.routines import Routines
-from fgpt.backends.fortran.offload.variables import Variables
+from fgpt.backends.fortran.offload.routines import STACK_ELEMENTS, Routines
+from fgpt.backends.fortran.offload.variables import Variables, element_count
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
@@ -105,7 +105,7 @@ class Planner:
                 continue
             parallel = {pos for axis in nest for pos in axis.sources}
             for loop in statements(source):
-                if isinstance(loop, n.Do | n.While):
+                if isinstance(loop, n.Do | n.While) or is_array_statement(self.elements.origin(loop)):
                     self._say(loop.pos, PARALLEL if loop.pos in parallel else IN_KERNEL)
             return count, made
         return None
@@ -144,8 +144,6 @@ class Planner:
         after, reason = self.liveness.after(stmt), "its number of trips is not known beforehand"
         if isinstance(stmt, n.Do):
             reason = self.independence.classify(stmt).reason
-        if opaque := self.touches.of(stmt).opaque:
-            return _Alone(reason=opaque)
         nest = self.fusion.deepest((stmt,), after)
         for depth in range(len(nest), 0, -1):
             try:
@@ -208,6 +206,10 @@ class Planner:
 
 
 def _has_enough_trips(nest: Nest) -> bool:
+    """A few trips are still worth a launch if the host would have to fetch a whole grid for them."""
+    arrays = [places.declaration(place) for place in places.paths(nest[0].loop) if place.rank > 1]
+    if any((element_count(array) or math.inf) > STACK_ELEMENTS for array in arrays):
+        return True
     counts = [linear(build.trips(axis.loop.start, axis.loop.stop, axis.loop.step)).value for axis in nest]
     return None in counts or math.prod(count or 0 for count in counts) >= FEWEST_TRIPS
 

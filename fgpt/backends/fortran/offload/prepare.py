@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
 from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
-from fgpt.ir import build
+from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow, Liveness
@@ -162,7 +162,7 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
                 reasons.setdefault(callee.key, f"{callee.name} is a function")
         for loop in find(procedure.body, n.Do):
             for inner in statements(loop.body):
-                if isinstance(inner, n.Call) and (callee := effects.callee(inner)) and _takes_a_column(inner, loop):
+                if isinstance(inner, n.Call) and (callee := effects.callee(inner)) and _takes_a_column(inner):
                     reasons.setdefault(callee.key, f"{callee.name} is called for one column at a time")
     pending = list(reasons)
     while pending:
@@ -174,6 +174,7 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
     return reasons
 
 
-def _takes_a_column(call: n.Call, loop: n.Do) -> bool:
+def _takes_a_column(call: n.Call) -> bool:
     sections = [arg for arg in call.args if isinstance(arg, n.Index) and arg.rank and not is_contiguous(arg)]
-    return any(section.subscripts[0] == loop.var for section in sections)
+    firsts = (section.subscripts[0] for section in sections)
+    return any(isinstance(first, n.Expr) and not first.rank and constants.integer(first) is None for first in firsts)
