@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import astuple
 
+from fgpt.backends.fortran.offload.plan import verdicts
 from fgpt.frontend import standins, values
 from fgpt.frontend.library import Library
 from fgpt.inspection import cuts
 from fgpt.inspection.blockers import attempt, blocker, check, missing_callee
-from fgpt.inspection.report import Blocker, EntryReport, Loop, Procedure, Static, Variable
+from fgpt.inspection.report import Blocker, EntryReport, Loop, Offload, Procedure, Static, Variable
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes, path
 from fgpt.ir.analysis.effects import Effects, callees
@@ -47,6 +48,7 @@ def describe(options: Options, target: str) -> EntryReport:
         cuts.find(program, options),
         # A program with statements left out may fail in ways that the whole one would not.
         tuple(sorted(set(blockers or map(blocker, problems)), key=lambda one: (one.file, one.line, astuple(one)))),
+        _offload(program) if target in ("openacc", "openmp") and whole and not blockers else None,
     )
 
 
@@ -115,6 +117,12 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
                 yield Static(path(symbol), key, reason(symbol))
     state = (symbol for symbol in times.static_state() if not symbol.hidden)
     yield from (Static(_name(symbol), "", reason(symbol)) for symbol in sorted(state, key=_name))
+
+
+def _offload(program: n.Program) -> tuple[Offload, ...]:
+    return tuple(
+        Offload(v.procedure, v.pos.file, v.pos.line, v.pos.text.strip(), v.place, v.reason) for v in verdicts(program)
+    )
 
 
 def _loops(lowered: Lowered) -> tuple[Loop, ...]:

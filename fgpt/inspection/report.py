@@ -60,6 +60,16 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Offload:
+    procedure: str
+    file: str
+    line: int
+    source: str
+    place: str  # "parallel", "in kernel" or "host"
+    reason: str  # why it stays on the host
+
+
+@dataclass(frozen=True)
 class Cut:
     procedure: str
     file: str
@@ -86,6 +96,7 @@ class EntryReport(_Report):
     loops: tuple[Loop, ...] | None
     cuts: tuple[Cut, ...]
     blockers: tuple[Blocker, ...]
+    offload: tuple[Offload, ...] | None = None  # for the GPU targets
 
     def __str__(self) -> str:
         from fgpt.inspection.text import entry_text

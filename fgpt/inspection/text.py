@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from fgpt.inspection.report import Blocker, Cut, EntryReport, Loop, Procedure, Row, Survey
+from fgpt.inspection.report import Blocker, Cut, EntryReport, Loop, Offload, Procedure, Row, Survey
 
 _NEEDS_NO_BLOCKER = "  not known until the blockers are lifted"
 
@@ -20,6 +20,7 @@ def entry_text(report: EntryReport) -> str:
         "State": _table(state, ("variable", "type", "read by", "written by")),
         "Static values, fixed when JAX traces": [_NEEDS_NO_BLOCKER] if report.static is None else _table(static),
         "Loops": [_NEEDS_NO_BLOCKER] if report.loops is None else _table(list(map(_loop, report.loops))),
+        **({} if report.offload is None else {"Offload": _table(list(map(_offload, report.offload)))}),
         "Where derivatives are cut": [line for cut in report.cuts for line in _finding(cut, cut.hint)],
         "Blockers": [line for one in report.blockers for line in _blocker(one)],
     }
@@ -48,7 +49,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _place(item: Blocker | Cut | Loop | Procedure | Row) -> str:
+def _place(item: Blocker | Cut | Loop | Offload | Procedure | Row) -> str:
     return f"{item.file}:{item.line}" if item.line else item.file or "fgpt"
 
 
@@ -82,8 +83,16 @@ def _tree(report: EntryReport) -> Iterator[str]:
 
 def _loop(loop: Loop) -> Sequence[str]:
     reductions = ", ".join(f"{name} by {op}" for name, op in loop.reductions.items())
-    code = " ".join(loop.source.partition("!")[0].split())
-    return _place(loop), code if len(code) <= 36 else code[:33] + "...", loop.kind, loop.reason or reductions
+    return _place(loop), _code(loop.source), loop.kind, loop.reason or reductions
+
+
+def _offload(loop: Offload) -> Sequence[str]:
+    return _place(loop), _code(loop.source), loop.place, loop.reason
+
+
+def _code(source: str) -> str:
+    code = " ".join(source.partition("!")[0].split())
+    return code if len(code) <= 36 else code[:33] + "..."
 
 
 def _finding(item: Blocker | Cut, *notes: str) -> Iterable[str]:
