@@ -13,7 +13,6 @@ T = TypeVar("T")
 N = TypeVar("N", bound=n.Node)
 
 _LEAF_FIELDS = {"pos", "comment", "type", "rank", "name", "op", "symbol", "field", "text", "key"}
-_BRANCHES = (n.Node, tuple, list, n.Dim)
 
 
 @cache
@@ -23,17 +22,23 @@ def _fields(cls: type) -> tuple[str, ...]:
     return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
 
 
+_CLASSES = [cls for cls in vars(n).values() if dataclasses.is_dataclass(cls) and isinstance(cls, type)]
+_BACKWARDS = {cls: _fields(cls)[::-1] for cls in _CLASSES if issubclass(cls, n.Node | n.Dim)}
+
+
 def walk(tree: Any) -> Iterator[n.Node]:
     """Every node of a node or a sequence of nodes, parents first, in source order."""
     stack = [tree]
     while stack:
         item = stack.pop()
-        if isinstance(item, tuple | list):
-            stack.extend(reversed(item))
-        elif isinstance(item, _BRANCHES):
-            if isinstance(item, n.Node):
+        cls = item.__class__
+        if cls is tuple or cls is list:
+            stack += item[::-1]
+        elif (backwards := _BACKWARDS.get(cls)) is not None:
+            if cls is not n.Dim:
                 yield item
-            stack.extend([getattr(item, name) for name in reversed(_fields(item.__class__))])
+            for name in backwards:
+                stack.append(getattr(item, name))
 
 
 def find(tree: Any, cls: type[N]) -> Iterator[N]:
@@ -88,6 +93,8 @@ def substitute(tree: T, values: Mapping[n.Symbol, n.Expr]) -> T:
 
 def bodies(stmt: n.Stmt) -> tuple[n.Body, ...]:
     """The statement lists directly inside a construct."""
+    if stmt.__class__ is n.Assign:  # by far the most common
+        return ()
     match stmt:
         case n.If() | n.Where():
             return stmt.body, stmt.otherwise
@@ -108,6 +115,8 @@ def statements(body: Iterable[n.Stmt]) -> Iterator[n.Stmt]:
 
 def map_bodies(stmt: n.Stmt, change: Callable[[n.Body], Iterable[n.Stmt]]) -> n.Stmt:
     """The construct with `change` applied to each statement list directly inside it."""
+    if stmt.__class__ is n.Assign:
+        return stmt
     replace: Any = dataclasses.replace
     changed: dict[str, Any] = {}
     for name in ("body", "otherwise", "cases", "default"):
@@ -119,7 +128,9 @@ def map_bodies(stmt: n.Stmt, change: Callable[[n.Body], Iterable[n.Stmt]]) -> n.
         elif isinstance(part, n.TypeCase):
             changed[name] = replace(part, body=tuple(change(part.body)))
         else:
-            changed[name] = tuple(change(part))
+            new = tuple(change(part))
+            if len(new) != len(part) or any(a is not b for a, b in zip(new, part, strict=True)):
+                changed[name] = new
     return replace(stmt, **changed) if changed else stmt
 
 

@@ -22,7 +22,7 @@ def call_user(frame: Frame) -> None:
     """Call the user's function. It sees one point at a time, under `vmap` if there are lanes."""
     procedure, lanes = frame.procedure, frame.inherited
     written = frame.effects.procedure(procedure).writes
-    symbols = [*procedure.args, *filter(None, [procedure.result])]
+    symbols = [*filter(None, [procedure.result]), *procedure.args]
     if any(symbol.type.derived for symbol in symbols) and (lanes or frame.mask):
         raise v.Varies(f"the derived types that {procedure.name} is given", frame.mask, lanes=lanes)
     symbols = [symbol for symbol in symbols if not symbol.part_of]

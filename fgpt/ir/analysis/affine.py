@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
@@ -39,6 +40,10 @@ class Linear:
         return None if self.terms else self.constant
 
     def symbols(self) -> set[n.Symbol]:
+        return self._symbols
+
+    @cached_property
+    def _symbols(self) -> set[n.Symbol]:
         return {s for t in self.terms for s in ((t.symbol,) if isinstance(t, n.Var) else symbols(t))}
 
     def split(self, var: n.Symbol) -> tuple[int, Linear] | None:
@@ -75,6 +80,14 @@ class Linear:
 
 def linear(expr: n.Expr, fold: bool = True) -> Linear:
     """With `fold` off, named constants stay terms, for results that a person will read."""
+    # Nodes are immutable, and analyses ask about the same ones again and again.
+    key = "_linear" if fold else "_unfolded"
+    if key not in expr.__dict__:
+        expr.__dict__[key] = _linear(expr, fold)
+    return expr.__dict__[key]  # type: ignore[no-any-return]
+
+
+def _linear(expr: n.Expr, fold: bool) -> Linear:
     match expr:
         case n.Literal(int(value)):
             return Linear(value)

@@ -112,6 +112,9 @@ class Dependences:
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
+            elif not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live):
+                private.append(symbol)
+                last += [symbol] if symbol in live else []
             elif not (
                 (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)
             ):
@@ -128,6 +131,18 @@ class Dependences:
         if not symbol.rank or any(region.symbols & varying for region in limits):
             return False
         return symbol not in Flow(self.effects, {symbol: limits}, self.flow).body(loop.body).exposed
+
+    def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
+        """Whether an inner loop with fixed bounds sets it: on every trip of this one, or else on none."""
+        writers, changed = {id(use.stmt) for use in uses if use.access.write}, self.effects.of(loop).writes
+        for inner in statements(loop.body):
+            steady = (
+                isinstance(inner, n.Do) and not symbols([inner.start, inner.stop, inner.step]).keys() & changed.keys()
+            )
+            if isinstance(inner, n.Do) and steady and writers <= {id(stmt) for stmt in statements(inner.body)}:
+                trip = Flow(self.effects, parent=self.flow, entered=inner).body(loop.body)
+                return symbol not in trip.exposed and (not live or _always_set(loop, symbol, trip))
+        return False
 
     def _subscripts(self, access: Access) -> tuple[Linear | None, ...]:
         expr, formal = access.expr, access.formal

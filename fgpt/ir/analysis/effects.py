@@ -100,7 +100,12 @@ class Effects:
         self.program = program
         self._procedures = {key: Effect() for key in program.procedures}
         self._cache: dict[int, tuple[n.Stmt, Effect]] = {}
-        self.calls = {key: callees(procedure.body) for key, procedure in program.procedures.items()}
+        self.calls = {
+            key: list(
+                {r.key: None for s in statements(p.body) for r in _references(s) if isinstance(r, n.ProcedureRef)}
+            )
+            for key, p in program.procedures.items()
+        }
         self.order, self.recursive = _callees_first(self.calls)
         while self._summarise() and self.recursive:
             self._cache.clear()
@@ -238,8 +243,8 @@ class Effects:
             (effect.writes if access.write else effect.reads)[access.symbol] = None
             if access.callee and access.formal in self.procedure(access.callee).reshapes:
                 effect.reshapes[access.symbol] = None
-        for node in walk(header(stmt)):
-            if isinstance(node, n.Call | n.FunctionCall):
+        for node in _references(stmt):
+            if not isinstance(node, n.ProcedureRef):
                 callee = self.callee(node)
                 effect.actions |= self.procedure(callee).actions if callee else {"unknown"}
         match stmt:
@@ -301,6 +306,14 @@ def _subscripts(designator: n.Expr) -> list[Any]:
             found.append((designator.start, designator.stop))
         designator = designator.base
     return found
+
+
+def _references(stmt: n.Stmt) -> list[n.Call | n.FunctionCall | n.ProcedureRef]:
+    """In the statement itself. Kept with it, since most statements live through many passes."""
+    if "_references" not in stmt.__dict__:
+        kinds = (n.Call, n.FunctionCall, n.ProcedureRef)
+        stmt.__dict__["_references"] = [node for node in walk(header(stmt)) if isinstance(node, kinds)]
+    return stmt.__dict__["_references"]  # type: ignore[no-any-return]
 
 
 def callees(tree: Any) -> list[str]:

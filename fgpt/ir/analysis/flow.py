@@ -35,10 +35,15 @@ class Summary:
 
 
 class Flow:
-    """`limits` holds all that an enclosing loop may write of some arrays: once that is written, any read is safe."""
+    """`limits` holds all that an enclosing loop may write of some arrays: once that is written, any read is safe.
 
-    def __init__(self, effects: Effects, limits: Regions | None = None, parent: Flow | None = None) -> None:
-        self.effects = effects
+    The loop `entered` is taken to make at least one trip.
+    """
+
+    def __init__(
+        self, effects: Effects, limits: Regions | None = None, parent: Flow | None = None, entered: n.Do | None = None
+    ) -> None:
+        self.effects, self._entered = effects, entered
         self._limits = limits or {}
         self._cache: dict[int, tuple[n.Stmt, Summary]] = {}
         self._procedures: dict[str, tuple[set[n.Symbol], set[n.Symbol]] | None] = parent._procedures if parent else {}
@@ -160,8 +165,12 @@ class Flow:
         exposed = {s: tuple(sweep.exposed(s, r, each.get(s, ())) for r in rs) for s, rs in trip.exposed.items()}
         exposed.pop(loop.var.symbol, None)
         changed = {s: tuple(sweep.hull(s, region) for region in regions) for s, regions in trip.changed.items()}
+        sweep.runs |= loop is self._entered
         if not left and loop.running is None:
             ends[_ONWARD] = {s: tuple(filter(None, map(sweep.filled, regions))) for s, regions in each.items()}
+        elif sweep.runs:  # it may end after one trip; a `running` flag is true before the first
+            first = _valid(trip.defined((n.Cycle, loop.name), (n.Exit, loop.name)) or {}, sweep.changed)
+            ends = {target: _valid(trip.ends.get(target, {}), sweep.changed) for target in ends} | {_ONWARD: first}
         return Summary(exposed, changed, ends)
 
 
@@ -174,6 +183,7 @@ class _Sweep:
         self.changed = {*changed, self.var}
         self.known = self.step is not None and not (self.first.symbols() | last.symbols()) & self.changed
         self.low, self.high = (self.first, last) if (self.step or 1) > 0 else (last, self.first)
+        self.runs = self.known and self.low.at_most(self.high)
 
     def hull(self, symbol: n.Symbol, region: Region) -> Region:
         if self.known:
@@ -196,7 +206,7 @@ class _Sweep:
 
     def filled(self, region: Region) -> Region | None:
         if self.var not in region.symbols:
-            return region if self.known and self.low.at_most(self.high) else None
+            return region if self.runs else None
         moving = self._moving(region)
         if moving is None:
             return None

@@ -32,16 +32,21 @@ class Region:
 
 
 Regions = dict[n.Symbol, tuple[Region, ...]]
+_SCALAR = Region(())
 _MOST = 12  # regions kept for one variable
 
 
 def declared(symbol: n.Symbol) -> Region:
     """All of a variable. A bound that is not written down is a term that stands for it."""
-    spans = []
-    for axis, dim in enumerate(symbol.dims):
-        low = dim.lower or build.lower(n.Var(symbol), axis)
-        spans.append((linear(low), linear(build.upper(n.Var(symbol), axis))))
-    return Region(tuple(spans))
+    if not symbol.dims:
+        return _SCALAR
+    dims, changing, region = symbol.__dict__.get("_declared", (None, None, _SCALAR))
+    if dims is not symbol.dims or changing != symbol.changing_bounds:  # passes change declarations in place
+        array = n.Var(symbol)
+        ends = ((build.lower(array, axis), build.upper(array, axis)) for axis in range(symbol.rank))
+        region = Region(tuple((linear(low), linear(high)) for low, high in ends))
+        symbol.__dict__["_declared"] = symbol.dims, symbol.changing_bounds, region
+    return region  # type: ignore[no-any-return]
 
 
 def region_of(symbol: n.Symbol, expr: n.Expr | None) -> tuple[Region, bool]:

@@ -56,7 +56,7 @@ def _families(program: n.Program, types: list[n.DerivedType]) -> dict[n.DerivedT
     hint = "Declare its type, or leave the routine out with --ignore."
     if unlimited := [symbol for symbol in classes if not symbol.type.derived]:
         raise Refusal(Problem(s.pos, f"`{s.name}` is CLASS(*), which this target cannot take", hint) for s in unlimited)
-    used = set(_instantiated(program, types))
+    used = set(_instantiated(program, types)) if classes else set()
     families: dict[n.DerivedType | None, _Family] = {}
     for root in dict.fromkeys(_root(symbol.type.derived) for symbol in classes):
         related = [derived for derived in types if _root(derived) is root]

@@ -10,7 +10,7 @@ from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow, Liveness
 from fgpt.ir.walk import (
-    header,
+    bodies,
     map_bodies,
     map_children,
     map_expressions,
@@ -100,7 +100,7 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             here = after if isinstance(stmt, n.Do | n.While | n.Where) else known
             new = map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
             inside = counters | {stmt.var.symbol} if isinstance(stmt, n.Do) else counters
-            if header(stmt) is not stmt:
+            if bodies(stmt):
                 new = map_bodies(new, lambda inner, here=here, inside=inside: sequence(inner, here, inside))  # type: ignore[misc]
             out.append(new)
             match stmt:

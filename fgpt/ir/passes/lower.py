@@ -35,6 +35,7 @@ from fgpt.ir.passes.pointers import own_pointers, remove_pointers
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
 from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
+from fgpt.ir.passes.tables import merge_tables
 from fgpt.ir.passes.tunable import make_tunable
 from fgpt.ir.walk import statements
 
@@ -48,7 +49,7 @@ class Lowered:
 
 
 def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = ()) -> Lowered:
-    program = copy_program(program)
+    program = copy_program(build.each_procedure(program, merge_tables))
     program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
     directives = find_directives(program, implicit)
     program = make_tunable(program, tunable)
