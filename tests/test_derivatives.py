@@ -1,5 +1,8 @@
 """JAX's transformations through generated code, against differences of gfortran's results and against formulas."""
 
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -193,3 +196,34 @@ def test_debug_nans_names_the_line_and_passes_over_inactive_points():
     assert jnp.isfinite(model.probe(x=EDGES).y).all()
     with pytest.raises(Exception, match="probe.f90:9: NaN or Inf"):
         model.probe(x=EDGES - 5).y.block_until_ready()
+
+
+ON_DEVICES = """
+import jax, numpy as np
+from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+jax.config.update("jax_num_cpu_devices", 4)
+from physics import Model
+
+model, x = Model(), np.linspace(-3, 3, 12)
+run = lambda model, x: model.probe(x=x).y
+def results(run, x):
+    return jax.tree.leaves(jax.jit(jax.value_and_grad(lambda *a: run(*a).sum(), (0, 1)))(model, x))
+
+expected = results(run, x)
+for kind in (AxisType.Auto, AxisType.Explicit):
+    mesh = jax.make_mesh((4,), ("columns",), (kind,))
+    split = jax.device_put(x, NamedSharding(mesh, P("columns")))
+    mapped = jax.shard_map(run, mesh=mesh, in_specs=(P(), P("columns")), out_specs=P("columns"))
+    with jax.set_mesh(mesh):
+        for function in (run, mapped):
+            for got, wanted in zip(results(function, split), expected, strict=True):
+                np.testing.assert_allclose(got, wanted, rtol=1e-13)
+        assert "all-reduce" not in jax.jit(mapped).lower(model, split).compile().as_text()
+"""
+
+
+def test_an_iteration_on_several_devices_under_each_kind_of_sharding(tmp_path):
+    body = "do i = 1, n\n y(i) = 0.1d0 + x(i)**2\n do while (y(i) < 20)\n y(i) = y(i)*rate\n end do\nend do"
+    Probe(routine(body, "real(8) :: rate = 1.5d0")).folder("jax").rename(tmp_path / "physics")
+    done = subprocess.run([sys.executable, "-c", ON_DEVICES], cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr

@@ -89,6 +89,7 @@ def _call(package: loading.Package, model: Any, given: Snapshot) -> Timing:
         return measure(prepare)
     import jax
 
+    jax.clear_caches()  # type: ignore[no-untyped-call]  # an earlier call may have compiled the same entry
     # In a time loop the arrays are on the device already.
     arguments |= {
         k: jax.device_put(v) for k, v in arguments.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"

@@ -81,7 +81,7 @@ def test_a_bisection_fails_until_it_is_implicit(run):
     Path("root.f90").write_text(BISECTION)
     Path("fgpt.toml").unlink()
     assert "--implicit" in run("verify root.f90 --entry root --gradients", 1)
-    run("verify root.f90 --entry root --gradients --implicit root")
+    run("verify root.f90 --entry root --gradients --implicit root.f90:5")
 
 
 def test_the_line_of_an_infinite_derivative_is_named(run):

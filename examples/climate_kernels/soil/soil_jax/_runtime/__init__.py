@@ -1,0 +1,58 @@
+"""Run-time support for the translated procedures, which know it as `ft`."""
+
+# ruff: noqa
+import jax
+
+jax.config.update("jax_enable_x64", True)
+
+from .arrays import *
+from .bits import *
+from .boundary import *
+from .casts import *
+from .elementary import *
+from .entry import *
+from .io_files import *
+from .io_format import *
+from .io_formatted import *
+from .io_input import *
+from .io_list import *
+from .io_namelist import *
+from .io_output import *
+from .io_status import *
+from .io_transfer import *
+from .io_unformatted import *
+from .io_units import *
+from .lanes import *
+from .namespace import *
+from .numeric import *
+from .records import *
+from .reductions import *
+from .replacement import *
+from .sizes import *
+from .special import *
+from .stop import *
+from .strings import *
+from .system import *
+from .variables import *
+from .views import *
+
+# These come last, to override their NumPy namesakes.
+from .jax_boundary import *
+from .jax_calls import *
+from .jax_carry import *
+from .jax_entry import *
+from .jax_guard import *
+from .jax_implicit import *
+from .jax_index import *
+from .jax_io import *
+from .jax_lanes import *
+from .jax_loops import *
+from .jax_numeric import *
+from .jax_operation import *
+from .jax_reductions import *
+from .jax_scan import *
+from .jax_special import *
+from .jax_stop import *
+from .jax_trees import *
+from .jax_values import *
+from .jax_while import *

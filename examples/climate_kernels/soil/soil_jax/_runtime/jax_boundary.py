@@ -1,0 +1,91 @@
+"""The boundary of a JAX package: immutable pytrees outside, static and traced values inside."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from . import boundary
+from .jax_trees import is_concrete, register
+from .records import Public
+from .variables import Record, Variable, each, is_object_array
+
+__all__ = ["Boundary"]
+
+
+class Boundary(boundary.Boundary):
+    def record(self, cls: type[Record]) -> Any:
+        return jax.tree_util.register_dataclass(super().record(cls))
+
+    def publish(self, cls: Any) -> Any:
+        register(super().publish(cls))
+        return cls
+
+    def assign(self, record: Public, name: str, value: Any) -> None:
+        raise dataclasses.FrozenInstanceError(f"{type(record).__name__} is immutable; use .replace({name}=...)")
+
+    def as_array(self, variable: Variable, value: Any, name: str) -> Any:
+        if isinstance(value, list | tuple) and any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value)):
+            value = jnp.asarray(value)
+        if not isinstance(value, jax.Array):
+            return super().as_array(variable, value, name)
+        narrowed = value.dtype != variable.type and np.dtype(variable.type).kind == "i"
+        if (variable.static or narrowed) and is_concrete(value) and value.is_fully_addressable:
+            return np.asarray(value)
+        # A weak type would compute in the precision of whatever it meets, and be traced apart from a strong one.
+        return jax.lax.convert_element_type(value, value.dtype) if value.weak_type else value
+
+    def keep(self, variable: Variable, value: Any) -> Any:
+        if variable.type is str or is_object_array(value):
+            return each(lambda item: item if variable.type is str else self.keep(variable, item), value)
+        return self.leave(value, variable) if isinstance(value, np.ndarray | np.generic) else value
+
+    def turn(self, array: Any, ranks: tuple[int, ...]) -> Any:
+        if self.layout == "fortran" and max(ranks, default=0) > 1 and is_concrete(array):
+            array = np.asarray(array)  # outside jit, JAX would compile a transpose for each shape
+        return super().turn(array, ranks)
+
+    def enter(self, array: Any, name: str, access: str, static: bool) -> Any:
+        if not static:
+            return _on_device(array)
+        if not is_concrete(array):
+            raise _traced_error(name)
+        return super().enter(np.asarray(array), name, "copy", static)
+
+    def blank(self, variable: Variable, name: str) -> Any:
+        if variable.is_record or variable.type is str or variable.static:
+            value = self.outward(variable, variable.new())
+            return self.inward(variable, value, name, "copy", variable.static)
+        return jnp.full(variable.shape, 0 if variable.initial is None else variable.initial, variable.type)
+
+    def leave(self, value: Any, variable: Variable) -> Any:
+        if variable.static is True and is_concrete(value):
+            fixed = np.array(value, variable.type)
+            fixed.flags.writeable = False
+            return fixed[()]
+        if not isinstance(value, jax.Array):
+            value = np.asarray(value)
+            return value if value.dtype == jax.dtypes.float0 else _on_device(value.astype(variable.type, copy=False))
+        exact = value.dtype == variable.type and not value.weak_type
+        return value if exact else jax.lax.convert_element_type(value, variable.type)
+
+    def map_lanes(self, function: Callable[[list[Any]], tuple[Any, ...]], arrays: list[Any]) -> tuple[Any, ...]:
+        return jax.vmap(function)(arrays)
+
+
+def _on_device(array: Any) -> Any:
+    # On a CPU the device may share the memory that it is given.
+    return array if isinstance(array, jax.Array) else jax.device_put(np.array(array, order="C"))
+
+
+def _traced_error(name: str) -> TypeError:
+    return TypeError(
+        f"{name} must be known when JAX traces the call, since it fixes a shape or chooses what code runs, "
+        "but it is a tracer. Pass a Python or NumPy value (close over it, or use static_argnames), "
+        "or translate again with --dynamic and its name."
+    )

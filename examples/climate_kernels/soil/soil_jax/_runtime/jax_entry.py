@@ -1,0 +1,75 @@
+"""Calls a translated procedure for a method of the JAX model, as one jitted function."""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+
+from . import entry
+from .jax_calls import call_compiled
+from .jax_stop import RUNNING, Stopped, check_stop
+from .jax_trees import Bundle
+from .records import Model
+from .stop import FortranStop
+
+__all__ = ["Entry"]
+
+
+@dataclasses.dataclass(eq=False)
+class Entry(entry.Entry):
+    writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
+    stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
+    eager: bool = False  # it reads or writes files, so it is not jitted
+
+    def __post_init__(self) -> None:
+        def call(model: Model, arguments: Bundle) -> Any:
+            return self._trace(model, arguments)
+
+        call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
+        self.writes_state = bool(self.writes)
+        self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
+
+    def __call__(self, model: Model, /, **given: Any) -> Any:
+        # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
+        arguments = {}
+        for name, value in given.items():
+            if value is entry.REQUIRED:
+                raise TypeError(f"{self.label(name)} is missing")
+            if value is not None:
+                variable = self.variables[name]
+                request = entry.is_request(variable, value)
+                arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
+        results, stop = self._compiled(model, Bundle(self.variables, arguments))
+        # Outside our own jit, a plain call can raise at once, with no callback.
+        outputs, changes = check_stop(stop, self.stops, results) if self.stops else results
+        if changes:
+            groups = model._fields()
+            for name, changed in changes.items():
+                groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
+            model = model._of(groups)
+        return self.result(outputs.values, model)
+
+    def _trace(self, model: Model, arguments: Bundle) -> Any:
+        boundary = model._boundary
+        m = SimpleNamespace(_boundary=boundary, stop=RUNNING)
+        for name, group in model._fields().items():
+            state = {
+                key: boundary.inward(variable, getattr(group, key), f"model.{name}.{key}", "copy", variable.static)
+                for key, variable in group._variables.items()
+            }
+            setattr(m, name, group._internal(**state))
+        try:
+            outputs = self.run(boundary, m, arguments.values, "copy")
+        except Stopped as certain:
+            raise FortranStop(self.stops[certain.number - 1]) from None
+        changes: dict[str, Bundle] = {}
+        for path in self.writes:
+            name, key = path.split(".")
+            variables = getattr(model, name)._variables
+            changed = changes.setdefault(name, Bundle(variables, {}))
+            changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
+        return (Bundle(self.variables, outputs), changes), m.stop if self.stops else None

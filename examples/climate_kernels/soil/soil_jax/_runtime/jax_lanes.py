@@ -1,0 +1,111 @@
+"""The JAX forms of `lanes` and `views`. With `static`, a result is a NumPy array, and so known while tracing."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from . import lanes, views
+from .jax_index import at, take
+from .jax_values import any_jax, as_array
+
+__all__ = ["safe", "safe_at", "unview", "view", "widen", "zeros"]
+
+
+def zeros(shape: tuple[Any, ...], dtype: Any = np.float64, static: bool = False) -> Any:
+    return lanes.zeros(shape, dtype) if static else lax.full(lanes.extents(shape), 0, dtype)
+
+
+def widen(value: Any, shape: tuple[Any, ...], static: bool = False) -> Any:
+    if value is None or (static and not any_jax(value)):
+        return lanes.widen(value, shape)
+    return lax.broadcast_in_dim(as_array(value), *lanes.widened_shape(value, shape))
+
+
+def _as_slices(array: Any, index: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[int]] | None:
+    """Known, evenly spaced subscripts along separate axes are slices, which cost far less than a gather.
+
+    Also gives, for each slice, the axis of the result that it stands for.
+    """
+    rank = max(np.ndim(item) for item in index)
+    parts: list[Any] = []
+    axes: list[int] = []
+    for item in index:
+        if np.ndim(item):
+            long = [axis for axis, extent in enumerate(item.shape, rank - item.ndim) if extent != 1]
+            if any_jax(item) or len(long) != 1 or long[0] in axes or not item.size:
+                return None
+            steps = np.diff(item.reshape(-1))
+            if not steps[0] or (steps != steps[0]).any():
+                return None
+            axes.append(long[0])
+            item = slice(int(item.flat[0]), int(item.flat[-1] + steps[0]), int(steps[0]))
+        parts.append(item)
+    return (tuple(parts), axes) if len(axes) == rank else None
+
+
+def _plain(array: Any, index: Any) -> tuple[tuple[Any, ...], list[tuple[int, int]], list[int]]:
+    """An index for `take` and `at`, what was cut off its slices, and the order of the axes that it gives."""
+    index, axes = lanes.as_tuple(index), list[int]()
+    if any(np.ndim(item) for item in index if not isinstance(item, slice)):
+        index, axes = _as_slices(array, index) or (index, axes)
+    index, cuts = lanes.cropped(array, index)
+    return tuple(i if isinstance(i, slice) or any_jax(i) else np.maximum(i, 0) for i in index), cuts, axes
+
+
+class safe(lanes.safe):
+    def __getitem__(self, index: Any) -> Any:
+        if not any_jax(self.array, *lanes.as_tuple(index)):
+            return super().__getitem__(index)
+        index, cuts, axes = _plain(self.array, index)
+        found = take(self.array, index)
+        found = jnp.pad(found, cuts) if any(map(any, cuts)) else found
+        return found if axes == sorted(axes) else found.transpose(np.argsort(axes).tolist())
+
+
+class safe_at(lanes.safe_at):
+    """Gives a changed copy."""
+
+    def set(self, value: Any, where: Any = None) -> Any:
+        index, cuts, axes = _plain(self.array, self.index)
+
+        def fit(item: Any) -> Any:
+            if axes != sorted(axes) and np.ndim(item):
+                item = item.reshape((1,) * (len(axes) - item.ndim) + item.shape).transpose(axes)
+            return lanes.crop(item, cuts)
+
+        return at(self.array)[index].set(fit(value), fit(where))
+
+
+def view(array: Any, offset: Any, shape: tuple[Any, ...], lanes: views.Lanes = (0, 0)) -> Any:
+    if array is None or not any_jax(offset) or shape[0] is None:
+        return views.view(array, offset, shape, lanes)
+    line, axis = views.flat(as_array(array), lanes), lanes[0]
+    shape = views.fitted(shape, line.shape[axis])
+    piece = lax.dynamic_slice_in_dim(line, offset, math.prod(shape), axis)
+    return piece.reshape(*line.shape[:axis], *shape, *line.shape[axis + 1 :])
+
+
+def unview(array: Any, *pieces: tuple[Any, Any], lanes: views.Lanes = (0, 0)) -> Any:
+    """Views may overlap, so each leaves alone what only an earlier one has changed."""
+    if array is None:
+        return None
+    if not any_jax(array, *(part for pair in pieces for part in pair)):
+        return views.unview(np.array(as_array(array)), *pieces, lanes=lanes)
+    old = new = views.flat(as_array(array), lanes)
+    axis = lanes[0]
+    if not any_jax(*(offset for offset, _ in pieces)):
+        pieces = tuple(sorted(pieces, key=lambda pair: int(pair[0])))
+    for offset, piece in pieces:
+        piece = views.flat(piece, lanes)
+        count = min(piece.shape[axis], old.shape[axis] - (0 if any_jax(offset) else int(offset)))
+        piece = lax.slice_in_dim(jnp.asarray(piece), 0, count, axis=axis)
+        if new is not old:
+            before, now = (lax.dynamic_slice_in_dim(line, offset, count, axis) for line in (old, new))
+            piece = jnp.where((piece == before) & (now != before), now, piece)
+        new = lax.dynamic_update_slice_in_dim(new, piece, offset, axis)
+    return new.reshape(np.shape(array))

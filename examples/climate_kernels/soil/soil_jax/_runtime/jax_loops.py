@@ -1,0 +1,70 @@
+"""Loops of unknown length, and branches that are skipped when no point takes them."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from .jax_carry import Carry, inside, scope
+from .jax_guard import any_active, per_member
+from .jax_implicit import solve
+from .jax_operation import Function, Values, trace
+from .jax_stop import checked
+from .jax_values import is_traced
+from .jax_while import Trips, holding, repeat
+
+__all__ = ["iterate", "when"]
+
+
+def when(mask: Any, body: Function, *carry: Any) -> tuple[Any, ...]:
+    """`body(*carry)`, skipped if no point of `mask` is active. The body masks its own effects."""
+    active = any_active(mask)
+    if not is_traced(active):
+        return tuple(body(*carry)) if active else carry
+    carried = Carry(carry)
+    with inside():
+        taken, captured = trace(lambda *values: carried.pack(body(*carried.unpack(values))), *carried.arrays)
+    return carried.unpack(lax.cond(active, partial(taken, *captured), lambda *values: list(values), *carried.arrays))
+
+
+def iterate(
+    body: Function,
+    active: Any,
+    *carry: Any,
+    site: str = "",
+    limit: int | None = None,
+    bound: int = 4096,
+    implicit: bool = False,
+) -> tuple[Any, ...]:
+    """`while any(active): active, *carry = body(active, *carry)`, returning the carry.
+
+    If `active` is an array, the body masks its own updates. The loop is known to end within `limit` trips;
+    if there is no limit, reverse mode raises an error after more than `bound`. An `implicit` loop is
+    differentiated at its solution, not through its trips.
+    """
+    if limit == 0 or (not is_traced(active) and not np.any(active)):
+        return carry
+    live = scope.get().live
+    state = Carry([active if live is True else active & live, *carry])
+    trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(limit)
+
+    def step(*values: Any) -> Values:
+        with inside(live=live if np.ndim(active) else live & per_member(values[0])):
+            return state.pack(body(*state.unpack(values)))
+
+    if implicit:
+        return state.unpack(solve(step, state.arrays, trips, site, bound))[1:]
+    return state.unpack(repeat(holding(step), state.arrays, trips))[1:]
+
+
+def _within(site: str, bound: int, trips: Any) -> Any:
+    def fail(count: Any) -> None:
+        raise RuntimeError(
+            f"{site}: the loop took {count} trips, but its derivative is limited to {bound}. Translate with "
+            f"--max-iterations {count} or more, or put `!$fgpt max_iterations({count})` above the loop."
+        )
+
+    return checked(trips, trips > bound, fail)

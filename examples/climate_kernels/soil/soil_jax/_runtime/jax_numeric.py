@@ -1,0 +1,154 @@
+"""The elemental intrinsics whose JAX form differs, mostly to keep derivatives finite.
+
+Where a derivative would be infinite or undefined at an exact point, such as that of a square root at 0, it is 0.
+The rules change no value, and cost nothing unless a derivative is asked for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+
+from . import elementary, numeric
+from .casts import cast
+from .namespace import Function, in_double, namespace, promote
+
+__all__ = [
+    "abs",
+    "acos",
+    "acosd",
+    "acosh",
+    "asin",
+    "asind",
+    "atan2",
+    "atan2d",
+    "cmplx",
+    "hypot",
+    "idiv",
+    "nearest",
+    "power",
+    "sinh",
+    "sqrt",
+]
+
+
+def either(host: Function, traced: Function) -> Function:
+    """Values that are known at trace time must stay so."""
+    return lambda *values: host(*values) if namespace(*values) is np else traced(*values)
+
+
+def doubled(function: Function) -> Function:
+    return lambda *values: in_double(lambda _, *held: function(*held), *values)
+
+
+def with_slopes(function: Function, *slopes: Function | None) -> Function:
+    """`function` with a partial derivative `slope(result, *arguments)` for each argument that is not an integer."""
+    wrapped = jax.custom_jvp(lambda *values: function(*values))
+
+    def rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        result = wrapped(*values)
+        moving = [(s, t) for s, t in zip(slopes, tangents, strict=True) if s and not isinstance(t, SymbolicZero)]
+        terms = [slope(result, *values) * tangent for slope, tangent in moving] or [jnp.zeros_like(result)]
+        return result, jnp.broadcast_to(sum(terms[1:], terms[0]), result.shape)
+
+    wrapped.defjvp(rule, symbolic_zeros=True)
+    return wrapped
+
+
+def over(top: Any, bottom: Any) -> Any:
+    """The quotient, or 0 where the divisor is; its own derivatives are finite there too."""
+    return jnp.where(bottom == 0, 0, top / jnp.where(bottom == 0, 1, bottom))
+
+
+_sqrt = with_slopes(jnp.sqrt, lambda root, x: over(0.5, root))
+_abs = with_slopes(jnp.abs, lambda _, x: jnp.sign(x))
+_hypot = with_slopes(jnp.hypot, lambda r, x, y: over(x, r), lambda r, x, y: over(y, r))
+_asin = with_slopes(jnp.arcsin, lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
+_acos = with_slopes(jnp.arccos, lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
+_acosh = with_slopes(jnp.arccosh, lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
+_atan2 = with_slopes(jnp.arctan2, lambda _, y, x: over(x, x * x + y * y), lambda _, y, x: over(-y, x * x + y * y))
+_nearest = with_slopes(numeric.nearest, lambda *_: 1, None)
+
+
+def _slope_by_base(result: Any, x: Any, y: Any) -> Any:
+    at_zero = jnp.where(y == 1, 1, jnp.where(y == 2, 2 * x, 0))
+    return jnp.where(x == 0, at_zero, y * over(result, x))
+
+
+def _slope_by_exponent(result: Any, x: Any, y: Any) -> Any:
+    defined = x != 0 if jnp.iscomplexobj(x) else x > 0
+    return jnp.where(defined, result, 0) * jnp.log(jnp.where(defined, x, 1))
+
+
+def _by_squaring(x: Any, n: Any) -> Any:
+    def step(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        result, x, count = state
+        return jnp.where(count & 1, result * x, result), x * x, count >> 1
+
+    x, n = jnp.broadcast_arrays(x, n)
+    early = jnp.iscomplexobj(x)  # gfortran inverts a complex base first, and a real result last
+    start = jnp.ones_like(x), jnp.where(n < 0, 1 / x, x) if early else x, jnp.abs(n).astype(f"u{n.dtype.itemsize}")
+    result = lax.while_loop(lambda state: state[2].any(), step, start)[0]
+    return result if early else jnp.where(n < 0, 1 / result, result)
+
+
+def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
+    flat = (n == 0) | ((x == 0) & (n < 0))
+    return jnp.where(flat, 0, n.astype(x.dtype)) * _traced_power(x, jnp.where(flat, 0, n - 1))
+
+
+_real_power = doubled(with_slopes(jnp.power, _slope_by_base, _slope_by_exponent))
+_traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
+
+
+def _power(a: Any, b: Any) -> Any:
+    if not numeric.is_integer(b):
+        return _real_power(a, b)
+    _, a = promote(a)
+    if isinstance(b, jax.Array) or np.ndim(b):
+        return _traced_power(a, b)
+    return lax.integer_pow(1 / a, -int(b)) if b < 0 and jnp.iscomplexobj(a) else lax.integer_pow(a, int(b))
+
+
+def _absolute(a: Any) -> Any:
+    if a.dtype.kind == "c":
+        return hypot(a.real, a.imag)
+    return _abs(a) if a.dtype.kind == "f" else jnp.abs(a)
+
+
+def _sinh(z: Any) -> Any:
+    if not jnp.iscomplexobj(z):
+        return jnp.sinh(z)
+    # XLA subtracts two exponentials, which cancel near 0.
+    return lax.complex(jnp.sinh(z.real) * jnp.cos(z.imag), jnp.cosh(z.real) * jnp.sin(z.imag))
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    return lax.div(*jnp.broadcast_arrays(*promote(a, b)[1:]))
+
+
+def cmplx(x: Any, y: Any, dtype: Any) -> Any:
+    if namespace(x, y) is np:
+        return numeric.cmplx(x, y, dtype)
+    part = np.finfo(dtype).dtype
+    return lax.complex(*jnp.broadcast_arrays(cast(x, part), cast(y, part)))
+
+
+abs = either(numeric.abs, _absolute)
+idiv = either(numeric.idiv, _quotient)
+power = either(numeric.power, _power)
+nearest = either(numeric.nearest, _nearest)
+sqrt = either(elementary.sqrt, _sqrt)
+sinh = either(elementary.sinh, doubled(_sinh))
+hypot = either(elementary.hypot, doubled(_hypot))
+asin = either(elementary.asin, doubled(_asin))
+acos = either(elementary.acos, doubled(_acos))
+acosh = either(elementary.acosh, doubled(_acosh))
+atan2 = either(elementary.atan2, doubled(_atan2))
+asind, acosd, atan2d = map(elementary.in_degrees, (asin, acos, atan2))
