@@ -22,8 +22,10 @@ def _fields(cls: type) -> tuple[str, ...]:
     return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
 
 
-_CLASSES = [cls for cls in vars(n).values() if dataclasses.is_dataclass(cls) and isinstance(cls, type)]
-_BACKWARDS = {cls: _fields(cls)[::-1] for cls in _CLASSES if issubclass(cls, n.Node | n.Dim)}
+@cache
+def _backwards(cls: type) -> tuple[str, ...] | None:
+    """None for what is not part of a tree. Backends define nodes of their own, so there is no fixed list."""
+    return _fields(cls)[::-1] if issubclass(cls, n.Node | n.Dim) else None
 
 
 def walk(tree: Any) -> Iterator[n.Node]:
@@ -34,7 +36,7 @@ def walk(tree: Any) -> Iterator[n.Node]:
         cls = item.__class__
         if cls is tuple or cls is list:
             stack += item[::-1]
-        elif (backwards := _BACKWARDS.get(cls)) is not None:
+        elif (backwards := _backwards(cls)) is not None:
             if cls is not n.Dim:
                 yield item
             for name in backwards:
