@@ -138,7 +138,7 @@ class Builder:
         cx, statement = self.take(scope)
         opener = _OPENERS.match(shape)
         if not opener:
-            return made + (self.attempt(lambda: self._single(cx, statement), None) or [])
+            return [*made, *self.attempt(lambda: self._single(cx, statement), ())]
         if len(self.flow.open) >= limits.CONSTRUCTS:
             message = f"constructs nest deeper than {limits.CONSTRUCTS}"
             raise _Unstructured([Problem(cx.pos, message, "Move the inner ones into a procedure.")])

@@ -16,7 +16,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics import fold_arrays, fold_scalars, values
 from fgpt.ir.intrinsics.table import TABLE
 from fgpt.ir.intrinsics.values import NotConstant, array, each, store
-from fgpt.ir.walk import last_name
+from fgpt.ir.walk import last_name, walk
 
 T = TypeVar("T")
 Shape = tuple[int | None, ...]
@@ -98,6 +98,12 @@ def _merge(shapes: Iterable[Shape]) -> Shape:
     """The shape that conformable operands share."""
     axes = zip(*(shape for shape in shapes if shape), strict=False)
     return tuple(next((extent for extent in axis if extent is not None), None) for axis in axes)
+
+
+def _is_elemental(node: n.Node) -> bool:
+    if isinstance(node, n.Intrinsic):
+        return TABLE[node.name].category == "elemental"
+    return isinstance(node, n.Literal | n.Var | n.Paren | n.Convert | n.Unary | n.Binary) and not node.rank
 
 
 class _Folder:
@@ -192,6 +198,10 @@ class _Folder:
             if self.trips_left < 0:
                 raise NotConstant
             try:
+                if len(item.items) == 1 and trips and all(map(_is_elemental, walk(item.items))):  # all trips at once
+                    self.indices[item.var.symbol] = store(np.arange(trips.start, trips.stop, trips.step), item.var.type)
+                    yield np.broadcast_to(array(next(self.items(item.items))), len(trips))
+                    continue
                 for index in trips:
                     self.indices[item.var.symbol] = store(index, item.var.type)
                     yield from self.items(item.items)

@@ -37,6 +37,10 @@ CASES = {
     "repeat counts in DATA": program(
         "real(8) :: a(3000, 2000), b(4), c(2)\ndata a /6000000*0.1/, b /3*1, 2/, c /2*-3/\ny = x*a(7, 9) + b(4) + c(2)"
     ),
+    "constant implied loops": program(
+        "integer :: i, j\nreal(8), parameter :: t(*) = [(sin(0.1*i) + (-7/i), i = 9, 1, -2), (2.0, i = 1, 3)]\n"
+        "integer, parameter :: k(4) = [((merge(i, -j, i > j)**2, i = 1, j + 1, j), j = 1, 2)]\ny = x*[t, real(k, 8)]"
+    ),
     "locations": program(
         "integer :: k(n)\nk = int(x); y = 0\n"
         "y(1) = maxloc(k, 1, x < 2, back=.true.); y(2) = findloc(k, 1.3, 1); y(3) = findloc(k, 0, 1, x < 2, 8, .true.)"

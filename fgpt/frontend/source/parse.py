@@ -82,7 +82,8 @@ def parse(statement: Statement, part: str) -> Any:
         with grammar.installed():
             return _statement(text, outline(text), part)
     except Malformed as error:
-        message, hint = [*error.args, *["syntax error", _HINT][len(error.args) :]]
+        message = error.args[0] if error.args else "syntax error"
+        hint = error.args[1] if error.args[1:] else _HINT
     except RecursionError:
         message, hint = f"an expression nests too deeply (at most {limits.NESTING})", "Split it."
     except _FAILURES:
