@@ -53,17 +53,19 @@ class Derivatives:
         self.probe = Probe(source, wrt=("x",), of=("y",), **options)
         self.folder = self.probe.folder("tapenade")
         self.modes = ("both", "both") if together else ("tangent", "adjoint")
-        self.libraries = {mode: self._build(mode) for mode in dict.fromkeys(self.modes)}
+        self._libraries = {}
 
-    def _build(self, mode):
-        made(self.folder, f"{mode}/derivative.o")
-        return compile_library([self.folder / mode / "derivative.o", *support()])
+    def library(self, mode):
+        if mode not in self._libraries:
+            made(self.folder, f"{mode}/derivative.o")
+            self._libraries[mode] = compile_library([self.folder / mode / "derivative.o", *support()])
+        return self._libraries[mode]
 
     def text(self, mode="adjoint"):
         return (self.folder / mode / "derivative.f90").read_text()
 
     def _routine(self, name, mode):
-        return load_routine(self.libraries[mode], name, self.probe.setup)
+        return load_routine(self.library(mode), name, self.probe.setup)
 
     def tangent(self, x):
         y, change = np.zeros(N), np.full(N, 7.0)
@@ -75,22 +77,29 @@ class Derivatives:
         self._routine("probe_b", self.modes[1])(N, x.copy(), gradient, np.zeros(N), WEIGHT.copy())
         return gradient
 
+    def _jacobian(self, x):
+        """By central differences of the original. A row is for one element of x."""
+        return (
+            np.array([self.probe.expected(x + h)[0] - self.probe.expected(x - h)[0] for h in np.eye(N) * 1e-6]) / 2e-6
+        )
+
+    def check_adjoint(self):
+        self.probe.check_library("Tapenade's copy", self.library(self.modes[1]))
+        for x in SMOOTH if self.probe.smooth else ():
+            assert_close("adjoint", self.adjoint(x), self._jacobian(x) @ WEIGHT, 1e-5, floor=1.0)
+        assert np.isfinite(self.adjoint(EDGES)).all(), "the adjoint is not finite at exact zeros"
+
     def check(self):
-        """The values, the tangent, and each element of the adjoint, against differences of the original."""
-        probe = self.probe
+        probe, tolerance = self.probe, 100 * self.probe.tolerance
         probe.check("tapenade")
-        probe.check_library("Tapenade's copy", self.libraries[self.modes[1]])
+        self.check_adjoint()
         for x in SMOOTH:
-            (y, change), gradient = self.tangent(x), self.adjoint(x)
-            assert_close("the tangent's values", y, probe.expected(x)[0], 100 * probe.tolerance)
+            y, change = self.tangent(x)
+            assert_close("the tangent's values", y, probe.expected(x)[0], tolerance)
             if probe.smooth:
-                jacobian = np.array([probe.expected(x + h)[0] - probe.expected(x - h)[0] for h in np.eye(N) * 1e-6])
-                assert_close("tangent", change, DIRECTION @ jacobian / 2e-6, 1e-5, floor=1.0)
-                assert_close("adjoint", gradient, jacobian @ WEIGHT / 2e-6, 1e-5, floor=1.0)
-            assert_close("adjoint against tangent", gradient @ DIRECTION, change @ WEIGHT, 100 * probe.tolerance, 1.0)
-        finite = np.isfinite(self.tangent(EDGES)[1]).all() and np.isfinite(self.adjoint(EDGES)).all()
-        assert finite, "the derivative is not finite at exact zeros"
-        return self
+                assert_close("tangent", change, DIRECTION @ self._jacobian(x), 1e-5, floor=1.0)
+            assert_close("adjoint against tangent", self.adjoint(x) @ DIRECTION, change @ WEIGHT, tolerance, 1.0)
+        assert np.isfinite(self.tangent(EDGES)[1]).all(), "the tangent is not finite at exact zeros"
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ from fgpt.verify.variables import BLANK_COMMON, Variables, name_of
 T = TypeVar("T")
 
 # Tapenade's run-time support. It is linked in, and only fgpt's reading of the derivative leaves it out.
-_RUN_TIME = re.compile(r"CALL ((?:PUSH|POP)(?:REAL|INTEGER|COMPLEX|BOOLEAN|CHARACTER|CONTROL)\w*|AD(?:STACK|BINOMIAL)_\w+)")
+_RUN_TIME = re.compile(
+    r"CALL ((?:PUSH|POP)(?:REAL|INTEGER|COMPLEX|BOOLEAN|CHARACTER|CONTROL)\w*|AD(?:STACK|BINOMIAL)_\w+)"
+)
 _NEXT = "integer function adbinomial_next(action, step)\ninteger action, step\nadbinomial_next = 0\nend\n"
 # A derivative that Tapenade forgets to set must not pass for zero.
 _FLAGS = (*(flag for flag in EXACT if not flag.startswith("-finit")), "-finit-real=nan", "-finit-integer=0")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -43,10 +43,21 @@ class TapenadePrinter(ProgramPrinter):
         """Conversions stay: Tapenade would simplify `x/(k/2)` as if K were real."""
         return operand
 
+    def call(self, callee: n.Expr, args: Sequence[n.Expr | None]) -> str:
+        """Tapenade takes an argument in parentheses for a variable."""
+        return super().call(callee, [arg and _bare(arg) for arg in args])
+
     def statement(self, stmt: n.Stmt) -> list[Line]:
         if isinstance(stmt, Mention):
             self.joined(stmt.variables)
             return []
+        if (
+            isinstance(stmt, n.Assign)
+            and isinstance(stmt.value, n.Convert)
+            and isinstance(stmt.value.operand, n.FunctionCall)
+        ):
+            # Tapenade would pass the target as the function's result.
+            return [Line(f"{self.expr(stmt.target)} = {self.expr(stmt.value)}", stmt.comment or None)]
         if isinstance(stmt, Directive) and stmt.sentinel == "$AD":  # blanks separate a directive's arguments
             parts = (part if isinstance(part, str) else self.expr(part).replace(" ", "") for part in stmt.parts)
             return [Line("".join(parts), sentinel=stmt.sentinel)]
@@ -59,6 +70,10 @@ class TapenadePrinter(ProgramPrinter):
         yield from (line for line in super().opening(scope, imports) if line.split(",")[0][4:] not in homes)
         if unknown := sorted(name for name in scope.intrinsics if name not in KNOWN and name in intrinsics.TABLE):
             yield f"intrinsic :: {', '.join(unknown)}"
+
+
+def _bare(arg: n.Expr) -> n.Expr:
+    return _bare(arg.operand) if isinstance(arg, n.Paren) and not walk.root(arg.operand) else arg
 
 
 def split_callees(procedure: n.Procedure) -> list[str]:

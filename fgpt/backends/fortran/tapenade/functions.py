@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran.scopes import fresh
@@ -109,7 +110,7 @@ class Support:
     def _statement(self, stmt: n.Stmt) -> n.Stmt:
         return walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, lambda node: self._node(node, stmt.pos)))
 
-    def _node(self, e: n.Node, pos: Position) -> n.Node:
+    def _node(self, e: Any, pos: Position) -> Any:
         match e:
             case n.Intrinsic("dim", (n.Expr() as x, n.Expr() as y)):
                 zero = n.Literal(0.0 if e.type.base is n.Base.REAL else 0, e.type)
@@ -119,7 +120,7 @@ class Support:
                 parts = n.Convert(z, part), n.Unary("-", self._call("aimag", (z,), part, pos))
                 return self._call("cmplx", parts, e.type, pos)
             case n.Intrinsic("max" | "min", (first, *rest)) if len(rest) > 1 and first:
-                return reduce(lambda a, b: replace(e, args=(a, b)), filter(None, rest), first)
+                return reduce(lambda a, b: self._node(replace(e, args=(a, b)), pos), filter(None, rest), first)
             case n.Intrinsic() if not _is_known(e):
                 if (value := constants.fold(e)) is not None:
                     return value
@@ -172,6 +173,8 @@ def _is_known(call: n.Intrinsic) -> bool:
         return True
     if any(type.base is n.Base.COMPLEX for type in types):
         return False
+    if call.name in ("max", "min", "abs") and call.type.base is n.Base.INTEGER:
+        return call.type.kind >= 4
     if call.name in ("mod", "sign") and call.type.base is n.Base.REAL:
         return call.name == "sign" and call.type.kind == 8
     plain_kind = not intrinsics.TABLE[call.name].takes_kind or call.type.kind == 4 or call.type.base is n.Base.CHARACTER
@@ -194,14 +197,15 @@ def _described(signature: Signature, own: str) -> dict[str, object]:
     if name == "int" or (name in intrinsics.TABLE and intrinsics.TABLE[name].takes_kind):
         actuals.append(f"kind={type.kind}")
     others = _SLOPES[name][1] if smooth and name in _SLOPES else ()
-    called = {name, *(other.partition("(")[0] for other in others)} - {*_VALUES, "digamma"}
-    called |= {"hypot"} if name == "abs" else set()
+    values = _VALUES if smooth else {}
+    called = {name, *(other.partition("(")[0] for other in others)} - {*values, "digamma"}
+    called |= {"hypot"} if name == "abs" and smooth else set()
     return {
         "name": own,
         "type": type,
         "smooth": smooth,
         "args": args,
-        "value": _VALUES.get(name, f"{name}({', '.join(actuals)})"),
+        "value": values.get(name, f"{name}({', '.join(actuals)})"),
         "others": dict(zip("uv", others, strict=False)),
         "intrinsics": sorted(called),
         "slope_type": next((t for t in (type, *types) if t and t.base is n.Base.COMPLEX), type),

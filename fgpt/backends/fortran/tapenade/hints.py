@@ -9,9 +9,10 @@ from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import difference
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects, callees, is_print
-from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal
+from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.ir.printer.statements import Directive
 
 SNAPSHOTS = 10  # kept by binomial checkpointing, unless the request says otherwise
@@ -85,9 +86,14 @@ class Hints:
             original = last[place] is stmt
             own = self._own.pop(place, []) if original else []
             if isinstance(stmt, n.Do) and any(text.upper().startswith("II-LOOP") for text in own):
-                if not (found := dependences.classify(stmt, procedure)).independent:
+                found = dependences.classify(stmt, procedure)
+                if _is_recurrence(stmt):
+                    message = f"II-LOOP would give a wrong adjoint here: {found.reason}"
+                    raise refuse(stmt.pos, message, "Remove the directive.")
+                if not found.independent:
                     out.append(n.Comment(f"fgpt could not prove the II-LOOP below: {found.reason}."))
             elif isinstance(stmt, n.Do) and original and place in self._snapshots:
+                _require_repeatable(stmt, dependences)
                 steps = build.add(build.trips(stmt.start, stmt.stop, stmt.step), 1)
                 out.append(_directive("BINOMIAL-CKP ", steps, f" {self._snapshots.pop(place)} 1"))
             elif isinstance(stmt, n.Do) and outermost and not own and _is_independent(stmt, procedure, dependences):
@@ -104,6 +110,24 @@ def _directive(*parts: str | n.Expr) -> n.Stmt:
     return Directive("$AD", parts)
 
 
+def _is_recurrence(loop: n.Do) -> bool:
+    """Whether a trip plainly reads the element of a real array that the trip before it wrote."""
+    earlier = {loop.var.symbol: build.subtract(loop.var, loop.step)}
+    assignments = [stmt for stmt in loop.body if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.REAL]
+    written = [
+        s.target for s in assignments if isinstance(s.target, n.Index) and loop.var.symbol in walk.symbols(s.target)
+    ]
+    return any(
+        read.base == target.base
+        and all(
+            isinstance(a, n.Expr) and isinstance(b, n.Expr) and difference(a, walk.substitute(b, earlier)) == 0
+            for a, b in zip(read.subscripts, target.subscripts, strict=True)
+        )
+        for target in written
+        for read in walk.find([stmt.value for stmt in assignments], n.Index)
+    )
+
+
 def _runs_once(tree: n.Stmt | n.Body, effects: Effects) -> bool:
     """Whether Tapenade must not run it again on the way back: it cannot undo an ALLOCATE, or input and output."""
     effect = effects.of(tree)
@@ -113,6 +137,18 @@ def _runs_once(tree: n.Stmt | n.Body, effects: Effects) -> bool:
     for key in keys:
         keys += [other for other in effects.calls[key] if other not in keys]
     return any(_prints(effects.program.procedures[key].body) for key in keys)
+
+
+def _require_repeatable(loop: n.Do, dependences: Dependences) -> None:
+    effect = dependences.effects.of(loop.body)
+    leaves = any(
+        name != loop.name or kind is not n.Cycle
+        for kind, name in dependences.flow.body(loop.body).ends
+        if kind is not n.Stmt
+    )
+    if effect.reshapes or "io" in effect.actions or leaves or any(walk.find(loop.body, n.Goto)):
+        message = "binomial checkpointing repeats steps, so they may not allocate, use files, or leave the loop"
+        raise refuse(loop.pos, message, "Move that out of the loop, or leave --checkpoint out.")
 
 
 def _prints(body: n.Body) -> bool:

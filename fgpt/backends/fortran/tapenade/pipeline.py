@@ -12,6 +12,7 @@ from fgpt.backends.fortran.tapenade.commons import unify_commons
 from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
+from fgpt.backends.fortran.tapenade.components import inline_components
 from fgpt.backends.fortran.tapenade.lowering import lower
 from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
@@ -59,9 +60,9 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     program = _scalar(program, heads.reached(program, chosen))
     differentiated = heads.reached(program, chosen)
     program = _each(program, lambda p: reallocation.keep_allocated(p) if p.key in differentiated else p)
-    limits.check(program, differentiated)
     support = Support(program)
     program = hints.put(_each(support.apply(program), partial(hold_elements, module=support.module)), differentiated)
+    limits.check(program, differentiated)
     program = heads.mention_state(_each(program, control.simplify), chosen)
     settle_constants(program)
     sources = print_program(program, expose=True, dialect=TapenadePrinter)
@@ -77,7 +78,7 @@ def _direct(program: n.Program) -> n.Program:
     mark_changing_bounds(program, Effects(program))
     program = remove_pointers(_with_effects(program, remove_associate))
     program = parts.lift(state.hoist(program, everything=True))
-    return optional.specialise(program)
+    return optional.specialise(inline_components(program))
 
 
 def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:

@@ -1,0 +1,50 @@
+"""The real Tapenade's derivatives of what `--to tapenade` writes, against differences of the original."""
+
+from pathlib import Path
+
+import pytest
+from properties.loops import Loops
+from real_tapenade import Derivatives
+
+HERE = Path(__file__).parent
+PROBES = sorted((HERE.parent / "probes").iterdir())
+CASES = sorted((HERE / "cases").iterdir())
+# At one of the inputs, the Riemann solver takes the root of a negative number and drops it: its adjoint is NaN.
+MODELS = sorted(path for path in (HERE.parent / "models").glob("[cw]*.f90") if "riemann" not in path.name)
+
+
+def each(files):
+    return pytest.mark.parametrize("file", files, ids=[file.stem for file in files])
+
+
+@each([probe for probe in PROBES if not probe.name.startswith("quirk")])
+def test_adjoint_of_a_probe(file):
+    Derivatives(file).check_adjoint()
+
+
+@each(CASES)
+def test_what_tapenade_mishandles(file):
+    Derivatives(file).check()
+
+
+@pytest.mark.slow
+@each([*PROBES, *MODELS])
+def test_tangent_and_adjoint(file):
+    Derivatives(file).check()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(60))
+def test_random_loops(seed):
+    program = Loops(seed)
+    Derivatives(program.text(program.tree)).check()
+
+
+def test_both_in_one_library():
+    Derivatives(HERE.parent / "probes" / "core_module_state.f90", together=True).check()
+
+
+def test_binomial_checkpointing():
+    derivatives = Derivatives(HERE / "cases" / "time_loop.f90", checkpoint=("time=3",))
+    derivatives.check_adjoint()
+    assert "ADBINOMIAL_INIT" in derivatives.text()
