@@ -45,7 +45,7 @@ def source(seed):
         )
 
     def value(i, k):
-        terms = [choice([element(i, k)] * 8 + ["s", "t", f"0.1d0*({k})"]) for _ in range(2)]
+        terms = [choice([element(i, k)] * 8 + ["0.01d0*s", "t", f"0.1d0*({k})"]) for _ in range(2)]
         return f"0.5d0*{terms[0]} {choice('+-')} sin({terms[1]})"
 
     def scalar(i, k):
@@ -82,7 +82,7 @@ def source(seed):
                 f"{p} = 0.5d0*{q} + sin({r})",
                 f"{p}(:, {k}) = 0.5d0*{q}(:, max({k} - 1, 1)) + {u}",
                 f"{u} = {p}(:, {k})*0.5d0 + t",
-                f"{u} = {choice(['0', 's', 'x'])}",
+                f"{u} = {choice(['0', '0.01d0*s', 'x'])}",
                 f"{p}(2:, :) = {q}(:n - 1, :)",
                 f"where ({u} > 0.2d0)\n{v} = -{u}\nelsewhere\n{p}(:, {k}) = {v}\nend where",
                 f"t = {choice(['sum', 'maxval'])}({p}(:, {k}))/n",

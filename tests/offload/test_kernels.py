@@ -107,9 +107,10 @@ def test_an_array_allocated_once_is_a_work_array_like_any_other():
     assert "allocate" not in text(probe)
 
 
-def test_do_concurrent_is_taken_at_its_word():
-    body = "order = [(n + 1 - i, i=1, n)]\ndo concurrent (i=1:n)\ny(order(i)) = x(i)\nend do"
-    assert "do concurrent (i=1:n)" not in on_host(check(program(body, "integer :: order(n)")).options)
+@pytest.mark.parametrize("loop", ["do concurrent (i=1:n)", "!$fgpt independent\ndo i = 1, n"])
+def test_the_users_word_is_taken_that_trips_are_independent(loop):
+    body = f"order = [(n + 1 - i, i=1, n)]\n{loop}\ny(order(i)) = x(i)\nend do"
+    assert loop.splitlines()[-1] not in on_host(check(program(body, "integer :: order(n)")).options)
 
 
 def test_integer_powers_need_no_library():
@@ -126,6 +127,8 @@ FUSING_WOULD_BE_WRONG = {
     "shift": "a(2:, :) = a(:n - 1, :)\nb(:n - 1, 2) = b(2:, 2) + b(1, 2)\nc = c/sum(c)",
     "mask": "where (a > 0)\na = -a\nb = sum(a)\nelsewhere\nb = a(n:1:-1, :)\nend where",
     "level exit": "do k = 1, m\na(:, k) = -a(:, k)\nif (a(3, k) > 2) exit\nend do\ny(1) = k",
+    "no levels": "s = 3\nt = 4\nj = n - 12\ndo i = 1, n\ndo k = 1, j\ns = a(i, k)\nt = s\nend do\nb(i, 1) = s\n"
+    "end do\ny(1) = t",
     "changing bound": "j = n\ndo k = 1, m\ndo i = 1, j\na(i, k) = 0\nend do\nj = j - 1\nend do",
 }
 

@@ -36,7 +36,7 @@ def place_data(procedure: n.Procedure, touches: Touches, flow: Flow, outside: It
 def _without_early_returns(body: n.Body, touches: Touches, scope: build.Scope) -> n.Body:
     """No jump may leave a data region, so a RETURN among the kernels leaves a block inside it."""
     using = [i for i, stmt in enumerate(body) if touches.of(stmt).device]
-    returning = [i for i, stmt in enumerate(body) if any(find(stmt, n.Return))]
+    returning = [i for i, stmt in enumerate(body) if n.Return() in escaping_jumps((stmt,))]
     if not using or not (inside := [i for i in returning if using[0] <= i <= using[-1]]):
         return body
     name = scope.name("work")

@@ -16,6 +16,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import pairs
+from fgpt.ir.analysis.regions import declared
 from fgpt.ir.printer import show
 from fgpt.ir.walk import (
     bodies,
@@ -61,7 +62,7 @@ class _Builder:
         loops = [loop for _, loop in steady]
         body = self._demoted(self.fusion.merged(body))
         self.private |= {loop.var.symbol: None for loop in find(body, n.Do)}
-        body = self._with_last_values(body, loops[0])
+        body = self._with_last_values(self._with_old_values(body), loops[0])
         large = [symbol for symbol in self.private if symbol.rank and is_scratch(symbol)]
         body, scratch = self._with_device_calls(body, large, flag)
         legality.check(body)
@@ -70,6 +71,8 @@ class _Builder:
             own = [loop for axis, loop in steady if symbol in (*axis.kind.private, *scratch)]
             body = self._expanded(body, symbol, own[::-1], first=loops[-1] in own)
         self._final_count(loops)
+        for at, loop in enumerate(loops):
+            loops[at], body = self._counting_up(loop, body)
         for depth, loop in enumerate(reversed(loops)):
             body = (replace(loop, body=body, name="" if depth else self.name, concurrent=False),)
         launch = self._launch(body, [loop.var.symbol for loop in loops])
@@ -101,6 +104,18 @@ class _Builder:
         start, stop, step = steady("first", loop.start), steady("last", loop.stop), steady("step", loop.step)
         return replace(loop, start=start, stop=stop, step=step)
 
+    def _counting_up(self, loop: n.Do, body: n.Body) -> tuple[n.Do, n.Body]:
+        """gfortran 12 crashes on collapsed OpenMP loops with other steps."""
+        step, one = linear(loop.step).value, build.integer(1, loop.var.type)
+        if step in (1, -1):
+            start, stop = (loop.start, loop.stop)[::step]
+            return replace(loop, start=start, stop=stop, step=one), body
+        trip = self.variables.variable(f"{loop.var.symbol.name}_trip", loop.var.type)
+        count = build.convert(build.trips(loop.start, loop.stop, loop.step), trip.type)
+        value = build.convert(build.add(loop.start, build.multiply(build.subtract(trip, 1), loop.step)), trip.type)
+        self.private[loop.var.symbol] = None
+        return replace(loop, var=trip, start=one, stop=count, step=one), (n.Assign(loop.var, value), *body)
+
     def _final_count(self, loops: list[n.Do]) -> None:
         for loop in loops:
             counter = loop.var.symbol
@@ -111,6 +126,18 @@ class _Builder:
                 raise Obstacle(f"its counter {counter.name} can be seen from outside the procedure")
             if seen or counter in self.live:
                 self.after.append(n.Assign(loop.var, _value_after(loop, 0), pos=self.pos))
+
+    def _with_old_values(self, body: n.Body) -> n.Body:
+        """A scalar that an inner loop sets keeps the host's value if that loop has no trips."""
+        kind, trip = self.nest[0].kind, self.flow.body(self.nest[0].loop.body)
+        defined = trip.defined((n.Cycle, self.nest[0].loop.name)) or {}
+        for symbol in (symbol for symbol in kind.private if not symbol.rank):
+            read = symbol in trip.exposed and not is_set_first(symbol, body, self.effects)
+            if read or (symbol in kind.last and defined.get(symbol) != (declared(symbol),)):
+                old = self.variables.variable(f"{symbol.name}_before", symbol.type)
+                self.before.append(n.Assign(old, n.Var(symbol), pos=self.pos))
+                body = (n.Assign(n.Var(symbol), old, pos=self.pos), *body)
+        return body
 
     def _with_last_values(self, body: n.Body, loop: n.Do) -> n.Body:
         """OpenACC has no LASTPRIVATE."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran.offload import places
@@ -9,16 +10,17 @@ from fgpt.backends.fortran.offload.data import place_data
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, Kernel, Verdict
 from fgpt.backends.fortran.offload.packing import with_contiguous_arguments
 from fgpt.backends.fortran.offload.planner import Planner, loops_of
-from fgpt.backends.fortran.offload.prepare import family, prepare, serial_procedures, without_purity
+from fgpt.backends.fortran.offload.prepare import family, prepare, serial_procedures, with_plain_loops
 from fgpt.backends.fortran.offload.routines import Routine, Routines
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.scopes import fresh
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.passes.copy import copy_program, declared_symbols
-from fgpt.ir.walk import find, map_bodies, map_statements
+from fgpt.ir.walk import bodies, header, map_bodies
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ class _Program:
         procedures = {}
         for key, procedure in self.original.procedures.items():
             if family(prepared, procedure) in families:
-                procedure = changed.get(key, prepared.procedures[key])
+                procedure = with_plain_loops(changed.get(key, prepared.procedures[key]))
             if key in changed or self.touches.procedures[key].launches:
-                procedure = without_purity(procedure)
+                procedure = replace(with_plain_loops(procedure), pure=False)
             procedures[key] = procedure
         made = [routine for routine in self.routines.made.values() if isinstance(routine, Routine)]
         reached = self._reached(procedures | {routine.procedure.key: routine.procedure for routine in made})
@@ -97,7 +99,7 @@ class _Program:
                 raise Refusal([Problem(procedure.pos, message, "Translate it without --resident.")])
             for array in outside:  # it keeps these in step itself, also when another entry calls it
                 touch.device[array] = touch.device.get(array, False) | touch.host.pop(array, False)
-        if key in self.serial or not (outside or self.touches.of(new.body).device or any(find(new.body, Kernel))):
+        if key in self.serial or not (outside or self.touches.of(new.body).device or build.contains(new, Kernel)):
             return None
         named = {*outside, *touch.device}
         self.gapless[key] = [s for s in new.args if places.is_assumed_shape(s) and n.Var(s) in named]
@@ -127,7 +129,14 @@ class _Program:
 
 
 def _as_run(body: n.Body) -> n.Body:
-    return map_statements(body, lambda stmt: stmt.launch.loop if isinstance(stmt, Kernel) else stmt)
+    return tuple(stmt.launch.loop if isinstance(stmt, Kernel) else header(stmt) for stmt in _outside_kernels(body))
+
+
+def _outside_kernels(body: n.Body) -> Iterator[n.Stmt]:
+    for stmt in body:
+        yield stmt
+        for inner in () if isinstance(stmt, Kernel) else bodies(stmt):
+            yield from _outside_kernels(inner)
 
 
 def _named(routine: Routine, replaces: bool, taken: set[str]) -> n.Procedure:

@@ -9,6 +9,7 @@ from fgpt.backends.fortran.offload.places import is_contiguous
 from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.directives import find_directives
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow, Liveness
 from fgpt.ir.errors import Refusal
@@ -49,6 +50,12 @@ def prepare(program: n.Program) -> Prepared:
         return new
 
     new = build.each_procedure(program, simplified)
+    vouched = {pos for pos, directives in find_directives(new).items() if directives.independent}
+
+    def concurrent(stmt: n.Stmt) -> n.Stmt:
+        return replace(stmt, concurrent=True) if isinstance(stmt, n.Do) and stmt.pos in vouched else stmt
+
+    new = build.each_procedure(new, lambda p: replace(p, body=map_statements(p.body, concurrent)))
     inner = [procedure for procedure in new.procedures.values() if procedure.host]
     for procedure in inner:
         if _needs_its_host(procedure, new, indirect):
@@ -79,9 +86,9 @@ def _plain_loop(stmt: n.Stmt) -> n.Stmt:
     return replace(stmt, concurrent=False) if isinstance(stmt, n.Do) and stmt.concurrent else stmt
 
 
-def without_purity(procedure: n.Procedure) -> n.Procedure:
-    """A directive may not stand in a PURE procedure or in DO CONCURRENT, nor may a call that leads to one."""
-    return replace(procedure, pure=False, body=map_statements(procedure.body, _plain_loop))
+def with_plain_loops(procedure: n.Procedure) -> n.Procedure:
+    """Without DO CONCURRENT, in which there can be no directive, nor a call that leads to one."""
+    return replace(procedure, body=map_statements(procedure.body, _plain_loop))
 
 
 def _hoist_block_locals(procedure: n.Procedure) -> n.Procedure:

@@ -1,0 +1,110 @@
+"""The OpenACC and OpenMP versions of tests/kernels and examples/climate_kernels on a GPU: agreement and time.
+
+    python benchmarks/gpu_fortran.py [KERNEL...]
+
+Needs an NVIDIA GPU, gfortran and its nvptx offload compiler. Falling back to the host is forbidden. Each time is the
+best of repeated calls and includes the transfers. Exits 0 if every result agrees with the original Fortran.
+"""
+
+import argparse
+import math
+import runpy
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fgpt.backends.fortran.offload.folder import NVPTX_FLAGS
+from fgpt.cli.functions import arguments
+from fgpt.verify import offload, snapshot
+from fgpt.verify.bench import OPTIMISED
+from fgpt.verify.replay import Replay
+from fgpt.verify.run import verification
+from fgpt.verify.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples" / "climate_kernels"
+INPUTS = runpy.run_path(str(EXAMPLES / "inputs.py"))["KERNELS"]
+KERNELS = [*sorted(file.stem for file in ROOT.glob("tests/kernels/*.f90")), *INPUTS]
+TARGETS = ("openacc", "openmp")
+LEVELS, REPEATS = 64, 5
+
+
+def atmosphere(random, columns):
+    p = np.linspace(0.15, 1, LEVELS) * random.uniform(9.7e4, 1.03e5, (columns, 1))
+    t = random.uniform(280, 303, (columns, 1)) * (p / 1e5) ** 0.19 + random.normal(0, 0.5, p.shape)
+    q = 380.2 * np.exp(17.67 * (t - 273.15) / (t - 29.65)) / p * random.uniform(0.5, 1.1, p.shape)
+    return {"t": t, "q": q, "p": p}
+
+
+def setup(name, columns, scratch):
+    """What `fgpt verify` would be given for a kernel on so many columns."""
+    random = np.random.default_rng(0)
+    if name not in INPUTS:
+        np.savez(scratch / "inputs.npz", **atmosphere(random, columns))
+        (scratch / "fgpt.toml").write_text('entry = "kernel"\n[verify]\ninputs = "inputs.npz"\n')
+        return [ROOT / "tests" / "kernels" / f"{name}.f90"]
+    config, sizes = (EXAMPLES / name / "fgpt.toml").read_text(), [columns]
+    if name == "shallow_water":  # it has one level, so it gets as many points as 64 levels would have
+        sizes = [8 * math.isqrt(columns)] * 2
+        config = config.replace("nx = 24\nny = 16", "nx = {}\nny = {}".format(*sizes))
+    np.savez(scratch / "inputs.npz", **INPUTS[name](random, *sizes))
+    (scratch / "fgpt.toml").write_text(config)
+    return [EXAMPLES / "common", EXAMPLES / name]
+
+
+def seconds(executable, case):
+    with executable.session() as session:
+        for call in case:
+            session.call(snapshot.read(call.given))
+        return max(session.call(replace(snapshot.read(case[-1].recorded), repeat=REPEATS)).seconds, 1e-9)
+
+
+def measure(name, columns, flags, environment, scratch):
+    """Print the kernel's row, and tell whether it agrees."""
+    # Among so many points, some sit where the last bit decides one more trip of an iteration.
+    keywords = {"config": scratch / "fgpt.toml", "rtol": 1e-8}
+    options, _, config, settings = arguments("verify", setup(name, columns, scratch), keywords)
+    with verification(options, config, Settings(**settings)) as run:
+        host = seconds(run.fortran.build(OPTIMISED), run.cases[-1])
+        row, agrees = f"{name:22} {1e3 * host:9.2f}", True
+        for target in TARGETS:
+            fortran = run.original.generated(f"the {target} version", run.files(target))
+            executable = replace(fortran.build(("-O2", f"-f{target}", *flags)), environment=environment)
+            replay = Replay(target, run.variables, run.tolerances)
+            replay.run(executable.session, run.cases)
+            if all(check.outcome != "failed" for check in replay.checks.values()):
+                device = seconds(executable, run.cases[-1])
+                row += f" {1e3 * device:9.2f} {host / device:7.2f}"
+            else:
+                errors = [error for check in replay.checks.values() for error in check.errors]
+                row, agrees = f"{row} {errors[0] if errors else 'RESULTS DIFFER':>17}", False
+    print(row, flush=True)
+    return agrees
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("kernels", nargs="*", default=KERNELS, metavar="KERNEL", help=", ".join(KERNELS))
+    parser.add_argument("--columns", type=int, default=65536)
+    parser.add_argument("--simulated", action="store_true", help="try this script without a GPU; times mean nothing")
+    options = parser.parse_args()
+    if unknown := set(options.kernels) - set(KERNELS):
+        parser.error(f"no kernel is called {min(unknown)}")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, flags, environment = Path(folder), NVPTX_FLAGS, offload.NO_FALLBACK
+        if options.simulated:
+            flags, environment = ("-foffload=disable",), offload.simulated_device(scratch)
+        if not all(offload.reaches_device((f"-f{target}", *flags), environment, scratch) for target in TARGETS):
+            sys.exit(
+                "gfortran reaches no GPU here. It needs its nvptx offload compiler, an NVIDIA card and its driver."
+            )
+        print(f"{options.columns} columns, on {'a SIMULATED device, not a GPU' if options.simulated else 'the GPU'}")
+        print(f"{'ms a call':22} {'one core':>9}" + "".join(f" {target:>9} {'ratio':>7}" for target in TARGETS))
+        return int(not all([measure(name, options.columns, flags, environment, scratch) for name in options.kernels]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
