@@ -209,8 +209,9 @@ class Scope:
         return held
 
     def finish(self, body: Iterable[n.Stmt], **changes: Any) -> n.Procedure:
+        body = tuple(body)  # a generator may still add variables
         declared = (*changes.pop("locals", self.procedure.locals), *self.added)
-        return replace(self.procedure, body=tuple(body), locals=declared, **changes)
+        return replace(self.procedure, body=body, locals=declared, **changes)
 
 
 def each_procedure(program: n.Program, change: Callable[[n.Procedure], n.Procedure]) -> n.Program:

@@ -7,9 +7,10 @@ Subscripts and dimensions are in Fortran's order, with Fortran's bounds.
 
 from __future__ import annotations
 
+import typing
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -107,11 +108,16 @@ class Symbol:
     result_type: Type | None = None  # of a dummy function or function pointer
     shifted: bool = False  # some ALLOCATE, reached or not, may give it a lower bound other than 1
     changing_bounds: bool = False  # set by the bounds pass: its declared upper bounds hold only on entry
+    padded: bool = False  # set by the padding pass: it is allocated longer than its last upper bound says
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
     hidden: bool = False  # made by a pass
     comment: str = ""
     pos: Position = NOWHERE
+
+    if TYPE_CHECKING:
+
+        def __bool__(self) -> typing.Literal[True]: ...
 
     @property
     def rank(self) -> int:
@@ -131,6 +137,10 @@ class Symbol:
 
 class Node:
     """Anything that `fgpt.ir.walk` descends into."""
+
+    if TYPE_CHECKING:  # so that `node and f(node)` is known to be None or what f gives
+
+        def __bool__(self) -> typing.Literal[True]: ...
 
 
 class Expr(Node):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ _LEAF_FIELDS = {"pos", "comment", "type", "rank", "name", "op", "symbol", "field
 
 
 @cache
-def _fields(cls: type) -> tuple[str, ...]:
+def _fields(cls: Any) -> tuple[str, ...]:
     if cls in (n.Literal, n.Table):
         return ()
     return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
@@ -25,7 +26,7 @@ def _fields(cls: type) -> tuple[str, ...]:
 @cache
 def _backwards(cls: type) -> tuple[str, ...] | None:
     """None for what is not part of a tree. Backends define nodes of their own, so there is no fixed list."""
-    return _fields(cls)[::-1] if issubclass(cls, n.Node | n.Dim) else None
+    return _fields(typing.cast(Any, cls))[::-1] if issubclass(cls, n.Node | n.Dim) else None
 
 
 def walk(tree: Any) -> Iterator[n.Node]:
@@ -71,7 +72,7 @@ def map_children(node: T, change: Callable[[Any], Any]) -> T:
     if isinstance(node, tuple):
         return visit(node)  # type: ignore[no-any-return]
     changed = {}
-    for name in _fields(node.__class__):
+    for name in _fields(typing.cast(Any, node.__class__)):
         old = getattr(node, name)
         if (new := visit(old)) is not old:
             changed[name] = new
@@ -84,7 +85,7 @@ def rewrite(tree: T, change: Callable[[Any], Any]) -> T:
     def visit(node: Any) -> Any:
         return change(map_children(node, visit))
 
-    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)  # type: ignore[no-any-return]
+    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
 
 
 def substitute(tree: T, values: Mapping[n.Symbol, n.Expr]) -> T:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from fgpt.backends.arrays import carries, expressions, statements, stores
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 
 # A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
@@ -16,23 +18,53 @@ _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
 
 
 def branch(frame: Frame, stmt: n.If) -> None:
-    condition = expressions.value(frame, stmt.condition)
-    after = frame.live.after(stmt)
-    if mark := frame.marks.get(id(stmt)):
-        condition = mark(frame, condition)
-    if condition.fixed:
-        parts = [lambda part=part: statements.body(frame, part) for part in (stmt.body, stmt.otherwise)]
-        choose(frame, condition.code, parts, after)
+    after, outer, mark = frame.live.after(stmt), frame.mask, frame.marks.get(id(stmt))
+    switches, rest = _switches(frame, stmt.condition) if not mark else ([], [])
+    if not mark and not rest:
+        parts = [partial(statements.body, frame, part) for part in (stmt.body, stmt.otherwise)]
+        choose(frame, expressions.value(frame, stmt.condition).code, parts, after)
         return
-    outer = frame.mask
-    mask = frame.hold_mask(v.both(outer, stores.unshared(frame, condition)), id(stmt))
-    _masked(frame, stmt.body, mask, frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after, after)
+    flag = frame.unit.flag(stmt)
+
+    def taken() -> Value:
+        condition = expressions.value(frame, build.connect("and", rest) if switches else stmt.condition)
+        condition = mark(frame, condition) if mark else stores.unshared(frame, condition)
+        mask = frame.hold_mask(v.both(outer, condition), id(stmt))
+        _masked(frame, stmt.body, mask, frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after, after)
+        return mask
+
+    def switched() -> None:
+        mask = taken()
+        frame.bind(frame.name(flag), mask.code, spare=True)
+        frame.facts[flag] = v.Facts(mask.lanes, mask.traced)
+
+    if switches:
+        # What a switch turns off may use arrays that are absent or not allocated.
+        with frame.using(unsure=True):
+            test = expressions.value(frame, build.connect("and", switches)).code
+        choose(frame, test, [switched, lambda: None], after.union([flag], *map(frame.live.before, stmt.otherwise[:1])))
+        mask = frame.stored(flag)
+        del frame.facts[flag]
+    else:
+        mask = taken()
     if stmt.otherwise:
         mask = frame.hold_mask(v.both(outer, v.negation(mask)), id(stmt), "else")
         _masked(frame, stmt.otherwise, mask, after, after)
 
 
-def choose(frame: Frame, test: c.Code, parts: list[Callable[..., None]], live: frozenset[n.Symbol]) -> None:
+def _switches(frame: Frame, condition: n.Expr) -> tuple[list[n.Expr], list[n.Expr]]:
+    """The parts of a conjunction that are one known value, and the others."""
+    if isinstance(condition, n.Paren):
+        return _switches(frame, condition.operand)
+    if isinstance(condition, n.Binary) and condition.op == "and":
+        left, right = _switches(frame, condition.left), _switches(frame, condition.right)
+        return left[0] + right[0], left[1] + right[1]
+    with frame.suite():
+        fixed = expressions.value(frame, condition).fixed
+    return ([condition], []) if fixed else ([], [condition])
+
+
+def choose(frame: Frame, test: c.Code, parts: Sequence[Callable[[], None]], live: frozenset[n.Symbol]) -> None:
     """Emit an `if` with two branches, after both of which every variable has the same lanes."""
     start, ends, suites = frame.facts, [], []
     for part in parts:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import expressions
@@ -117,12 +117,14 @@ def _inquiry(frame: Frame, call: n.Intrinsic) -> Value:
     axis = constants.integer(dim)
     if axis is None:
         each = "size" if call.name == "shape" else call.name
-        items = [n.Intrinsic(each, (subject, build.integer(i + 1)), call.type, 0) for i in range(subject.rank)]
+        items: list[n.Expr] = [
+            n.Intrinsic(each, (subject, build.integer(i + 1)), call.type, 0) for i in range(subject.rank)
+        ]
         whole: n.Expr = n.ArrayConstructor(tuple(items), call.type)
         if dim:
             whole = n.Index(whole, (dim,))
         elif call.name == "size":
-            whole = reduce(lambda a, b: n.Binary("*", a, b), items[1:], items[0] if items else build.ONE)  # type: ignore[arg-type]
+            whole = reduce(partial(n.Binary, "*"), items)
         return expressions.value(frame, whole)
     if call.name == "lbound":
         return v.literal(1, call.type)  # the bounds pass has resolved all others
@@ -208,6 +210,9 @@ def _transformation(frame: Frame, call: n.Intrinsic) -> Value:
     if call.name == "null":
         return Value(c.NONE, call.type)
     args = [arg and v.strong(expressions.value(frame, arg)) for arg in call.args]
+    if call.name == "transfer" and (mold := call.args[1]) and mold.type.base is not n.Base.CHARACTER:
+        blank = c.call("np.zeros", c.text(1), v.dtype(mold.type)) if mold.rank else v.strong(v.zero(mold.type)).code
+        args[1] = Value(blank, mold.type, constant=True)  # the mold need not have a value
     if call.name in ("dot_product", "matmul"):
         args = [arg and expressions.guarded(frame, arg) for arg in args]
     given = [arg for arg in args if arg]

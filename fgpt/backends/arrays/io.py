@@ -20,9 +20,11 @@ from fgpt.ir.walk import find, root
 
 
 def statement(frame: Frame, stmt: n.Io) -> None:
-    if is_print(stmt) and not stmt.namelist:
+    counted = any(loop.var.symbol in frame.live.after(stmt) for loop in find(stmt.items, n.ImpliedDo))
+    plain = not stmt.namelist and not counted
+    if is_print(stmt) and plain:
         _print(frame, stmt)
-    elif stmt.action == "write" and is_internal_file(stmt) and len(stmt.specifiers) == 2 and not stmt.namelist:
+    elif stmt.action == "write" and is_internal_file(stmt) and len(stmt.specifiers) == 2 and plain:
         _write_string(frame, stmt)
     elif stmt.action != "flush":
         if frame.mask or frame.axes:
@@ -155,7 +157,9 @@ def _implied(frame: Frame, stmt: n.Io, loop: n.ImpliedDo, transfer: c.Code) -> N
         frame.bind(frame.name(loop.var.symbol), c.name(counter))
         frame.facts[loop.var.symbol] = Facts()
         _items(frame, stmt, loop.items, transfer)
+        frame.out += [c.Branch(failed, (c.BREAK,))] * bool(stmt.get("iostat"))
 
+    failed = c.attribute(transfer, "iostat")
     for bound in (loop.start, loop.stop, loop.step):
         expressions.fixed(frame, bound, "the length of this implied DO")
     counter = frame.fresh(loop.var.symbol.name, ("implied", loop.var.symbol))
@@ -164,7 +168,8 @@ def _implied(frame: Frame, stmt: n.Io, loop: n.ImpliedDo, transfer: c.Code) -> N
     final = expressions.value(frame, build.add(loop.start, build.multiply(count, loop.step)))
     carried = [symbol for symbol in frame.writes(stmt) if symbol in frame.facts or symbol in frame.live.after(stmt)]
     frame.out.append(c.Loop(steps, carries.settle(frame, stmt, (), carried, run), counter))
-    frame.bind(frame.name(loop.var.symbol), final.code, spare=True)
+    end = c.Line(final.code, (c.name(frame.name(loop.var.symbol)),), spare=True)
+    frame.out.append(c.Branch(c.unary("not", failed), (end,)) if stmt.get("iostat") else end)
     frame.facts[loop.var.symbol] = Facts()
 
 

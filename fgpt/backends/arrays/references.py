@@ -12,6 +12,7 @@ from fgpt.backends.arrays.values import Axes, Axis, Value
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.passes.padding import capacity
 from fgpt.ir.walk import symbols
 
 
@@ -188,8 +189,8 @@ class _Locator:
             return Value(c.call("np.arange", self.frame.sizes[at]), n.INTEGER, (at,))
         dimension = -at[1]
         low = self.low(dimension)
-        ends = [build.subtract(end, low) for end in (run.start or low, run.stop or self.high(dimension))]
-        return Value(c.call("np.arange", *range_arguments(self.frame, *ends, run.step)), n.INTEGER, (run.axis,))
+        start, stop = (build.subtract(end, low) for end in (run.start or low, run.stop or self.high(dimension)))
+        return Value(c.call("np.arange", *range_arguments(self.frame, start, stop, run.step)), n.INTEGER, (run.axis,))
 
 
 def stored_upper(frame: Frame, array: n.Expr, dimension: int) -> n.Expr:
@@ -200,11 +201,6 @@ def stored_upper(frame: Frame, array: n.Expr, dimension: int) -> n.Expr:
     if facts and facts.padded and dimension == array.rank - 1:
         return build.subtract(build.add(dim.lower or build.ONE, capacity(array)), 1)
     return build.upper(array, dimension) if dim.lower else build.inquiry("size", array, dimension)
-
-
-def capacity(array: n.Var) -> n.Expr:
-    """The last extent of the array that holds a padded variable."""
-    return n.Intrinsic("size", (array, build.integer(-1)), n.INTEGER, 0)
 
 
 def range_arguments(frame: Frame, start: n.Expr, stop: n.Expr, step: n.Expr) -> list[c.Code]:

@@ -1,4 +1,4 @@
-"""Sequential loops that JAX compiles: `ft.scan` for counted ones, and `ft.iterate` for those that end when they will."""
+"""Sequential loops that JAX compiles: `ft.scan` for counted ones, and `ft.iterate` for open-ended ones."""
 
 from __future__ import annotations
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions, references, stores
+from fgpt.backends.arrays import expressions, stores
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame, outermost
 from fgpt.backends.arrays.values import Facts, Value
@@ -14,6 +14,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference
 from fgpt.ir.analysis.effects import formals
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.padding import capacity, keeps_shape
 from fgpt.ir.walk import find, parts, root
 
 
@@ -21,7 +22,7 @@ def declare(frame: Frame, symbol: n.Symbol) -> None:
     """Give a local variable what it has on entry. A scalar number has nothing."""
     if symbol.allocatable:
         frame.bind(frame.name(symbol), c.NONE, spare=True)
-        _reset(frame, symbol, Facts(unset=True))
+        _reset(frame, symbol, Facts(unset=True, padded=symbol.padded))
     elif symbol.rank or symbol.type.base in (n.Base.CHARACTER, n.Base.DERIVED):
         extents = [build.trips(dim.lower or build.ONE, dim.upper, build.ONE) for dim in symbol.dims if dim.upper]
         _create(frame, symbol, extents, symbol.type, (), spare=True)
@@ -63,7 +64,7 @@ def _create(
     else:
         code, lanes = v.strong(v.zero(type)).code, ()
     frame.bind(frame.name(symbol), code, spare)
-    _reset(frame, symbol, Facts(lanes, traced, padded=padded))
+    _reset(frame, symbol, Facts(lanes, traced, padded=padded or symbol.padded))
 
 
 def _capacity(frame: Frame, extent: n.Expr) -> Value | None:
@@ -72,7 +73,7 @@ def _capacity(frame: Frame, extent: n.Expr) -> Value | None:
         if dummy in frame.facts and frame.facts[dummy].padded and not dummy.optional:
             gap = difference(extent, build.extent(n.Var(dummy), dummy.rank - 1))
             if gap is not None:
-                return expressions.value(frame, build.add(references.capacity(n.Var(dummy)), gap))
+                return expressions.value(frame, build.add(capacity(n.Var(dummy)), gap))
     return None
 
 
@@ -123,14 +124,17 @@ def _move(frame: Frame, stmt: n.Move, symbol: n.Symbol) -> None:
         raise v.Varies(f"the value of {source.name}", lanes=v.union(*(facts.lanes for facts in moved)))
     traced = any(facts.traced for facts in moved)
     with frame.masked(None), frame.using(unsure=False):
-        target, value = (expressions.value(frame, side).code for side in (stmt.target, stmt.value))
+        target, value = (
+            frame.stored(side.symbol).code if isinstance(side, n.Var) else expressions.value(frame, side).code
+            for side in (stmt.target, stmt.value)
+        )
     frame.emit(value, target)
     frame.reshaped.add(symbol)
     if isinstance(stmt.target, n.Index):
         frame.facts[symbol] = Facts(traced=traced or frame.facts.get(symbol, Facts()).traced)
         return
     for each in (symbol, *parts(symbol)):
-        frame.facts[each] = Facts(moved[0].lanes, traced and each.type.base is not n.Base.CHARACTER)
+        frame.facts[each] = Facts(moved[0].lanes, traced and each.type.base is not n.Base.CHARACTER, padded=each.padded)
 
 
 def reallocate(frame: Frame, stmt: n.Assign, value: Value) -> None:
@@ -138,7 +142,7 @@ def reallocate(frame: Frame, stmt: n.Assign, value: Value) -> None:
     symbol = root(stmt.target)
     assert symbol
     facts = frame.facts.get(symbol, Facts())
-    same = _has_shape_of(stmt.value, stmt.target)
+    same = keeps_shape(stmt.value, stmt.target)
     if frame.mask and symbol in frame.waiting and (same or not facts.unset):
         if not same and not _has_plain_shape(stmt.value):
             raise v.Varies(f"the shape of {symbol.name}", frame.mask)
@@ -158,10 +162,6 @@ def reallocate(frame: Frame, stmt: n.Assign, value: Value) -> None:
     value = stores.unshared(frame, frame.widened(value, frame.given.get(symbol, ())), always=True)
     frame.bind(frame.name(symbol), value.code)
     frame.facts[symbol] = Facts(value.lanes, value.traced)
-
-
-def _has_shape_of(value: n.Expr, target: n.Expr) -> bool:
-    return value == target or any(_has_shape_of(operand, target) for operand in build.array_operands(value))
 
 
 def _has_plain_shape(value: n.Expr) -> bool:

@@ -37,8 +37,10 @@ def store(frame: Frame, target: n.Expr, value: Value, mask: Value | None) -> Non
     if place.safe:
         update = c.call(c.attribute(c.subscript(c.call("ft.safe_at", array), place.index), "set"), new, where=where)
         frame.emit(update, *[array] * frame.jax)
-    elif not frame.jax and where:
+    elif not frame.jax and where and place.axes:
         frame.emit(c.call("np.copyto", c.subscript(array, place.index) if place.index else array, new, where=where))
+    elif not frame.jax and where:
+        frame.out.append(c.Branch(where, (c.Line(new, (c.subscript(array, place.index),)),)))
     elif not frame.jax:
         frame.emit(new, c.subscript(array, place.index or [c.ALL]))
     elif not place.index and mask:

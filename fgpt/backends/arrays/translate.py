@@ -15,10 +15,12 @@ from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.passes.lower import lower
 from fgpt.ir.walk import parts
 from fgpt.options import Options
 
+_COMPILED_START_UP = 300  # the most statements; see `Unit.weight`
 _HINT = (
     "JAX must know it when it traces the call. Name the inputs that it follows from with --static, "
     "drop the routine with --ignore, or use --to numpy."
@@ -26,7 +28,7 @@ _HINT = (
 
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
-    lowered = lower(program, options.tunable, options.implicit)
+    lowered = lower(program, options.tunable, options.implicit, padded=target == "jax")
     return _Translator(Unit(lowered, target == "jax", options), target).run()
 
 
@@ -36,6 +38,7 @@ class _Translator:
         self.entries = [unit.program.procedures[key] for key in unit.program.entries]
         self.times = BindingTimes(unit.flow, unit.options.static, unit.options.dynamic) if unit.jax else None
         self.static = self.times.static_state() if self.times else set()
+        self.direct: dict[str, Variant] = {}
         unit.needed = self.times.needed if self.times else set()
 
     def run(self) -> Translation:
@@ -49,7 +52,9 @@ class _Translator:
             if not traced & self.static:
                 break
             self.static -= traced
-        files: dict[str, str | bytes] = dict(unit.files.write([variant.function for variant in variants]))
+        files: dict[str, str | bytes] = dict(
+            unit.files.write([variant.function for variant in (*variants, *self.direct.values())])
+        )
         used = "\n".join(map(str, files.values()))
         files |= {name: data for name, data in unit.tables.files.items() if name[len("_data/") : -len(".npy")] in used}
         replaced = [procedure for procedure in unit.program.procedures.values() if procedure.replacement]
@@ -57,10 +62,7 @@ class _Translator:
             self.target,
             files,
             tuple(map(self._entry, self.entries, variants)),
-            tuple(
-                Record(name, derived, tuple(_variable(f, init=derived.defaults.get(f)) for f in derived.fields))
-                for derived, name in unit.layout.records.items()
-            ),
+            self._records(),
             {
                 group: tuple(_variable(s, name) for s, name in members.items())
                 for group, members in unit.layout.groups.items()
@@ -69,6 +71,23 @@ class _Translator:
             tuple(unit.stops),
             {python_name(procedure.name): procedure.replacement for procedure in replaced},
         )
+
+    def _records(self) -> tuple[Record, ...]:
+        """A component that leads back to its own type is left out, which is right only if nothing uses it."""
+        used = {
+            field
+            for symbol in all_symbols(self.unit.program)
+            for each in (symbol, *parts(symbol))
+            for field in each.parts
+        }
+        records: dict[n.DerivedType, Record] = {}
+        for derived, name in self.unit.layout.records.items():
+            circular = [field for field in derived.fields if field.type.derived and field.type.derived not in records]
+            for field in used.intersection(circular):
+                raise refuse(field.pos, f"type {derived.name} contains itself", "Keep the data in allocatable arrays.")
+            fields = (_variable(f, init=derived.defaults.get(f)) for f in derived.fields if f not in circular)
+            records[derived] = Record(name, derived, tuple(fields))
+        return tuple(records.values())
 
     def _is_eager(self, entry: n.Procedure) -> bool:
         return "io" in self.unit.effects.procedure(entry).actions or entry.unit == "program"
@@ -81,23 +100,29 @@ class _Translator:
     def _variants(self) -> list[Variant]:
         variants, problems = [], list[Problem]()
         for entry in self.entries:
-            effect = self.unit.effects.procedure(entry)
-            symbols = [*entry.args, *(s for s in {**effect.reads, **effect.writes} if s.is_state)]
-            # What only reads files into the model, or is a whole program, runs as plain NumPy.
-            plain = (
-                self._is_eager(entry) and self.times and (entry.key in self.times.start_up or entry.unit == "program")
-            )
-            facts = tuple((s, Facts(traced=not plain and not self._is_static(s, entry))) for s in symbols)
+            starts = self.times is not None and (entry.key in self.times.start_up or entry.unit == "program")
             try:
-                variants.append(self.unit.variants.get(Request(entry.key, (), facts, entry=True)))
+                # What only fills the model needs no compiling, and cannot be traced at all if it reads files.
+                if starts and (self._is_eager(entry) or self.unit.weight(entry.body) > _COMPILED_START_UP):
+                    self.direct[entry.key] = self._variant(entry, traced=False)
+                variants.append(self._variant(entry, traced=not (starts and self._is_eager(entry))))
             except Refusal as refusal:
                 problems += refusal.problems
             except v.Varies as error:
+                if entry.key in self.direct:
+                    variants.append(self.direct[entry.key])
+                    continue
                 pos = entry.pos if error.pos is NOWHERE else error.pos
                 problems.append(Problem(pos, f"{error.what} depends on the data", _HINT))
         if problems:
             raise Refusal(problems)
         return variants
+
+    def _variant(self, entry: n.Procedure, traced: bool) -> Variant:
+        effect = self.unit.effects.procedure(entry)
+        symbols = [*entry.args, *(s for s in {**effect.reads, **effect.writes} if s.is_state)]
+        facts = tuple((s, Facts(traced=traced and not self._is_static(s, entry))) for s in symbols)
+        return self.unit.variants.get(Request(entry.key, (), facts, entry=True))
 
     def _entry(self, entry: n.Procedure, variant: Variant) -> Entry:
         unit = self.unit
@@ -113,6 +138,7 @@ class _Translator:
         def paths(symbols: list[n.Symbol]) -> frozenset[tuple[str, ...]]:
             return frozenset(map(unit.layout.path, symbols))
 
+        direct = self.direct.get(entry.key)
         static = [s for s in leaves if unit.jax and not s.type.derived and self._is_static(s, entry)]
         return Entry(
             python_name(entry.name),
@@ -130,6 +156,7 @@ class _Translator:
             paths(static),
             unit.jax and "stop" in effect.actions,
             unit.jax and self._is_eager(entry),
+            unit.files.names[direct.function] if direct and direct.takes_state == variant.takes_state else "",
         )
 
 

@@ -117,9 +117,9 @@ class Unit:
     def directives(self, loop: n.Do | n.While) -> Directives:
         return self.lowered.directives.get(loop.pos, Directives())
 
-    def flag(self, loop: n.Do | n.While) -> n.Symbol:
-        """The variable that tells which lanes are still in the loop."""
-        return self._flags.setdefault(id(loop), n.Symbol("active", n.LOGICAL))
+    def flag(self, stmt: n.Stmt) -> n.Symbol:
+        """The variable that tells which lanes are still in a loop, or have taken a branch."""
+        return self._flags.setdefault(id(stmt), n.Symbol("taken" if isinstance(stmt, n.If) else "active", n.LOGICAL))
 
     def scalarised(self, frame: Frame, stmt: n.Stmt) -> Rewrite | None:
         """The statement element by element; None if that is no simpler."""

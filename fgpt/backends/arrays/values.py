@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 from fgpt.backends.arrays import code as c
 from fgpt.backends.python import literals
@@ -46,6 +47,10 @@ class Value:
     view: n.Symbol | None = None  # the NumPy array whose memory it shares
     guarded: str = ""  # the mask outside which no derivative flows through it
     shifted: bool = False  # a traced value plus a known one
+
+    if TYPE_CHECKING:  # so that `value and f(value)` is known to be None or what f gives
+
+        def __bool__(self) -> Literal[True]: ...
 
     @property
     def lanes(self) -> Axes:

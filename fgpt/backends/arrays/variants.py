@@ -58,9 +58,8 @@ class Variants:
         procedure = self.unit.program.procedures[request.key]
         if "print" not in self.unit.effects.procedure(procedure).actions:
             request = replace(request, stopping=False)
-        if request.key in self.unit.effects.recursive and (request.lanes or request.mask):
-            if any(other.key == request.key for other in self._open):
-                raise v.Varies("the depth of this recursion", request.mask, lanes=request.lanes)
+        if (request.lanes or request.mask) and any(other.key == request.key for other in self._open):
+            raise v.Varies("the depth of this recursion", request.mask, lanes=request.lanes)
         if request in self._open:
             self._open[request].recursed = True
             return self._open[request]

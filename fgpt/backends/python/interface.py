@@ -60,6 +60,7 @@ class Entry:
     static: frozenset[Path]  # JAX: leaves of the arguments that must be known at trace time
     may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING` and go through `ft.check_stop` afterwards
     eager: bool  # JAX: it reads or writes files, so it is not jitted
+    direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,7 @@ class Method:
             options["writes_state"] = bool(entry.state_written)
         lines = [f"    {spell(entry.name)}: ft.Entry(", f"        {spell(entry.name)},", f"        _{entry.name},"]
         lines += ["        {", *variables, "        },"] if variables else ["        {},"]
+        lines += [f"        direct=_{entry.name}_direct,"] * bool(entry.direct)
         for key, value in options.items():
             if isinstance(value, tuple) and len(value) > 1:
                 lines.append(bracketed(f"        {key}=(", [spell(item) for item in value], "),"))

@@ -105,6 +105,8 @@ class _Writer:
     def model(self) -> str:
         translation = self.translation
         imports = [f"from .{e.file.removesuffix('.py')} import {e.function} as _{e.name}" for e in translation.entries]
+        direct = [entry for entry in translation.entries if entry.direct]
+        imports += [f"from .{e.file.removesuffix('.py')} import {e.direct} as _{e.name}_direct" for e in direct]
         parts = [
             '"""The model: the variables that last between calls, and a method for each entry.\n\n'
             "Docstrings give axes as you pass them; `ft.Variable` as procedures see them: reversed from Fortran.\n"

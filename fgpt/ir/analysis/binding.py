@@ -53,7 +53,7 @@ class BindingTimes:
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
 
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
-        if symbol.type.base is n.Base.CHARACTER or symbol in self.needed:
+        if symbol.type.base is n.Base.CHARACTER or symbol in self.needed or (symbol.hidden and not symbol.rank):
             return True
         if symbol in self._dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
             return False

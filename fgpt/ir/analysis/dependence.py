@@ -69,6 +69,7 @@ class Dependences:
     def __init__(self, program: n.Program, effects: Effects | None = None) -> None:
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
+        self._trusting = Flow(self.effects, parent=self.flow, trusting=True)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
         scopes: list[n.Procedure | n.Module] = [*program.procedures.values(), *program.modules.values()]
@@ -112,6 +113,8 @@ class Dependences:
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
+            elif symbol not in live and symbol.storage is n.Storage.LOCAL and symbol not in self._trusted(loop).exposed:
+                private.append(symbol)
             elif not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
@@ -131,6 +134,10 @@ class Dependences:
         if not symbol.rank or any(region.symbols & varying for region in limits):
             return False
         return symbol not in Flow(self.effects, {symbol: limits}, self.flow).body(loop.body).exposed
+
+    def _trusted(self, loop: n.Do) -> Summary:
+        """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets."""
+        return self._trusting.body(loop.body)
 
     def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
         """Whether an inner loop with fixed bounds sets it: on every trip of this one, or else on none."""

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.bracketing import find_bracket
 from fgpt.ir.errors import NOWHERE, Position, refuse
 from fgpt.ir.walk import bodies, statements
 
@@ -73,5 +74,9 @@ def _named(name: str, procedure: n.Procedure) -> list[n.Stmt]:
     if name.lower() in (procedure.name, procedure.key):
         left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
         returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]
-        return [loop for loop in loops if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:]]
+        return [
+            loop
+            for loop in loops
+            if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:] or find_bracket(loop)
+        ]
     return [loop for loop in loops if f"{PurePath(loop.pos.file).name}:{loop.pos.line}" == PurePath(name).name]

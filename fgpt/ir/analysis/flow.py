@@ -37,13 +37,18 @@ class Summary:
 class Flow:
     """`limits` holds all that an enclosing loop may write of some arrays: once that is written, any read is safe.
 
-    The loop `entered` is taken to make at least one trip.
+    The loop `entered` is taken to make at least one trip. A `trusting` one takes INTENT(OUT) at its word.
     """
 
     def __init__(
-        self, effects: Effects, limits: Regions | None = None, parent: Flow | None = None, entered: n.Do | None = None
+        self,
+        effects: Effects,
+        limits: Regions | None = None,
+        parent: Flow | None = None,
+        entered: n.Do | None = None,
+        trusting: bool = False,
     ) -> None:
-        self.effects, self._entered = effects, entered
+        self.effects, self._entered, self._trusting = effects, entered, trusting
         self._limits = limits or {}
         self._cache: dict[int, tuple[n.Stmt, Summary]] = {}
         self._procedures: dict[str, tuple[set[n.Symbol], set[n.Symbol]] | None] = parent._procedures if parent else {}
@@ -108,14 +113,17 @@ class Flow:
         summary = Summary()
         for access in self.effects.accesses(stmt):
             region, exact = self._region(access)
-            found = {access.symbol: (region,)}
+            found: Regions = {access.symbol: (region,)}
             exposed, replaced = self.procedure(access.callee) if access.callee else ((), ())
+            undefined = self._trusting and access.formal and access.formal.intent == "out" and access.expr
             if not access.write:
-                if not access.callee or access.formal in exposed:
+                if not access.callee or (access.formal in exposed and not undefined):
                     summary.exposed = merged(summary.exposed, found, False)
                 continue
             summary.changed = merged(summary.changed, found, False)
-            if exact and (access.certain or access.formal in replaced):
+            if (exact and (access.certain or access.formal in replaced)) or (
+                undefined and isinstance(access.expr, n.Var)
+            ):
                 summary.ends[_ONWARD] = merged(summary.ends[_ONWARD], found, True)
         whole = {s: regions for s, regions in summary.ends[_ONWARD].items() if regions == (declared(s),)}
         summary.ends[_ONWARD] = _valid(summary.ends[_ONWARD], summary.changed) | whole
@@ -308,7 +316,7 @@ class Liveness:
 
     def add(self, body: n.Body, after: Iterable[n.Symbol]) -> frozenset[n.Symbol]:
         """Analyse statements that are followed by a use of `after`; return what they need."""
-        live = {symbol: (declared(symbol),) for symbol in after}
+        live: Regions = {symbol: (declared(symbol),) for symbol in after}
         return frozenset(self._body(body, live, {RETURN: live}))
 
     def _body(self, body: n.Body, live: Regions, targets: dict[Target, Regions]) -> Regions:

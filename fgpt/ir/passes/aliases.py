@@ -89,7 +89,7 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
             return bound_inquiry(map_children(node, visit), alias.bound)
         return map_children(node, visit)
 
-    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)  # type: ignore[no-any-return]
+    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
 
 
 def bound_inquiry(call: n.Intrinsic, bound: Callable[[str, int], n.Expr]) -> n.Expr:

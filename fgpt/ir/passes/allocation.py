@@ -7,7 +7,7 @@ from dataclasses import replace
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.passes.constructs import default_structure
-from fgpt.ir.walk import map_statements
+from fgpt.ir.walk import find, map_statements
 
 _ALREADY_ALLOCATED, _NOT_ALLOCATED = 5014, 1  # gfortran's STAT values
 
@@ -23,7 +23,16 @@ def simplify_allocation(procedure: n.Procedure) -> n.Procedure:
         else:
             continue
         start.append(n.If(intrinsics.make("present", n.Var(symbol)), (reset,)) if symbol.optional else reset)
-    return replace(procedure, body=(*start, *map_statements(procedure.body, _simplified)))
+    scope = build.Scope(procedure)
+
+    def once(stmt: n.Stmt) -> list[n.Stmt]:
+        """SOURCE gives both a shape and values, and a function in it must be called only once."""
+        out: list[n.Stmt] = []
+        if isinstance(stmt, n.Allocate) and stmt.source and any(find(stmt.source, n.FunctionCall)):
+            stmt = replace(stmt, source=scope.hold("source", stmt.source, out, stmt.pos))
+        return [*out, stmt]
+
+    return scope.finish((*start, *map_statements(map_statements(procedure.body, once), _simplified)))
 
 
 def _simplified(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:

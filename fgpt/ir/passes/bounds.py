@@ -12,7 +12,9 @@ from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.aliases import Alias, bound_inquiry, is_whole, lower_bounds
 from fgpt.ir.passes.copy import all_symbols, derived_types, rewrite_procedure
-from fgpt.ir.walk import find, last_name, map_statements, statements
+from fgpt.ir.walk import find, last_name, map_statements, parts, statements
+
+UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
 
 
 def mark_changing_bounds(program: n.Program, effects: Effects) -> None:
@@ -51,7 +53,7 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     def is_shifted(array: n.Expr | None) -> bool:
         return isinstance(array, n.Var | n.Component) and last_name(array) in companions
 
-    def set_lowers(array: n.Expr, values: tuple[n.Expr, ...], stmt: n.Stmt) -> list[n.Stmt]:
+    def set_lowers(array: n.Expr, values: tuple[Any, ...], stmt: n.Stmt) -> list[n.Stmt]:
         both = zip(lowers(array), values, strict=True) if is_shifted(array) else ()
         return [n.Assign(extra, build.convert(value, n.INTEGER), pos=stmt.pos) for extra, value in both]
 
@@ -72,8 +74,8 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
                 ]
                 return replace(node, args=(*node.args, *more)) if more else node
             case n.Structure(values, type) if type.derived:
-                given = dict(zip(type.derived.fields, values, strict=False))
-                extras = [(given[f], axis) for f in given for axis in range(len(companions.get(f, ())))]
+                filled = dict(zip(type.derived.fields, values, strict=False))
+                extras = [(filled[f], axis) for f in filled for axis in range(len(companions.get(f, ())))]
                 return replace(
                     node, values=(*values, *(lowers(v)[i] if v and v.rank else build.ONE for v, i in extras))
                 )
@@ -82,7 +84,7 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     def statement(stmt: n.Stmt) -> list[n.Stmt]:
         match stmt:
             case n.Allocate(target, dims, source) if is_shifted(target):
-                values = tuple(dim.lower or build.ONE for dim in dims) or (lowers(source) if source else ())
+                values = tuple(map(_allocated_lower, dims)) or (lowers(source) if source else ())
                 return [stmt, *set_lowers(target, values, stmt)]
             case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target, *_)):
                 return [*set_lowers(target, lowers(source), stmt), stmt]
@@ -110,6 +112,23 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     return replace(program, modules={k: replace(m, symbols=beside(m.symbols)) for k, m in program.modules.items()})
 
 
+def require_lower_bounds(entry: n.Procedure, exposed: set[n.Symbol], program: n.Program) -> n.Procedure:
+    """An array that the user fills from Python has no lower bounds unless the user gives those too."""
+    state = [s for scope in program.modules.values() for s in scope.symbols]
+    state += [s for procedure in program.procedures.values() for s in procedure.locals if s.is_state]
+    checks = []
+    for top in (*state, *(symbol for symbol in entry.args if not symbol.part_of and not symbol.optional)):
+        for bound in (each for each in (top, *parts(top)) if each.hidden and each in exposed and not each.rank):
+            siblings = bound.part_of.parts.values() if bound.part_of else (s for s in state if s.owner == bound.owner)
+            for array in (s for s in siblings if s.name == bound.name.rpartition("_lbound")[0] and s.allocatable):
+                text = f"{array.name} does not count from 1 in the Fortran: give its lower bound as {bound.name}"
+                unset = n.If(
+                    n.Binary("==", n.Var(bound), UNSET), (n.Stop(n.Literal(text, n.STRING), True, pos=array.pos),)
+                )
+                checks.append(n.If(intrinsics.make("allocated", n.Var(array)), (unset,), pos=array.pos))
+    return replace(entry, body=(*checks, *entry.body))
+
+
 def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
     return tuple(
         n.Symbol(
@@ -118,13 +137,21 @@ def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
             (),
             symbol.storage,
             symbol.owner,
-            build.ONE,
+            build.ONE if symbol.storage in (n.Storage.LOCAL, n.Storage.DUMMY) else UNSET,
             hidden=True,
             optional=symbol.optional,
             pos=symbol.pos,
         )
         for axis in range(symbol.rank)
     )
+
+
+def _allocated_lower(dim: n.Dim) -> n.Expr:
+    """An axis with no elements starts at 1."""
+    low, high = dim.lower or build.ONE, dim.upper or build.ZERO
+    if low == build.ONE or linear(low).at_most(linear(high)):
+        return low
+    return intrinsics.make("merge", low, build.integer(1, low.type), build.binary("<=", low, high))
 
 
 def _from_one(subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
@@ -137,7 +164,7 @@ def _from_one(subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
         n.Range(shift(subscript.start), shift(subscript.stop), subscript.step)
         if isinstance(subscript, n.Range)
         else shift(subscript)
-    )  # type: ignore[no-any-return]
+    )
 
 
 def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:

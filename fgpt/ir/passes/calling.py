@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from fgpt.ir import build, constants
+from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.passes.aliases import map_subscripts
 from fgpt.ir.passes.calls import asks_presence, hoist
+from fgpt.ir.passes.copy import rewrite_procedure
 from fgpt.ir.walk import map_statements, rewrite, root, symbols
 
 
@@ -48,9 +49,19 @@ def separate_presence(procedure: n.Procedure) -> n.Procedure:
 
     def change(stmt: n.Stmt) -> n.Body:
         guarded: set[int] = set()
+        # The backends themselves put the rest of such a condition inside a test of its known parts.
+        spine = [stmt.condition] if isinstance(stmt, n.If) else []
+        for part in spine:
+            spine += [part.left] if isinstance(part, n.Binary) and part.op == "and" else []
+        skipped = {id(part) for part in spine if isinstance(part, n.Binary) and part.op == "and"}
 
         def wanted(node: Any) -> bool:
-            if isinstance(node, n.Binary) and node.op in ("and", "or") and asks_presence(node.left):
+            if (
+                isinstance(node, n.Binary)
+                and id(node) not in skipped
+                and node.op in ("and", "or")
+                and asks_presence(node.left)
+            ):
                 absent = any(s.optional or s.allocatable for s in symbols(node.right))
                 guarded.update([id(node.right)] if absent and not asks_presence(node.right, only=True) else [])
             return id(node) in guarded
@@ -68,3 +79,34 @@ def end_program(procedure: n.Procedure) -> n.Procedure:
         return n.Return(pos=stmt.pos, comment=stmt.comment) if ends else stmt
 
     return replace(procedure, body=map_statements(procedure.body, change)) if procedure.unit == "program" else procedure
+
+
+def track_presence(program: n.Program, effects: Effects) -> n.Program:
+    """An absent argument and an unallocated one are both None, so a dummy that can be either gets a flag."""
+    flags: dict[n.Symbol, n.Symbol] = {}
+    for procedure in program.procedures.values():
+        for symbol in procedure.args if procedure.key not in program.entries else ():
+            if symbol.optional and symbol.allocatable:
+                flags[symbol] = n.Symbol(
+                    f"{symbol.name}_given", n.LOGICAL, (), n.Storage.DUMMY, symbol.owner, intent="in"
+                )
+    if not flags:
+        return program
+
+    def given(actual: n.Expr | None) -> n.Expr:
+        if isinstance(actual, n.Var) and actual.symbol.optional:
+            return n.Var(flags[actual.symbol]) if actual.symbol in flags else intrinsics.make("present", actual)
+        return n.Literal(actual is not None, n.LOGICAL)
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Intrinsic) and node.name == "present":
+            return given(node.args[0])
+        if isinstance(node, n.Call | n.FunctionCall) and (callee := effects.callee(node)):
+            more = [given(actual) for formal, actual in zip(callee.args, node.args, strict=True) if formal in flags]
+            return replace(node, args=(*node.args, *more))
+        return node
+
+    return build.each_procedure(
+        program,
+        lambda p: replace(rewrite_procedure(p, change), args=(*p.args, *(flags[s] for s in p.args if s in flags))),
+    )

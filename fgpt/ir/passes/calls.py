@@ -87,7 +87,9 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             and (isinstance(node, n.Call) or wanted(node))
         )
 
-    def visit(stmt: n.Stmt) -> list[n.Stmt]:
+    def visit(stmt: n.Stmt, depth: int = 0) -> list[n.Stmt]:
+        if depth > 8:
+            raise refuse(stmt.pos, "the calls in this array expression cannot be translated", "Use a DO loop.")
         nodes = list(walk(stmt if isinstance(stmt, n.Where) else header(stmt)))
         listed = any(isinstance(node, n.ImpliedDo) and any(map(wanted, walk(node))) for node in nodes)
         if any(map(over_elements, nodes)) or listed or (isinstance(stmt, n.Where) and any(map(wanted, nodes))):
@@ -96,8 +98,10 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             else:
                 loops = hoist(stmt, lambda node: over_elements(node) or isinstance(node, n.ArrayConstructor), scope)
             if stmt not in loops:
-                return [new for old in loops for new in visit(old)]
-        return list(hoist(map_bodies(stmt, lambda body: [new for old in body for new in visit(old)]), wanted, scope))
+                return [new for old in loops for new in visit(old, depth + 1)]
+        return list(
+            hoist(map_bodies(stmt, lambda body: [new for old in body for new in visit(old, depth)]), wanted, scope)
+        )
 
     def as_call(stmt: n.Stmt) -> n.Stmt:
         if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.FunctionCall) and wanted(stmt.value):

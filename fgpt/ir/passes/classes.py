@@ -78,7 +78,7 @@ def _families(program: n.Program, types: list[n.DerivedType]) -> dict[n.DerivedT
 def _instantiated(program: n.Program, types: list[n.DerivedType]) -> Iterator[n.DerivedType | None]:
     yield from (s.type.derived for s in all_symbols(program) if not s.type.polymorphic)
     for symbol in (s for key in program.entries for s in program.procedures[key].args if s.type.polymorphic):
-        yield from (derived for derived in types if symbol.type.derived in lineage(derived) and not derived.abstract)
+        yield from (derived for derived in types if symbol.type.derived in [*lineage(derived)] and not derived.abstract)
     for node in walk.walk([procedure.body for procedure in program.procedures.values()]):
         if isinstance(node, n.Structure):
             yield node.type.derived
@@ -148,7 +148,7 @@ class _Merger:
         family, bound = self.families[callee.object.type.derived], dict[str, list[n.DerivedType]]()
         for member in family.members:
             keys = (ancestor.bindings[callee.name] for ancestor in lineage(member) if callee.name in ancestor.bindings)
-            if callee.object.type.derived in lineage(member) and (key := next(keys, None)):
+            if callee.object.type.derived in [*lineage(member)] and (key := next(keys, None)):
                 bound.setdefault(key, []).append(member)
         return [(family.test(callee.object, members), key) for key, members in bound.items()]
 
@@ -185,7 +185,8 @@ class _Merger:
             case n.Var() | n.Component() | n.Index() | n.Paren():
                 return replace(node)  # takes the new type of what it is made of
             case n.Structure(values, n.Type(derived=n.DerivedType() as derived)) if derived in self.families:
-                family = self.families[derived]
+                family: _Family | None = self.families[derived]
+                assert family
                 given: dict[n.Symbol | None, n.Expr | None] = dict(zip(derived.fields, values, strict=True))
                 given[family.tag] = family.number(derived)
                 filled = (

@@ -85,6 +85,10 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
     if symbol not in symbols(tree):
         return tree
     variable = n.Var(symbol)
+    if symbol.padded:
+        copy = scope.variable(f"{symbol.name}_old", symbol.type, symbol.dims, allocatable=True, padded=True)
+        out.append(n.Move(copy, variable, pos=stmt.pos))  # JAX never changes an array in place
+        return substitute(tree, {symbol: copy})
     if all(dim.upper for dim in symbol.dims) and not symbol.changing_bounds and not symbol.allocatable:
         copy = scope.variable(f"{symbol.name}_old", symbol.type, symbol.dims)
         out.append(n.Assign(copy, variable, pos=stmt.pos))
@@ -97,7 +101,8 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
 def reads_only_itself(target: n.Expr, tree: n.Node) -> bool:
     """Whether every mention of the target's variable is the target itself."""
     mentions = sum(var.symbol is root(target) for var in find(tree, n.Var))
-    return mentions == sum(node == target for node in find(tree, type(target)))
+    subscripted = any(index.base == target for index in find(tree, n.Index))
+    return not subscripted and mentions == sum(node == target for node in find(tree, type(target)))
 
 
 def hoist_block_locals(procedure: n.Procedure) -> n.Procedure:

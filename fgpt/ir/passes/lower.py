@@ -7,7 +7,7 @@ allocation, STOP and I/O, on variables of intrinsic types that share no storage.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fgpt.ir import build
@@ -19,9 +19,9 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.allocation import simplify_allocation
-from fgpt.ir.passes.bounds import mark_changing_bounds, track_lower_bounds
+from fgpt.ir.passes.bounds import mark_changing_bounds, require_lower_bounds, track_lower_bounds
 from fgpt.ir.passes.boxes import drop_needless_moves, hoist_moves
-from fgpt.ir.passes.calling import end_program, fix_arguments, separate_presence
+from fgpt.ir.passes.calling import end_program, fix_arguments, separate_presence, track_presence
 from fgpt.ir.passes.calls import separate_calls
 from fgpt.ir.passes.classes import remove_classes
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall, remove_select
@@ -31,12 +31,14 @@ from fgpt.ir.passes.gotos import structure_gotos
 from fgpt.ir.passes.hosts import lift_internal_procedures
 from fgpt.ir.passes.jumps import remove_jumps
 from fgpt.ir.passes.overlays import remove_overlays
+from fgpt.ir.passes.padding import pad_lists
 from fgpt.ir.passes.pointers import own_pointers, remove_pointers
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
 from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
 from fgpt.ir.passes.tables import merge_tables
 from fgpt.ir.passes.tunable import make_tunable
+from fgpt.ir.passes.twins import merge_twins
 from fgpt.ir.walk import statements
 
 
@@ -48,7 +50,10 @@ class Lowered:
     directives: dict[Position, Directives]
 
 
-def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = ()) -> Lowered:
+def lower(
+    program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = (), padded: bool = False
+) -> Lowered:
+    """With `padded`, lists whose length is counted from the data get a fixed size."""
     program = copy_program(build.each_procedure(program, merge_tables))
     program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
     directives = find_directives(program, implicit)
@@ -57,7 +62,7 @@ def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[st
     mark_changing_bounds(program, Effects(program))
     program = own_pointers(remove_pointers(_with_effects(program, remove_associate)))
     program = remove_overlays(program)
-    program = lift_internal_procedures(program)
+    program = lift_internal_procedures(track_presence(program, Effects(program)))
     for procedure in program.procedures.values():
         mark_assumed_size(procedure)
     effects = Effects(program)
@@ -68,8 +73,15 @@ def lower(program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[st
     declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
     if (split := split_records(program, Effects(program))) is not program:
         program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
-    program = _with_effects(program, conform_arguments)
+    program = _with_effects(program, pad_lists) if padded else program
+    program = _with_effects(merge_twins(program, Effects(program)), conform_arguments)
     flow = Flow(Effects(program))
+    checked = {
+        key: require_lower_bounds(p, flow.procedure(p)[0], program)
+        for key in program.entries
+        for p in [program.procedures[key]]
+    }
+    program = replace(program, procedures=program.procedures | checked)
     program = _each(program, lambda procedure: isolate_counters(procedure, flow))
     program = _with_effects(program, expose_subscripts)
     dependences = Dependences(program)

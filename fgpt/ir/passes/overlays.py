@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -116,7 +117,13 @@ class _Overlay:
 
     def whole(self) -> n.Expr:
         held: n.Expr = n.Var(self.holder)
-        if self.mixed:
+        if self._is_complex():
+            both = n.ArrayConstructor(
+                (n.Convert(held, self.symbol.type), intrinsics.make("aimag", held)), self.symbol.type
+            )
+            count = build.integer(math.prod(fixed_shape(self.holder)))
+            held = intrinsics.make("transpose", n.View(both, build.ZERO, (count, build.integer(2))))
+        elif self.mixed:
             held = intrinsics.make("transfer", held, n.ArrayConstructor((zero(self.symbol.type),), self.symbol.type))
         return n.View(held, build.integer(self.offset), tuple(map(build.integer, fixed_shape(self.symbol))))
 

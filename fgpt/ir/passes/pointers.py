@@ -39,7 +39,7 @@ def remove_pointers(program: n.Program) -> n.Program:
 
 
 def _refusal(pos: Position, reason: str) -> Refusal:
-    return refuse(pos, f"this target cannot follow a pointer here: {reason}", _HINT)
+    return refuse(pos, f"fgpt cannot follow this pointer: {reason}", _HINT)
 
 
 def _found(program: n.Program, kind: Any) -> list[Any]:
@@ -234,9 +234,13 @@ class _Group:
             return [stmt]
         var = n.Var(pointers[0])
         for call in walk.walk(stmt):
-            if isinstance(call, n.Call | n.FunctionCall) and (callee := self.effects.callee(call)):
-                if any(formal.optional and actual == var for formal, actual in pairs(call, callee)):
-                    raise _refusal(stmt.pos, "it is passed as an optional argument")
+            given = (
+                pairs(call, callee)
+                if isinstance(call, n.Call | n.FunctionCall) and (callee := self.effects.callee(call))
+                else []
+            )
+            if any(formal.optional and actual == var for formal, actual in given):
+                raise _refusal(stmt.pos, "it is passed as an optional argument")
         chain: list[n.Stmt] = []
         for test, alias in reversed([*self._cases(var)]):
             body = self._branches(resolve(stmt, {var: alias}), pointers[1:])
@@ -300,7 +304,12 @@ def own_pointers(program: n.Program) -> n.Program:
 
     for stmt in _found(program, n.Assign | n.Allocate):
         value = stmt.value if isinstance(stmt, n.Assign) else None if stmt.mold else stmt.source
-        if value and shares(value.type) and (walk.root(value) or not isinstance(value, n.FunctionCall)):
+        if (
+            value
+            and value.type.derived
+            and shares(value.type)
+            and (walk.root(value) or not isinstance(value, n.FunctionCall))
+        ):
             fields = value.type.derived.fields
             if not isinstance(value, n.Structure) or any(
                 given and f.pointer and walk.root(given) for f, given in zip(fields, value.values, strict=True)

@@ -24,9 +24,13 @@ def remove_procedure_variables(program: n.Program) -> n.Program:
     dummies = [s for key in program.entries for s in program.procedures[key].args if s in variables]
     if dummies:
         raise Refusal(Problem(s.pos, f"this target must know which procedure `{s.name}` is", hint) for s in dummies)
+    if results := [p.result for p in program.procedures.values() if p.result and p.result in variables]:
+        raise Refusal(Problem(s.pos, "this function returns a procedure pointer", "Use a subroutine.") for s in results)
     targets = _targets(program, variables)
     keys = dict.fromkeys(key for found in targets.values() for key in found)
     numbers = {key: build.integer(number) for number, key in enumerate(keys, 1)}
+
+    pointers = {symbol for symbol in variables if symbol.pointer}
 
     def choices(callee: n.Expr) -> Choices | None:
         found = targets.get(walk.last_name(callee))
@@ -46,6 +50,8 @@ def remove_procedure_variables(program: n.Program) -> n.Program:
             case n.Structure(values, n.Type(derived=n.DerivedType(fields=fields))):
                 given = (value(v or build.ZERO) if f in targets else v for f, v in zip(fields, values, strict=True))
                 return replace(node, values=tuple(given))
+            case n.Intrinsic("present", (n.Var(symbol) as given,)) if symbol in targets and symbol not in pointers:
+                return n.Binary("and", node, n.Binary("/=", given, build.ZERO))  # a null pointer counts as absent
             case n.PointerAssign(target, source) if walk.last_name(target) in targets:
                 return n.Assign(target, value(source or build.ZERO), pos=node.pos, comment=node.comment)
             case n.Intrinsic("associated", (n.Expr() as pointer, *other)) if walk.last_name(pointer) in targets:

@@ -78,9 +78,16 @@ class _Splitter:
         self.pos = procedure.pos
         self.opened: dict[n.Expr, n.Var] = {}  # the boxes that the current statement reaches
         self.contents: dict[n.Expr, n.Var] = {}
+        self.depth = 0  # of array assignments that stand for one another
         self.copying: list[n.DerivedType] = []
         for symbol in declared_symbols(procedure):
+            calls = find([symbol.dims, symbol.type.length], n.FunctionCall)
+            if any(arg and arg.type.derived for call in calls for arg in call.args):
+                message = f"the size of {symbol.name} is a function of a derived type"
+                raise refuse(symbol.pos, message, "Make it allocatable, or pass the size as an argument.")
             symbol.dims = map_children(symbol.dims, self.expression)
+            if symbol.type.length:
+                symbol.type = replace(symbol.type, length=self.expression(symbol.type.length))
             if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
                 raise refuse(
                     symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
@@ -202,14 +209,10 @@ class _Splitter:
             case n.ArrayConstructor(items) if not field.rank and all(isinstance(item, n.Expr) for item in items):
                 return n.ArrayConstructor(tuple(self._field(item, field) for item in items), field.type)  # type: ignore[arg-type]
             case n.Index(base, subscripts) if not field.rank:
-                dims = (
-                    symbol.dims
-                    if (symbol := root(base)) and isinstance(base, n.Var)
-                    else (n.Dim(build.ONE),) * base.rank
-                )
-                name = f"{symbol.name if symbol else 'table'}_{field.name}"
-                values = self._field(base, field)
-                table = n.Symbol(name, field.type, dims, n.Storage.PARAMETER, symbol.owner if symbol else "", values)
+                whole = root(base)
+                dims = whole.dims if whole and isinstance(base, n.Var) else (n.Dim(build.ONE),) * base.rank
+                name, owner = f"{whole.name if whole else 'table'}_{field.name}", whole.owner if whole else ""
+                table = n.Symbol(name, field.type, dims, n.Storage.PARAMETER, owner, self._field(base, field))
                 return n.Index(n.Var(table), subscripts)
         raise refuse(self.pos, "this value of a derived type cannot be translated", "Assign it to a variable first.")
 
@@ -221,7 +224,12 @@ class _Splitter:
         if target.rank:
             if isinstance(value, n.Var) and value.symbol.storage is n.Storage.PARAMETER and value.symbol.init:
                 value = value.symbol.init
-            return self.body(scalarise(replace(stmt, value=value), self.scope, self.effects))
+            if (depth := self.depth) > 8:
+                raise refuse(stmt.pos, "this value of a derived type cannot be translated", "Use a DO loop.")
+            self.depth += 1
+            body = self.body(scalarise(replace(stmt, value=value), self.scope, self.effects))
+            self.depth = depth
+            return body
         if _is_record_value(value) and root(target) in symbols(value):
             held: list[n.Stmt] = []
             value = self.scope.hold("record", value, held, stmt.pos)

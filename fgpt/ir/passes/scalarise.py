@@ -75,7 +75,8 @@ class _Scalariser:
 
     def _elementwise_in(self, target: n.Expr, tree: n.Node) -> bool:
         """Whether an element of the result depends on no other element of the target."""
-        mixing = [c for c in find(tree, n.Intrinsic) if c.rank and intrinsics.TABLE[c.name].category != "elemental"]
+        kinds = n.Intrinsic | n.FunctionCall | n.ArrayConstructor
+        mixing = [c for c in find(tree, n.Expr) if isinstance(c, kinds) and c.rank and not self._is_elementwise(c)]
         vector = isinstance(target, n.Index) and any(isinstance(s, n.Expr) and s.rank for s in target.subscripts)
         if root(target) in symbols(mixing) or (vector and root(target) in symbols(tree)):
             return False
@@ -199,7 +200,7 @@ class _Scalariser:
 
     def _vector(self, vector: n.Expr, size: int) -> tuple[n.Expr, ...]:
         if (values := constants.evaluate(vector)) is not None:
-            return tuple(build.integer(int(value)) for value in values)  # type: ignore[union-attr]
+            return tuple(build.integer(int(value)) for value in values)
         if isinstance(vector, n.ArrayConstructor) and all(isinstance(i, n.Expr) and not i.rank for i in vector.items):
             return vector.items  # type: ignore[return-value]
         if isinstance(vector, n.Intrinsic) and vector.name == "shape" and vector.args[0]:

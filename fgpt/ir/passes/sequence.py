@@ -18,9 +18,8 @@ def mark_assumed_size(procedure: n.Procedure) -> None:
     for symbol in procedure.args:
         if symbol.rank and symbol.dims[-1] == n.Dim(build.ONE, build.ONE):
             indexed = [i.subscripts[-1] for i in find(procedure.body, n.Index) if i.base == n.Var(symbol)]
-            passed = any(
-                n.Var(symbol) in call.args for kind in (n.Call, n.FunctionCall) for call in find(procedure.body, kind)
-            )  # type: ignore[attr-defined]
+            calls = [call for call in find(procedure.body, n.Node) if isinstance(call, n.Call | n.FunctionCall)]
+            passed = any(n.Var(symbol) in call.args for call in calls)
             whole = sum(var.symbol is symbol for var in find(procedure.body, n.Var)) > len(indexed) and not passed
             if not whole and (passed or any(last not in (build.ONE, n.Range()) for last in indexed)):
                 symbol.dims = (*symbol.dims[:-1], n.Dim(build.ONE, None, assumed_size=True))

@@ -64,11 +64,11 @@ def find_blocks(scopes: list[n.Module | n.Procedure]) -> list[dict[n.Symbol, int
     for group in (group for scope in scopes for group in scope.equivalences):
         joined: dict[n.Symbol, int] = {}
         for designator in group:
-            symbol = root(designator)
-            assert symbol
-            block = next((block for block in blocks if symbol in block), {symbol: 0})
+            member = root(designator)
+            assert member
+            block = next((block for block in blocks if member in block), {member: 0})
             blocks = [other for other in blocks if other is not block]
-            joined |= {s: at - block[symbol] - _offset(designator) for s, at in block.items() if s not in joined}
+            joined |= {s: at - block[member] - _offset(designator) for s, at in block.items() if s not in joined}
         blocks.append(joined)
     return blocks
 

@@ -68,7 +68,7 @@ def _position(subscript: n.Expr | n.Range, low: int) -> Any:
     if isinstance(subscript, n.Expr):
         known = constants.integer(subscript)
         return None if known is None or known < low else known - low
-    ends = [end and _position(end, low) for end in (subscript.start, subscript.stop)]
+    ends = [_position(end, low) if end else None for end in (subscript.start, subscript.stop)]
     if subscript.step or (subscript.start and ends[0] is None) or (subscript.stop and ends[1] is None):
         return None
     return slice(ends[0], None if ends[1] is None else ends[1] + 1)
