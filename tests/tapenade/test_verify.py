@@ -27,14 +27,15 @@ contains
     type(layer), intent(inout) :: water
     real(8), intent(in) :: sun(:)
     real(8), save :: last = 1
-    real(8) :: gain
+    real(8) :: gain, rate
+    character(8) :: text = '1.5'
     common /shore/ gain
     gain = gain + sun(1)
     store(1:2) = store(1:2)*sun(2)*water%salt
     last = sin(last*store(2))
     water%t = water%t*last + gain**2
-    heat = water%t*store(1)
-    write (*, *) heat
+    read (text, *) rate
+    heat = water%t*store(1)*rate
   end function
 end module
 """
@@ -55,16 +56,21 @@ def verify(capsys, monkeypatch, tmp_path):
     return verify
 
 
+def cases(paths):
+    quick = ("canopy", "shallow_water", "soil", "core_wrf_vorticity")
+    return [pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem not in quick)) for path in paths]
+
+
 def assert_compared_with_jax(printed):
     assert "jax.grad by" in printed and "JAX has no" not in printed and "Not compared" not in printed, printed
 
 
-@pytest.mark.parametrize("folder", EXAMPLES, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", cases(EXAMPLES))
 def test_example(verify, folder):
     assert_compared_with_jax(verify(folder))
 
 
-@pytest.mark.parametrize("file", MODELS, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", cases(MODELS))
 def test_model(verify, file):
     options = Probe(file).options
     Path("fgpt.toml").write_text("[inputs]\nx = { min = -3, max = 3 }\n")
@@ -74,25 +80,23 @@ def test_model(verify, file):
 
 def test_functions_records_and_every_kind_of_state(verify):
     Path("lake.f90").write_text(SOURCE)
-    printed = verify(*"lake.f90 --entry start --entry heat --call start --call heat --call heat".split())
+    printed = verify(*["lake.f90", "--entry", "start", "--entry", "heat", "--call", "start", "--call", "heat", "--call", "heat"])
     for name in ("water%t", "water%salt", "sun", "lake.store", "lake.heat.last", "shore.gain"):
         assert f"  by {name} " in printed
     assert "jax.jvp of heat" in printed and "jax.grad by lake.store" in printed
-    assert "lake.f90:22: warning: Tapenade: (AD03)" in printed
+    assert "lake.f90:22: warning: Tapenade: (AD04) Useful variable rate" in printed
 
 
 def test_a_wrong_adjoint_fails(verify):
     """The values are the same, so only the derivatives can tell."""
-    Path("f.f90").write_text("subroutine f(x, y)\nreal(8) :: x(4), y(4)\ny = x*x\ny(2) = y(2)*y(1)\nend\n")
-    assert main("translate f.f90 --entry f --to tapenade -o out".split()) == 0
-    file = Path("out/f.f90")
-    file.write_text(
-        file.read_text()
-        .replace("  y(2) =", "  !$AD DO-NOT-DIFF\n  y(2) =")
-        .replace("end sub", "!$AD END-DO-NOT-DIFF\nend sub")
+    Path("f.f90").write_text(
+        "subroutine f(x, y)\nreal(8) :: x(4), y(4)\ny = x\ndo k = 2, 4\ny(k) = y(k)*y(k - 1)\nend do\nend\n"
     )
-    printed = verify(*"f.f90 --entry f --package out".split(), status=1)
-    assert "FAILED: tapenade gradients: f." in printed and "jax.grad by x: " in printed
+    assert main(["translate", "f.f90", "--entry", "f", "--to", "tapenade", "-o", "out"]) == 0
+    file = Path("out/f.f90")
+    file.write_text(file.read_text().replace("  do k =", "  !$AD II-LOOP\n  do k ="))
+    printed = verify(*["f.f90", "--entry", "f", "--package", "out"], status=1)
+    assert "FAILED: tapenade gradients: f." in printed and "jax.grad by x: " in printed and "dot product: " in printed
 
 
 def test_a_missing_tapenade_is_explained(verify, monkeypatch):

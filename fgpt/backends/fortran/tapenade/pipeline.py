@@ -9,10 +9,10 @@ from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
 from fgpt.backends.fortran.tapenade import control, heads, limits, optional, parts, reallocation, signatures, storage
 from fgpt.backends.fortran.tapenade.commons import unify_commons
+from fgpt.backends.fortran.tapenade.components import inline_components
 from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
-from fgpt.backends.fortran.tapenade.components import inline_components
 from fgpt.backends.fortran.tapenade.lowering import lower
 from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program

@@ -114,8 +114,8 @@ def finish(program: n.Program, sizes: Sizes) -> n.Program:
             result.storage = n.Storage.DUMMY
             result.name += "_result" * (result.name == procedure.name)
             args, result = (*args, result), None
-        if result and result.name == procedure.name and not procedure.module:
-            result.name += "_result"  # Tapenade's copy of the function has a RESULT clause in any case
+        if result and result.name == procedure.name and (procedure.key in program.entries or not procedure.module):
+            result.name += "_result"  # or Tapenade gives one name to two things
         for symbol in declared_symbols(procedure):
             symbol.contiguous = False
             if procedure.key not in declaring and _misleads(symbol, procedure.key in program.entries):
