@@ -25,7 +25,7 @@ def tried(frame: Frame, stmt: n.Stmt, form: str, attempt: Callable[[], None], mi
             raise
         frame.facts, frame.known = facts, known
         del frame.out[length:]
-        frame.demoted.add(key)
+        frame.demoted[key] = error
         frame.guesses.clear()
         return False
     return True
@@ -83,9 +83,14 @@ class Carry:
         self.symbols = [s for s in symbols if s.type.base in _NUMBERS]
         self.others = [s for s in symbols if s.type.base not in _NUMBERS and s not in self.texts]
 
-    def settle(self, key: n.Stmt, run: Callable[[], None], more: Sequence[n.Symbol] = ()) -> c.Suite:
+    def settle(
+        self, key: n.Stmt, run: Callable[[], None], more: Sequence[n.Symbol] = (), certain: bool = False
+    ) -> c.Suite:
+        """A body that is `certain` to run when it is traced may set a string of the model to a known text."""
         frame = self.frame
         for symbol in self.texts:
+            if certain and is_member(symbol) and symbol not in frame.unit.flow.body(self.body).exposed:
+                continue
             if symbol.rank or symbol in frame.unit.needed or is_member(symbol) or symbol in frame.live.at_exit:
                 raise v.Varies(f"the string {symbol.name}", traced=True)
             old = frame.stored(symbol).code

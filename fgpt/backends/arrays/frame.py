@@ -72,7 +72,7 @@ class Frame:
         self.slices: dict[n.Symbol, n.Symbol] = {}  # the array that each level is a slice of
         self.reshaped: set[n.Symbol] = set()
         self.guesses: dict[int, dict[n.Symbol, Facts]] = {}  # what each loop settled on when last translated
-        self.demoted: set[tuple[int, str, Axes]] = set()  # the forms of loops that have been tried in vain
+        self.demoted: dict[tuple[int, str, Axes], v.Varies] = {}  # the forms of loops that have been tried in vain
         self.stmt: n.Stmt = n.Comment("")
         self.stopping = False  # a STOP follows
         self.marks: dict[int, Any] = {}  # of the statements of a loop that is differentiated at its solution

@@ -10,6 +10,7 @@ from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.hulls import hull
 from fgpt.backends.arrays.values import Facts, Value
+from fgpt.backends.python.methods import place
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
@@ -47,10 +48,17 @@ def loop(frame: Frame, stmt: n.Do | n.While) -> None:
     if span is None:
         statements.rewrite(frame, *frame.unit.as_while(frame, stmt))
     elif not lanes.vectorise(frame, stmt, span):
+        _explain(frame, stmt, "lanes", "Trip by trip")
         compiled = _is_traced(frame, stmt) and not _is_short(frame, stmt, span)
         if not compiled or not _tried(frame, stmt, lambda: scans.counted(frame, stmt, span)):
+            _explain(frame, stmt, "traced", "Unrolled")
             _python_for(frame, stmt, span)
     frame.facts.pop(stmt.var.symbol, None)
+
+
+def _explain(frame: Frame, stmt: n.Do, form: str, outcome: str) -> None:
+    if error := frame.demoted.get((id(stmt), form, frame.axes)):
+        frame.out.append(c.Note(f"{outcome}, since {error.what} varies{place(error.pos)}."))
 
 
 def _tried(frame: Frame, stmt: n.Stmt, attempt: object) -> bool:

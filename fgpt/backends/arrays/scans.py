@@ -46,7 +46,7 @@ def counted(frame: Frame, loop: n.Do, span: Span) -> None:
             frame.facts[level.array] = replace(whole, lanes=lanes)
 
     steps = span.steps(frame)
-    suite = carry.settle(loop, run, list(levels.written))
+    suite = carry.settle(loop, run, list(levels.written), certain=True)
     counter = frame.name(loop.var.symbol)
     if loop.var.type != n.INTEGER:
         suite = (c.Line(v.cast(c.name(counter), loop.var.type), (c.name(counter),)), *suite)

@@ -161,6 +161,8 @@ class BindingTimes:
         if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
             symbol = root(stmt.target)
             return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in asked))
+        if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.CHARACTER:
+            return getattr(root(stmt.target), "is_state", False)
         if isinstance(stmt, n.Io | n.IntrinsicCall):
             return "io" in self.effects.of(stmt).actions
         keys = {node.key for node in walk(header(stmt)) if isinstance(node, n.ProcedureRef)}

@@ -13,6 +13,7 @@ from fgpt.ir.analysis.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, has_shape, pairs
 from fgpt.ir.analysis.flow import Flow, Liveness, Summary
 from fgpt.ir.analysis.regions import covered
+from fgpt.ir.analysis.uniform import is_refilled
 from fgpt.ir.printer import show
 from fgpt.ir.walk import root, statements, substitute, symbols
 
@@ -24,7 +25,7 @@ class LoopClass:
     kind: str  # "map", "reduction", "recurrence", "search" (it may end early) or "iteration" (open-ended)
     reason: str = ""
     variable: n.Symbol | None = None  # the one that keeps it sequential
-    private: tuple[n.Symbol, ...] = ()  # each trip needs its own copy; an array's starts with the old values
+    private: tuple[n.Symbol, ...] = ()  # each trip needs its own copy, which starts with the value from before the loop
     last: tuple[n.Symbol, ...] = ()  # private, and the last trip's value is read afterwards
     reductions: dict[n.Symbol, str] = field(default_factory=dict)  # "+", "*", "max", "min", "and" or "or"
 
@@ -115,7 +116,9 @@ class Dependences:
                 last += [symbol] if symbol in live else []
             elif symbol not in live and symbol.storage is n.Storage.LOCAL and symbol not in self._trusted(loop).exposed:
                 private.append(symbol)
-            elif not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live):
+            elif is_refilled(loop, symbol, self.flow) or (
+                not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live)
+            ):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
             elif not (

@@ -42,8 +42,7 @@ class Entry(entry.Entry):
 
     def _run_direct(self, *args: Any) -> Any:
         assert self.direct
-        with np.errstate(all="ignore"):
-            return self.direct(*map(_on_host, args))
+        return self.direct(*map(_on_host, args))
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
@@ -78,7 +77,8 @@ class Entry(entry.Entry):
             }
             setattr(m, name, group._internal(**state))
         try:
-            outputs = self.run(boundary, m, arguments.values, "copy")
+            with np.errstate(all="ignore"):
+                outputs = self.run(boundary, m, arguments.values, "copy")
         except Stopped as certain:
             raise FortranStop(self.stops[certain.number - 1]) from None
         changes: dict[str, Bundle] = {}
