@@ -8,8 +8,8 @@ from fgpt.frontend import expressions, values
 from fgpt.frontend.scopes import Context
 from fgpt.frontend.syntax import Argument
 from fgpt.frontend.values import Actuals, Bound, Mismatch
+from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir import walk
 
 
 def lower(cx: Context, given: Sequence[Argument]) -> Actuals:
@@ -71,6 +71,14 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
 
 def may_have_one_element(dummy: n.Symbol) -> bool:
     return all(extent in (None, 1) for extent in values.declared_shape(dummy))
+
+
+def regroups_characters(dummy: n.Symbol, value: n.Expr) -> bool:
+    """An array of strings that may have another length than the actual argument's cuts its characters up anew."""
+    if dummy.type.base is not n.Base.CHARACTER or not is_contiguous_dummy(dummy):
+        return False
+    wanted, given = constants.integer(dummy.type.length), constants.length(value)
+    return wanted is not None and wanted != given and any(extent != 1 for extent in values.declared_shape(dummy))
 
 
 def _check_use(dummy: n.Symbol, value: n.Expr) -> None:

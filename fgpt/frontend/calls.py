@@ -182,6 +182,10 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         raise cx.refuse(
             f"this call does not match '{target.name}': {mismatch}", f"Make the call agree with the declaration{where}."
         ) from None
+    for dummy, value in zip(interface.args if interface else (), args, strict=False):
+        if value and arguments.regroups_characters(dummy, value):
+            message = f"the strings of the array argument '{dummy.name}' may have another length than those passed"
+            raise cx.refuse(message, "Give both the same length, or declare the argument CHARACTER(*).")
     if result and result.length and constants.integer(result.length) is None:
         result = replace(result, length=None)  # it is in terms of the callee's arguments
     return Resolved(target.callee(), args, result, rank, interface)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from fgpt.frontend import arguments, data, link, procedures, signatures, specification, standins, syntax
 from fgpt.frontend.data import Cells
-from fgpt.frontend.entities import Declared, NamelistGroup, Routine, TypeDef
+from fgpt.frontend.entities import Declared, Routine, TypeDef
 from fgpt.frontend.procedures import Lowered
 from fgpt.frontend.scopes import Context, Scope, suggestion
 from fgpt.frontend.source.statement import Unit
@@ -32,15 +32,12 @@ def unit_keys(unit: Unit) -> dict[str, Unit]:
 
 def _declare_implicit(module: Scope) -> None:
     """Naming it in PUBLIC, DATA, NAMELIST or EQUIVALENCE is enough to make a variable the module's."""
-    groups = [entity for entity in module.names.values() if isinstance(entity, NamelistGroup)]
-    overlaid = [part.name for _, items in module.equivalences for part in syntax.references(items)]
-    named = dict.fromkeys([*module.access, *(member for group in groups for member in group.members), *overlaid])
-    for name in (*named, *module.data):
+    for name in (*module.listed, *module.data):
         rule = name and module.implicit_rule(name)
         if name and "(" not in name and name not in module.names and not (rule and rule[1] is None):
             with suppress(Refusal):  # whoever uses the name hears of it
                 free = not module.lookup(name) and not module.missing_modules
-                if free and (name in named or data.defines(module, name)):
+                if free and (name in module.listed or data.defines(module, name)):
                     module.declare(name, module.pos)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fgpt.frontend import standard, syntax
-from fgpt.frontend.entities import Builtin, Declared, Entity, Generic, Missing, Routine, TypeDef
+from fgpt.frontend.entities import Builtin, Declared, Entity, Generic, Missing, NamelistGroup, Routine, TypeDef
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.frontend.syntax import Syntax
@@ -184,7 +184,14 @@ class Scope:
         return home.declare(name, pos)
 
     def mentions(self, name: str) -> bool:
-        return name in self.data or name in self.access or any(not part.lists for part in self.references(name))
+        return name in self.data or name in self.listed or any(not part.lists for part in self.references(name))
+
+    @cached_property
+    def listed(self) -> dict[str, None]:
+        """The names in PUBLIC, PRIVATE, NAMELIST and EQUIVALENCE, which need no other declaration."""
+        groups = [entity for entity in self.names.values() if isinstance(entity, NamelistGroup)]
+        overlaid = [part.name for _, items in self.equivalences for part in syntax.references(items)]
+        return dict.fromkeys([*self.access, *(member for group in groups for member in group.members), *overlaid])
 
     def references(self, name: str) -> Iterator[syntax.Part]:
         """Each place where the executable statements use the name."""

@@ -19,6 +19,10 @@ CASES = {
     "implicit variables of a host": program(
         "k = 2; call inner(); y = x*k + total\ncontains\nsubroutine inner()\nk = k + 1; total = 0.5\nend subroutine"
     ),
+    "variables that a host only lists": program(
+        "namelist /g/ a\nequivalence (b, c)\ncall set(); call get()\ncontains\n"
+        "subroutine set()\na = 2; b = 3\nend subroutine\nsubroutine get()\ny = a*x + c\nend subroutine"
+    ),
     "renames and names that hide intrinsics": program(
         "real(8) :: sum(2)\nsum = 1; y = sin(x(1)) + sum(2) + cos(x)",
         "module m\ncontains\nreal(8) function twice(x)\nreal(8) x\ntwice = 2*x\nend function\nend module",

@@ -37,6 +37,7 @@ BODIES = {
     "depends on itself": "integer(kind(k)) :: k !<\nx = k",
     "outside the bounds": "real :: a(2)\ndata a(3) /1.0/ !<\nx = a(1)",
     "the intrinsic 'getenv'": "character(9) :: t\ncall getenv('A', t) !<",
+    "another length": "call t('abcd') !<\ncontains\nsubroutine t(c)\ncharacter(2) c(2)\nend subroutine",
     "does not match 'inner'": "call inner(1) !<\ncontains\nsubroutine inner(y)\nend subroutine",
 }
 
