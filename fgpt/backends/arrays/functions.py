@@ -39,6 +39,7 @@ def _apply(call: n.Intrinsic, traced: bool, *args: c.Code | None, **keywords: c.
     while given and given[-1] is None:
         given.pop()
     function = intrinsics.python_name(call)
+    function = "ft.log" if traced and call.name == "log" else function  # XLA's own is slow on a CPU
     function = f"j{function}" if traced and function.startswith("np.") else function
     if intrinsics.TABLE[call.name].dtype and call.type != n.INTEGER:
         keywords["dtype"] = v.dtype(call.type)
@@ -59,6 +60,13 @@ def _elemental(frame: Frame, call: n.Intrinsic) -> Value:
     if call.name not in _SELECTING or call.args[0] and call.args[0].type.base is n.Base.COMPLEX:
         given = [expressions.guarded(frame, arg) for arg in given]
     codes = iter(v.together(*given))
+    if (
+        call.name not in (*_SELECTING, *_TRUNCATING)
+        and call.type.base in v.REALS
+        and expressions.is_wary(frame, *given)
+    ):
+        function = c.text(intrinsics.python_name(call).replace("np.", "jnp."))
+        return v.result(c.call("ft.warily", function, *codes), call.type, *given)
     code = _apply(call, any(arg.traced for arg in given), *(arg and next(codes) for arg in args))
     return v.result(code, call.type, *given)
 

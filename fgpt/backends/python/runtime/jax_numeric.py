@@ -15,7 +15,7 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
-from . import elementary, numeric
+from . import elementary, jax_logarithm, numeric
 from .casts import cast
 from .namespace import Function, in_double, namespace, promote
 
@@ -31,6 +31,7 @@ __all__ = [
     "cmplx",
     "hypot",
     "idiv",
+    "log",
     "nearest",
     "power",
     "sinh",
@@ -83,7 +84,7 @@ def _slope_by_base(result: Any, x: Any, y: Any) -> Any:
 
 def _slope_by_exponent(result: Any, x: Any, y: Any) -> Any:
     defined = x != 0 if jnp.iscomplexobj(x) else x > 0
-    return jnp.where(defined, result, 0) * jnp.log(jnp.where(defined, x, 1))
+    return jnp.where(defined, result, 0) * _log(jnp.where(defined, x, 1))
 
 
 def _by_squaring(x: Any, n: Any) -> Any:
@@ -104,16 +105,26 @@ def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
 
 
 _real_power = doubled(with_slopes(jnp.power, _slope_by_base, _slope_by_exponent))
+_array_power = with_slopes(jax_logarithm.power, _slope_by_base, _slope_by_exponent)
+_array_log = with_slopes(jax_logarithm.log, lambda _, x: 1 / x)
 _traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
 
 
 def _power(a: Any, b: Any) -> Any:
     if not numeric.is_integer(b):
-        return _real_power(a, b)
+        if getattr(a, "dtype", None) != np.float64 or not isinstance(a, jax.Array):
+            return _real_power(a, b)
+        if isinstance(b, jax.Array) or np.ndim(b):
+            return _array_power(a, b)
+        return with_slopes(lambda x: jax_logarithm.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
     _, a = promote(a)
     if isinstance(b, jax.Array) or np.ndim(b):
         return _traced_power(a, b)
     return lax.integer_pow(1 / a, -int(b)) if b < 0 and jnp.iscomplexobj(a) else lax.integer_pow(a, int(b))
+
+
+def _log(x: Any) -> Any:
+    return _array_log(x) if x.ndim and x.dtype == np.float64 else elementary.log(x)
 
 
 def _absolute(a: Any) -> Any:
@@ -141,6 +152,7 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
 
 
 abs = either(numeric.abs, _absolute)
+log = either(elementary.log, _log)
 idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)

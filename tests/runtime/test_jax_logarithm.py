@@ -1,0 +1,44 @@
+"""The vectorised LOG and power agree with the C library, at the limits too."""
+
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+from fgpt.backends.python.runtime import jax_logarithm
+
+jax.config.update("jax_enable_x64", True)
+RANDOM = np.random.default_rng(0)
+LIMITS = [0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 2.47, -0.3, 1e300, -1e300, np.inf, -np.inf, np.nan]
+
+
+def ulps(got, expected):
+    return np.abs(np.asarray(got) - expected) / np.spacing(np.abs(expected))
+
+
+def test_log():
+    x = np.concatenate(
+        [np.exp(RANDOM.uniform(-700, 700, 10**5)), 1 + RANDOM.normal(0, 1e-3, 10**4), RANDOM.random(10**5)]
+    )
+    assert ulps(jax_logarithm.log(x), np.log(x)).max() <= 1
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(jax_logarithm.log(np.array(LIMITS)), np.log(LIMITS), rtol=3e-16)
+
+
+def test_power():
+    x, y = np.exp(RANDOM.uniform(-30, 30, 10**5)), RANDOM.uniform(-20, 20, 10**5)
+    assert (ulps(jax_logarithm.power(jax.device_put(x), jax.device_put(y)), x**y) <= 3 + np.abs(y)).all()
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_power_at_the_limits(known):
+    x, y = np.array(list(itertools.product(LIMITS, LIMITS))).T
+    with np.errstate(all="ignore"):
+        expected = x**y
+        if known:
+            got = np.array([jax_logarithm.power(jax.device_put(np.array(LIMITS)), each) for each in LIMITS]).T.ravel()
+        else:
+            got = jax_logarithm.power(*jax.device_put((x, y)))
+    wanted = ~(np.isin(y, [0.5, -0.5]) & np.signbit(x) & known)  # XLA takes a square root there
+    np.testing.assert_allclose(np.asarray(got)[wanted], expected[wanted], rtol=1e-15)
