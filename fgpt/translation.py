@@ -9,6 +9,7 @@ from pathlib import Path
 from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import FILE_NAME, Config
+from fgpt.frontend.python import is_package
 from fgpt.frontend.reuse import Output, reused
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
@@ -36,8 +37,14 @@ def translate(options: Options, target: str, folder: Path, check: bool = False, 
         return Output(files, program.files)
 
     def work() -> Generated:
-        tree = SourceTree(options)
-        made = reused(tree, target, lambda: make(tree))
+        if is_package(options):
+            from fgpt.frontend.python.load import load
+
+            program, own = load(options, [target])
+            made = Output(generate(program, target, own), program.files)
+        else:
+            tree = SourceTree(options)
+            made = reused(tree, target, lambda: make(tree))
         if check:
             return Generated(folder, made.files, tuple(output.differences(made.files, folder)))
         output.write(made.files, folder, force, sources=[*options.sources, *made.sources])
