@@ -38,10 +38,10 @@ def translate(options: Options, target: str, folder: Path, check: bool = False, 
 
     def work() -> Generated:
         if is_package(options):
-            from fgpt.frontend.python.load import load
+            from fgpt.frontend.python.load import read
 
-            program, own = load(options, [target])
-            made = Output(generate(program, target, own), program.files)
+            source = read(options, target)
+            made = Output(generate(source.program, target, source.options), source.program.files)
         else:
             tree = SourceTree(options)
             made = reused(tree, target, lambda: make(tree))

@@ -14,6 +14,8 @@ from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import PYTHON_TARGETS, Config
 from fgpt.frontend.load import load
+from fgpt.frontend.python import is_package
+from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import cases, coverage, divergence, gfortran, loading, offload, snapshot
@@ -25,7 +27,7 @@ from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Variant
 from fgpt.verify.replay import Replay
 from fgpt.verify.reports import listings
 from fgpt.verify.reports.files import write_reports
-from fgpt.verify.results import Check, Report
+from fgpt.verify.results import FAILED, Check, Report
 from fgpt.verify.settings import Settings
 from fgpt.verify.tapenade import tool as tapenade
 from fgpt.verify.tapenade.gradients import TapenadeGradients
@@ -35,20 +37,24 @@ Files = Mapping[str, str | bytes]
 
 
 def verify(options: Options, targets: Sequence[str], config: Config, settings: Settings) -> Report:
-    with verification(options, config, settings) as run:
+    from fgpt.verify.rewritten import Rewritten  # which builds on this file
+
+    with verification(options, config, settings, Rewritten if is_package(options) else None) as run:
         report = run.check(targets)
     write_reports(report, settings.junit, settings.json, settings.html)
     return report
 
 
 @contextmanager
-def verification(options: Options, config: Config, settings: Settings) -> Iterator[Verification]:
+def verification(
+    options: Options, config: Config, settings: Settings, kind: type[Verification] | None = None
+) -> Iterator[Verification]:
     if not options.entries:
         raise refuse(NOWHERE, "no entry to run", "Pass --entry NAME, or set `entry` in fgpt.toml.")
     if settings.samples < 1 or settings.size < 0 or settings.seed < 0 or not settings.timeout > 0:
         raise refuse(NOWHERE, "samples and timeout must be positive, and size and seed not negative")
     with tempfile.TemporaryDirectory(prefix="fgpt-") as scratch:
-        yield Verification(options, config, settings, Path(scratch))
+        yield (kind or Verification)(options, config, settings, Path(scratch))
 
 
 class Verification:
@@ -58,12 +64,15 @@ class Verification:
         tolerances = read_tolerances(config, settings.rtol, settings.atol, settings.skip)
         # Printing rounds to the digits of a format, or of single precision.
         self.tolerances = replace(tolerances, by_name={cases.PRINTED_NUMBERS: {"rtol": 1e-6}, **tolerances.by_name})
-        self.program = load(options)
+        self.program = self.load()
         self.variables = Variables(self.program)
         flags = tuple(shlex.split(settings.fflags))
         self.original = Fortran("the original", options, self.variables, scratch, settings.timeout, flags)
         self._files: dict[str, Files] = {}
         self._folders: dict[str, Path] = {}
+
+    def load(self) -> n.Program:
+        return load(self.options)
 
     # ------------------------------------------------------------ what is expected
 
@@ -190,10 +199,15 @@ class Verification:
             for key in self.program.entries:
                 package.entry(key)
             checks = self._replay(target, lambda: package.session(self.variables.state), seen)
-            if package.lost_bounds and not all(check.outcome == "passed" for check in checks):
+            failed = any(check.outcome == FAILED for check in checks)
+            if failed and self.settings.snapshots and (unset := package.without_namesake(self.variables.state)):
+                checks[-1].note(f"No snapshot sets the translation's {', '.join(unset)}.")
+            if failed and package.lost_bounds:
                 message = loading.LOST_BOUNDS.format(", ".join(package.lost_bounds))
                 checks[-1].note(f"{message.capitalize()}. {loading.BOUNDS_HINT}")
-            if target == "jax" and self.settings.gradients:
+            if target == "jax" and self.settings.gradients and failed:
+                self.report.notes.append("Derivatives are not checked, since the values differ.")
+            elif target == "jax" and self.settings.gradients:
                 gradients = Gradients(package, self._debugging, self.fortran, self.options, self.settings.seed)
                 self.report.checks += gradients.check(self.cases, self.settings.samples)
 

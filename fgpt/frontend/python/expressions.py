@@ -87,7 +87,7 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
 
 def may_write(r: Reader, nodes: Sequence[ast.AST]) -> bool:
     """Whether these may call a function of the package, which could change an array in place."""
-    for node in (inner for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Call)):
+    for node in (inner for outer in nodes for inner in ast.walk(outer) if isinstance(inner, ast.Call)):
         top = node.func
         while isinstance(top, ast.Attribute):
             top = top.value

@@ -5,9 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from fgpt.frontend.python.normalise import Search
-
 Names = frozenset[str]
+
+
+class Search(ast.For):
+    """A `for` loop that also ends, before a trip, once the variable `flag` is false."""
+
+    flag: str
 
 
 def reads(*nodes: ast.AST | None) -> Names:
@@ -44,7 +48,7 @@ class Liveness:
                 own = assigned([stmt.target]) if isinstance(stmt, ast.For) else frozenset()
                 source = reads(stmt.iter if isinstance(stmt, ast.For) else stmt.test)
                 head = live | ({stmt.flag} if isinstance(stmt, Search) else frozenset() if counted else source)
-                head |= self.at_head.get(stmt, frozenset())
+                head |= self._block(stmt.orelse, live, loop) | self.at_head.get(stmt, frozenset())
                 while not (more := self._block(stmt.body, head, (head, live)) - own) <= head:
                     head |= more
                 self.at_head[stmt] = head

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fgpt.backends.python.names import fortran_name
 from fgpt.frontend.python import entries, signatures
@@ -17,12 +16,18 @@ from fgpt.options import Options
 FORMAT = 1  # of the packages that can be read
 
 
-def load(options: Options, targets: Sequence[str]) -> tuple[n.Program, Options]:
-    """The entries, and the options with the package's own layout."""
+@dataclass(frozen=True)
+class Source:
+    program: n.Program
+    options: Options  # with the package's own layout
+    undeclared: tuple[signatures.Signature, ...]  # the entries that the package's Model has no method for
+
+
+def read(options: Options, target: str = "jax") -> Source:
     folder, *others = options.sources
     if others:
         raise refuse(Position(str(folder)), "a NumPy package must be the only source", "Leave the others out.")
-    if set(targets) != {"jax"}:
+    if target != "jax":
         raise refuse(Position(str(folder)), "a NumPy package can be translated only to JAX", "Pass --to jax.")
     if given := [name for name in ("ignore", "replace", "stop") if getattr(options, name)]:
         raise refuse(Position(str(folder)), f"--{given[0]} applies only to Fortran", "Edit the call in the package.")
@@ -32,10 +37,13 @@ def load(options: Options, targets: Sequence[str]) -> tuple[n.Program, Options]:
         raise refuse(Position(str(folder)), f"this package has --layout {layout}, and its JAX version keeps that")
     declarations = Declarations(package)
     procedures: dict[str, n.Procedure] = {}
+    undeclared: list[signatures.Signature] = []
     problems: list[Problem] = []
     for name in options.entries:
         try:
-            procedure = entries.procedure(declarations, signatures.find(declarations, name))
+            signature = signatures.find(declarations, name)
+            undeclared += [signature] * (not signature.declared)
+            procedure = entries.procedure(declarations, signature)
             procedures.setdefault(procedure.key, procedure)
         except Refusal as refusal:
             problems += refusal.problems
@@ -55,7 +63,8 @@ def load(options: Options, targets: Sequence[str]) -> tuple[n.Program, Options]:
     first = next(iter(modules))
     modules[first] = replace(modules[first], types=tuple(dict.fromkeys([*records, *declarations.types.values()])))
     files = tuple(str(path) for path in sorted(folder.rglob("*.py")))
-    return n.Program(tuple(procedures), procedures, modules, files), replace(options, layout=layout)
+    program = n.Program(tuple(procedures), procedures, modules, files)
+    return Source(program, replace(options, layout=layout), tuple(undeclared))
 
 
 def _layout(package: Package) -> str:

@@ -13,8 +13,7 @@ from fgpt.frontend.python.builder import Builder, Gap
 from fgpt.frontend.python.joins import Edge, Junction, Key, Plan, reachable, same
 from fgpt.frontend.python.library.arrays import as_array, vector
 from fgpt.frontend.python.library.basics import Counted, counted
-from fgpt.frontend.python.liveness import assigned
-from fgpt.frontend.python.normalise import Search
+from fgpt.frontend.python.liveness import Search, assigned
 from fgpt.frontend.python.reader import Loop, Reader
 from fgpt.frontend.python.values import Axis, Ended, Rows, Unsupported, full
 from fgpt.ir import build

@@ -10,13 +10,9 @@ import copy
 import itertools
 from collections.abc import Iterator
 
+from fgpt.frontend.python.liveness import Liveness, Search, reads
+
 _LOOPS = (ast.For, ast.While)
-
-
-class Search(ast.For):
-    """A `for` loop that also ends, before a trip, once the variable `flag` is false."""
-
-    flag: str
 
 
 def normalised(function: ast.FunctionDef) -> ast.FunctionDef:
@@ -83,7 +79,7 @@ def _set(flag: str, test: ast.expr) -> ast.stmt:
 
 class _Rewriter:
     def __init__(self, function: ast.FunctionDef) -> None:
-        self.function, self.numbers = function, itertools.count()
+        self.live, self.numbers = Liveness(function), itertools.count()
 
     def _flag(self, stem: str) -> str:
         return stem + " " * (1 + next(self.numbers))  # no name of the user's has a blank
@@ -132,25 +128,14 @@ class _Rewriter:
             case [_, *_]:
                 return [loop]
         # The counter and the mask would have other values after the loop.
-        names, inside = {name.id for name in own}, set(_names(loop))
-        if not _is_plain(test) or any(name.id in names for name in _names(test)):
-            return [loop]
-        if any(name.id in names and name not in inside for name in self._free_reads(self.function, names)):
+        names = {name.id for name in own}
+        if not _is_plain(test) or names & (reads(test) | self.live.after[loop]):
             return [loop]
         flag = self._flag("going")
         body = [*head, *loop.body[found[0] + 1 :], _set(flag, test)]
         search = ast.copy_location(Search(loop.target, loop.iter, body, []), loop)
         search.flag = flag
         return [_set(flag, test), search]
-
-    def _free_reads(self, node: ast.AST, names: set[str]) -> Iterator[ast.Name]:
-        """Reads of these names, other than of a counter inside its own loop."""
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id in names:
-            yield node
-        for child in ast.iter_child_nodes(node):
-            counting = isinstance(node, ast.For) and child in node.body
-            own = {name.id for name in _names(node.target)} if counting and isinstance(node, ast.For) else set()
-            yield from self._free_reads(child, names - own)
 
 
 class _Replacer(ast.NodeTransformer):

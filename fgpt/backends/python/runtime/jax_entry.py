@@ -59,7 +59,7 @@ class Entry(entry.Entry):
         with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
             results, stop = plain._compiled(model, bundle)
         # Outside our own jit, a plain call can raise at once, with no callback.
-        outputs, changes = check_stop(stop, self.stops, results) if self.stops else results
+        outputs, changes = check_stop(stop, self.stops, results) if stop is not None else results
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
@@ -87,7 +87,7 @@ class Entry(entry.Entry):
             variables = getattr(model, name)._variables
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
-        return (Bundle(self.variables, outputs), changes), m.stop if self.stops else None
+        return (Bundle(self.variables, outputs), changes), None if m.stop is RUNNING else m.stop
 
 
 def _on_host(value: Any) -> Any:
