@@ -100,6 +100,18 @@ REFUSED = {
         probe("character(30) :: s\ny = x\nwrite (s, *) x(1)\nread (s, *) y(1)"),
         "read (s, *) y(1)",
     ),
+    "storage of two types": (
+        probe("real(8) :: a\ninteger :: k(2)\nequivalence (a, k)\na = x(1)\nk(1) = 0\ny = x*a"),
+        "a = x(1)",
+    ),
+    "a result that is allocated again and again": (
+        probe(
+            "y = x\ndo i = 1, 2\ny(i) = sum(kept(y))\nend do",
+            "module m\ncontains\nfunction kept(v) result(r)\nreal(8) v(:)\nreal(8), allocatable :: r(:)\n"
+            "r = pack(v, v > 0)\nend function\nend",
+        ),
+        "y(i) = sum(kept(y))",
+    ),
     "bits of a real": (probe("y = x\ny(1) = transfer(x(2), y(1))"), "y(1) = transfer(x(2), y(1))"),
     "two parts of unknown size": (
         probe("y = x\ncall mix(y(1), y(7))") + "subroutine mix(a, b)\nreal(8) a(*), b(*)\na(1) = b(2)\nb(1) = 0\nend",

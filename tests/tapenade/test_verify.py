@@ -80,7 +80,9 @@ def test_model(verify, file):
 
 def test_functions_records_and_every_kind_of_state(verify):
     Path("lake.f90").write_text(SOURCE)
-    printed = verify(*["lake.f90", "--entry", "start", "--entry", "heat", "--call", "start", "--call", "heat", "--call", "heat"])
+    printed = verify(
+        *["lake.f90", "--entry", "start", "--entry", "heat", "--call", "start", "--call", "heat", "--call", "heat"]
+    )
     for name in ("water%t", "water%salt", "sun", "lake.store", "lake.heat.last", "shore.gain"):
         assert f"  by {name} " in printed
     assert "jax.jvp of heat" in printed and "jax.grad by lake.store" in printed
@@ -90,7 +92,7 @@ def test_functions_records_and_every_kind_of_state(verify):
 def test_a_wrong_adjoint_fails(verify):
     """The values are the same, so only the derivatives can tell."""
     Path("f.f90").write_text(
-        "subroutine f(x, y)\nreal(8) :: x(4), y(4)\ny = x\ndo k = 2, 4\ny(k) = y(k)*y(k - 1)\nend do\nend\n"
+        "subroutine f(x, y)\nreal(8) x(4), y(4)\ny = x\ndo k = 2, 4\ny(k) = y(k)*y(k-1)\nend do\nend\n"
     )
     assert main(["translate", "f.f90", "--entry", "f", "--to", "tapenade", "-o", "out"]) == 0
     file = Path("out/f.f90")

@@ -41,9 +41,9 @@ def families(program: n.Program) -> dict[tuple[n.DerivedType, str], Family]:
     found = {}
     for (root, name), sites in calls.items():
         bound = [
-            (type, program.procedures[key])
+            (type, program.procedures[own])
             for type in types
-            if root in lineage(type) and (key := own_bindings(type).get(name))
+            if root in lineage(type) and (own := own_bindings(type).get(name))
         ]
         if not bound:
             hint = "Add the source of a type that implements it."

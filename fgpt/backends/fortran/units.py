@@ -93,8 +93,8 @@ class ProgramPrinter(DeclarationPrinter):
         if parent is None:
             scope.declared[procedure.key] = procedure.name
             scope.aliases[procedure] = procedure.key
-        own = [*procedure.args, *filter(None, [procedure.result]), *procedure.types, *procedure.locals]
-        self._fill(scope, own, procedure.commons, children)
+        dummies = [*procedure.args, *filter(None, [procedure.result])]
+        self._fill(scope, [*dummies, *procedure.types, *procedure.locals], procedure.commons, children)
         if not procedure.host:
             for child in children:
                 self._open_scope(child, scope)

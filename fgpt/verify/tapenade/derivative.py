@@ -19,7 +19,7 @@ from fgpt.verify import snapshot
 from fgpt.verify.cases import Case
 from fgpt.verify.derivatives import Arrays
 from fgpt.verify.reference import EXACT, Executable, Fortran
-from fgpt.verify.snapshot import Snapshot, Values, is_state, variable
+from fgpt.verify.snapshot import Snapshot, Value, Values, is_state, variable
 from fgpt.verify.tapenade.tool import SUPPORT
 from fgpt.verify.variables import BLANK_COMMON, Variables, name_of
 
@@ -79,7 +79,7 @@ class Derivative:
             moved = self._moved(head, entry)
             shadows |= {old: self._shadows()[new] for old, new in moved.items() if new in self._shadows()}
             for name, data in _renamed(seeds, shadows).items():
-                zeros[name] = replace(zeros[name], data=data)
+                zeros[name] = replace(zeros[name] or Value(data), data=data)
             after = session.call(Snapshot(head.key + self.suffix, values | zeros)).after
         found = _renamed(after, {shadow: name for name, shadow in shadows.items()})
         return {name: value.data for name, value in found.items() if value}

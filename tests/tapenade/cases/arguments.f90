@@ -54,6 +54,8 @@ subroutine probe(n, x, y)
   call shift(y(1:3), scale=y(5)/9)
   call shift(y(4:6), a(:, 4), a(1, 4))
   call mix(w(1:3), w(4:6))
+  call product_of(3, w, x, w)
+  call bump(y(2), y(2))
   call bump(y(1), y(1) + 1)
   y(7:12) = y(7:12) + w(1:6)
 end subroutine probe

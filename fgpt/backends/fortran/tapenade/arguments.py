@@ -15,7 +15,7 @@ from fgpt.backends.fortran.tapenade.signatures import Sizes, at_least_one, exten
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference
-from fgpt.ir.analysis.effects import Effects, formals, has_shape, pairs
+from fgpt.ir.analysis.effects import Effect, Effects, formals, has_shape, pairs
 from fgpt.ir.errors import Position, refuse
 from fgpt.ir.passes.aliases import is_whole, map_subscripts, select
 
@@ -30,14 +30,16 @@ class Arguments:
         self.differentiated = differentiated
         self.before: list[n.Stmt] = []
         self.after: list[n.Stmt] = []
-        self.changed: set[n.Symbol | None] = set()
+        self.changed: set[n.Symbol | None] = set()  # by the calls so far
 
     def call(self, call: C) -> C:
         callee = self.effects.callee(call)
         if callee is None:
             return call
-        effect = self.effects.procedure(callee)
-        given = {formal: actual for formal, actual in pairs(call, callee) if formal is not callee.result}
+        effect: Effect = self.effects.procedure(callee)
+        given: dict[n.Symbol, n.Expr] = {
+            formal: actual for formal, actual in pairs(call, callee) if formal is not callee.result
+        }
         self.changed |= {*effect.writes, *(walk.root(actual) for f, actual in given.items() if f in effect.writes)}
         fitted = {}
         for formal, actual in given.items():

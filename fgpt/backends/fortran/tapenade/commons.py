@@ -14,6 +14,7 @@ from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.copy import rewrite_procedure
+from fgpt.ir.passes.sharing import fixed_shape, width
 
 _HINT = "Declare the block in the same way in every procedure."
 
@@ -93,7 +94,7 @@ def _at(start: int, wanted: n.Symbol, places: list[tuple[int, n.Symbol]]) -> n.E
     end = start + _bytes(wanted)
     under = [(at, symbol) for at, symbol in places if at < end and start < at + _bytes(symbol)]
     if under and all(symbol.type == wanted.type for _, symbol in under):
-        before, rest = divmod(start - under[0][0], _element_bytes(wanted))
+        before, rest = divmod(start - under[0][0], width(wanted))
         if before >= 0 and not rest:
             return _element(under[0][1], before)
     raise refuse(wanted.pos, f"`{wanted.name}` has another type elsewhere in its COMMON block", _HINT)
@@ -101,7 +102,7 @@ def _at(start: int, wanted: n.Symbol, places: list[tuple[int, n.Symbol]]) -> n.E
 
 def _element(array: n.Symbol, before: int) -> n.Expr:
     subscripts = []
-    for axis, extent in enumerate(_shape(array)):
+    for axis, extent in enumerate(fixed_shape(array)):
         before, at = divmod(before, extent)
         subscripts.append(build.add(build.lower(n.Var(array), axis), at))
     return n.Index(n.Var(array), tuple(subscripts)) if subscripts else n.Var(array)
@@ -125,14 +126,5 @@ def _fixed(symbol: n.Symbol) -> tuple[n.Dim, ...]:
     )
 
 
-def _shape(symbol: n.Symbol) -> list[int]:
-    return [extent or 0 for extent in constants.shape(n.Var(symbol))]
-
-
-def _element_bytes(symbol: n.Symbol) -> int:
-    type = symbol.type
-    return type.kind * (2 if type.base is n.Base.COMPLEX else constants.integer(type.length) or 1)
-
-
 def _bytes(symbol: n.Symbol) -> int:
-    return _element_bytes(symbol) * math.prod(_shape(symbol))
+    return width(symbol) * math.prod(fixed_shape(symbol))

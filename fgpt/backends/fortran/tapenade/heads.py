@@ -12,6 +12,7 @@ from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, callees, formals
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
+from fgpt.ir.passes.sharing import find_blocks
 from fgpt.options import Options
 
 
@@ -94,11 +95,13 @@ def reached(program: n.Program, heads: Iterable[Head]) -> list[str]:
 
 
 def mention_state(program: n.Program, heads: Iterable[Head]) -> n.Program:
-    """Tapenade saves, and finds the names of a head, in the caller's scope: that has to USE the state of its callees."""
+    """Tapenade saves state, and looks up a head, in the caller's scope: so that must USE its callees' state."""
     effects, procedures = Effects(program), dict(program.procedures)
+    blocks = find_blocks([module for module in program.modules.values() if module.equivalences])
     for key in reached(program, heads):
         procedure, effect = procedures[key], effects.procedure(procedures[key])
         wanted = [*(s for s in effect.reads if is_continuous(s.type)), *effect.writes]
+        wanted += [other for block in blocks if not block.keys().isdisjoint(wanted) for other in block]
         named = walk.symbols(procedure.body)
         if state := [n.Var(s) for s in dict.fromkeys(wanted) if s.is_state and s not in named]:
             procedures[key] = replace(procedure, body=(Mention(tuple(state)), *procedure.body))

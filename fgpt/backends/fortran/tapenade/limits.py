@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterator
 
 from fgpt.backends.fortran.tapenade.dialect import split_callees
 from fgpt.backends.fortran.tapenade.heads import is_continuous
+from fgpt.backends.fortran.tapenade.reallocation import repeated
 from fgpt.backends.fortran.tapenade.records import has_allocatables
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
-from fgpt.ir.analysis.effects import Effects, is_internal_file
+from fgpt.ir.analysis.effects import Effects, callees, is_internal_file, pairs
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.ir.passes.copy import declared_symbols
+from fgpt.ir.passes.sharing import find_blocks, find_clusters
 from fgpt.ir.printer import show
 
 
@@ -19,7 +21,14 @@ def check(program: n.Program, differentiated: Collection[str]) -> None:
     effects = Effects(program)
     procedures = [program.procedures[key] for key in differentiated]
     split = {key for procedure in procedures for key in split_callees(procedure)}
-    if problems := [problem for p in procedures for problem in _problems(p, effects, p.key in split)]:
+    problems = [problem for p in procedures for problem in _problems(p, effects, p.key in split)]
+    punned = _punned(program)
+    for stmt in walk.find([procedure.body for procedure in procedures] if punned else [], n.Stmt):
+        written = (access.symbol for access in effects.accesses(stmt) if access.write and access.expr)
+        for symbol in punned.intersection(written) if _varies(stmt, effects) else ():
+            message = f"`{symbol.name}` shares its storage with a variable of another type, so its derivative is lost"
+            problems.append(Problem(stmt.pos, message, "Give each its own storage."))
+    if problems:
         raise Refusal(problems)
 
 
@@ -28,14 +37,15 @@ def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator
         if symbol.changing_bounds and symbol in effects.of(procedure.body).writes:
             message = f"Tapenade would save `{symbol.name}` with the wrong size: {procedure.name} changes its bound"
             yield Problem(symbol.pos, message, "Change a copy of that variable instead.")
-    for symbol in walk.symbols(procedure.body) if split else ():
-        if symbol in procedure.locals and not symbol.is_state and (symbol.allocatable or has_allocatables(symbol.type)):
-            if symbol.type.base is not n.Base.CHARACTER:
-                message = f"Tapenade cannot keep the allocatable `{symbol.name}` of {procedure.name} for the way back"
-                hint = "Leave its input and output out with --ignore, and allocate what outlives it in a set-up entry."
-                yield Problem(symbol.pos, message, hint)
+    local = [s for s in walk.symbols(procedure.body) if split and s in procedure.locals and not s.is_state]
+    for symbol in local:
+        if (symbol.allocatable and symbol.type.base is not n.Base.CHARACTER) or has_allocatables(symbol.type):
+            message = f"Tapenade cannot keep the allocatable `{symbol.name}` of {procedure.name} for the way back"
+            hint = "Leave its input and output out with --ignore, and allocate what outlives it in a set-up entry."
+            yield Problem(symbol.pos, message, hint)
     statements = list(walk.statements(procedure.body))
-    written = {walk.root(s.get("unit")) for s in statements if _moves_reals(s, "write") and is_internal_file(s)}  # type: ignore[attr-defined, arg-type]
+    written = {_text(stmt, "write") for stmt in statements} - {None}
+    again, renewed = repeated(procedure), list[n.Expr]()
     for stmt in statements:
         if isinstance(stmt, n.Deallocate):
             hint = "Allocate it once, with the largest size that it needs: in a set-up entry, or as a local array."
@@ -45,12 +55,44 @@ def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator
         elif isinstance(stmt, n.Allocate) and stmt.target.type.derived and is_continuous(stmt.target.type):
             message = f"Tapenade does not clear the derivatives of `{show(stmt.target)}` when it is allocated"
             yield Problem(stmt.pos, message, "Allocate records in a set-up entry, or make them local variables.")
-        elif isinstance(stmt, n.Io) and _moves_reals(stmt, "read") and is_internal_file(stmt):
-            if walk.root(stmt.get("unit")) in written:
-                yield Problem(stmt.pos, "a real that passes through text loses its derivative", "Assign it instead.")
+        elif isinstance(stmt, n.Call) and (callee := effects.callee(stmt)):
+            for actual in (actual for f, actual in pairs(stmt, callee) if f.allocatable and f.intent == "out"):
+                outer = walk.root(actual) not in procedure.locals and _is_called_again(procedure, effects)
+                if id(stmt) in again or actual in renewed or outer:
+                    message = f"{callee.name} frees its result to allocate it again, which Tapenade cannot undo"
+                    yield Problem(stmt.pos, message, "Declare the shape of the result, or allocate it in the caller.")
+                renewed.append(actual)
+        elif _text(stmt, "read") in written:
+            yield Problem(stmt.pos, "a real that passes through text loses its derivative", "Assign it instead.")
 
 
-def _moves_reals(stmt: n.Stmt, action: str) -> bool:
-    if not isinstance(stmt, n.Io) or stmt.action != action:
-        return False
-    return any(is_continuous(item.type) for item in walk.find(stmt.items, n.Expr))
+def _is_called_again(procedure: n.Procedure, effects: Effects) -> bool:
+    """Whether one call of an entry may run it more than once."""
+    sites = [
+        (caller, stmt)
+        for caller in effects.program.procedures.values()
+        for stmt in walk.statements(caller.body)
+        if procedure.key in callees(walk.header(stmt))
+    ]
+    if len(sites) > 1 or procedure.key in effects.recursive:
+        return True
+    return any(id(stmt) in repeated(caller) or _is_called_again(caller, effects) for caller, stmt in sites)
+
+
+def _punned(program: n.Program) -> set[n.Symbol]:
+    """The real variables that share their storage with one of another type."""
+    units: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
+    clusters = (cluster for block in find_blocks(units) for cluster in find_clusters(block))
+    return {s for cluster in clusters if len({s.type for s in cluster}) > 1 for s in cluster if is_continuous(s.type)}
+
+
+def _varies(stmt: n.Stmt, effects: Effects) -> bool:
+    return any(not access.write and is_continuous(access.symbol.type) for access in effects.accesses(stmt))
+
+
+def _text(stmt: n.Stmt, action: str) -> n.Symbol | None:
+    """The string that it reads reals from, or writes them to."""
+    if not isinstance(stmt, n.Io) or stmt.action != action or not is_internal_file(stmt):
+        return None
+    reals = any(is_continuous(item.type) for item in walk.find(stmt.items, n.Expr))
+    return walk.root(stmt.get("unit")) if reals else None

@@ -44,8 +44,8 @@ class _Lowering:
         self.counters: list[n.Var] = []
         self.rules: list[Callable[[Any], Simpler]] = [
             self._while,
-            self._allocation,
             self._results,
+            self._allocation,
             self._transformations,
             self._list_sizes,
             self._reallocation,

@@ -18,6 +18,7 @@ from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquir
 from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.names import fresh
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.bounds import mark_changing_bounds
 from fgpt.ir.passes.classes import remove_classes
@@ -26,6 +27,7 @@ from fgpt.ir.passes.copy import copy_program
 from fgpt.ir.passes.lower import _each, _with_effects
 from fgpt.ir.passes.pointers import remove_pointers
 from fgpt.ir.passes.procedures import remove_procedure_variables
+from fgpt.ir.passes.twins import merge_twins
 from fgpt.options import Options
 
 # The messages with which Tapenade admits that its result is wrong or incomplete.
@@ -78,7 +80,16 @@ def _direct(program: n.Program) -> n.Program:
     mark_changing_bounds(program, Effects(program))
     program = remove_pointers(_with_effects(program, remove_associate))
     program = parts.lift(state.hoist(program, everything=True))
-    return optional.specialise(inline_components(program))
+    return optional.specialise(_without_twins(inline_components(program)))
+
+
+def _without_twins(program: n.Program) -> n.Program:
+    """A call that passes one variable twice gets a copy of its callee, which needs a name of its own."""
+    merged = merge_twins(program, Effects(program))
+    taken = {procedure.name for procedure in program.procedures.values()}
+    return _each(
+        merged, lambda p: p if p.key in program.procedures else replace(p, name=fresh(f"{p.name}_same", taken))
+    )
 
 
 def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
@@ -88,7 +99,18 @@ def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
     sizes = signatures.Sizes(program)
     mark_changing_bounds(program, Effects(program))
     program = _with_effects(program, remove_forall)
-    program = _with_effects(program, lambda p, effects: lower(p, effects, sizes, p.key in differentiated))
-    program = _with_effects(program, lambda p, effects: storage.make_automatic(p, effects, p.key in differentiated))
+    effects, written = Effects(program), list(program.procedures)
+
+    def plain(procedure: n.Procedure) -> n.Procedure:
+        active = procedure.key in differentiated
+        return storage.make_automatic(lower(procedure, effects, sizes, active), effects, active)
+
+    # Callees first: the shape of an allocatable result may turn out to be one that its callers can know.
+    program = _each(_in_order(program, effects.order), plain)
+    program = _in_order(program, written)
     program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation)), sizes)
     return _with_effects(program, hold_inquiries)
+
+
+def _in_order(program: n.Program, keys: list[str]) -> n.Program:
+    return replace(program, procedures={key: program.procedures[key] for key in keys})

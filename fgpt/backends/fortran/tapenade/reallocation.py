@@ -65,18 +65,29 @@ def repeated(procedure: n.Procedure) -> set[int]:
 
 def spell_reallocation(procedure: n.Procedure) -> n.Procedure:
     """With DEALLOCATE, for the variables that stay allocatable."""
+    again, first = repeated(procedure), dict[n.Symbol, n.Stmt]()
+    for stmt in walk.statements(procedure.body):
+        first |= {symbol: stmt for symbol in walk.symbols(walk.header(stmt)) if symbol not in first}
+    fresh = {id(stmt) for s, stmt in first.items() if _starts_unallocated(s, stmt) and id(stmt) not in again}
 
     def change(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:
         if not isinstance(stmt, Reallocate):
             return stmt
         there, pos = intrinsics.make("allocated", stmt.target), stmt.pos
         allocate = n.Allocate(stmt.target, stmt.dims, pos=pos)
+        if id(stmt) in fresh:
+            return allocate
         if not stmt.dims:
             return n.If(build.negate(there), (allocate,), pos=pos)
         free = (n.Deallocate if stmt.varies else Resize)(stmt.target, pos=pos)
         return n.If(there, (n.If(_differs(stmt), (free, allocate), pos=pos),), (allocate,), pos=pos)
 
     return replace(procedure, body=walk.map_statements(procedure.body, change))
+
+
+def _starts_unallocated(symbol: n.Symbol, first: n.Stmt) -> bool:
+    new = symbol.storage is n.Storage.LOCAL or symbol.intent == "out"
+    return new and isinstance(first, Reallocate) and first.target == n.Var(symbol)
 
 
 def keep_allocated(procedure: n.Procedure) -> n.Procedure:

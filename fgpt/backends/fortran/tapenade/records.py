@@ -19,7 +19,7 @@ def by_component(stmt: n.Assign, scope: build.Scope) -> list[n.Stmt]:
     target, value = stmt.target, stmt.value
     while isinstance(value, n.Paren):
         value = value.operand
-    derived, out = target.type.derived, []
+    derived, out = target.type.derived, list[n.Stmt]()
     assert derived
     if isinstance(value, n.Structure) and walk.root(target) in walk.symbols(value):
         value = scope.hold(derived.name, value, out, stmt.pos)

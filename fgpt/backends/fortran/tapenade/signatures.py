@@ -29,9 +29,9 @@ def make_entry_explicit(procedure: n.Procedure, is_entry: bool) -> n.Procedure:
             copies[dummy] = scope.variable(dummy.name, dummy.type)
             start.append(n.Assign(copies[dummy], n.Var(dummy), pos=dummy.pos))
             dummy.by_value, dummy.intent = is_entry, "in"
-        elif dummy.type.derived and not (dummy.allocatable or dummy.optional):
-            if dummy.intent == "out" or dummy is procedure.result:
-                start.append(n.Assign(n.Var(dummy), default_structure(dummy.type), pos=dummy.pos))
+        elif dummy.type.derived and (dummy.intent == "out" or dummy is procedure.result):
+            fresh = n.Assign(n.Var(dummy), default_structure(dummy.type), pos=dummy.pos)
+            start += [] if dummy.allocatable or dummy.optional else [fresh]
     return scope.finish((*start, *walk.substitute(procedure.body, copies)))
 
 
@@ -111,7 +111,7 @@ def finish(program: n.Program, sizes: Sizes) -> n.Program:
     def change(procedure: n.Procedure) -> n.Procedure:
         args, result = procedure.args, procedure.result
         if result and returns_by_argument(procedure) and procedure.key not in program.entries:
-            result.storage = n.Storage.DUMMY
+            result.storage, result.intent = n.Storage.DUMMY, "out" if result.allocatable else None
             result.name += "_result" * (result.name == procedure.name)
             args, result = (*args, result), None
         if result and result.name == procedure.name and (procedure.key in program.entries or not procedure.module):

@@ -60,13 +60,14 @@ def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: boo
         for formal, actual in pairs(call, callee)
         if formal.allocatable
     }
+    passed |= {procedure.result} if procedure.key in effects.program.entries else set()
     local = [s for s in _in_order_of_allocation(procedure) if s.storage is n.Storage.LOCAL and s not in passed]
     procedure = _count_from_one(procedure, local)
     single: list[n.Symbol] = []
     for symbol in local:
         procedure = _declared(symbol, procedure, effects)
     for symbol in local:
-        if not symbol.allocatable or symbol is procedure.result:
+        if not symbol.allocatable:
             continue
         if found := _per_site(symbol, procedure):
             procedure, single = found[0], single + found[1]
@@ -81,7 +82,11 @@ def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: boo
 def _per_site(symbol: n.Symbol, procedure: n.Procedure) -> tuple[n.Procedure, list[n.Symbol]] | None:
     """With an array of its own for each ALLOCATE, if every use belongs to one of them."""
     var, scope, made = n.Var(symbol), build.Scope(procedure), list[n.Symbol]()
-    if has_allocatables(symbol.type) or not _has_steady_bounds(_sites(procedure.body, var)):
+    if (
+        symbol is procedure.result
+        or has_allocatables(symbol.type)
+        or not _has_steady_bounds(_sites(procedure.body, var))
+    ):
         return None
     body = _one_for_each_site(_without_allocation(procedure.body, var, scope, keep=True), var, made, procedure)
     return None if symbol in walk.symbols(body) else (scope.finish(body), made)
@@ -182,7 +187,7 @@ def _without_allocation(body: n.Body, var: n.Var, scope: build.Scope, keep: bool
         return n.Deallocate(var, pos=stmt.pos) if guarded else stmt
 
     body = walk.map_statements(body, release)
-    flag = scope.variable(f"{var.symbol.name}_allocated", n.LOGICAL) if query in walk.find(body, n.Intrinsic) else None
+    flag = scope.variable(f"{var.symbol.name}_allocated", n.LOGICAL) if query in walk.walk(body) else None
 
     def change(stmt: n.Stmt) -> list[n.Stmt]:
         if not isinstance(stmt, n.Allocate | n.Deallocate) or stmt.target != var:
