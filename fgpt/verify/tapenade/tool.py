@@ -34,7 +34,7 @@ class Message:
 
 def find() -> Path:
     """The folder that Tapenade is installed in."""
-    hint = "Install it (https://tapenade.gitlabpages.inria.fr), then put its bin/ on PATH or set TAPENADE_HOME."
+    hint = "Install it from Inria, then put its bin/ on PATH or set TAPENADE_HOME."
     launcher = shutil.which("tapenade")
     if named := os.environ.get("TAPENADE_HOME"):
         home = Path(named).resolve()
