@@ -11,7 +11,7 @@ from fgpt.backends.python.names import python_name
 from fgpt.ir import nodes as n
 from fgpt.verify.compare import matches
 from fgpt.verify.loading import Package
-from fgpt.verify.snapshot import Array, Snapshot, Value, Values, component, is_state, variable
+from fgpt.verify.snapshot import Array, Snapshot, Value, Values, component, is_state, rebased, variable
 from fgpt.verify.variables import Variables
 
 Arrays = dict[str, Array]
@@ -69,12 +69,14 @@ class Function:
 
     def __init__(self, package: Package, model: Any, call: Snapshot, outputs: Iterable[str]) -> None:
         self.package, self.model, self.call, self.outputs = package, model, call, list(outputs)
+        self.like = {name: value for name, value in call.after.items() if value and value.type_name}
 
     def __call__(self, inputs: Arrays) -> Arrays:
         state = {variable(name) for name in self.outputs if is_state(name)}
-        _, values = self.package.call(self.model, with_arrays(self.call, inputs), state)
-        given = with_arrays(self.call, inputs).before  # an argument that the translation proved unchanged
-        return {name: value.data for name in self.outputs if (value := values.get(name) or given[name])}
+        given = with_arrays(self.call, inputs)
+        results = rebased(self.package.call(self.model, given, state)[1], self.like)
+        values = given.before | results  # the translation does not return an argument that it proved unchanged
+        return {name: value.data for name in self.outputs if (value := values[name])}
 
     @cached_property
     def forward(self) -> Any:

@@ -27,6 +27,8 @@ class Diagnosis:
         if changed := self._changed_since_capture(case):
             check.diverges = changed[0]
             check.note(f"The Fortran has changed since these snapshots were captured, in: {', '.join(changed)}.")
+        if case[-1].captured and (pointers := self._pointers_to_variables()):
+            check.note(f"A snapshot has the values of {', '.join(pointers)}, but not which variable a pointer names.")
         if not gfortran.available():
             check.note("With gfortran installed, fgpt would look for the first procedure that diverges.")
             return
@@ -48,6 +50,11 @@ class Diagnosis:
             )
         if fault:
             check.note(f"On these inputs the original is at fault. With run-time checks on, {fault}")
+
+    def _pointers_to_variables(self) -> list[str]:
+        state = self.original.variables.state
+        targets = {symbol.type for symbol in state.values() if symbol.target}
+        return [name for name, symbol in state.items() if symbol.pointer and symbol.type in targets]
 
     def _changed_since_capture(self, case: Case) -> list[str]:
         then = snapshot.read(case[-1].recorded).sources

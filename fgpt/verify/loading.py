@@ -94,6 +94,16 @@ class Package:
                 return group, field, groups[group].type._variables[field]
         return None
 
+    def without_namesake(self, names: Iterable[str]) -> list[str]:
+        """The model's variables that stand for none of the Fortran's by name, such as a pointer's choice of target."""
+        known = {found[:2] for name in names if (found := self.declared(name))}
+        return [
+            f"{group}.{field}"
+            for group, declaration in self.module.Model._variables.items()
+            for field in declaration.type._variables
+            if (group, field) not in known and group != "replaced" and "_lbound" not in field
+        ]
+
     # ------------------------------------------------------------ into the package
 
     def with_state(self, model: Any, values: Values) -> Any:

@@ -17,6 +17,7 @@ from pathlib import Path
 from fgpt import output
 from fgpt.frontend.load import load
 from fgpt.frontend.source.tree import SourceTree
+from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import gfortran, snapshot
@@ -82,7 +83,7 @@ class Fortran:
 
     def generated(self, label: str, files: Mapping[str, str | bytes]) -> Fortran:
         """The same entries in a generated folder."""
-        fortran = read_generated(label, files, self.variables.program.entries, self.scratch)
+        fortran = read_generated(label, files, self.variables.program, self.scratch)
         return replace(fortran, timeout=self.timeout, flags=self.flags)
 
     def instrumented(self, hollow: bool = False, extra: Sequence[Path] = (), trace: str = "") -> Folder:
@@ -121,12 +122,15 @@ class Fortran:
         return Executable(path, folder, self.label, self.timeout)
 
 
-def read_generated(label: str, files: Mapping[str, str | bytes], entries: tuple[str, ...], scratch: Path) -> Fortran:
+def read_generated(label: str, files: Mapping[str, str | bytes], original: n.Program, scratch: Path) -> Fortran:
     """Generated Fortran is read as any other sources are, since passes may have moved or added variables."""
     folder = Path(tempfile.mkdtemp(dir=scratch), "generated")
     output.write(files, folder)
-    options = Options(tuple(folder / name for name in (folder / "sources.txt").read_text().split()), entries)
-    return Fortran(label, options, Variables(load(options)), scratch)
+    options = Options(tuple(folder / name for name in (folder / "sources.txt").read_text().split()), original.entries)
+    program = load(options)
+    # The order decides which view of a COMMON block has a name that several use.
+    ordered = {key: program.procedures[key] for key in original.procedures if key in program.procedures}
+    return Fortran(label, options, Variables(replace(program, procedures=ordered | program.procedures)), scratch)
 
 
 class Session:

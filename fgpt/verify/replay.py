@@ -52,6 +52,7 @@ class Replay:
 
     def judge(self, entry: n.Procedure, call: Call, recorded: Snapshot, actual: Snapshot, check: Check) -> list[Row]:
         dummies = arguments(entry)
+        actual = replace(actual, after=snapshot.rebased(actual.after, recorded.after))
         outputs = {name for name, symbol in dummies.items() if symbol.intent == "out" or symbol is entry.result}
         inputs = {name for name, symbol in dummies.items() if symbol.intent == "in" or symbol.by_value}
         changed = {component(k) for k, v in recorded.after.items() if _differ(v, recorded.before.get(k, _UNKNOWN))}
@@ -76,9 +77,10 @@ class Replay:
 
     def _may_lack(self, name: str, changed: bool) -> bool:
         """A translation drops what it does not use, and keeps storage that has several names under one of them."""
-        if "%" in name or not changed:
-            return "%" in name or is_state(name)
-        symbol = self.variables.state.get(name)
+        fields = component(name).split("%")[1:]
+        if not changed or self.variables.pointer_fields.intersection(fields):
+            return bool(fields) or is_state(name)
+        symbol = self.variables.state.get(variable(name))
         if symbol is None:
             return is_state(name)
         return symbol.pointer or symbol.storage is not n.Storage.MODULE or symbol in self.variables.equivalenced

@@ -85,6 +85,21 @@ def is_state(name: str) -> bool:
     return "." in name
 
 
+def rebased(values: Values, like: Values) -> Values:
+    """Python counts every array from 1. Here the records in arrays take the subscripts that they have in `like`."""
+    renamed: dict[str, str] = {}
+    found: Values = {}
+    for name, value in values.items():  # a record comes before its components
+        owner, mark, field = name.rpartition("%")
+        new = renamed.get(owner, owner) + mark + field
+        found[new] = value
+        if value and value.type_name:
+            other = like.get(new)
+            other = other if other and not value.lower and other.data.shape == value.data.shape else value
+            renamed |= {name + value.subscripts(i): new + other.subscripts(i) for i in np.ndindex(value.data.shape)}
+    return found
+
+
 def find(folder: Path) -> list[Path]:
     """The snapshots in a folder, by entry and call; or the one file named."""
     if folder.is_file():

@@ -17,7 +17,7 @@ def replay_files(program: n.Program, files: Mapping[str, str | bytes]) -> dict[s
     """The driver needs private state, so it gets copies: the sources beside it stay fit to drop into the model."""
     with tempfile.TemporaryDirectory(prefix="fgpt-") as scratch:
         try:
-            folder = read_generated("the isolated Fortran", files, program.entries, Path(scratch)).instrumented()
+            folder = read_generated("the isolated Fortran", files, program, Path(scratch)).instrumented()
         except Refusal as refusal:
             reasons = "".join(f"{problem.message}\n" for problem in refusal.problems)
             return {

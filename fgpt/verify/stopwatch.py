@@ -71,9 +71,10 @@ def run(job: Job) -> tuple[Timing, Snapshot | None]:
         for call in job.case[:-1]:
             session.call(snapshot.read(call.given))
         given = snapshot.read(job.case[-1].recorded)
-        given.after = {}
+        function = Function(package, session.model, given, job.of)
+        given.after = {}  # so that the expected results take no memory
         if job.wrt:
-            return _gradient(Function(package, session.model, given, job.of), job.wrt), None
+            return _gradient(function, job.wrt), None
         return _call(package, session.model, given), session.call(given)
 
 

@@ -77,6 +77,10 @@ class Variables:
     def _mentioned_fields(self) -> set[n.Symbol]:
         return {node.field for p in self.procedures for node in walk.find(p.body, n.Component)}
 
+    @cached_property
+    def pointer_fields(self) -> set[str]:
+        return {field.name for field in self._mentioned_fields if field.pointer}
+
     def fields(self, derived: n.DerivedType) -> list[n.Symbol]:
         """The components that are recorded. A pointer that the code never follows may point anywhere."""
         return [

@@ -42,7 +42,9 @@ def test_long_strings_survive_continuation(tmp_path):
     assert run(lines, tmp_path).decode("latin-1").split("\n")[:-1] == strings
 
 
-@pytest.mark.parametrize("comment", ["$omp parallel", "$ x = 1", "DIR$ ivdep", "a " * 63 + "$acc loop", "a\n$ x = 1", "a\r$ x"])
+@pytest.mark.parametrize(
+    "comment", ["$omp parallel", "$ x = 1", "DIR$ ivdep", "a " * 63 + "$acc loop", "a\n$ x = 1", "a\r$ x"]
+)
 def test_a_comment_never_becomes_a_directive(comment):
     rows = layout.text([Line(comment=comment), Line("x = 2", comment)]).splitlines()
     assert all(row.startswith(("! ", "x = 2")) and len(row) <= 132 for row in rows)

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from offload.harness import TARGETS
 
 import fgpt
-from offload.harness import TARGETS
 
 ROOT = Path(__file__).parents[2]
 KERNELS = {file.stem: {"sources": file, "entry": "kernel"} for file in sorted(ROOT.glob("tests/kernels/*.f90"))}

@@ -4,9 +4,9 @@ import re
 
 import oracle
 import pytest
+from offload.harness import TARGETS, check, kernels, on_device, on_host, program, text
 
 from fgpt.ir.errors import Refusal
-from offload.harness import TARGETS, check, kernels, on_device, on_host, program, text
 
 
 def test_each_array_goes_only_the_way_it_must():
@@ -29,6 +29,11 @@ def test_each_array_goes_only_the_way_it_must():
 def test_an_array_that_is_set_in_part_keeps_the_rest():
     source = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n)\nwhere (x > 0) y = x\nend"
     assert "copyin(x) copy(y)" in text(check(source))
+
+
+def test_a_region_may_begin_with_a_block_that_a_return_leaves():
+    source = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n)\nif (x(1) > 0) then\ny = x\nreturn\nend if\ny = -x\nend"
+    assert text(check(source)).count("!$acc data") == 1
 
 
 CALLEES = """

@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from offload.harness import check, kernels, on_host, program, text
 
 

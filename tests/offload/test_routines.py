@@ -2,7 +2,6 @@
 
 import oracle
 import pytest
-
 from offload.harness import TARGETS, build, check, link, on_device, on_host, program, run, text
 
 COLUMNS = """

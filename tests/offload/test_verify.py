@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
-
-import fgpt
 from offload import generate
 from offload.harness import TARGETS, check
+
+import fgpt
 
 SOURCE = """
 subroutine step(n, x, y)

@@ -97,3 +97,58 @@ def test_saved_calls_are_snapshots(run):
     soil = Path(__file__).parents[2] / "examples/climate_kernels/soil"
     run(f"verify {soil} --to fortran --save saved")
     assert "soil_step (2 calls)" in run(f"verify {soil} --to numpy --snapshots saved")
+
+
+BOUNDS = """\
+module m
+  type cell
+    real(8), allocatable :: z(:)
+  end type
+  type(cell), allocatable :: cells(:)
+contains
+  subroutine step(x)
+    real(8) :: x(3)
+    cells(0)%z(-1) = cells(0)%z(-1)*x(1) + cells(1)%z(2) + calls()
+  contains
+    integer function calls()
+      integer :: n = 0
+      n = n + 1
+      calls = n
+    end function
+  end subroutine
+end module
+program p
+  use m
+  allocate (cells(0:1))
+  allocate (cells(0)%z(-1:0), cells(1)%z(4), source=5d0)
+  call step([2d0, 0d0, 0d0])
+  call step([3d0, 0d0, 0d0])
+end
+"""
+VIEWS = """\
+subroutine step(x)
+  common /block/ a, b
+  a = a + x*b
+  call other(x)
+end
+subroutine other(x)
+  common /block/ b, a
+  x = a + 2*b
+end
+program p
+  common /block/ w(2)
+  w = [1, 2]
+  x = 1
+  call step(x)
+  call step(x)
+end
+"""
+
+
+@pytest.mark.parametrize(("source", "row"), [(BOUNDS, "m.cells%z"), (VIEWS, "block.a")], ids=["bounds", "views"])
+def test_state_that_goes_by_other_names_in_the_translation(run, record, source, row):
+    Path("model.f90").write_text(source)
+    run("capture model.f90 --entry step -o cap")
+    record("cap", "snaps")
+    printed = run("verify model.f90 --entry step --snapshots snaps --to fortran numpy jax --gradients")
+    assert printed.count(f"  {row} ") == 3 and f"by {row} " in printed and "not compared" not in printed

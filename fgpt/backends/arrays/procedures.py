@@ -8,6 +8,7 @@ from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import replacements, statements, storage
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
+from fgpt.backends.arrays.sharing import share_sections
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.backends.arrays.variants import Function, Request, Variant
 from fgpt.ir import nodes as n
@@ -49,7 +50,8 @@ def translate(unit: Unit, request: Request, procedure: n.Procedure) -> Variant:
     if returned:
         frame.out.append(c.returning([frame.stored(symbol).code for symbol in returned]))
     constants = [c.Line(code, (c.name(name),), spare=True) for name, code in frame.constants.items()]
-    body, needs = c.tidy((*constants, *frame.out))
+    body: c.Suite = (*constants, *frame.out)
+    body, needs = c.tidy(share_sections(body, frame.fresh) if unit.jax else body)
     takes_state = "m" in needs or procedure.key in unit.effects.recursive
     takes_mask = frame.mask is not None and frame.mask.code.text in needs
     named: list[tuple[str, n.Symbol | None]] = [(frame.name(symbol), symbol) for symbol in parameters]

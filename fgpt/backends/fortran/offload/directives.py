@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.nodes import Kernel, Launch, Region, Update
@@ -45,6 +46,7 @@ class Speller:
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
+        self.labels = count(100_000)  # beyond those of any source; the printer picks legal ones
 
     def body(self, body: n.Body, aliases: Mapping[n.Expr, n.Var]) -> n.Body:
         return tuple(new for stmt in body for new in self._statement(stmt, aliases))
@@ -67,6 +69,8 @@ class Speller:
             for part in _clause(opening, (new.get(p, p) for p, own in region.arrays.items() if own == directions))
         ]
         inner = self.body(region.body, {**aliases, **new})
+        if isinstance(next(stmt for stmt in inner if not isinstance(stmt, n.Comment)), n.Block):
+            inner = (n.Label(next(self.labels)), *inner)  # OpenMP would take a leading BLOCK for the whole region
         return _associated(
             new, dialect.directive(dialect.data, *clauses), *inner, dialect.directive(f"end {dialect.data}")
         )

@@ -26,6 +26,7 @@ from fgpt.ir.walk import (
     map_children,
     map_statements,
     rewrite,
+    statements,
     substitute,
     symbols,
     walk,
@@ -90,8 +91,19 @@ class _Builder:
                 raise Obstacle(f"all trips add to the same part of {name}")
             if symbol in kind.reductions and (symbol.type.base is n.Base.COMPLEX or symbol.type.kind < 4):
                 raise Obstacle(f"the device cannot reduce {name}, which is complex or of a small kind")
-            if symbol.rank and (symbol in kind.last or symbol in trip.exposed):
+            if symbol.rank and (symbol in kind.last or (symbol in trip.exposed and self._has_old_values(symbol))):
                 raise Obstacle(f"each trip needs its own {name}, whose values also matter outside the loop")
+
+    def _has_old_values(self, symbol: n.Symbol) -> bool:
+        """Whether anything outside this kernel may give the array values."""
+        procedure = self.fusion.independence.procedure
+
+        def writes(body: n.Body) -> int:
+            filling = (s for s in statements(body) if not isinstance(s, n.Deallocate) and not _only_allocates(s))
+            return sum(a.write and a.symbol is symbol for stmt in filling for a in self.effects.accesses(stmt))
+
+        elsewhere = writes(procedure.body) != writes(self.source)
+        return elsewhere or bool(symbol.type.derived) or not is_local(symbol, procedure)
 
     def _with_steady_bounds(self, loop: n.Do) -> n.Do:
         """A directive may evaluate the bounds at any time, and on the device."""
@@ -304,6 +316,10 @@ class _Builder:
         used = symbols(loop)
         private = tuple(s for s in self.private if s in used and s not in counters)
         return Launch(loop, len(counters), arrays, tuple(values), private, self.reductions, tuple(self.results))
+
+
+def _only_allocates(stmt: n.Stmt) -> bool:
+    return isinstance(stmt, n.Allocate) and stmt.source is None
 
 
 def _may_be_absent(actual: n.Expr) -> bool:
