@@ -205,7 +205,7 @@ def _check(setting: Setting, value: Any, pos: Position) -> list[Problem]:
             return False
         if setting.choices:
             return item in setting.choices
-        return item > 0 if setting.type is int else bool(re.fullmatch(setting.pattern, str(item)))
+        return item > 0 if type(item) is int else bool(re.fullmatch(setting.pattern, str(item)))
 
     kinds = {bool: "true or false", int: "a positive integer", Path: "a path", str: f"text like {setting.metavar}"}
     wanted = " or ".join(map(repr, setting.choices)) or kinds[setting.type]

@@ -69,7 +69,7 @@ class Function:
 
     def __init__(self, package: Package, model: Any, call: Snapshot, outputs: Iterable[str]) -> None:
         self.package, self.model, self.call, self.outputs = package, model, call, list(outputs)
-        self.like = {name: value for name, value in call.after.items() if value and value.type_name}
+        self.like: Values = {name: value for name, value in call.after.items() if value and value.type_name}
 
     def __call__(self, inputs: Arrays) -> Arrays:
         state = {variable(name) for name in self.outputs if is_state(name)}

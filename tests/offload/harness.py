@@ -102,7 +102,7 @@ def on_host(options):
 
 
 def program(body, declarations="", before="", contains=""):
-    """A probe around some statements. It has `a`, `b` and `c` of n columns and m levels, and adds them up at the end."""
+    """A probe around some statements. It has `a`, `b` and `c` of n columns and m levels, and adds them up."""
     return f"""
 {before}
 subroutine probe(n, x, y)

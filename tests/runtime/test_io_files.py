@@ -42,7 +42,8 @@ def fortran(action, items, specifiers):
     if action == "read" and specifiers.get("advance") == "no":
         given.append("size=n")
     statement = f"{action}({', '.join(given)}, iostat=s, iomsg=m) {', '.join(items)}"
-    return f"{RESET}\n{statement}\nif (s > 0 .or. s == -1) then\n{RESET[:-8]}\nend if\nprint '{SHOW}', s, n, k, v, x, l, c, '|', trim(m)"
+    show = f"print '{SHOW}', s, n, k, v, x, l, c, '|', trim(m)"
+    return f"{RESET}\n{statement}\nif (s > 0 .or. s == -1) then\n{RESET[:-8]}\nend if\n{show}"
 
 
 def python(action, items, specifiers):

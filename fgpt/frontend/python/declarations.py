@@ -19,7 +19,7 @@ from fgpt.ir.intrinsics.values import dtype
 
 _PARAMETERS = ("type", "shape", "intent", "initial", "length", "optional", "allocatable", "static")
 _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_ARRAYS: dict[str, Any] = {f"numpy.{f.__name__}": f for f in (np.array, np.zeros, np.ones, np.full, np.linspace)}
+_ARRAYS: dict[str, Any] = {f"numpy.{f}": getattr(np, f) for f in ("array", "zeros", "ones", "full", "linspace")}
 _NUMBERS = {"numpy.nan": np.nan, "numpy.inf": np.inf, "numpy.pi": np.pi, "math.pi": np.pi}
 _HINT = "Write it as the other declarations are, with plain numbers, strings and np.array(...)."
 

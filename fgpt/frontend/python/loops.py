@@ -200,7 +200,7 @@ def comprehension(r: Reader, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any
         r.frame.during = during
 
 
-def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
+def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> tuple[Any, ...] | Rows:
     b = r.b
     if not loops:
         return (b.named(expressions.evaluate(r, item), "item"),)

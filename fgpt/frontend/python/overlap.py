@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from fgpt.frontend.python.values import PLACES, Value, memory
 from fgpt.ir import build
@@ -17,7 +17,7 @@ def tidy(node: Any) -> Any:
     return node
 
 
-def _is_scalar(subscript: Any) -> bool:
+def _is_scalar(subscript: Any) -> TypeGuard[n.Expr]:
     return isinstance(subscript, n.Expr) and not subscript.rank
 
 

@@ -158,7 +158,7 @@ class Results:
     def _claim(self, name: str, thing: Any) -> None:
         """Two variables of the model that are one object in NumPy would be two in JAX."""
         if isinstance(thing, Record):
-            places = {thing.key}
+            places: set[Any] = {thing.key}
         elif isinstance(thing, Value) and thing.axes:
             own = memory(thing.element)
             places = {own}.union(*(pair for pair in self.r.b.shared if own in pair))

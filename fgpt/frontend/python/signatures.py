@@ -70,8 +70,8 @@ def _declared(declarations: Declarations, name: str, node: ast.expr) -> Signatur
     if not isinstance(variables, ast.Dict) or not isinstance(spec.get("function"), Function):
         raise refuse(file.pos(node), f"{name} must be an ft.Entry of a function of this package", "Restore it.")
     found = {}
-    for key, value in zip(variables.keys, variables.values, strict=True):
-        own = str(key and declarations.value(file, key))
+    for label, value in zip(variables.keys, variables.values, strict=True):
+        own = str(label and declarations.value(file, label))
         found[own] = declarations.declare(file, own, value, n.Storage.DUMMY, fortran_name(name))
     arguments = {key: declared.symbol for key, declared in found.items() if declared.intent != "result"}
     signature = Signature(name, spec["function"], arguments, bool(spec.get("takes_state")))

@@ -64,7 +64,10 @@ def items(vector: Value) -> list[Value]:
 
 
 def size(value: Value, b: Builder) -> n.Expr:
-    return reduce(build.multiply, (b.length(axis.size) for axis in value.axes), build.ONE)
+    product: n.Expr = build.ONE
+    for axis in value.axes:
+        product = build.multiply(product, b.length(axis.size))
+    return product
 
 
 def _literals(thing: Any, found: list[Value]) -> Any:
@@ -189,7 +192,7 @@ def _joined(b: Builder, parts: Sequence[Value], k: int, type: n.Type) -> Value:
     """Side by side along `Value.axes[k]`."""
     if any(part.rank != parts[0].rank for part in parts):
         raise Unsupported("these arrays differ in rank", "Fix the shapes.")
-    ends = [build.ZERO]
+    ends: list[n.Expr] = [build.ZERO]
     for part in parts:
         ends.append(build.add(ends[-1], b.length(part.axes[k].size)))
     rooms = reduce(build.add, (b.length(part.axes[k].room) for part in parts))
@@ -309,7 +312,7 @@ def _reshape(b: Builder, value: Any, first: Any, *rest: Any) -> Value:
 
 @defines("np.ravel .ravel")
 def ravel(b: Builder, value: Any) -> Value:
-    return value if full(value).rank == 1 else _reshape(b, value, number(-1))  # type: ignore[no-any-return]
+    return value if full(value).rank == 1 else _reshape(b, value, number(-1))
 
 
 defines(".flatten")(lambda b, value: _copy(b, ravel(b, value)))

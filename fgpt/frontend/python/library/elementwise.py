@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -47,7 +48,7 @@ def apply(b: Builder, name: str, *things: Any, real: bool = True) -> Value:
     return operators.elementwise(b, values, make(name, *(convert(value.element, type) for value in values)))
 
 
-def _both(name: str, function: Any, numpy: str = "") -> None:
+def _both(name: str, function: Callable[..., Value], numpy: str = "") -> None:
     """As NumPy's function, and as that of `math`, which takes and gives Python floats."""
 
     def in_math(b: Builder, *things: Any) -> Value:
@@ -218,9 +219,9 @@ for _name, _python in (("floor", "math.floor"), ("ceil", "math.ceil"), ("trunc",
     defines(f"np.{_name}" + " np.rint np.around .round" * (_name == "round"))(partial(_rounded, _name))
     defines(_python)(lambda b, x, *, how=_name: _to_int(b, _rounded(how, b, x)))
 defines("int")(_to_int)
-defines("float")(lambda b, x: replace(cast(*_scalars(x), n.REAL8), weak=True))
+defines("float")(lambda b, x: replace(cast(_scalars(x)[0], n.REAL8), weak=True))
 defines("bool")(lambda b, x: Value(operators.truth(x), weak=True))
-defines(".item")(lambda b, x: replace(cast(*_scalars(x), n.REAL8 if x.base is n.Base.REAL else x.type), weak=True))
+defines(".item")(lambda b, x: replace(cast(_scalars(x)[0], n.REAL8 if x.base is n.Base.REAL else x.type), weak=True))
 for _name in ("float32", "float64", "int8", "int16", "int32", "int64", "complex64", "complex128", "bool", "bool_"):
     _type = dtype_of(Library(f"numpy.{_name}"))
     _short = f" ft.{_name[0]}{_name.lstrip('abcefgilmnoptx')}" * (_name[0] != "b")

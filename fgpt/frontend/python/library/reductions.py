@@ -41,12 +41,14 @@ def _dimensions(value: Value, axis: Any) -> list[int]:
     return sorted(indexing.along(value, each) for each in (axis if isinstance(axis, tuple) else [axis]))
 
 
-def reduced(b: Builder, name: str, value: Value, axis: Any = None, mask: Value | None = None, **more: n.Expr) -> Value:
+def reduced(
+    b: Builder, name: str, value: Value, /, axis: Any = None, mask: Value | None = None, **more: n.Expr
+) -> Value:
     """A Fortran reduction over NumPy's axes."""
     if value.mask is not None:
         if axis is not None or mask:
             raise Unsupported("the result of a boolean index can be reduced only as a whole", "Use np.where.")
-        value, mask = replace(value, mask=None), Value(value.mask, value.axes)
+        mask, value = Value(value.mask, value.axes), replace(value, mask=None)
     if value.narrowest is not None and (axis is not None or name not in _BLIND_TO_COPIES):
         raise Unsupported(*VAGUE)
     axes = b.broadcast([value, *filter(None, [mask])])

@@ -49,7 +49,7 @@ def _elemental(name: str, b: Builder, *things: Any, dtype: Any = None) -> Value:
     if many and any(value.present for value in given):
         raise Unsupported(f"an argument of ft.{name} may be None", "Test it with `is None` first.")
     common = [v for v, p in zip(values, spec.signature * len(values), strict=False) if v and (p.common or many)]
-    elements = []
+    elements: list[Any] = []
     for value, parameter in zip(values, spec.signature * len(values), strict=False):
         if value and (parameter.common or many):
             value = cast(value, promoted(common))
@@ -207,7 +207,8 @@ def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) ->
     before, after = map(constant, lanes) if lanes else (0, 0)
     inner = Value(build.ZERO, full(array).axes[after : array.rank - before])
     start = b.facts.greatest(b.settled(index(offset)), build.ZERO)
-    axes, flat, stride = list(arrays.shape(b, shape[1:])), start, build.ONE
+    axes, flat = list(arrays.shape(b, shape[1:])), start
+    stride: n.Expr = build.ONE
     for k, axis in enumerate(axes, after):
         flat, stride = build.add(flat, build.multiply(PLACES[k], stride)), build.multiply(stride, b.length(axis.size))
     flat, left = (
