@@ -18,40 +18,31 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+from workloads import FILES, LEVELS, atmosphere
 
 import fgpt
 from fgpt.verify import snapshot
 from fgpt.verify.stopwatch import measure
 
-FOLDER = Path(__file__).parents[1] / "tests" / "kernels"
 KERNELS = ("convection", "leaf_balance", "longwave", "saturation_adjustment", "vertical_diffusion", "warm_rain")
 REFERENCES = Path(__file__).with_name("gpu_references.npz")
 VERSION = 1
-BLOCK, LEVELS, TIMED_COLUMNS = 16, 64, 4096
+BLOCK, TIMED_COLUMNS = 16, 4096
 OUTPUTS = ("dtdt", "dqdt")
 
 
-def atmosphere():
-    """One block, as (level, column) arrays."""
-    random = np.random.default_rng(0)
-    p = np.linspace(0.15, 1, LEVELS)[:, None] * random.uniform(9.7e4, 1.03e5, BLOCK)
-    t = random.uniform(280, 303, BLOCK) * (p / 1e5) ** 0.19 + random.normal(0, 0.5, p.shape)
-    q = 380.2 * np.exp(17.67 * (t - 273.15) / (t - 29.65)) / p * random.uniform(0.5, 1.1, p.shape)
-    return {"t": t, "q": q, "p": p}
-
-
 def digest(name):
-    return hashlib.sha256((FOLDER / f"{name}.f90").read_text().encode()).hexdigest()
+    return hashlib.sha256(FILES[name].read_text().encode()).hexdigest()
 
 
 def from_gfortran(names, scratch):
     """The block, each kernel's results on it, and the seconds that one core takes for a column."""
-    block = atmosphere()
+    block = atmosphere(BLOCK)
     found = {"version": VERSION, **block}
     np.savez(scratch / "block.npz", **block)
     np.savez(scratch / "grid.npz", **{key: np.tile(array, TIMED_COLUMNS // BLOCK) for key, array in block.items()})
     for name in names:
-        common = {"sources": FOLDER / f"{name}.f90", "entry": "kernel", "layout": "c"}
+        common = {"sources": FILES[name], "entry": "kernel", "layout": "c"}
         fgpt.verify(**common, to="fortran", inputs=scratch / "block.npz", save=scratch / name)
         after = snapshot.read(snapshot.find(scratch / name)[0]).after
         timings = fgpt.bench(**common, to="numpy", inputs=scratch / "grid.npz").timings["kernel"]
@@ -81,7 +72,7 @@ def run(names, references, columns, scratch):
     sys.path.insert(0, str(scratch))
     speeds, agreed = [], True
     for name in names:
-        fgpt.translate(FOLDER / f"{name}.f90", entry="kernel", layout="c", output=scratch / f"{name}_jax")
+        fgpt.translate(FILES[name], entry="kernel", layout="c", output=scratch / f"{name}_jax")
         importlib.invalidate_caches()
         model = importlib.import_module(f"{name}_jax").Model()
         timing = timed(lambda model=model: model.kernel(**grid))

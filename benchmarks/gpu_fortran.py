@@ -7,14 +7,12 @@ best of repeated calls and includes the transfers. Exits 0 if every result agree
 """
 
 import argparse
-import math
-import runpy
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+from workloads import GROUPS, prepared
 
 from fgpt.backends.fortran.offload.folder import NVPTX_FLAGS
 from fgpt.cli.functions import arguments
@@ -24,35 +22,9 @@ from fgpt.verify.replay import Replay
 from fgpt.verify.run import verification
 from fgpt.verify.settings import Settings
 
-ROOT = Path(__file__).parents[1]
-EXAMPLES = ROOT / "examples" / "climate_kernels"
-INPUTS = runpy.run_path(str(EXAMPLES / "inputs.py"))["KERNELS"]
-KERNELS = [*sorted(file.stem for file in ROOT.glob("tests/kernels/*.f90")), *INPUTS]
+KERNELS = [*GROUPS["kernels"], *GROUPS["examples"]]
 TARGETS = ("openacc", "openmp")
-LEVELS, REPEATS = 64, 5
-
-
-def atmosphere(random, columns):
-    p = np.linspace(0.15, 1, LEVELS) * random.uniform(9.7e4, 1.03e5, (columns, 1))
-    t = random.uniform(280, 303, (columns, 1)) * (p / 1e5) ** 0.19 + random.normal(0, 0.5, p.shape)
-    q = 380.2 * np.exp(17.67 * (t - 273.15) / (t - 29.65)) / p * random.uniform(0.5, 1.1, p.shape)
-    return {"t": t, "q": q, "p": p}
-
-
-def setup(name, columns, scratch):
-    """What `fgpt verify` would be given for a kernel on so many columns."""
-    random = np.random.default_rng(0)
-    if name not in INPUTS:
-        np.savez(scratch / "inputs.npz", **atmosphere(random, columns))
-        (scratch / "fgpt.toml").write_text('entry = "kernel"\n[verify]\ninputs = "inputs.npz"\n')
-        return [ROOT / "tests" / "kernels" / f"{name}.f90"]
-    config, sizes = (EXAMPLES / name / "fgpt.toml").read_text(), [columns]
-    if name == "shallow_water":  # it has one level, so it gets as many points as 64 levels would have
-        sizes = [8 * math.isqrt(columns)] * 2
-        config = config.replace("nx = 24\nny = 16", "nx = {}\nny = {}".format(*sizes))
-    np.savez(scratch / "inputs.npz", **INPUTS[name](random, *sizes))
-    (scratch / "fgpt.toml").write_text(config)
-    return [EXAMPLES / "common", EXAMPLES / name]
+REPEATS = 5
 
 
 def seconds(executable, case):
@@ -64,9 +36,7 @@ def seconds(executable, case):
 
 def measure(name, columns, flags, environment, scratch):
     """Print the kernel's row, and tell whether it agrees."""
-    # Among so many points, some sit where the last bit decides one more trip of an iteration.
-    keywords = {"config": scratch / "fgpt.toml", "rtol": 1e-8}
-    options, _, config, settings = arguments("verify", setup(name, columns, scratch), keywords)
+    options, _, config, settings = arguments("verify", *prepared(name, columns, scratch))
     with verification(options, config, Settings(**settings)) as run:
         host = seconds(run.fortran.build(OPTIMISED), run.cases[-1])
         row, agrees = f"{name:22} {1e3 * host:9.2f}", True

@@ -13,6 +13,7 @@ Comment lines in the program may say:
   ! smooth: no          finite differences say nothing of this derivative
 """
 
+import _ctypes
 import ctypes
 import functools
 import importlib.util
@@ -23,6 +24,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,7 +69,11 @@ def compile_library(sources, flags=()):
 
 def load_routine(library, name, after=None):
     """An external routine that takes ints and arrays, with fresh static variables (the loader caches by path)."""
-    loaded = ctypes.CDLL(str(shutil.copy(library, f"{library}.{next(_serial)}")), mode=os.RTLD_LAZY)
+    ctypes.CDLL(str(library), mode=os.RTLD_LAZY)  # never unloaded, and so neither are libgfortran and libgomp
+    copy = shutil.copy(library, f"{library}.{next(_serial)}")
+    loaded = ctypes.CDLL(copy, mode=os.RTLD_LAZY)
+    os.remove(copy)
+    weakref.finalize(loaded, _ctypes.dlclose, loaded._handle).atexit = False  # a process has only so many mappings
     if after:
         getattr(loaded, after + "_")()
 

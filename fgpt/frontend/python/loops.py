@@ -194,13 +194,14 @@ def comprehension(r: Reader, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any
         raise Unsupported("a comprehension cannot have a condition", "Use a loop, or np.where.")
     r.frame.during |= {name for _, name in keys}
     try:
-        return _items(r, node.elt, node.generators)
+        items: tuple[Any, ...] | Rows = _items(r, node.elt, node.generators)
+        return items
     finally:
         r.names = {key: thing for key, thing in r.names.items() if key not in keys} | outside
         r.frame.during = during
 
 
-def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> tuple[Any, ...] | Rows:
+def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
     b = r.b
     if not loops:
         return (b.named(expressions.evaluate(r, item), "item"),)
