@@ -14,7 +14,8 @@ probe = functools.cache(Probe)  # one reference build and one JAX package for al
 
 
 def case(file, check):
-    marks = [pytest.mark.slow] if file.name.startswith("large_") else []
+    long_compile = file.stem == "wide_adaptive_quadrature" and check in ("jax", "gradient")
+    marks = [pytest.mark.slow] if file.name.startswith("large_") or long_compile else []
     return pytest.param(file, check, id=f"{file.stem}-{check}", marks=marks)
 
 

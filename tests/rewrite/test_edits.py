@@ -64,7 +64,7 @@ def test_new_argument():
 
 
 def test_new_module_variable():
-    package = Package().edit("model.py", "    rate:", "    Offset: ft.Variable(np.float64, initial=0.75)\n    rate:")
+    package = Package().edit("model.py", "rate: ft", "Offset: ft.Variable(np.float64, initial=0.75)\n    rate: ft")
     model = package.edit("soil.py", "water**2", "(water + m.soil.Offset)**2").check().Model()
     import jax
 

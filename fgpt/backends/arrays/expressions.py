@@ -183,6 +183,9 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
         code = c.call("ft.power", first, second)
     elif op == "/" and base is n.Base.REAL and _is_inverted(frame, left, right, expr.right):
         code = c.binary("/", first, c.call("ft.exact", second))
+    elif op == "*" and _has_extreme_factor(expr, left, right):
+        first, second = (c.call("ft.keep", code) if x.traced else code for code, x in ((first, left), (second, right)))
+        code = c.call("ft.keep", c.binary("*", first, second))
     else:
         if op == "*" and expr.type == n.INTEGER:  # a large factor means a hash, which counts on wrapping round
             first, second = (_wrapping(x, e) for x, e in ((first, expr.left), (second, expr.right)))
@@ -216,6 +219,14 @@ def _is_inverted(frame: Frame, dividend: Value, divisor: Value, expr: n.Expr) ->
     if divisor.constant and not divisor.axes and abs(math.frexp(constants.evaluate(expr) or 0)[0]) == 0.5:
         return False
     return frame.exact or not divisor.traced or (bool(dividend.axes) and not divisor.axes)
+
+
+def _has_extreme_factor(expr: n.Binary, left: Value, right: Value) -> bool:
+    """XLA multiplies the constants of a product first, which can overflow where Fortran's order does not."""
+    factor, known, other = (expr.left, left, right) if left.constant else (expr.right, right, left)
+    if expr.type.base is not n.Base.REAL or not known.constant or known.axes or not other.traced:
+        return False
+    return abs(math.frexp(constants.evaluate(factor) or 0)[1]) > (40 if expr.type.kind == 4 else 340)
 
 
 def _strings(expr: n.Binary, left: Value, right: Value) -> Value:

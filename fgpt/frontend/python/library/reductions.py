@@ -64,7 +64,7 @@ def reduced(
     if len(dimensions) == len(axes) and (axis is None or not name.endswith("loc")):
         call = make(name, b.fortran(value), **more)
         return b.from_fortran(call, [Axis.of(len(axes))] * call.rank)
-    call = make(name, b.fortran(value), build.integer(dimensions[-1] + 1), **more)
+    call = make(name, b.fortran(value), dim=build.integer(dimensions[-1] + 1), **more)
     found = b.from_fortran(call, [axis for k, axis in enumerate(axes) if k != dimensions[-1]])
     rest = tuple(found.rank - 1 - k for k in dimensions[:-1])
     return reduced(b, "sum" if name == "count" else name, found, rest) if rest else found

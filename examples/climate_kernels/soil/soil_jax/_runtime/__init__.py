@@ -46,6 +46,7 @@ from .jax_implicit import *
 from .jax_index import *
 from .jax_io import *
 from .jax_lanes import *
+from .jax_logarithm import *
 from .jax_loops import *
 from .jax_numeric import *
 from .jax_operation import *
@@ -55,4 +56,5 @@ from .jax_special import *
 from .jax_stop import *
 from .jax_trees import *
 from .jax_values import *
+from .jax_wary import *
 from .jax_while import *

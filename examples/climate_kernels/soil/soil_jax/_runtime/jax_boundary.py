@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from . import boundary
 from .jax_trees import is_concrete, register
+from .jax_values import is_traced
 from .records import Public
 from .variables import Record, Variable, each, is_object_array
 
@@ -48,7 +51,10 @@ class Boundary(boundary.Boundary):
     def turn(self, array: Any, ranks: tuple[int, ...]) -> Any:
         if self.layout == "fortran" and max(ranks, default=0) > 1 and is_concrete(array):
             array = np.asarray(array)  # outside jit, JAX would compile a transpose for each shape
-        return super().turn(array, ranks)
+        turn = partial(super().turn, ranks=ranks)
+        if self.layout == "fortran" and max(ranks, default=0) > 1 and is_traced(array) and array.size >= 2**14:
+            return lax.platform_dependent(array, cpu=partial(_alone, turn), default=turn)
+        return turn(array)
 
     def enter(self, array: Any, name: str, access: str, static: bool) -> Any:
         if not static:
@@ -76,6 +82,11 @@ class Boundary(boundary.Boundary):
 
     def map_lanes(self, function: Callable[[list[Any]], tuple[Any, ...]], arrays: list[Any]) -> tuple[Any, ...]:
         return jax.vmap(function)(arrays)
+
+
+def _alone(turn: Callable[[Any], Any], array: Any) -> Any:
+    """On a CPU, a transpose that XLA fuses with arithmetic is tens of times slower. It cannot fuse across a branch."""
+    return lax.cond(lax.optimization_barrier(True), turn, lambda array: jnp.zeros_like(turn(array)), array)  # type: ignore[no-untyped-call]
 
 
 def _on_device(array: Any) -> Any:

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import jax
+import numpy as np
 
 from . import entry
 from .jax_calls import call_compiled
 from .jax_stop import RUNNING, Stopped, check_stop
 from .jax_trees import Bundle
+from .jax_values import is_traced
 from .records import Model
 from .stop import FortranStop
+from .variables import Record, each, is_object_array
 
 __all__ = ["Entry"]
 
@@ -24,6 +29,7 @@ class Entry(entry.Entry):
     writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
     eager: bool = False  # it reads or writes files, so it is not jitted
+    direct: Callable[..., Any] | None = None  # start-up code in NumPy, for calls that nothing traces
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
@@ -32,6 +38,11 @@ class Entry(entry.Entry):
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self.writes_state = bool(self.writes)
         self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
+        self._on_host = self.direct and dataclasses.replace(self, function=self._run_direct, eager=True, direct=None)
+
+    def _run_direct(self, *args: Any) -> Any:
+        assert self.direct
+        return self.direct(*map(_on_host, args))
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
@@ -43,9 +54,12 @@ class Entry(entry.Entry):
                 variable = self.variables[name]
                 request = entry.is_request(variable, value)
                 arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
-        results, stop = self._compiled(model, Bundle(self.variables, arguments))
+        bundle = Bundle(self.variables, arguments)
+        plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
+        with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
+            results, stop = plain._compiled(model, bundle)
         # Outside our own jit, a plain call can raise at once, with no callback.
-        outputs, changes = check_stop(stop, self.stops, results) if self.stops else results
+        outputs, changes = check_stop(stop, self.stops, results) if stop is not None else results
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
@@ -63,7 +77,8 @@ class Entry(entry.Entry):
             }
             setattr(m, name, group._internal(**state))
         try:
-            outputs = self.run(boundary, m, arguments.values, "copy")
+            with np.errstate(all="ignore"):
+                outputs = self.run(boundary, m, arguments.values, "copy")
         except Stopped as certain:
             raise FortranStop(self.stops[certain.number - 1]) from None
         changes: dict[str, Bundle] = {}
@@ -72,4 +87,13 @@ class Entry(entry.Entry):
             variables = getattr(model, name)._variables
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
-        return (Bundle(self.variables, outputs), changes), m.stop if self.stops else None
+        return (Bundle(self.variables, outputs), changes), None if m.stop is RUNNING else m.stop
+
+
+def _on_host(value: Any) -> Any:
+    """With NumPy arrays in place of JAX ones. Records are changed in place."""
+    if isinstance(value, Record | SimpleNamespace):
+        vars(value).update({name: _on_host(part) for name, part in vars(value).items()})
+    if is_object_array(value):
+        return each(_on_host, value)
+    return np.asarray(value)[()] if isinstance(value, jax.Array) else value

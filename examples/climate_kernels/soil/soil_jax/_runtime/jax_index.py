@@ -80,6 +80,7 @@ class _Index:
         if not self.is_box:
             numbers = lax.GatherDimensionNumbers((), (0,), (0,))
             offsets = self.offsets()[..., None]
+            offsets = cast(offsets, f"u{offsets.dtype.itemsize}")  # XLA checks these faster
             return lax.gather(lax.reshape(array, [array.size]), offsets, numbers, (1,), mode="promise_in_bounds")
         block = _cut(array, *self.box())
         if any(abs(step) > 1 for step in self.steps):

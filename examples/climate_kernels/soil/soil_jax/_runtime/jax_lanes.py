@@ -57,10 +57,31 @@ def _plain(array: Any, index: Any) -> tuple[tuple[Any, ...], list[tuple[int, int
     return tuple(i if isinstance(i, slice) or any_jax(i) else np.maximum(i, 0) for i in index), cuts, axes
 
 
+def _in_runs(array: Any, index: tuple[Any, ...]) -> Any:
+    """Known subscripts such as `max(i, 1)` or `mod(i, n) + 1` are a few slices joined. None for any others."""
+    if any(isinstance(item, slice) or any_jax(item) for item in index) or not array.size:
+        return None
+    long = [place for place, item in enumerate(index) if np.ndim(item)]
+    rank = len(long)
+    for axis, place in enumerate(long):
+        shape = (1,) * (rank - index[place].ndim) + index[place].shape
+        if len(shape) != rank or shape[axis] != index[place].size or not index[place].size:
+            return None
+    lines = [np.clip(np.reshape(item, -1), 0, extent - 1) for item, extent in zip(index, array.shape, strict=False)]
+    runs = [np.split(line, np.flatnonzero(np.diff(line) != 1)[:8] + 1) for line in lines]
+    if not rank or any(len(each) > 4 for each in runs):
+        return None
+    for axis, each in enumerate(runs):
+        array = lax.concatenate([lax.slice_in_dim(array, run[0], run[-1] + 1, axis=axis) for run in each], axis)
+    return lax.squeeze(array, [place for place in range(len(index)) if place not in long])
+
+
 class safe(lanes.safe):
     def __getitem__(self, index: Any) -> Any:
         if not any_jax(self.array, *lanes.as_tuple(index)):
             return super().__getitem__(index)
+        if (joined := _in_runs(self.array, lanes.as_tuple(index))) is not None:
+            return joined
         index, cuts, axes = _plain(self.array, index)
         found = take(self.array, index)
         found = jnp.pad(found, cuts) if any(map(any, cuts)) else found

@@ -1,6 +1,7 @@
 """The elemental intrinsics whose JAX form differs, mostly to keep derivatives finite.
 
 Where a derivative would be infinite or undefined at an exact point, such as that of a square root at 0, it is 0.
+So it is outside a function's domain: Fortran often works out a NaN there, and then does not use it.
 The rules change no value, and cost nothing unless a derivative is asked for.
 """
 
@@ -15,7 +16,7 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
-from . import elementary, numeric
+from . import elementary, jax_logarithm, numeric
 from .casts import cast
 from .namespace import Function, in_double, namespace, promote
 
@@ -31,6 +32,7 @@ __all__ = [
     "cmplx",
     "hypot",
     "idiv",
+    "log",
     "nearest",
     "power",
     "sinh",
@@ -62,8 +64,9 @@ def with_slopes(function: Function, *slopes: Function | None) -> Function:
 
 
 def over(top: Any, bottom: Any) -> Any:
-    """The quotient, or 0 where the divisor is; its own derivatives are finite there too."""
-    return jnp.where(bottom == 0, 0, top / jnp.where(bottom == 0, 1, bottom))
+    """The quotient, or 0 where the divisor is 0 or NaN; its own derivatives are finite there too."""
+    usable = jnp.abs(bottom) > 0
+    return jnp.where(usable, top / jnp.where(usable, bottom, 1), 0)
 
 
 _sqrt = with_slopes(jnp.sqrt, lambda root, x: over(0.5, root))
@@ -78,12 +81,12 @@ _nearest = with_slopes(numeric.nearest, lambda *_: 1, None)
 
 def _slope_by_base(result: Any, x: Any, y: Any) -> Any:
     at_zero = jnp.where(y == 1, 1, jnp.where(y == 2, 2 * x, 0))
-    return jnp.where(x == 0, at_zero, y * over(result, x))
+    return jnp.where(x == 0, at_zero, y * over(jnp.where(jnp.isnan(result), 0, result), x))
 
 
 def _slope_by_exponent(result: Any, x: Any, y: Any) -> Any:
     defined = x != 0 if jnp.iscomplexobj(x) else x > 0
-    return jnp.where(defined, result, 0) * jnp.log(jnp.where(defined, x, 1))
+    return jnp.where(defined, result, 0) * _log(jnp.where(defined, x, 1))
 
 
 def _by_squaring(x: Any, n: Any) -> Any:
@@ -104,16 +107,27 @@ def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
 
 
 _real_power = doubled(with_slopes(jnp.power, _slope_by_base, _slope_by_exponent))
+_array_power = with_slopes(jax_logarithm.power, _slope_by_base, _slope_by_exponent)
+_array_log = with_slopes(jax_logarithm.log, lambda _, x: over(1, x))
+_other_log = with_slopes(elementary.log, lambda _, x: over(1, x))
 _traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
 
 
 def _power(a: Any, b: Any) -> Any:
     if not numeric.is_integer(b):
-        return _real_power(a, b)
+        if getattr(a, "dtype", None) != np.float64 or not isinstance(a, jax.Array):
+            return _real_power(a, b)
+        if isinstance(b, jax.Array) or np.ndim(b):
+            return _array_power(a, b)
+        return with_slopes(lambda x: jax_logarithm.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
     _, a = promote(a)
     if isinstance(b, jax.Array) or np.ndim(b):
         return _traced_power(a, b)
     return lax.integer_pow(1 / a, -int(b)) if b < 0 and jnp.iscomplexobj(a) else lax.integer_pow(a, int(b))
+
+
+def _log(x: Any) -> Any:
+    return _array_log(x) if x.ndim and x.dtype == np.float64 else _other_log(x)
 
 
 def _absolute(a: Any) -> Any:
@@ -141,6 +155,7 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
 
 
 abs = either(numeric.abs, _absolute)
+log = either(elementary.log, _log)
 idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)
