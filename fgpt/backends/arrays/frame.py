@@ -212,7 +212,7 @@ class Frame:
         """What the statements change, with slices in place of the arrays that scans have taken apart."""
         found = list(self.effects.of(tree).writes)
         for levels in self.levels:
-            found = [levels.written.get(symbol, symbol) for symbol in found]
+            found = [part for symbol in found for part in levels.written.get(symbol, (symbol,))]
         return found
 
     def is_kept(self, symbol: n.Symbol, live: frozenset[n.Symbol]) -> bool:

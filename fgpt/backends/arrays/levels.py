@@ -22,6 +22,11 @@ class Level:
     dimension: int
     offset: Linear
     slices: tuple[n.Symbol, ...]
+    revises: bool = False  # a trip changes the slices behind it too
+
+    @property
+    def changed(self) -> tuple[n.Symbol, ...]:
+        return self.slices if self.revises else self.slices[:1]
 
 
 @dataclass
@@ -29,7 +34,7 @@ class Levels:
     counter: n.Symbol
     read: list[Level] = field(default_factory=list)
     write: list[Level] = field(default_factory=list)
-    written: dict[n.Symbol, n.Symbol] = field(default_factory=dict)
+    written: dict[n.Symbol, tuple[n.Symbol, ...]] = field(default_factory=dict)
     arrays: dict[n.Symbol, dict[tuple[int, Linear], n.Symbol]] = field(default_factory=dict)
 
     def resolve(self, expr: n.Expr) -> n.Expr:
@@ -74,8 +79,8 @@ def find_levels(frame: Frame, loop: n.Do, step: int | None) -> Levels:
         reads, writes = ([key for key, write in found if write == wanted] for wanted in (False, True))
         if not writes:
             _add_reads(frame, levels, symbol, [key for key in reads if key] if facts.traced else [])
-        elif step and len(writes) == 1 and _original(frame, symbol) not in private:
-            _add_written(frame, levels, symbol, writes[0], reads, step)
+        elif step and _original(frame, symbol) not in private:
+            _add_written(frame, levels, symbol, writes, reads, step)
     return levels
 
 
@@ -93,22 +98,24 @@ def _add_written(
     frame: Frame,
     levels: Levels,
     array: n.Symbol,
-    written: tuple[int, Linear] | None,
+    writes: list[tuple[int, Linear] | None],
     reads: list[tuple[int, Linear] | None],
     step: int,
 ) -> None:
+    # The write that leads the sweep.
+    written = max(writes, key=lambda key: key[1].constant * step if key else 0)
     if written is None:
         return
     dimension, offset = written
-    gaps = [(offset - key[1]).value if key and key[0] == dimension else None for key in reads]
+    gaps = [(offset - key[1]).value if key and key[0] == dimension else None for key in (*reads, *writes)]
     if any(gap is None or gap % step or gap // step > _FURTHEST for gap in gaps):
         return
     lags = [(gap or 0) // step for gap in gaps]
     # A slice that is ahead of the sweep still has the value from before the loop.
     _add_reads(frame, levels, array, [(dimension, offset - lag * step) for lag in lags if lag < 0])
     slices = [_slice(frame, levels, array, (dimension, offset - lag * step)) for lag in range(max([0, *lags]) + 1)]
-    levels.write.append(Level(array, dimension, offset, tuple(slices)))
-    levels.written[array] = slices[0]
+    levels.write.append(Level(array, dimension, offset, tuple(slices), revises=len(writes) > 1))
+    levels.written[array] = levels.write[-1].changed
 
 
 def _slice(frame: Frame, levels: Levels, array: n.Symbol, key: tuple[int, Linear]) -> n.Symbol:

@@ -38,11 +38,12 @@ def counted(frame: Frame, loop: n.Do, span: Span) -> None:
         with frame.using(levels=(*frame.levels, levels)):
             loops.trip(frame, loop, span, may_break=False)
         for level in levels.write:
-            whole, part = frame.facts[level.array], frame.facts[level.slices[0]]
-            lanes = v.union(whole.lanes, part.lanes)
+            whole = frame.facts[level.array]
+            lanes = v.union(whole.lanes, *(frame.facts[part].lanes for part in level.changed))
             if extra := set(lanes) - set(frame.owners(level.array)) - set(whole.lanes):
                 raise v.Varies(f"the value of {level.array.name}", lanes=v.union(extra))
-            frame.conform(level.slices[0], replace(part, lanes=lanes))
+            for part in level.changed:
+                frame.conform(part, replace(frame.facts[part], lanes=lanes))
             frame.facts[level.array] = replace(whole, lanes=lanes)
 
     steps = span.steps(frame)
@@ -52,12 +53,16 @@ def counted(frame: Frame, loop: n.Do, span: Span) -> None:
         suite = (c.Line(v.cast(c.name(counter), loop.var.type), (c.name(counter),)), *suite)
     name = frame.fresh(f"over_{counter}", ("body", id(loop)))
     slices = [frame.name(symbol) for level in (*levels.read, *levels.write) for symbol in level.slices]
-    carry.define(name, [counter], slices, suite, [], [c.name(frame.name(s)) for s in levels.written.values()])
+    changed = [c.name(frame.name(symbol)) for level in levels.write for symbol in level.changed]
+    carry.define(name, [counter], slices, suite, [], changed)
     read, write = (
         c.listed([_level(frame, x) for x in part], "[", "]") if part else None for part in (levels.read, levels.write)
     )
     values = [c.group(carry.values())] if carry.values() else []
-    carry.call(c.call("ft.scan", c.name(name), steps, *values, read=read, write=write), list(levels.written))
+    flag = loop.running.symbol if isinstance(loop.running, n.Var) else None
+    running = c.text(carry.symbols.index(flag)) if flag and flag in carry.symbols else None
+    code = c.call("ft.scan", c.name(name), steps, *values, read=read, write=write, running=running)
+    carry.call(code, list(levels.written))
 
 
 def _level(frame: Frame, level: Level) -> c.Code:
@@ -70,6 +75,7 @@ def _level(frame: Frame, level: Level) -> c.Code:
         offset,
         axis=c.text(axis) if axis else None,
         behind=c.text(behind) if behind else None,
+        revises=c.text(True) if level.revises else None,
     )
 
 

@@ -18,6 +18,7 @@ from fgpt.ir.analysis.affine import Linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.counters import count_by_subscript
 from fgpt.ir.passes.lower import Lowered
 from fgpt.ir.passes.scalarise import scalarise
 from fgpt.ir.walk import bodies, find, header, statements
@@ -131,6 +132,7 @@ class Unit:
             body = scalarise(stmt, scope, self.effects)
             if body == (stmt,):
                 return None
+            body = tuple(map(count_by_subscript, body))
             self._adopt(frame, stmt, "elements", (body, scope.added))
             old = {id(inner) for inner in statements([stmt])}
             for inner in statements(body):

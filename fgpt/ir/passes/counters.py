@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -11,10 +12,12 @@ from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow, Liveness
 from fgpt.ir.walk import (
     bodies,
+    find,
     map_bodies,
     map_children,
     map_expressions,
     map_statements,
+    rewrite,
     statements,
     substitute,
     symbols,
@@ -87,6 +90,41 @@ def _with_final_value(loop: n.Do, update: n.Assign, scope: build.Scope) -> list[
     final = build.convert(build.add(loop.start, build.multiply(count, loop.step)), loop.var.type)
     body = (replace(loop, body=map_statements(loop.body, leave)), replace(update, value=final))
     return [n.Block(body, name=block, pos=loop.pos)]
+
+
+def count_by_subscript(stmt: n.Stmt) -> n.Stmt:
+    """For the loop of an array statement on `a(top:n)`: count from `top` to `n`, not from 1.
+
+    The array's bounds then limit the counter, even where `top` is not known.
+    """
+    if not isinstance(stmt, n.Do) or stmt.name:
+        return stmt
+    stmt = replace(stmt, body=tuple(map(count_by_subscript, stmt.body)))
+    counter = stmt.var.symbol
+    subscripts = [s for index in find(stmt.body, n.Index) for s in index.subscripts if _is_point(s)]
+    offsets = [parts[1] for s in subscripts if (parts := linear(s, False).split(counter)) and parts[0] == 1]
+    varying = [offset for offset in offsets if offset.value is None and offset.symbols() <= symbols(stmt.stop).keys()]
+    if not varying:
+        return stmt
+    offset = max(varying, key=offsets.count)
+    start, stop = ((linear(end, False) + offset).expr(stmt.var.type) for end in (stmt.start, stmt.stop))
+    if any(find(stop, n.Index)) or symbols(stop).keys() & offset.symbols():
+        return stmt  # with both ends moving, it may be a short row of a very long array
+
+    def tidy(node: n.Node) -> n.Node:
+        if not isinstance(node, n.Index):
+            return node
+        tidied = (
+            linear(s, False).expr(s.type) if _is_point(s) and counter in symbols(s) else s for s in node.subscripts
+        )
+        return replace(node, subscripts=tuple(tidied))
+
+    place = n.Paren((linear(stmt.var) - offset).expr(stmt.var.type))
+    return replace(stmt, start=start, stop=stop, body=rewrite(substitute(stmt.body, {counter: place}), tidy))
+
+
+def _is_point(subscript: n.Expr | n.Range) -> TypeGuard[n.Expr]:
+    return isinstance(subscript, n.Expr) and not subscript.rank
 
 
 def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:

@@ -64,7 +64,7 @@ class _Scalariser:
         if listed:
             self._list(target, value)
             return
-        target = self._prepare(target, set())
+        target = self._prepare(target, {symbol})
         self._loops(
             self._shape(target),
             lambda at: replace(stmt, target=self._element(target, at), value=self._element(value, at)),

@@ -71,25 +71,31 @@ def soil_step(
     rhs = ft.at(rhs)[m.soil_grid.nlev - 1].set(rhs[m.soil_grid.nlev - 1] - drainage)
     # Darcy's law between layers, linearised in the change of water content
 
-    def over_k_(k, rhs, diagonal, theta_k, theta_kp1, z_kp1, z_k, psi_k, psi_kp1, dpsi_k, dpsi_kp1, upper_k, lower_kp1):
+    def over_k_(
+        k, theta_k, theta_kp1, z_kp1, z_k, psi_k, psi_kp1, dpsi_k, dpsi_kp1, rhs_kp1, rhs_k, diagonal_kp1, diagonal_k,
+        upper_k, lower_kp1,
+    ):
         hk = soil_hydraulics.conductivity(m, 0.5 * (theta_k + theta_kp1))
         conductance = hk / ft.exact(z_kp1 - z_k)
         flux = hk + conductance * (psi_k - psi_kp1)
-        rhs = ft.safe_at(rhs)[k - 1].set(ft.safe(rhs)[k - 1] - flux)
-        diagonal = ft.safe_at(diagonal)[k - 1].set(ft.safe(diagonal)[k - 1] + conductance * dpsi_k)
+        rhs_k = rhs_k - flux
+        diagonal_k = diagonal_k + conductance * dpsi_k
         upper_k = -(conductance * dpsi_kp1)
-        rhs = ft.safe_at(rhs)[k].set(ft.safe(rhs)[k] + flux)
-        diagonal = ft.safe_at(diagonal)[k].set(ft.safe(diagonal)[k] + conductance * dpsi_kp1)
+        rhs_kp1 = rhs_kp1 + flux
+        diagonal_kp1 = diagonal_kp1 + conductance * dpsi_kp1
         lower_kp1 = -(conductance * dpsi_k)
-        return rhs, diagonal, upper_k, lower_kp1
+        return rhs_kp1, rhs_k, diagonal_kp1, diagonal_k, upper_k, lower_kp1
 
     rhs, diagonal, upper, lower = ft.scan(
-        over_k_, range(1, m.soil_grid.nlev), (rhs, diagonal),
+        over_k_, range(1, m.soil_grid.nlev),
         read=[
             ft.Level(theta, -1), ft.Level(theta, 0), ft.Level(m.soil_grid.z, 0), ft.Level(m.soil_grid.z, -1),
             ft.Level(psi, -1), ft.Level(psi, 0), ft.Level(dpsi, -1), ft.Level(dpsi, 0)
         ],
-        write=[ft.Level(upper, -1), ft.Level(lower, 0)]
+        write=[
+            ft.Level(rhs, 0, behind=1, revises=True), ft.Level(diagonal, 0, behind=1, revises=True),
+            ft.Level(upper, -1), ft.Level(lower, 0)
+        ]
     )
     change = tridiagonal.solve_columns(ncol, m.soil_grid.nlev, lower, diagonal, upper, rhs, change)
     theta = theta + change

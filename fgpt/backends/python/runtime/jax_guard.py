@@ -83,6 +83,8 @@ def _divide(dividend: Any, divisor: Any) -> Any:
 class _Division(Operation):
     """Of two arrays of one shape. The barriers hide that the divisor is a broadcast, and go before XLA fuses."""
 
+    elementwise = True
+
     def compute(self, *args: Any) -> Values:
         return [keep(lax.div(keep(args[0]), keep(args[1])))]
 

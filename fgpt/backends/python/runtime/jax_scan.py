@@ -19,6 +19,7 @@ from jax import lax
 from jax.extend.core import mapped_aval
 
 from .jax_carry import Carry, inside
+from .jax_cells import SHORT
 from .jax_index import at
 from .jax_operation import (
     Body,
@@ -37,12 +38,14 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_straighten import straightened
 from .jax_values import as_array, cast, conform, per_device, select, total_bytes
 from .jax_while import Trips, repeat
 
 __all__ = ["Level", "scan"]
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
+UNROLLED = 2000  # the most operations that a short loop is unrolled to
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,28 @@ class Level:
     offset: int
     axis: int = 0
     behind: int = 0
+    revises: bool = False  # the body returns new values for the slices behind too
 
 
 def scan(
-    body: Function, steps: range, carry: Values = (), read: Sequence[Level] = (), write: Sequence[Level] = ()
+    body: Function,
+    steps: range,
+    carry: Values = (),
+    read: Sequence[Level] = (),
+    write: Sequence[Level] = (),
+    running: int | None = None,
 ) -> tuple[Any, ...]:
     """Run `*carry, *new_slices = body(k, *carry, *read_slices, *written_slices)` for each k in `steps`.
 
     Returns the carry and the written arrays. A position outside an array reads some finite value and is not written.
+    `carry[running]` tells which points are still in the loop. Once none is, the other trips may be skipped.
     """
     if not steps:
         return (*carry, *(level.array for level in write))
     if any(level.array is None for level in (*read, *write)):
         return _without_absent(body, steps, carry, read, write)
+    if any(level.revises for level in write):
+        return _revising(body, steps, carry, read, write)
     carried = Carry(carry)
     count = len(carried.arrays)
     counter = np.int32 if all(-(2**31) <= k < 2**31 for k in (steps[0], steps[-1])) else np.int64
@@ -80,7 +92,8 @@ def scan(
         return _Path(positions, level.axis % array.ndim, level.behind), array
 
     with inside():
-        results = _run(step, len(steps), carried.arrays, list(map(route, read)), list(map(route, write)))
+        flag = running and sum(carried.given[:running])
+        results = _run(step, len(steps), carried.arrays, list(map(route, read)), list(map(route, write)), flag)
     return (*carried.unpack(results[:count]), *results[count:])
 
 
@@ -90,10 +103,37 @@ def _without_absent(
     """The slices of an absent or unallocated array are None."""
     slices = tuple(level.array is not None for level in (*read, *write) for _ in range(1 + level.behind))
     inputs = (True,) * len(carry) + slices
-    outputs = (True,) * len(carry) + present([level.array for level in write])
+    changed = [level.array is not None for level in write for _ in range(1 + level.behind * level.revises)]
+    returned, outputs = ((True,) * len(carry) + tuple(x) for x in (changed, present([x.array for x in write])))
     read, write = ([level for level in levels if level.array is not None] for levels in (read, write))
-    results = scan(lambda k, *values: chosen(body(k, *spread(inputs, values)), outputs), steps, carry, read, write)
+    results = scan(lambda k, *values: chosen(body(k, *spread(inputs, values)), returned), steps, carry, read, write)
     return tuple(spread(outputs, results))
+
+
+def _revising(body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level]) -> Any:
+    """The slices that later trips still change are carried, and each is written once, when the sweep leaves it."""
+    place = next(place for place, level in enumerate(write) if level.revises)
+    level, before = write[place], write[:place]
+    array, depth = as_array(level.array), level.behind
+    path = _Path(range(steps.start + int(level.offset), 2**62 * steps.step, steps.step), level.axis % array.ndim)
+    taken = len(read) + sum(1 + other.behind for other in before)
+    given = len(carry) + sum(1 + other.behind * other.revises for other in before)
+
+    def step(k: Any, *values: Any) -> Values:
+        window, own, (ahead,), slices, _, rest = _pieces(values, depth, len(carry), 1, taken, 1)
+        first, changed, last = _pieces(body(k, *own, *slices, ahead, *window, *rest), given, 1 + depth)
+        return [*changed[:-1], *first, changed[-1], *last]
+
+    window = [path.load(array, -lag) for lag in range(1, 1 + depth)]
+    leaving = Level(array, level.offset - depth * steps.step, level.axis)
+    arriving = Level(array, level.offset, level.axis)
+    results = scan(step, steps, [*window, *carry], [arriving, *read], [*before, leaving, *write[place + 1 :]])
+    window, results = results[:depth], list(results[depth:])
+    for lag, value in enumerate(window, 1):
+        if (position := _nth(path.positions, len(steps) - lag)) in range(array.shape[path.axis]):
+            index = (slice(None),) * path.axis + (position,)
+            results[len(carry) + place] = at(results[len(carry) + place])[index].set(value)
+    return tuple(results)
 
 
 def _nth(positions: range, trip: Any) -> Any:
@@ -149,7 +189,9 @@ class _Path:
 Route = tuple[_Path, Any]
 
 
-def _run(step: Function, trips: int, carry: Values, read: Sequence[Route], write: Sequence[Route]) -> Values:
+def _run(
+    step: Function, trips: int, carry: Values, read: Sequence[Route], write: Sequence[Route], running: int | None = None
+) -> Values:
     """`scan` on arrays only, with the number of the trip in place of k."""
     carry = [per_device(value) for value in carry]
     read, write = ([(path, per_device(array)) for path, array in routes] for routes in (read, write))
@@ -163,7 +205,7 @@ def _run(step: Function, trips: int, carry: Values, read: Sequence[Route], write
         return [per_device(value) for value in (*results[: len(carry)], *new)]
 
     body, captured = trace(conformed, np.int64(0), *carry, *slices)
-    loop = _Scan(body, trips, len(carry), [path for path, _ in read], [path for path, _ in write])
+    loop = _Scan(body, trips, len(carry), [path for path, _ in read], [path for path, _ in write], running)
     return loop(*captured, *carry, *(array for _, array in (*read, *write)))
 
 
@@ -180,9 +222,11 @@ def _routes(paths: Sequence[_Path], arrays: Values) -> list[Route]:
 class _Scan(Operation):
     """From what the body closed over, the carry, the read and the written arrays, to the carry and the written."""
 
-    def __init__(self, body: Body, trips: int, carries: int, read: list[_Path], write: list[_Path]) -> None:
+    def __init__(
+        self, body: Body, trips: int, carries: int, read: list[_Path], write: list[_Path], running: int | None
+    ) -> None:
         self.body, self.trips, self.carries, self.read, self.write = body, trips, carries, read, write
-        self.effects = body.jaxpr.effects
+        self.running, self.effects = running, body.jaxpr.effects
         self.captured = len(body.jaxpr.invars) - 1 - carries - sum(1 + path.behind for path in (*read, *write))
 
     def split(self, args: Values) -> list[Any]:
@@ -199,16 +243,36 @@ class _Scan(Operation):
         return [*carry, *targets]
 
     def compute(self, *args: Any) -> Values:
-        return self._loop(args, lambda step, state: lax.while_loop(lambda now: now[0], lambda now: step(*now), state))
+        def goes_on(now: Values) -> Any:
+            return now[0] if self.running is None else now[0] & jnp.any(now[2 + self.running])
 
-    def _loop(self, args: Values, run: Any) -> Values:
+        def run(step: Function, state: Values) -> Any:
+            return lax.while_loop(goes_on, lambda now: step(*now), state)
+
+        return self._loop(args, run, straightened(self.body))
+
+    @property
+    def unrolled(self) -> Function | None:
+        def run(step: Function, state: Values) -> Values:
+            for trip in range(self.trips):
+                state = step(True, np.int64(trip), *state[2:])
+            return state
+
+        short = self.trips <= SHORT and self.trips * self.body.size <= UNROLLED
+        return (lambda *args: self._loop(args, run, self.body)) if short else None
+
+    @property
+    def size(self) -> float:
+        return self.body.size * self.trips if self.unrolled else np.inf
+
+    def _loop(self, args: Values, run: Any, body: Function) -> Values:
         captured, carry, sources, targets = self.split(args)
         depths = [1 + path.behind for path in self.write]
 
         def step(_: Any, trip: Any, *state: Any) -> Values:
             carry, arrays, window = _pieces(state, self.carries, len(targets))
             read = [path.load(array, trip) for path, array in zip(self.read, sources, strict=True)]
-            carry, new = _pieces(self.body(*captured, trip, *carry, *read, *window), self.carries)
+            carry, new = _pieces(body(*captured, trip, *carry, *read, *window), self.carries)
             updated, ahead = [], []
             for path, array, value, slices in zip(self.write, arrays, new, _pieces(window, *depths), strict=False):
                 value = path.if_inside(array, trip, value, slices[0])
@@ -226,7 +290,8 @@ class _Scan(Operation):
         body, inputs, outputs = self.body.pruned(used, feeds, tuple(i == self.captured for i in range(len(feeds))))
         captured, _, carry, read, _ = _pieces(inputs, self.captured, 1, self.carries, len(self.read))
         write = outputs[self.carries :]
-        smaller = _Scan(body, self.trips, sum(carry), chosen(self.read, read), chosen(self.write, write))
+        running = sum(carry[: self.running]) if self.running is not None and carry[self.running] else None
+        smaller = _Scan(body, self.trips, sum(carry), chosen(self.read, read), chosen(self.write, write), running)
         return smaller, (*captured, *carry, *read, *write), outputs
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
@@ -243,6 +308,7 @@ class _Scan(Operation):
                 [replace(path, axis=path.axis + flag) for path, flag in zip(self.read, read, strict=True)], sources
             ),
             _routes([replace(path, axis=path.axis + 1) for path in self.write], targets),
+            self.running,
         )
         return results, (True,) * len(results)
 
@@ -250,7 +316,7 @@ class _Scan(Operation):
         captured, carry, sources, targets = self.split(args)
         if self.trips * total_bytes(carry) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
             trips = Trips(self.trips)
-            return push_forward(lambda *a: self._loop(a, partial(repeat, trips=trips)), args, tangents)
+            return push_forward(lambda *a: self._loop(a, partial(repeat, trips=trips), self.body), args, tangents)
 
         def recording(trip: Any, *values: Any) -> Values:
             return [*self.body(*captured, trip, *values[: len(values) - len(carry)]), *values[: len(carry)]]

@@ -38,6 +38,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_straighten import straightened
 from .jax_values import as_array, per_device, select, total_bytes
 
 __all__: list[str] = []
@@ -82,12 +83,17 @@ class _Loop(Operation):
         self.captured = len(body.jaxpr.invars) - len(body.jaxpr.outvars)
         self._batched: dict[tuple[int, Flags], tuple[_Loop, Flags]] = {}
 
+    @property
+    def size(self) -> float:
+        return np.inf
+
     def split(self, args: Values) -> tuple[Values, Values]:
         return args[: self.captured], args[self.captured :]
 
     def compute(self, *args: Any) -> Values:
         captured, state = self.split(args)
-        return lax.while_loop(lambda now: jnp.any(now[0]), lambda now: list(self.body(*captured, *now)), list(state))
+        body = straightened(self.body)
+        return lax.while_loop(lambda now: jnp.any(now[0]), lambda now: list(body(*captured, *now)), list(state))
 
     def types(self, *args: Any) -> Values:
         return self.split(args)[1]

@@ -40,6 +40,7 @@ from .views import *
 from .jax_boundary import *
 from .jax_calls import *
 from .jax_carry import *
+from .jax_cells import *
 from .jax_entry import *
 from .jax_guard import *
 from .jax_implicit import *
@@ -54,6 +55,7 @@ from .jax_reductions import *
 from .jax_scan import *
 from .jax_special import *
 from .jax_stop import *
+from .jax_straighten import *
 from .jax_trees import *
 from .jax_values import *
 from .jax_wary import *

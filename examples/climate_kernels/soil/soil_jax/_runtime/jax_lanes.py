@@ -10,8 +10,9 @@ import numpy as np
 from jax import lax
 
 from . import lanes, views
+from .jax_cells import SHORT
 from .jax_index import at, take
-from .jax_values import any_jax, as_array
+from .jax_values import any_jax, as_array, select
 
 __all__ = ["safe", "safe_at", "unview", "view", "widen", "zeros"]
 
@@ -76,10 +77,29 @@ def _in_runs(array: Any, index: tuple[Any, ...]) -> Any:
     return lax.squeeze(array, [place for place in range(len(index)) if place not in long])
 
 
+def _choices(array: Any, index: tuple[Any, ...]) -> list[tuple[Any, tuple[Any, ...]]]:
+    """If each point chooses its own place along one short axis, and the other subscripts are slices in effect:
+    for each place, the points that choose it and its index. A few selections cost far less than a scatter."""
+    traced = [place for place, item in enumerate(index) if any_jax(item) and item.ndim]
+    if len(traced) != 1 or not 0 < array.shape[place := traced[0]] <= SHORT:
+        return []
+    indices = [(*index[:place], choice, *index[place + 1 :]) for choice in range(array.shape[place])]
+    shape = np.broadcast_shapes(*map(np.shape, indices[0]))
+    if not shape or shape != np.broadcast_shapes(shape, index[place].shape) or not _as_slices(array, indices[0]):
+        return []
+    chosen = jnp.clip(index[place], 0, len(indices) - 1)
+    return [(chosen == choice, each) for choice, each in enumerate(indices)]
+
+
 class safe(lanes.safe):
     def __getitem__(self, index: Any) -> Any:
         if not any_jax(self.array, *lanes.as_tuple(index)):
             return super().__getitem__(index)
+        if choices := _choices(self.array, lanes.as_tuple(index)):
+            found = self[choices[0][1]]
+            for points, each in choices[1:]:
+                found = select(points, self[each], found)
+            return found
         if (joined := _in_runs(self.array, lanes.as_tuple(index))) is not None:
             return joined
         index, cuts, axes = _plain(self.array, index)
@@ -92,6 +112,11 @@ class safe_at(lanes.safe_at):
     """Gives a changed copy."""
 
     def set(self, value: Any, where: Any = None) -> Any:
+        if choices := _choices(self.array, lanes.as_tuple(self.index)):
+            array = self.array
+            for points, each in choices:
+                array = safe_at(array, each).set(value, points if where is None else points & where)
+            return array
         index, cuts, axes = _plain(self.array, self.index)
 
         def fit(item: Any) -> Any:

@@ -26,6 +26,17 @@ class Operation:
     """A function of arrays that JAX treats as one step. Tangents and cotangents that are zero are None."""
 
     effects: Any = core.no_effects
+    elementwise = False  # it can be applied to any part of its arrays
+
+    @property
+    def unrolled(self) -> Function | None:
+        """For a loop that is short enough: the same function with no loop."""
+        return None
+
+    @property
+    def size(self) -> float:
+        """How many operations it stands for: infinitely many if it stays a loop."""
+        return 1
 
     def __call__(self, *args: Any) -> Values:
         return _primitive.bind(*args, operation=self)  # type: ignore[no-any-return]
@@ -98,6 +109,11 @@ class Body:
 
     def __call__(self, *args: Any) -> Values:
         return jax.core.eval_jaxpr(self.jaxpr, self.constants, *args)
+
+    @cached_property
+    def size(self) -> float:
+        """Roughly how many operations it has, once its short loops are unrolled."""
+        return sum(eqn.params["operation"].size if eqn.primitive is _primitive else 1 for eqn in self.jaxpr.eqns)
 
     def pruned(self, used: Flags, feeds: Sequence[int], always: Flags) -> tuple[Body, Flags, Flags]:
         """A loop's body without what the `used` results do not need, and the arguments and results that it keeps.

@@ -1,0 +1,178 @@
+"""Rewrites a traced function as it is compiled: short loops are unrolled, and small arrays are taken apart.
+
+Derivatives are taken before this, so they start from the compact form.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from . import jax_cells as cells
+from .jax_cells import Cells, whole
+from .jax_operation import Body, TwoForms, Values, trace
+
+__all__: list[str] = []
+
+_OLDEST = 24  # a long formula on whole arrays is better compiled once than for each cell
+_SPARE = 8000  # operations that one function may grow by
+
+_WORDS = """abs add add_any and clamp convert_element_type copy div eq exp ge gt integer_pow is_finite le lt max min mul
+ne neg not optimization_barrier or select_n sign sqrt square stop_gradient sub xor"""
+_ELEMENTWISE = frozenset(_WORDS.split())
+_REDUCTIONS = {
+    "reduce_sum": lax.add,
+    "reduce_max": lax.max,
+    "reduce_min": lax.min,
+    "reduce_and": lax.bitwise_and,
+    "reduce_or": lax.bitwise_or,
+}
+# Enough to follow the counter of an unrolled loop into its subscripts.
+_ON_COUNTERS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "eq", "ne")},
+    "and": operator.and_,
+    "or": operator.or_,
+    "max": max,
+    "min": min,
+    "clamp": lambda low, value, high: min(max(value, low), high),
+    "select_n": lambda which, *cases: cases[which],
+    "convert_element_type": lambda value: value,
+}
+
+
+def straightened(body: Body) -> Callable[..., Values]:
+    """A function with the values of `body`, which cannot be differentiated."""
+    if not _gains(body.jaxpr):
+        return body
+
+    def run(*args: Any) -> Values:
+        flat, captured = trace(lambda: [whole(x) for x in _Interpreter().run(body.jaxpr, body.constants, args)])
+        used = partial_eval.dce_jaxpr(flat.jaxpr, [True] * len(flat.jaxpr.outvars), True)[0]
+        return jax.core.eval_jaxpr(used, (), *captured)
+
+    return run
+
+
+def _read(known: dict[Any, Any], atoms: Values) -> Values:
+    return [atom.val if isinstance(atom, core.Literal) else known[atom] for atom in atoms]
+
+
+def call_straightened(function: Callable[[], Any]) -> Any:
+    """`function()`, for one that returns a pytree of arrays."""
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)()
+    names = closed.jaxpr.debug_info.with_unknown_names()
+    body = Body(closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars, debug_info=names))
+    if (values := straightened(body)) is not body:
+        values = TwoForms(values, body, closed.out_avals, closed.effects)
+    return jax.tree.unflatten(jax.tree.structure(shapes), values(*closed.consts))
+
+
+def _gains(jaxpr: core.Jaxpr) -> bool:
+    return any(
+        (eqn.primitive.name == "dynamic_update_slice" and cells.fills_cells(*map(_shape, eqn.invars[1::-1])))
+        or (eqn.primitive.name == "fortran" and eqn.params["operation"].unrolled)
+        for eqn in jaxpr.eqns
+    )
+
+
+def _shape(variable: Any) -> cells.Shape:
+    return tuple(variable.aval.shape)
+
+
+def _is_counter(value: Any) -> bool:
+    return not isinstance(value, jax.Array | Cells) and not np.ndim(value) and np.asarray(value).dtype.kind in "bi"
+
+
+class _Interpreter:
+    def __init__(self) -> None:
+        self.spare = _SPARE
+
+    def run(self, jaxpr: core.Jaxpr, constants: Values, args: Values) -> Values:
+        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *args], strict=True))
+        for eqn in jaxpr.eqns:
+            values = _read(known, eqn.invars)
+            results = self._inlined(eqn, values)
+            if results is None and len(eqn.outvars) == 1 and (result := self._simplified(eqn, values)) is not None:
+                results = [result]
+            known.update(zip(eqn.outvars, _as_it_is(jaxpr, eqn, values) if results is None else results, strict=True))
+        return _read(known, jaxpr.outvars)
+
+    def _inlined(self, eqn: Any, values: Values) -> Values | None:
+        name = eqn.primitive.name
+        if name == "fortran" and (unrolled := eqn.params["operation"].unrolled) and self.spare > 0:
+            closed = jax.make_jaxpr(unrolled)(*(atom.aval for atom in eqn.invars))
+            self.spare -= len(closed.jaxpr.eqns)
+        elif name == "fortran" and eqn.params["operation"].elementwise:
+            closed = jax.make_jaxpr(eqn.params["operation"].compute)(*(atom.aval for atom in eqn.invars))
+        elif name in ("jit", "custom_jvp_call"):
+            closed = eqn.params["jaxpr" if name == "jit" else "call_jaxpr"]
+        else:
+            return None
+        return self.run(closed.jaxpr, closed.consts, values)
+
+    def _is_apart(self, value: Any) -> bool:
+        return isinstance(value, Cells) and value.age < _OLDEST and self.spare > 0
+
+    def _simplified(self, eqn: Any, values: Values) -> Any:
+        name, result = eqn.primitive.name, eqn.outvars[0].aval
+        if name in _ON_COUNTERS and result.dtype.kind in "bi" and all(map(_is_counter, values)):
+            return np.asarray(_ON_COUNTERS[name](*map(int, values))).astype(result.dtype)
+        if name in _ELEMENTWISE:
+            if not any(map(self._is_apart, values)) or not cells.divides(result.shape):
+                return None
+            self.spare -= np.prod(cells.grid(result.shape))
+            function = partial(eqn.primitive.bind, **eqn.params)
+            single = (lambda *parts: function(*parts)[0]) if eqn.primitive.multiple_results else function
+            return cells.elementwise(single, values, result.shape)
+        if name == "dynamic_update_slice":
+            array, block, *starts = values
+            corner = _corner(starts, block.shape, array.shape)
+            return None if corner is None else cells.updated(array, block, corner)
+        if name == "concatenate" and all(cells.fills_cells(np.shape(part), result.shape) for part in values):
+            return cells.stacked(values, result.shape, eqn.params["dimension"])
+        if name == "stack" and cells.divides(result.shape) and len(values) <= cells.SHORT:
+            axis = eqn.params["axis"]
+            return cells.stacked([lax.expand_dims(whole(part), [axis]) for part in values], result.shape, axis)
+        return _rearranged(eqn, *values) if values and isinstance(values[0], Cells) else None
+
+
+def _rearranged(eqn: Any, array: Cells, *rest: Any) -> Any:
+    name, params = eqn.primitive.name, eqn.params
+    if name == "dynamic_slice" or (name == "slice" and set(params["strides"] or [1]) == {1}):
+        size = _shape(eqn.outvars[0])
+        corner = _corner(rest or params["start_indices"], size, array.shape)
+        return None if corner is None else cells.cut(array, corner, size)
+    if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
+        shape = _shape(eqn.outvars[0])
+        alike = [n for n in shape if n != 1] == [n for n in array.shape if n != 1]
+        return cells.reshaped(array, shape) if alike else None
+    if name == "transpose":
+        return cells.transposed(array, params["permutation"])
+    if name == "broadcast_in_dim" and cells.divides(params["shape"]):
+        axes = params["broadcast_dimensions"]
+        return cells.widened(array, params["shape"], axes) if list(axes) == sorted(axes) else None
+    if name in _REDUCTIONS and all(array.shape[axis] <= cells.SHORT for axis in params["axes"]):
+        return cells.reduced(array, _REDUCTIONS[name], tuple(params["axes"]))
+    return None
+
+
+def _corner(starts: Values, size: cells.Shape, shape: cells.Shape) -> list[int] | None:
+    """Where a block of whole cells lies, if that is known. As in XLA, it is moved to fit."""
+    if not cells.fills_cells(size, shape) or not all(map(_is_counter, starts)):
+        return None
+    return [min(max(int(start), 0), extent - n) for start, n, extent in zip(starts, size, shape, strict=True)]
+
+
+def _as_it_is(jaxpr: core.Jaxpr, eqn: Any, values: Values) -> Values:
+    given = {atom: whole(v) for atom, v in zip(eqn.invars, values, strict=True) if not isinstance(atom, core.Literal)}
+    names = jaxpr.debug_info.with_unknown_names()
+    single = jaxpr.replace(constvars=[], invars=list(given), outvars=eqn.outvars, eqns=[eqn], debug_info=names)
+    return jax.core.eval_jaxpr(single, (), *given.values())
