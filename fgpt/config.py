@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -241,6 +241,8 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
     targets = tuple(dict.fromkeys(values.pop("", ())))
     pairs = (item.split("=", 1) for item in values.pop("replace", ()))
     options = Options(**values, replace={name.lower(): function for name, function in pairs})
+    if options.reads_package and not given.keys() & {"ignore", "stop"}:
+        options = replace(options, ignore=(), stop=())  # the file's were applied when the package was made
     if not options.sources:
         raise refuse(NOWHERE, "no sources", f"Name Fortran files or folders, or set `sources` in {FILE_NAME}.")
     return options, targets or (("numpy", "jax") if command == "bench" else TARGETS[:1])

@@ -30,6 +30,9 @@ class Options:
     resident: bool = False  # GPU Fortran: arrays may stay on the device between calls
     wrt: tuple[str, ...] = ()
     of: tuple[str, ...] = ()
-    checkpoint: tuple[
-        str, ...
-    ] = ()  # Tapenade: time loops to checkpoint, as NAME or FILE:LINE, then perhaps =SNAPSHOTS
+    checkpoint: tuple[str, ...] = ()  # Tapenade's time loops, as NAME or FILE:LINE, then perhaps =SNAPSHOTS
+
+    @property
+    def reads_package(self) -> bool:
+        """Whether a generated package is among the sources."""
+        return any((source / "_runtime").is_dir() and (source / "model.py").is_file() for source in self.sources)

@@ -9,7 +9,6 @@ from pathlib import Path
 from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import FILE_NAME, Config
-from fgpt.frontend.python import is_package
 from fgpt.frontend.reuse import Output, reused
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
@@ -37,7 +36,7 @@ def translate(options: Options, target: str, folder: Path, check: bool = False, 
         return Output(files, program.files)
 
     def work() -> Generated:
-        if is_package(options):
+        if options.reads_package:
             from fgpt.frontend.python.load import read
 
             source = read(options, target)

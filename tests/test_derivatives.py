@@ -107,12 +107,13 @@ def test_a_loop_that_outruns_its_bound_is_named():
     assert gradient_of_sum(COUNTING.format("!$fgpt max_iterations(99)"), max_iterations=50)(x)[1] == 99 * N
 
 
-def test_an_implicit_bisection_has_the_derivative_of_its_root():
-    body = """
+@pytest.mark.parametrize(("directive", "option"), [("!$fgpt implicit", ()), ("", ("probe",))])
+def test_an_implicit_bisection_has_the_derivative_of_its_root(directive, option):
+    body = f"""
         do i = 1, n
           s = -9
           t = 9
-          !$fgpt implicit
+          {directive}
           do while (t - s > 1d-12)
             u = (s + t)/2
             if (u**3 + u > x(i)) then
@@ -124,7 +125,7 @@ def test_an_implicit_bisection_has_the_derivative_of_its_root():
           y(i) = u
         end do"""
     root = Probe(routine(body)).expected(SMOOTH[0])[0]
-    assert_close("gradient", gradient_of_sum(body)(SMOOTH[0]), 1 / (3 * root**2 + 1), 1e-9)
+    assert_close("gradient", gradient_of_sum(body, implicit=option)(SMOOTH[0]), 1 / (3 * root**2 + 1), 1e-9)
 
 
 def test_by_module_variables_components_and_tunable_parameters():

@@ -111,4 +111,7 @@ def describe(error: Exception) -> str:
         return str(replace(error.problems[0], hint="")).removeprefix("fgpt: error: ")
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent.name.startswith("_fgpt_")]
     place = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {str(error).strip()[:600]}{place}"
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    if "calling callback: Traceback" in text:  # JAX puts its whole stack before what the generated code raised
+        text = text.splitlines()[-1]
+    return text[:600] + place

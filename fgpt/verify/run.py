@@ -14,7 +14,6 @@ from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import PYTHON_TARGETS, Config
 from fgpt.frontend.load import load
-from fgpt.frontend.python import is_package
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.options import Options
@@ -39,7 +38,7 @@ Files = Mapping[str, str | bytes]
 def verify(options: Options, targets: Sequence[str], config: Config, settings: Settings) -> Report:
     from fgpt.verify.rewritten import Rewritten  # which builds on this file
 
-    with verification(options, config, settings, Rewritten if is_package(options) else None) as run:
+    with verification(options, config, settings, Rewritten if options.reads_package else None) as run:
         report = run.check(targets)
     write_reports(report, settings.junit, settings.json, settings.html)
     return report

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from oracle import check
 
+import fgpt
+
 CASES = sorted(Path(__file__).with_name("cases").glob("*.f90"))
 
 
@@ -17,3 +19,9 @@ def test_values(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
 def test_derivatives(case):
     check(case, "gradient")
+
+
+def test_an_iteration_that_every_point_enters_leaves_the_points_independent():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "first_test.f90", entry="probe", to="numpy")
+    kinds = [loop.kind for loop in report.loops if "do i =" in loop.source]
+    assert kinds == ["map"] * 3 + ["recurrence"] * 3

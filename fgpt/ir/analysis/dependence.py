@@ -5,6 +5,7 @@ Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still ha
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fgpt.ir import build
@@ -15,7 +16,7 @@ from fgpt.ir.analysis.flow import Flow, Liveness, Summary
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.uniform import is_refilled
 from fgpt.ir.printer import show
-from fgpt.ir.walk import root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
 
@@ -143,16 +144,27 @@ class Dependences:
         return self._trusting.body(loop.body)
 
     def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
-        """Whether an inner loop with fixed bounds sets it: on every trip of this one, or else on none."""
-        writers, changed = {id(use.stmt) for use in uses if use.access.write}, self.effects.of(loop).writes
-        for inner in statements(loop.body):
-            steady = (
-                isinstance(inner, n.Do) and not symbols([inner.start, inner.stop, inner.step]).keys() & changed.keys()
-            )
-            if isinstance(inner, n.Do) and steady and writers <= {id(stmt) for stmt in statements(inner.body)}:
+        """Whether an inner loop sets it: on every trip of this one, or else on none."""
+        writers = {id(use.stmt) for use in uses if use.access.write}
+        for inner in self._starting_alike(loop.body, set(self.effects.of(loop).writes)):
+            if writers <= {id(stmt) for stmt in statements(inner.body)}:
                 trip = Flow(self.effects, parent=self.flow, entered=inner).body(loop.body)
-                return symbol not in trip.exposed and (not live or _always_set(loop, symbol, trip))
+                if symbol not in trip.exposed and (not live or _always_set(loop, symbol, trip)):
+                    return True
         return False
+
+    def _starting_alike(self, body: n.Body, varying: set[n.Symbol]) -> Iterator[n.Do | n.While]:
+        """The loops whose first test is free of what is `varying`, as in `error = 1; do while (error > tol)`."""
+        now = set(varying)
+        for stmt in body:
+            steady = all(access.write or access.symbol not in now for access in self.effects.accesses(stmt))
+            if steady and isinstance(stmt, n.Do | n.While):
+                yield stmt
+            now.update(self.effects.of(stmt).writes)
+            for inner in bodies(stmt):
+                yield from self._starting_alike(inner, now)
+            if steady and isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var):
+                now.discard(stmt.target.symbol)
 
     def _subscripts(self, access: Access) -> tuple[Linear | None, ...]:
         expr, formal = access.expr, access.formal

@@ -74,9 +74,11 @@ def _named(name: str, procedure: n.Procedure) -> list[n.Stmt]:
     if name.lower() in (procedure.name, procedure.key):
         left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
         returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]
+        # A loop over columns holds a bracket too, if it holds a bisection.
+        brackets = {id(found.test): loop for loop in loops if (found := find_bracket(loop))}
         return [
             loop
             for loop in loops
-            if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:] or find_bracket(loop)
+            if isinstance(loop, n.While) or loop.name in left or loop in (*returning[-1:], *brackets.values())
         ]
     return [loop for loop in loops if f"{PurePath(loop.pos.file).name}:{loop.pos.line}" == PurePath(name).name]

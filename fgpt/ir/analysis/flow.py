@@ -45,7 +45,7 @@ class Flow:
         effects: Effects,
         limits: Regions | None = None,
         parent: Flow | None = None,
-        entered: n.Do | None = None,
+        entered: n.Do | n.While | None = None,
         trusting: bool = False,
     ) -> None:
         self.effects, self._entered, self._trusting = effects, entered, trusting
@@ -167,6 +167,8 @@ class Flow:
         if isinstance(loop, n.While):
             if loop.condition == build.TRUE:
                 ends[_ONWARD] = trip.ends.get((n.Exit, loop.name), {})
+            elif loop is self._entered:
+                ends[_ONWARD] = _valid(trip.defined((n.Cycle, loop.name), (n.Exit, loop.name)) or {}, trip.changed)
             return Summary(_widened(trip.exposed, trip.changed), _widened(trip.changed, trip.changed), ends)
         sweep = _Sweep(loop, trip.changed)
         each = _valid(trip.defined((n.Cycle, loop.name)) or {}, trip.changed)

@@ -110,7 +110,9 @@ def _without_absent(
     return tuple(spread(outputs, results))
 
 
-def _revising(body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level]) -> Any:
+def _revising(
+    body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level]
+) -> tuple[Any, ...]:
     """The slices that later trips still change are carried, and each is written once, when the sweep leaves it."""
     place = next(place for place, level in enumerate(write) if level.revises)
     level, before = write[place], write[:place]
@@ -127,9 +129,9 @@ def _revising(body: Function, steps: range, carry: Values, read: Sequence[Level]
     window = [path.load(array, -lag) for lag in range(1, 1 + depth)]
     leaving = Level(array, level.offset - depth * steps.step, level.axis)
     arriving = Level(array, level.offset, level.axis)
-    results = scan(step, steps, [*window, *carry], [arriving, *read], [*before, leaving, *write[place + 1 :]])
-    window, results = results[:depth], list(results[depth:])
-    for lag, value in enumerate(window, 1):
+    swept = scan(step, steps, [*window, *carry], [arriving, *read], [*before, leaving, *write[place + 1 :]])
+    results = list(swept[depth:])
+    for lag, value in enumerate(swept[:depth], 1):
         if (position := _nth(path.positions, len(steps) - lag)) in range(array.shape[path.axis]):
             index = (slice(None),) * path.axis + (position,)
             results[len(carry) + place] = at(results[len(carry) + place])[index].set(value)

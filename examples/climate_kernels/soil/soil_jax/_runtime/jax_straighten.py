@@ -5,6 +5,7 @@ Derivatives are taken before this, so they start from the compact form.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -128,7 +129,7 @@ class _Interpreter:
         if name in _ELEMENTWISE:
             if not any(map(self._is_apart, values)) or not cells.divides(result.shape):
                 return None
-            self.spare -= np.prod(cells.grid(result.shape))
+            self.spare -= math.prod(cells.grid(result.shape))
             function = partial(eqn.primitive.bind, **eqn.params)
             single = (lambda *parts: function(*parts)[0]) if eqn.primitive.multiple_results else function
             return cells.elementwise(single, values, result.shape)
@@ -171,7 +172,7 @@ def _corner(starts: Values, size: cells.Shape, shape: cells.Shape) -> list[int] 
     return [min(max(int(start), 0), extent - n) for start, n, extent in zip(starts, size, shape, strict=True)]
 
 
-def _as_it_is(jaxpr: core.Jaxpr, eqn: Any, values: Values) -> Values:
+def _as_it_is(jaxpr: Any, eqn: Any, values: Values) -> Values:
     given = {atom: whole(v) for atom, v in zip(eqn.invars, values, strict=True) if not isinstance(atom, core.Literal)}
     names = jaxpr.debug_info.with_unknown_names()
     single = jaxpr.replace(constvars=[], invars=list(given), outvars=eqn.outvars, eqns=[eqn], debug_info=names)
