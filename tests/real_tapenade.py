@@ -32,7 +32,7 @@ def make(folder, *arguments):
 
 def made(folder, *targets):
     # With locals that start as NaN, a derivative that Tapenade forgets to set cannot pass by luck.
-    flags = "-O0 -fPIC -fallow-argument-mismatch -w -finit-real=nan -finit-derived"
+    flags = "-O0 -fPIC -fallow-argument-mismatch -w -finit-real=nan -finit-integer=0 -finit-derived"
     done = make(folder, "-s", *targets, f"FFLAGS={flags}", "CFLAGS=-fPIC")
     assert done.returncode == 0, f"{folder}\n{done.stdout[-1500:]}\n{done.stderr[-3000:]}"
 

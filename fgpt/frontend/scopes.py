@@ -19,7 +19,7 @@ from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 if TYPE_CHECKING:
     from fgpt.frontend.library import Library
 
-ADD_SOURCE = "Add the file that defines it to the sources."
+ADD_SOURCE = "Add the file that defines it to the sources, or a short module of that name that declares it."
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from fgpt.inspection.report import Blocker, Cut, EntryReport, Loop, Offload, Procedure, Row, Survey
+from fgpt.ir.errors import alike
 
 _NEEDS_NO_BLOCKER = "  not known until the blockers are lifted"
 
@@ -22,7 +23,7 @@ def entry_text(report: EntryReport) -> str:
         "Loops": [_NEEDS_NO_BLOCKER] if report.loops is None else _table(list(map(_loop, report.loops))),
         **({} if report.offload is None else {"Offload": _table(list(map(_offload, report.offload)))}),
         "Where derivatives are cut": [line for cut in report.cuts for line in _finding(cut, cut.hint)],
-        "Blockers": [line for one in report.blockers for line in _blocker(one)],
+        "Blockers": list(_blockers(report.blockers)),
     }
     parts = ["\n".join([title, *(lines or ["  none"])]) for title, lines in sections.items()]
     return "\n\n".join([*parts, f"{', '.join(report.entries)}: {verdict}."])
@@ -37,7 +38,7 @@ def survey_text(survey: Survey) -> str:
         rows.append((row.name, _place(row), row.status, why + more))
     parts = ["\n".join(_table(rows, ("procedure", "where", "status", "first blocker")))]
     if survey.unread:
-        parts.append("\n".join(["Not read", *(line for one in survey.unread for line in _blocker(one))]))
+        parts.append("\n".join(["Not read", *_blockers(survey.unread)]))
     counts = Counter(row.status for row in survey.procedures)
     summary = "".join(f", {status}: {count}" for status, count in counts.most_common())
     total = f"{_counted(len(rows), 'procedure')} in {_counted(survey.files, 'file')}{summary}."
@@ -99,6 +100,13 @@ def _finding(item: Blocker | Cut, *notes: str) -> Iterable[str]:
     yield f"  {_place(item)}: {item.message}"
     yield from [f"      {item.source[:200]}"] if item.source else []
     yield from (f"    {note}" for note in notes if note)
+
+
+def _blockers(blockers: Iterable[Blocker]) -> Iterable[str]:
+    texts = {tuple(_blocker(one)): one.message for one in blockers}  # several procedures can meet the same one
+    for shown, rest in alike(texts, texts.get):
+        yield from (line for text in shown for line in text)
+        yield from rest
 
 
 def _blocker(blocker: Blocker) -> Iterable[str]:

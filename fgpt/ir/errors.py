@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, order=True)
@@ -45,7 +48,17 @@ class Refusal(Exception):
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(sorted(set(problems)))
-        super().__init__("\n".join(map(str, self.problems)))
+        groups = alike(self.problems, lambda problem: (problem.message, problem.hint))
+        super().__init__("\n".join(line for shown, rest in groups for line in [*map(str, shown), *rest]))
+
+
+def alike(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[list[T], list[str]]]:
+    """For each kind of finding: the first few, and a line for the rest. A missing module can cause thousands."""
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    for group in groups.values():
+        yield (group, []) if len(group) <= 5 else (group[:3], [f"  The same in {len(group) - 3} more places."])
 
 
 def refuse(pos: Position, message: str, hint: str = "") -> Refusal:

@@ -165,3 +165,10 @@ def test_a_file_past_the_limit(run, folder):
 def test_well_beyond_real_code_but_within_the_limits(run):
     text = "x = " + "(" * 300 + "x" + ")" * 300 + " + x" * 5000 + "\n" + "if (x > 0) then\n" * 90 + "end if\n" * 90
     assert run("translate a.f90 --entry s --to fortran -o out", {"a.f90": body(text)})[0] == 0
+
+
+def test_one_cause_in_many_places_is_told_briefly(refused, run):
+    lines = "".join(f"real(wp) :: a{i}\n" for i in range(9)) + "".join(f"a{i} = 1\n" for i in range(9))
+    text = refused({"s.f90": f"subroutine s\nuse precisions\n{lines}end\n"})
+    assert text.count("'wp' may come from") == 3 and "The same in 6 more places" in text
+    assert "The same in 6 more places" in run("inspect . --entry s")[1]

@@ -224,3 +224,38 @@ def test_optax(jaxed):
     gradient = jax.grad(lambda params: (model.replace(**params).ratio(1.0) - 7) ** 2)(params)
     updates, _ = optimiser.update(gradient, optimiser.init(params))
     assert_allclose(model.replace(**optax.apply_updates(params, updates)).soil.rate, 3)
+
+
+LAYERS = """
+module pack
+  type column
+    integer :: layers = 1
+  end type
+contains
+  subroutine grow(depth, layers, total)
+    real(8) :: depth(4), total
+    integer :: layers
+    total = sum(depth(1:layers))
+    layers = layers + count(depth(1:1) > 0)
+  end subroutine
+  subroutine grow_column(depth, c)
+    real(8) :: depth(4)
+    type(column) :: c
+    c%layers = c%layers + count(depth(1:c%layers) > 0)
+  end subroutine
+end module"""
+
+
+def test_a_count_that_the_data_changes_is_carried_by_a_scan(build):
+    model = build(LAYERS, "grow", "jax").Model()
+    layers, totals = jax.lax.scan(lambda layers, _: tuple(model.grow(np.ones(4), layers)), np.int32(1), length=3)
+    assert (layers, totals.tolist()) == (4, [1, 2, 3])
+
+
+def test_a_static_value_that_the_data_changes_survives_repeated_calls(build):
+    package = build(LAYERS, "grow grow_column", "jax", static=("layers",))
+    model, depth = package.Model(), np.ones(4)
+    jitted = jax.jit(lambda depth: model.grow_column(depth, package.Column()).c)
+    for _ in range(3):
+        assert model.grow(depth, model.grow(depth, 1).layers).layers == 3
+        assert model.grow_column(depth, jitted(depth)).c.layers == 4

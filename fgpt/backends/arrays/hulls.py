@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from fgpt.backends.arrays import expressions, references
 from fgpt.backends.arrays.frame import Frame
-from fgpt.ir import build
+from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.analysis.affine import difference, linear
 from fgpt.ir.walk import bodies, header, map_children, symbols
 
 Ends = tuple[n.Expr, n.Expr]
@@ -18,6 +18,22 @@ def hull(frame: Frame, loop: n.Do) -> Ends | None:
     """The least and greatest value of the counter on any trip that does something."""
     found = _of_body(frame, loop, loop.body)
     return found[0] if found else None
+
+
+def most(frame: Frame, extent: n.Expr) -> n.Expr | None:
+    """A fixed limit on a work array's extent, if the procedure surely counts that far through one of its arguments."""
+    written = frame.effects.of(frame.procedure.body).writes.keys()
+    for loop in frame.procedure.body:
+        if not isinstance(loop, n.Do) or loop.running or linear(loop.step).value != 1:
+            continue
+        start, gap = linear(loop.start).value, difference(extent, loop.stop)
+        if start is None or gap is None or symbols(loop.stop).keys() & written:
+            continue
+        given = {symbol for symbol in frame.procedure.args if not symbol.allocatable}
+        for stmt in loop.body:
+            for _, last in _of_statement(frame, loop, stmt, given, written):
+                return build.add(intrinsics.make("max", last, build.integer(start - 1, last.type)), gap)
+    return None
 
 
 def _of_body(frame: Frame, loop: n.Do, body: n.Body) -> list[Ends]:
@@ -42,10 +58,14 @@ def _is_idle(frame: Frame, loop: n.Do, stmt: n.Stmt) -> bool:
     return stmt.target.symbol not in frame.live.after(loop) | frame.live.before(loop.body[0]) | {*symbols(loop.running)}
 
 
-def _of_statement(frame: Frame, loop: n.Do, stmt: n.Stmt) -> Iterator[Ends]:
+def _of_statement(
+    frame: Frame, loop: n.Do, stmt: n.Stmt, arrays: Set[n.Symbol] | None = None, unknown: Set[n.Symbol] = frozenset()
+) -> Iterator[Ends]:
     effect = frame.effects.of(loop)
     for index in _evaluated(header(stmt)):
         if not isinstance(index.base, n.Var) or index.base.symbol in effect.reshapes:
+            continue
+        if arrays is not None and index.base.symbol not in arrays:
             continue
         if isinstance(stmt, n.Call) and not index.rank:
             continue  # it may only mark where an empty argument starts
@@ -55,7 +75,7 @@ def _of_statement(frame: Frame, loop: n.Do, stmt: n.Stmt) -> Iterator[Ends]:
                 if isinstance(subscript, n.Expr) and not subscript.rank
                 else None
             )
-            if not parts or abs(parts[0]) != 1 or parts[1].symbols() & effect.writes.keys():
+            if not parts or abs(parts[0]) != 1 or parts[1].symbols() & {*effect.writes, *unknown}:
                 continue
             low = index.base.symbol.dims[dimension].lower or build.ONE
             bounds = (low, references.stored_upper(frame, index.base, dimension))[:: parts[0]]

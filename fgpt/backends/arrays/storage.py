@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions, stores
+from fgpt.backends.arrays import expressions, hulls, stores
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame, outermost
 from fgpt.backends.arrays.values import Facts, Value
@@ -68,13 +68,14 @@ def _create(
 
 
 def _capacity(frame: Frame, extent: n.Expr) -> Value | None:
-    """The most that an extent can be, if a padded argument has nearly the same."""
+    """The most that an extent can be, if a padded argument has nearly the same or an argument limits it."""
     for dummy in frame.procedure.args:
         if dummy in frame.facts and frame.facts[dummy].padded and not dummy.optional:
             gap = difference(extent, build.extent(n.Var(dummy), dummy.rank - 1))
             if gap is not None:
                 return expressions.value(frame, build.add(capacity(n.Var(dummy)), gap))
-    return None
+    most = hulls.most(frame, extent)
+    return most and expressions.value(frame, most)
 
 
 def _is_scratch(frame: Frame, symbol: n.Symbol) -> bool:

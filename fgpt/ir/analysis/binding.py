@@ -47,7 +47,7 @@ class BindingTimes:
         self.start_up = {entry.key for entry in entries if self._is_start_up(entry)}
         steps = [entry for entry in entries if entry.key not in self.start_up]
         fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
-        data = _reached((fields - self._static) | self._dynamic, _reversed(self._sources))
+        self._data = data = _reached((fields - self._static) | self._dynamic, _reversed(self._sources))
         self.needed = _reached((self._needed - data) | self._static, self._sources, data)
         self.wanted = _reached(self._wanted | self._needed, self._sizes, self._dynamic) - self._dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
@@ -59,6 +59,8 @@ class BindingTimes:
             return False
         if symbol not in self.flow.procedure(entry)[0]:
             return False
+        if symbol in self._data and symbol not in symbols([arg.dims for arg in entry.args]):
+            return False  # such as a number of snow layers, which a time loop must be able to carry
         switch = symbol.type.base is n.Base.LOGICAL and symbol not in self.effects.procedure(entry).writes
         return switch or symbol in self.wanted or entry.key in self.start_up
 

@@ -11,6 +11,7 @@ from fgpt.backends.fortran.tapenade import control, heads, limits, optional, par
 from fgpt.backends.fortran.tapenade.commons import unify_commons
 from fgpt.backends.fortran.tapenade.components import inline_components
 from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
+from fgpt.backends.fortran.tapenade.extents import mention_sizes
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
 from fgpt.backends.fortran.tapenade.lowering import lower
@@ -65,7 +66,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     support = Support(program)
     program = hints.put(_each(support.apply(program), partial(hold_elements, module=support.module)), differentiated)
     limits.check(program, differentiated)
-    program = heads.mention_state(_each(program, control.simplify), chosen)
+    program = heads.mention_state(mention_sizes(_each(program, control.simplify), differentiated), chosen)
     settle_constants(program)
     sources = print_program(program, expose=True, dialect=TapenadePrinter)
     if support.module in program.modules:

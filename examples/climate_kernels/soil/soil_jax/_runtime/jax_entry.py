@@ -16,7 +16,7 @@ from . import entry
 from .jax_calls import call_compiled
 from .jax_stop import RUNNING, Stopped, check_stop
 from .jax_straighten import call_straightened
-from .jax_trees import Bundle
+from .jax_trees import Bundle, afresh
 from .jax_values import is_traced
 from .records import Model
 from .stop import FortranStop
@@ -56,7 +56,7 @@ class Entry(entry.Entry):
                 variable = self.variables[name]
                 request = entry.is_request(variable, value)
                 arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
-        bundle = Bundle(self.variables, arguments)
+        bundle = Bundle(self.variables, {name: afresh(value) for name, value in arguments.items()})
         plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
         with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
             results, stop = plain._compiled(model, bundle)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -81,12 +81,15 @@ def _build_function(structure: Any, weights: list[Any]) -> Any:
 Structure = tuple[tuple[str, _Fixed | None], ...]
 
 
-def _split(variables: Mapping[str, Variable], values: Mapping[str, Any]) -> tuple[tuple[Any, ...], Structure]:
+def _split(
+    variables: Mapping[str, Variable], values: Mapping[str, Any], leaves: Container[str]
+) -> tuple[tuple[Any, ...], Structure]:
+    """`leaves` were leaves when the values were unflattened. jit flattens its results again, and counts on that."""
     children: list[Any] = []
     structure: list[tuple[str, _Fixed | None]] = []
     for name, value in values.items():
         variable = variables[name]
-        static = variable.static is True and not variable.is_record and is_concrete(value)
+        static = variable.static is True and not variable.is_record and is_concrete(value) and name not in leaves
         if static or variable.type is str or (type(value) is bool and variable.intent == "out"):
             structure.append((name, _Fixed(value)))
             continue
@@ -104,34 +107,46 @@ def _join(structure: Structure, children: Any) -> dict[str, Any]:
     return {name: fixed.value if fixed else next(rest) for name, fixed in structure}
 
 
+def _leaves(structure: Structure) -> set[str]:
+    return {name for name, fixed in structure if not fixed}
+
+
+def afresh(value: Any) -> Any:
+    """A record whose static fields are static again, even if a jitted function computed them."""
+    return value._of({k: afresh(part) for k, part in value._fields().items()}) if isinstance(value, Public) else value
+
+
 def register(cls: type[Public]) -> None:
     def flatten(record: Any) -> Any:
         if "_flat" not in vars(record):  # it never changes, and every call of a method flattens the model
-            vars(record)["_flat"] = _split(cls._variables, record._fields())
+            vars(record)["_flat"] = _split(cls._variables, record._fields(), vars(record).get("_leaves", ()))
         return record._flat
+
+    def unflatten(structure: Structure, children: Any) -> Any:
+        return cls._of(_join(structure, children) | {"_leaves": _leaves(structure)})
 
     def flatten_with_keys(record: Any) -> Any:
         children, structure = flatten(record)
         keys = [jax.tree_util.GetAttrKey(name) for name, fixed in structure if not fixed]
         return list(zip(keys, children, strict=True)), structure
 
-    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, lambda s, c: cls._of(_join(s, c)), flatten)
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
 
 
 @jax.tree_util.register_pytree_node_class
 class Bundle:
     """Values by name, split as their declarations say: arguments, results, or changes to a group."""
 
-    def __init__(self, variables: Mapping[str, Variable], values: dict[str, Any]) -> None:
-        self.variables, self.values = variables, values
+    def __init__(self, variables: Mapping[str, Variable], values: dict[str, Any], leaves: Container[str] = ()) -> None:
+        self.variables, self.values, self.leaves = variables, values, leaves
 
     def tree_flatten(self) -> Any:
-        children, structure = _split(self.variables, self.values)
+        children, structure = _split(self.variables, self.values, self.leaves)
         return children, (_Fixed(self.variables), structure)
 
     @classmethod
     def tree_unflatten(cls, how: Any, children: Any) -> Bundle:
-        return cls(how[0].value, _join(how[1], children))
+        return cls(how[0].value, _join(how[1], children), _leaves(how[1]))
 
 
 def real_variables(model: Public) -> dict[str, Any]:
