@@ -25,7 +25,10 @@ def store(frame: Frame, target: n.Expr, value: Value, mask: Value | None) -> Non
         return
     place = references.locate(frame, target)
     used = v.union(place.axes, value.lanes, mask.lanes if mask else ())
-    if widen(frame, symbol, used, value.traced):
+    if _wanted(frame, symbol, used) != frame.facts.get(symbol, Facts()).lanes:
+        if frame.name(symbol).partition(".")[0] in value.code.uses:  # written for the axes that the array has now
+            value = frame.hold(value, f"new_{symbol.name}", ("widened", symbol))
+        widen(frame, symbol, used, value.traced)
         place = references.locate(frame, target)
     if extra := tuple(axis for axis in used if axis not in place.axes):
         raise v.Varies(f"the value of {symbol.name}", lanes=extra)
@@ -56,13 +59,15 @@ def store(frame: Frame, target: n.Expr, value: Value, mask: Value | None) -> Non
     frame.facts[symbol] = replace(frame.facts.get(symbol, Facts()), traced=traced, guarded="")
 
 
-def widen(frame: Frame, symbol: n.Symbol, lanes: v.Axes, traced: bool) -> bool:
+def widen(frame: Frame, symbol: n.Symbol, lanes: v.Axes, traced: bool) -> None:
     """Give each of these lanes its own copy of an array, if it may have one and has none yet."""
-    facts = frame.facts.get(symbol, Facts())
-    wanted = v.union(facts.lanes, set(lanes) & set(frame.owners(symbol)))
+    facts, wanted = frame.facts.get(symbol, Facts()), _wanted(frame, symbol, lanes)
     if wanted != facts.lanes:
         frame.conform(symbol, replace(facts, lanes=wanted, traced=facts.traced or traced))
-    return wanted != facts.lanes
+
+
+def _wanted(frame: Frame, symbol: n.Symbol, lanes: v.Axes) -> v.Axes:
+    return v.union(frame.facts.get(symbol, Facts()).lanes, set(lanes) & set(frame.owners(symbol)))
 
 
 def _scalar(frame: Frame, symbol: n.Symbol, value: Value, mask: Value | None) -> None:
