@@ -162,3 +162,14 @@ def test_the_python_function(run):
     report = fgpt.verify("physics.f90", entry="step", to="fortran", skip="t", json="r.json")
     assert report.passed and report.checks[0].rows["rain"].compared == 2 and "t" not in report.checks[0].rows
     assert Path("r.json").exists()
+
+
+def test_a_message_that_the_data_chooses_can_be_given_up(run):
+    Path("root.f90").write_text(
+        "subroutine root(x, y, errflg, errmsg)\nreal(8) :: x(4), y(4)\ninteger, intent(out) :: errflg\n"
+        "character(20), intent(out) :: errmsg\nerrflg = 0\nerrmsg = ''\nif (any(x > 0.1)) then\nerrflg = 1\n"
+        "errmsg = 'too large'\nreturn\nend if\ny = sqrt(x)\nend\n"
+    )
+    assert "--dynamic errmsg" in run("verify root.f90 --entry root", 2)
+    printed = run("verify root.f90 --entry root --dynamic errmsg --to numpy jax")
+    assert printed.count("errmsg is not compared") == 1 and printed.count("errflg") == 2

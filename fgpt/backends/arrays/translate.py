@@ -39,6 +39,7 @@ class _Translator:
         self.times = BindingTimes(unit.flow, unit.options.static, unit.options.dynamic) if unit.jax else None
         self.static = self.times.static_state() if self.times else set()
         self.direct: dict[str, Variant] = {}
+        self.lost: set[n.Symbol] = set()
         unit.needed = self.times.needed if self.times else set()
 
     def run(self) -> Translation:
@@ -48,7 +49,7 @@ class _Translator:
             traced = {s for variant in variants for s, facts in variant.outcomes.items() if facts.traced}
             for symbol in traced:
                 if symbol.type.base is n.Base.CHARACTER:
-                    raise refuse(symbol.pos, f"the string {symbol.name} depends on the data", _HINT)
+                    self._give_up(symbol)
             if not traced & self.static:
                 break
             self.static -= traced
@@ -71,6 +72,16 @@ class _Translator:
             tuple(unit.stops),
             {python_name(procedure.name): procedure.replacement for procedure in replaced},
         )
+
+    def _give_up(self, string: n.Symbol) -> None:
+        """JAX cannot return a string that the data chooses. The user may do without one, such as an error message."""
+        plain = string.storage is n.Storage.DUMMY and not string.part_of and not string.allocatable
+        if not (plain and self.times and string in self.times.dynamic):
+            hint = (
+                f"If it is only a message, pass --dynamic {string.name}, and it comes back as None. Or use --to numpy."
+            )
+            raise refuse(string.pos, f"the string {string.name} depends on the data", hint if plain else _HINT)
+        self.lost.add(string)
 
     def _records(self) -> tuple[Record, ...]:
         """A component that leads back to its own type is left out, which is right only if nothing uses it."""
@@ -157,6 +168,7 @@ class _Translator:
             unit.jax and "stop" in effect.actions,
             unit.jax and self._is_eager(entry),
             unit.files.names[direct.function] if direct and direct.takes_state == variant.takes_state else "",
+            tuple(python_name(symbol.name) for symbol in arguments if symbol in self.lost),
         )
 
 

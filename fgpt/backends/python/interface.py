@@ -61,6 +61,7 @@ class Entry:
     may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING` and go through `ft.check_stop` afterwards
     eager: bool  # JAX: it reads or writes files, so it is not jitted
     direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
+    lost: tuple[str, ...] = ()  # JAX: string arguments that depend on the data, and come back as None
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ class Method:
         options = {"returns": entry.returned, "takes_state": entry.takes_state}
         if self.translation.target == "jax":
             writes = tuple(sorted({".".join(path[:2]) for path in entry.state_written if len(path) > 1}))
-            options |= {"writes": writes, "eager": entry.eager}
+            options |= {"writes": writes, "eager": entry.eager, "lost": entry.lost}
         else:
             options["writes_state"] = bool(entry.state_written)
         lines = [f"    {spell(entry.name)}: ft.Entry(", f"        {spell(entry.name)},", f"        _{entry.name},"]

@@ -42,20 +42,20 @@ class BindingTimes:
         entries = [program.procedures[key] for key in program.entries]
         self.state = {s: None for e in entries for s in _touched(self.effects, e) if s.is_state}
         visible = [*self.state, *(symbol for entry in entries for symbol in entry.args)]
-        self._dynamic = _named(dynamic, visible, "--dynamic")
+        self.dynamic = _named(dynamic, visible, "--dynamic")
         self._static = _named(static, visible, "--static")
         self.start_up = {entry.key for entry in entries if self._is_start_up(entry)}
         steps = [entry for entry in entries if entry.key not in self.start_up]
         fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
-        self._data = data = _reached((fields - self._static) | self._dynamic, _reversed(self._sources))
+        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(self._sources))
         self.needed = _reached((self._needed - data) | self._static, self._sources, data)
-        self.wanted = _reached(self._wanted | self._needed, self._sizes, self._dynamic) - self._dynamic
+        self.wanted = _reached(self._wanted | self._needed, self._sizes, self.dynamic) - self.dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
 
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
         if symbol.type.base is n.Base.CHARACTER or symbol in self.needed or (symbol.hidden and not symbol.rank):
             return True
-        if symbol in self._dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
+        if symbol in self.dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
             return False
         if symbol not in self.flow.procedure(entry)[0]:
             return False
@@ -74,7 +74,7 @@ class BindingTimes:
             if (
                 symbol in self.needed
                 or symbol.type.base is n.Base.CHARACTER
-                or (setting and steady and symbol not in self._dynamic)
+                or (setting and steady and symbol not in self.dynamic)
             ):
                 found.add(symbol)
         return found

@@ -31,6 +31,7 @@ class Entry(entry.Entry):
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
     eager: bool = False  # it reads or writes files, so it is not jitted
     direct: Callable[..., Any] | None = None  # start-up code in NumPy, for calls that nothing traces
+    lost: tuple[str, ...] = ()  # string results that depend on the data
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
@@ -67,7 +68,7 @@ class Entry(entry.Entry):
             for name, changed in changes.items():
                 groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
             model = model._of(groups)
-        return self.result(outputs.values, model)
+        return self.result(outputs.values | dict.fromkeys(self.lost), model)
 
     def _trace(self, model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary
