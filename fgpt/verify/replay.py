@@ -121,4 +121,4 @@ def describe(error: Exception) -> str:
     text = f"{type(error).__name__}: {str(error).strip()}"
     if "calling callback: Traceback" in text:  # JAX puts its whole stack before what the generated code raised
         text = text.splitlines()[-1]
-    return text[:600] + place
+    return " ".join([text[:600] + place, *getattr(error, "__notes__", ())[:1]])

@@ -259,3 +259,18 @@ def test_a_static_value_that_the_data_changes_survives_repeated_calls(build):
     for _ in range(3):
         assert model.grow(depth, model.grow(depth, 1).layers).layers == 3
         assert model.grow_column(depth, jitted(depth)).c.layers == 4
+
+
+def test_an_absent_argument_under_a_traced_switch(build):
+    package = build("subroutine s(mode, x, a)\nreal, optional :: a\nif (mode == 1) x = 2*a\nend", "s", "jax")
+    model = package.Model()
+    assert (model.s(mode=0, x=1.0).x, model.s(mode=1, x=1.0, a=3.0).x) == (1, 6)
+    with pytest.raises(package.FortranStop, match="source.f90:3: .*a is used, but is absent"):
+        model.s(mode=1, x=1.0)
+
+
+def test_an_unallocated_array_under_a_traced_switch_is_explained(build):
+    text = "subroutine s(mode, x, a)\nreal, allocatable :: a(:)\nif (mode == 1) x = 2*a(1)\nend"
+    with pytest.raises(TypeError, match="--static"):
+        build(text, "s", "jax").Model().s(mode=0, x=1.0)
+    assert build(text, "s", "jax", static=("mode",)).Model().s(mode=0, x=1.0).x == 1

@@ -28,7 +28,7 @@ _HINT = (
 
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
-    lowered = lower(program, options.tunable, options.implicit, padded=target == "jax")
+    lowered = lower(program, options.tunable, options.implicit, for_jax=target == "jax")
     return _Translator(Unit(lowered, target == "jax", options), target).run()
 
 

@@ -17,6 +17,7 @@ from fgpt.ir.analysis.directives import Directives, find_directives
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.passes.absence import guard_optionals
 from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.allocation import simplify_allocation
 from fgpt.ir.passes.bounds import mark_changing_bounds, require_lower_bounds, track_lower_bounds
@@ -51,9 +52,8 @@ class Lowered:
 
 
 def lower(
-    program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = (), padded: bool = False
+    program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = (), for_jax: bool = False
 ) -> Lowered:
-    """With `padded`, lists whose length is counted from the data get a fixed size."""
     program = copy_program(build.each_procedure(program, merge_tables))
     program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
     directives = find_directives(program, implicit)
@@ -62,6 +62,7 @@ def lower(
     mark_changing_bounds(program, Effects(program))
     program = own_pointers(remove_pointers(_with_effects(program, remove_associate)))
     program = remove_overlays(program)
+    program = _with_effects(program, guard_optionals) if for_jax else program
     program = lift_internal_procedures(track_presence(program, Effects(program)))
     for procedure in program.procedures.values():
         mark_assumed_size(procedure)
@@ -73,7 +74,7 @@ def lower(
     declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
     if (split := split_records(program, Effects(program))) is not program:
         program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
-    program = _with_effects(program, pad_lists) if padded else program
+    program = _with_effects(program, pad_lists) if for_jax else program
     program = _with_effects(merge_twins(program, Effects(program)), conform_arguments)
     flow = Flow(Effects(program))
     checked = {

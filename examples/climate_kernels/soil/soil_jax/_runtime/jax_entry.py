@@ -24,6 +24,11 @@ from .variables import Record, each, is_object_array
 
 __all__ = ["Entry"]
 
+_ABSENT = (
+    "An absent or unallocated variable is used. JAX computes both sides of a branch unless its condition is static: "
+    "translate with --static and the name of the switch."
+)
+
 
 @dataclasses.dataclass(eq=False)
 class Entry(entry.Entry):
@@ -84,6 +89,10 @@ class Entry(entry.Entry):
                 outputs = self.run(boundary, m, arguments.values, "copy")
         except Stopped as certain:
             raise FortranStop(self.stops[certain.number - 1]) from None
+        except (TypeError, AttributeError) as error:
+            if "NoneType" in str(error):
+                error.add_note(_ABSENT)
+            raise
         changes: dict[str, Bundle] = {}
         for path in self.writes:
             name, key = path.split(".")
