@@ -107,6 +107,7 @@ class Loops:
         self.random = random.Random(seed)
         self.choice, self.serial = self.random.choice, itertools.count(1)
         self.features = set(self.random.sample(FEATURES, self.random.randint(2, 8)))
+        self.scratch = self.choice(["tmp = given", "tmp = 0.3d0"])
         self.live = {v.name for v in LOCALS if v.name in "abcuv" or self.chance(0.4)}
         state = STATE if "state" in self.features else []
         main = Scope(tuple(v for v in LOCALS + FIELDS + STATE if v.needs in {"", *self.features}), "probe")
@@ -290,6 +291,7 @@ class Loops:
         forms = ["it# = 0\n@: do while (it# < 4 .and. {l})\nit# = it# + 1\n{body}end do @\nq = it#"]
         forms += ["it# = 0\n@: do\nit# = it# + 1\nif (it# > 3) exit\n{body}if ({l}) exit\nend do @"]
         forms += ["@: do it# = 1, 4\n{body}if ({l}) exit\nend do @\nq = it#"]
+        forms += ["it# = 0\n@: do while (it# < m - 3)\nit# = it# + 1\nr = {r}\n{body}end do @\n{target} = r"]
         form = self.choice(forms).replace("@", name).replace("#", str(scope.depth))
         return self.written(scope, form, body=lambda: self.block(inner, 2))
 
@@ -306,10 +308,12 @@ class Loops:
 
     def array_statement(self, scope):
         forms = ["{a} = 0.5d0 * ({a} + {a})", "{a} = {r}", "{a} = {a} * cos({r})", "{a} = cshift({a}, 1)", "{a} = {a}"]
+        forms += ["@ = 0.5d0 * @ + {r}", "@ = @ - 0.1d0 * sum(@) * {a}"]
         forms += ["where ({a} > 0.137d0) {a} = sin({a})", "p = count({a} > 0.137d0)"]
         forms += ["where ({a} > 0.137d0)\n{a} = {a} - 1\n{a} = 0.5d0 * {a}\nelsewhere\n{a} = cos({a})\nend where"]
         forms += ["flag = any({a} > 0.937d0)", "s = 0.1d0 * dot_product({a}, sin({a}))"]
-        return self.written(scope, self.choice(forms), a=self.sections(scope))
+        section = self.sections(scope)
+        return self.written(scope, self.choice(forms).replace("@", section()), a=section)
 
     def call(self, scope):
         point = self.subscript(scope, "n")
@@ -349,7 +353,11 @@ class Loops:
         first = [self.node(inner, fill(f"{x} = {{v}}", {"v": lambda: str(self.element(inner))})) for x in "str"]
         first = [node for node in first if not scope.indices and not self.drawn("carried", 0.5) and self.chance(0.6)]
         if axis == "n" and not scope.indices and self.drawn("work", 0.8):
-            first += [self.node(inner, ("w = a(i, :)",)), self.node(inner, ("z = u(i)",))]
+            starts = [
+                ["w = a(i, :)", "w = x(1:m)", "w = x(1:m)\nw = w * cos(u(i)) + maxval(w)"],
+                ["z = u(i)", "z = 0.3d0"],
+            ]
+            first += [self.node(inner, (self.choice(forms),)) for forms in starts]
         after = f"\nq = {variable}" * self.drawn("integers", 0.2)
         return self.node(
             scope, (f"{name}: do {variable} = {text.replace('@', axis)}\n", *first, body, f"end do {name}", after)
@@ -362,7 +370,7 @@ class Loops:
         procedures = ""
         if mentions(body, "column"):
             head = "subroutine column(n, m, col, s, given)\ninteger, intent(in) :: n, m\nreal(8), intent(in) :: given"
-            start = {"tmp": "tmp = given", "t": "t = given", "r": "r = col(2)"}
+            start = {"tmp": self.scratch, "t": "t = given", "r": "r = col(2)"}
             procedures += _procedure(head, COLUMN, start, column, ("col", "s")) + "end subroutine\n"
         if mentions(body + procedures, "shape_of"):
             head = "function shape_of(n, m, f, g) result(s)\ninteger, intent(in) :: n, m\nreal(8), intent(in) :: f, g"

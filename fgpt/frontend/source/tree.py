@@ -65,10 +65,6 @@ class SourceTree:
     def submodules(self, name: str) -> list[Unit]:
         return self._find(f"submodule of {name.lower()}")
 
-    def containing(self, name: str) -> list[Unit]:
-        """The modules and submodules that contain a procedure or an ENTRY of that name."""
-        return self._find(f"inner {name.lower()}")
-
     @cached_property
     def shifted(self) -> set[str]:
         """The names of the variables and fields that an ALLOCATE may give a lower bound other than 1."""
