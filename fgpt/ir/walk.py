@@ -152,12 +152,12 @@ def map_statements(body: Iterable[n.Stmt], change: Callable[[Any], Any]) -> n.Bo
 
 
 def map_expressions(stmt: T, change: Callable[[Any], Any]) -> T:
-    """The statement with `change` applied to each of its own outermost expressions."""
+    """The statement with `change` applied to each of its own outermost expressions and implied DOs."""
 
     def visit(node: Any) -> Any:
         if isinstance(node, n.Stmt):
             return node
-        return change(node) if isinstance(node, n.Expr) else map_children(node, visit)
+        return change(node) if isinstance(node, n.Expr | n.ImpliedDo) else map_children(node, visit)
 
     return map_children(stmt, visit)
 

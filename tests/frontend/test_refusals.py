@@ -172,3 +172,26 @@ def test_one_cause_in_many_places_is_told_briefly(refused, run):
     text = refused({"s.f90": f"subroutine s\nuse precisions\n{lines}end\n"})
     assert text.count("'wp' may come from") == 3 and "The same in 6 more places" in text
     assert "The same in 6 more places" in run("inspect . --entry s")[1]
+
+
+def test_a_whole_record_of_a_polymorphic_family_is_not_printed(run):
+    types = "type a\nreal :: x = 1\nend type\ntype, extends(a) :: b\nreal :: y = 2\nend type\n"
+    body = "type(a) :: one\ntype(b) :: two\nclass(a), allocatable :: any\nany = two\nprint *, one\n"
+    status, text = run("translate . --entry s --to numpy", {"s.f90": f"subroutine s\n{types}{body}end\n"})
+    assert status == 2 and "s.f90:12: error: this transfers a whole" in text
+
+
+def test_an_implied_do_over_allocatable_components_is_not_printed(run):
+    text = (
+        "subroutine s\ntype t\nreal, allocatable :: a(:)\nend type\ntype(t) :: r(2)\nprint *, (r(j)%a, j = 1, 2)\nend\n"
+    )
+    status, text = run("translate . --entry s --to numpy", {"s.f90": text})
+    assert status == 2 and "s.f90:6: error: this implied DO" in text
+
+
+def test_a_call_with_effects_is_not_taken_out_of_an_implied_do(run):
+    text = (
+        "subroutine s(calls)\nprint *, (f(j), j = 1, 3)\ncontains\nfunction f(k)\ncalls = calls + 1\nf = k\nend\nend\n"
+    )
+    status, text = run("translate . --entry s --to numpy", {"s.f90": text})
+    assert status == 2 and "s.f90:2: error: a call in this implied DO" in text

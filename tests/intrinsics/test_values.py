@@ -96,6 +96,7 @@ EXACT = [
     *cases("F(w, -k)", "ishft ishftc"),
     *cases("F(w, i, k)", "dshiftl dshiftr merge_bits"),
     *cases("F(k + 1)", "maskl maskr"),
+    "maskl(k)",
     *["ishft(w, 32)", "ishft(w, -32)", "ishftc(w, j, 7)", "ibits(w, few, few + 9)", "maskl(k, 8)", "maskr(few, 1)"],
     *cases("F(s)", "adjustl adjustr len_trim len lnblnk maxloc"),
     *cases("F(s, t)", "index scan verify lge lgt lle llt"),

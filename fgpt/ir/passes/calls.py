@@ -26,7 +26,7 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
 
     def visit(node: Any) -> Any:
         if isinstance(node, n.ImpliedDo) and any(map(wanted, walk(node))):
-            raise refuse(stmt.pos, "this implied DO cannot be translated", "Write it as a DO loop.")
+            raise refuse(stmt.pos, "a call in this implied DO cannot be translated", "Write it as a DO loop.")
         if (
             isinstance(node, n.Binary)
             and node.op in ("and", "or")

@@ -9,7 +9,7 @@ from typing import Any
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
-from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.names import fresh
 from fgpt.ir.passes.copy import all_symbols, declared_symbols, derived_types
 from fgpt.ir.passes.procedures import Choices, dispatch
@@ -136,6 +136,13 @@ class _Merger:
         family = self.families.get(symbol.type.derived)
         return bool(family and family.tag and not (symbol.type.polymorphic or symbol.allocatable or symbol.pointer))
 
+    def _is_widened(self, type: n.Type) -> bool:
+        """Whether a value of the type gains fields when the families merge."""
+        if type.derived is None:
+            return False
+        family = self.families.get(type.derived)
+        return bool(family and family.tag) or any(self._is_widened(f.type) for f in type.derived.fields)
+
     def _tagging(self, record: n.Expr, type: n.Type, stmt: n.Stmt | n.Procedure) -> list[n.Stmt]:
         family = self.families.get(type.derived)
         if family is None or family.tag is None:
@@ -159,6 +166,8 @@ class _Merger:
             if isinstance(stmt, n.Allocate) and stmt.target.type.derived in self.families:
                 tagging = self._tagging(stmt.target, stmt.type or stmt.target.type, stmt)
                 return [replace(stmt, mold=False)] if stmt.source else [replace(stmt, type=None), *tagging]
+            if isinstance(stmt, n.Io) and any(map(self._is_widened, _transferred(stmt))):
+                raise refuse(stmt.pos, "this transfers a whole record of a polymorphic family", "List its components.")
             return self._select(stmt) if isinstance(stmt, n.SelectType) else [stmt]
 
         own = [s for s in declared_symbols(procedure) if s.storage is n.Storage.LOCAL and self._is_tagged(s)]
@@ -206,6 +215,12 @@ class _Merger:
             case n.FunctionCall() | n.ArrayConstructor() | n.Intrinsic() if node.type.derived:
                 return replace(node, type=self._type(node.type))
         return node
+
+
+def _transferred(stmt: n.Io) -> list[n.Type]:
+    items = [*stmt.items, *(item for loop in walk.find(stmt.items, n.ImpliedDo) for item in loop.items)]
+    items += stmt.namelist.variables if stmt.namelist else ()
+    return [item.type for item in items if isinstance(item, n.Expr)]
 
 
 def _blank(type: n.Type) -> n.Expr:

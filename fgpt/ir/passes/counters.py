@@ -135,7 +135,7 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         for stmt in body:
             written = effects.of(stmt).writes
             after = {s: v for s, v in known.items() if s not in written and not symbols(v).keys() & written.keys()}
-            here = after if isinstance(stmt, n.Do | n.While | n.Where) else known
+            here = after if isinstance(stmt, n.Do | n.While | n.Where | n.Io) else known
             new = map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
             inside = counters | {stmt.var.symbol} if isinstance(stmt, n.Do) else counters
             if bodies(stmt):

@@ -250,6 +250,8 @@ class _Group:
                 )
                 body = [*body * owned, n.Assign(self.which[var.symbol], build.ZERO, pos=stmt.pos)]
             chain = [n.If(test, tuple(body), tuple(chain), pos=stmt.pos)] if chain else body
+        if not chain and isinstance(stmt, n.PointerAssign) and stmt.value == var:
+            return [replace(stmt, value=None)]
         return chain or [n.Stop(n.Literal(f"fgpt: {var.symbol.name} has no target", n.STRING), True, pos=stmt.pos)]
 
 

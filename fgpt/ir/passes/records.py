@@ -104,6 +104,9 @@ class _Splitter:
         self.pos = stmt.pos
         if not any(node.type.base is n.Base.DERIVED for node in find(header(stmt), n.Expr)):
             return (map_bodies(stmt, self.body),)
+        for loop in find(header(stmt), n.ImpliedDo):
+            if any(_is_boxed(inner) and loop.var.symbol in symbols(inner) for inner in find(loop, n.Component)):
+                raise refuse(stmt.pos, "this implied DO runs over allocatable components", "Write it as a DO loop.")
         match stmt:
             case n.Assign(target) if target.type.derived:
                 return self._assign(stmt)
@@ -149,10 +152,6 @@ class _Splitter:
                 return replace(
                     node, args=(self._outline(self.expression(array)), *map_children(tuple(rest), self.expression))
                 )
-            case n.ImpliedDo() if any(
-                _is_boxed(inner) and node.var.symbol in symbols(inner) for inner in find(node, n.Component)
-            ):
-                raise refuse(self.pos, "this implied DO runs over allocatable components", "Write it as a DO loop.")
         return map_children(node, self.expression)
 
     def _member(self, whole: n.Expr, field: n.Symbol) -> n.Expr:

@@ -41,7 +41,8 @@ def zeros(shape: tuple[Any, ...], dtype: Any = np.float64) -> Any:
 
 
 def filled(shape: tuple[Any, ...], text: str) -> Any:
-    return np.full(extents(shape), text, object)
+    """An array of strings. Its type remembers their length, in case there are none."""
+    return np.full(extents(shape), text, np.dtype(object, metadata={"blank": text}))
 
 
 def vector(items: list[Any], dtype: Any) -> Any:

@@ -70,8 +70,13 @@ def shifta(i: Any, shift: Any, dtype: Any = np.int32) -> Any:
     return namespace(i, shift).right_shift(cast(i, dtype), cast(shift, dtype))
 
 
+def _wrapped(pos: Any, dtype: Any) -> Any:
+    """A bit position out of range is undefined in Fortran. This is what x86-64 makes of it."""
+    return pos & (_width(dtype) - 1)
+
+
 def maskl(i: Any, dtype: Any = np.int32) -> Any:
-    return ishft(-1, _width(dtype) - i, dtype)
+    return ishft(-1, _wrapped(-i, dtype) + _width(dtype) * (i == 0), dtype)
 
 
 def maskr(i: Any, dtype: Any = np.int32) -> Any:
@@ -85,11 +90,11 @@ def btest(i: Any, pos: Any) -> Any:
 
 
 def ibset(i: Any, pos: Any, dtype: Any = np.int32) -> Any:
-    return i | ishft(1, pos, dtype)
+    return i | ishft(1, _wrapped(pos, dtype), dtype)
 
 
 def ibclr(i: Any, pos: Any, dtype: Any = np.int32) -> Any:
-    return i & ~ishft(1, pos, dtype)
+    return i & ~ishft(1, _wrapped(pos, dtype), dtype)
 
 
 def ibits(i: Any, pos: Any, size: Any, dtype: Any = np.int32) -> Any:

@@ -102,7 +102,7 @@ scan_, verify = _search(True), _search(False)
 
 
 def len(string: Any, dtype: Any = np.int32) -> Any:
-    text = string if isinstance(string, str) else next(string.flat, "")
+    text = string if isinstance(string, str) else next(string.flat, (string.dtype.metadata or {}).get("blank", ""))
     return to_integer(builtins.len(text), dtype)
 
 
