@@ -8,7 +8,6 @@ Exits 0 if the calls cost under 2% more, and 20 times as many snapshots take und
 import argparse
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -53,19 +52,22 @@ def run(program, columns, steps, snapshots="", calls=""):
 
 
 def overhead(scratch, columns, rounds):
-    """The median over pairs of runs, so that drift hits both programs alike."""
-    steps = 100_000 // columns
-
-    def ratio():
-        counted = run(scratch / "capture" / "model", columns, steps, scratch / "none", "first=0")
-        return counted / run(scratch / "plain", columns, steps)
-
-    return statistics.median(ratio() for _ in range(rounds)) - 1
+    """From the best of many short runs, taken in turns, since other work on the machine only adds time."""
+    steps = 20_000 // columns
+    pairs = [
+        (
+            run(scratch / "capture" / "model", columns, steps, scratch / "none", "first=0"),
+            run(scratch / "plain", columns, steps),
+        )
+        for _ in range(rounds)
+    ]
+    counted, plain = map(min, zip(*pairs, strict=True))
+    return counted / plain - 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--rounds", type=int, default=300)
     parser.add_argument("--snapshots", type=int, nargs=2, default=[20, 400], metavar="N")
     parser.add_argument("--to", nargs="*", default=["numpy", "jax"])
     options = parser.parse_args()

@@ -78,9 +78,9 @@ def write_model(folder, lines):
     return sum(text.count("\n") for text in files.values())
 
 
-def translate(folder, target):
-    """The processor seconds and peak megabytes of one run."""
-    command = [sys.executable, "-m", "fgpt", "translate", folder, "--entry", "step", "--to", target]
+def translate(folder, target, arguments=None):
+    """The processor seconds and peak megabytes of one run. Its output and its cache stand beside `folder`."""
+    command = [sys.executable, "-m", "fgpt", "translate", *(arguments or [folder, "--entry", "step"]), "--to", target]
     environment = {**os.environ, "XDG_CACHE_HOME": f"{folder}_cache"}
     process = subprocess.Popen([*command, "-o", f"{folder}_out"], env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

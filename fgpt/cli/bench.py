@@ -19,8 +19,11 @@ from fgpt.verify.settings import Settings
 @input_options(DEFAULT_SIZE)
 @tolerance_options
 @click.option("--all-cores", is_flag=True, help="Let JAX use every core. By default everything runs on one.")
-def command(options: Options, targets: tuple[str, ...], config: Config, all_cores: bool, **settings: Any) -> None:
+@click.option("--forward-only", is_flag=True, help="Do not time the gradient.")
+def command(
+    options: Options, targets: tuple[str, ...], config: Config, all_cores: bool, forward_only: bool, **settings: Any
+) -> None:
     """Time an entry in optimised Fortran, NumPy and JAX, and its gradient."""
-    result = bench(options, targets, config, Settings(**settings), all_cores)
+    result = bench(options, targets, config, Settings(**settings), all_cores, forward_only)
     click.echo(result)
     raise SystemExit(result.status)

@@ -58,8 +58,8 @@ def bench(sources: Sources = (), **keywords: Any) -> Benchmark:
     from fgpt.verify.settings import Settings
 
     options, targets, config, flags = arguments("bench", sources, keywords)
-    all_cores = flags.pop("all_cores")
-    return with_deep_stack(lambda: bench(options, targets, config, Settings(**flags), all_cores))
+    all_cores, forward = flags.pop("all_cores"), flags.pop("forward_only")
+    return with_deep_stack(lambda: bench(options, targets, config, Settings(**flags), all_cores, forward))
 
 
 def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:

@@ -65,7 +65,9 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms" * bool(seconds)
 
 
-def bench(options: Options, targets: Sequence[str], config: Config, settings: Settings, all_cores: bool) -> Benchmark:
+def bench(
+    options: Options, targets: Sequence[str], config: Config, settings: Settings, all_cores: bool, forward_only: bool
+) -> Benchmark:
     """Times the last call of each entry; or, if the calls are listed, only the last of those."""
     if others := [target for target in targets if target not in PYTHON_TARGETS]:
         raise refuse(NOWHERE, f"bench times numpy and jax, not {others[0]}", "Time generated Fortran in your model.")
@@ -80,7 +82,7 @@ def bench(options: Options, targets: Sequence[str], config: Config, settings: Se
                 timings = result.timings[case[-1].entry.rpartition(".")[2]] = {"fortran": _fortran(run, case)}
                 for target in targets:
                     timings[target] = _python(run, case, target)
-                if "jax" in targets and not timings["jax"].problems:
+                if "jax" in targets and not forward_only and not timings["jax"].problems:
                     timings[GRADIENT] = _python(run, case, GRADIENT)
     if all(timings["fortran"].seconds < _BRIEF for timings in result.timings.values()):
         result.notes.append("Calls this short mostly time Python's overhead. Give larger inputs, or raise --size.")
