@@ -2,42 +2,60 @@
 
     python benchmarks/rrtmg.py [--columns N]
 
-Exits 0 if the results agree with gfortran's and every goal is met.
+Exits 0 if the results agree with gfortran's and every goal is met. On Linux it runs on one core.
 """
 
 import argparse
+import os
+import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
+
+import numpy as np
+from scaling import translate
 
 TESTS = Path(__file__).parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
-from oracle import Probe  # noqa: E402
-from scaling import translate  # noqa: E402
+from oracle import Probe, assert_close, compile_library, import_package, load_routine  # noqa: E402
 
-import fgpt  # noqa: E402
+
+def optimised(sources, folder):
+    """The tables are filled once, outside the timing, and gfortran -O3 would take very long over them."""
+    for source in sources:
+        flags = ["-O0"] if source.stem.endswith("_k_g") else ["-O3", "-march=native"]
+        subprocess.run(
+            ["gfortran", "-c", "-w", "-fPIC", "-ffree-line-length-none", *flags, source], cwd=folder, check=True
+        )
+    return load_routine(compile_library(sorted(folder.glob("*.o"))), "probe", "setup")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--columns", type=int, default=1024)
     columns = parser.parse_args().columns
-    sources = list(Probe(TESTS / "models" / "large_rrtmg_longwave.f90").options.sources)
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    sources = Probe(TESTS / "models" / "large_rrtmg_longwave.f90").options.sources
+    x, y = np.random.default_rng(0).uniform(-3, 3, columns), np.zeros(columns)
     with tempfile.TemporaryDirectory() as scratch:
         arguments = [*sources, "--entry", "setup", "--entry", "probe"]
         (cold, memory), (warm, _) = (translate(Path(scratch, "rrtmg"), "jax", arguments) for _ in range(2))
-    calls = ["setup", "probe"]
-    result = fgpt.bench(sources, entry=calls, call=calls, to="jax", size=columns, rtol=1e-10, forward_only=True)
-    print(result)
-    if result.status:
-        return 1
+        model = import_package(Path(scratch, "rrtmg_out")).Model().setup().model
+        fortran = optimised(sources, Path(scratch))
+        calls = (lambda: fortran(columns, x, y)), (lambda: np.asarray(model.probe(x=x).y))
+        (_, first), *rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
+        assert_close("JAX", calls[1](), y, 1e-10)
+    base, ours = np.min(rounds, axis=0)
+    print(f"{columns} columns: Fortran {base:.2f} s, JAX {ours:.2f} s")
     goals = [
         ("translation (CPU s)", cold, 90),
         ("unchanged translation (CPU s)", warm, 15),
         ("translation's memory (MB)", memory, 2000),
-        ("first call (s)", result.timings["probe"]["jax"].first, 120),
-        ("time, in units of the Fortran's", 1 / result.speed("probe", "jax"), 2),
+        ("first call (s)", first, 120),
+        ("time, in units of the Fortran's", ours / base, 2),
     ]
     for name, figure, most in goals:
         print(f"{name:32} {figure:7.1f}  at most {most}")
