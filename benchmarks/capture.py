@@ -52,17 +52,12 @@ def run(program, columns, steps, snapshots="", calls=""):
 
 
 def overhead(scratch, columns, rounds):
-    """From the best of many short runs, taken in turns, since other work on the machine only adds time."""
-    steps = 20_000 // columns
-    pairs = [
-        (
-            run(scratch / "capture" / "model", columns, steps, scratch / "none", "first=0"),
-            run(scratch / "plain", columns, steps),
-        )
-        for _ in range(rounds)
-    ]
-    counted, plain = map(min, zip(*pairs, strict=True))
-    return counted / plain - 1
+    """From the best of many short runs, taken in turns. A run of one step gives the cost of starting."""
+    programs = [(scratch / "capture" / "model", scratch / "none", "first=0"), (scratch / "plain",)]
+    runs = [(program, columns, steps, *rest) for program, *rest in programs for steps in (20_000 // columns, 1)]
+    times = [[run(*arguments) for arguments in runs] for _ in range(rounds)]
+    counted, counted_start, plain, plain_start = map(min, zip(*times, strict=True))
+    return (counted - counted_start) / (plain - plain_start) - 1
 
 
 def main():

@@ -26,6 +26,8 @@ from fgpt.verify.stopwatch import GRADIENT, Job, Timing
 OPTIMISED = ("-O3", "-march=native")
 DEFAULT_SIZE = 128
 _BRIEF = 2e-4  # seconds: a shorter call shows Python's overhead more than the code's speed
+# glibc would hand work arrays back to the system after each call, and page faults would double the Fortran's time.
+_WARM_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(2**32), "MALLOC_MMAP_MAX_": "0"}
 
 
 @dataclass
@@ -105,7 +107,7 @@ def _cores(every: bool) -> Iterator[str]:
 
 
 def _fortran(run: Verification, case: Case) -> Timing:
-    with run.fortran.build(OPTIMISED).session() as session:
+    with replace(run.fortran.build(OPTIMISED), environment=_WARM_HEAP).session() as session:
         for call in case[:-1]:
             session.call(snapshot.read(call.given))
         recorded = snapshot.read(case[-1].recorded)  # it has all the state, so every repeat starts alike
@@ -128,7 +130,10 @@ def _python(run: Verification, case: Case, target: str) -> Timing:
     file = run.scratch / "job.pickle"
     file.write_bytes(pickle.dumps(job))
     done = subprocess.run(
-        [sys.executable, "-m", stopwatch.__name__, file], stdin=subprocess.DEVNULL, capture_output=True
+        [sys.executable, "-m", stopwatch.__name__, file],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env=os.environ | _WARM_HEAP,
     )
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().splitlines()
