@@ -25,3 +25,9 @@ def test_an_iteration_that_every_point_enters_leaves_the_points_independent():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "first_test.f90", entry="probe", to="numpy")
     kinds = [loop.kind for loop in report.loops if "do i =" in loop.source]
     assert kinds == ["map"] * 3 + ["recurrence"] * 3
+
+
+def test_a_scalar_that_some_trips_leave_behind_does_not_tie_them_together():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "leftover_scalars.f90", entry="probe", to="numpy")
+    kinds = [loop.kind for loop in report.loops if "do i = first" in loop.source]
+    assert kinds == ["map"] * 2 + ["recurrence"] * 3

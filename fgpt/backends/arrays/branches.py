@@ -12,6 +12,7 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
 from fgpt.ir import build
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import linear
 
 # A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
@@ -30,7 +31,8 @@ def branch(frame: Frame, stmt: n.If) -> None:
         condition = expressions.value(frame, build.connect("and", rest) if switches else stmt.condition)
         condition = mark(frame, condition) if mark else stores.unshared(frame, condition)
         mask = frame.hold_mask(v.both(outer, condition), id(stmt))
-        _masked(frame, stmt.body, mask, frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after, after)
+        waiting = frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after
+        _masked(frame, stmt.body, mask, waiting, after, usual=_misses_one_trip(frame, stmt.condition))
         return mask
 
     def switched() -> None:
@@ -87,7 +89,25 @@ def choose(frame: Frame, test: c.Code, parts: Sequence[Callable[[], None]], live
     frame.out.append(c.Branch(test, tuple(suites[0]), tuple(suites[1])))
 
 
-def _masked(frame: Frame, body: n.Body, mask: Value, waiting: frozenset[n.Symbol], after: frozenset[n.Symbol]) -> None:
+def _misses_one_trip(frame: Frame, condition: n.Expr) -> bool:
+    """Whether it only leaves out the first or the last trip of a loop, and no mask of the data stands around it."""
+    if not isinstance(condition, n.Binary) or condition.op not in (">", "<", "/=") or frame.mask:
+        return False
+    if condition.left.type.base is not n.Base.INTEGER or condition.right.type.base is not n.Base.INTEGER:
+        return False
+    end = linear(condition.right)
+    ends = [{">": [low], "<": [high], "/=": [low, high]} for s, low, high in frame.ranges if n.Var(s) == condition.left]
+    return any(end in each[condition.op] for each in ends)
+
+
+def _masked(
+    frame: Frame,
+    body: n.Body,
+    mask: Value,
+    waiting: frozenset[n.Symbol],
+    after: frozenset[n.Symbol],
+    usual: bool = False,
+) -> None:
     weight, effect = frame.unit.weight(body), frame.effects.of(body)
     with frame.masked(mask, waiting):
         if not frame.jax or not mask.traced:
@@ -97,7 +117,7 @@ def _masked(frame: Frame, body: n.Body, mask: Value, waiting: frozenset[n.Symbol
             kept = carries.kept(frame, body, after, arrays=True)
             suite = carries.settle(frame, body[0], body, kept, lambda: statements.body(frame, body))
             frame.out.append(c.Branch(c.call(c.attribute(mask.code, "any")), suite))
-        elif weight < _SKIPPED_IN_JAX or frame.marks or not _skip(frame, body, mask, after):
+        elif usual or weight < _SKIPPED_IN_JAX or frame.marks or not _skip(frame, body, mask, after):
             statements.body(frame, body)
 
 

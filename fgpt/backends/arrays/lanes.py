@@ -26,6 +26,9 @@ def vectorise(frame: Frame, loop: n.Do, span: Span) -> bool:
     kind = frame.unit.classify(frame, loop)
     if not kind.independent or not _pays(frame, loop, span, kind):
         return False
+    if kind.leftovers:
+        statements.rewrite(frame, *frame.unit.noting_trips(frame, loop))
+        return True
     position = _position(loop)
     axis = (-1 if position else 1, -position, -len(frame.lanes))
     return carries.tried(
@@ -38,6 +41,8 @@ def _pays(frame: Frame, loop: n.Do, span: Span, kind: LoopClass) -> bool:
     if (kind.last and span.inside) or any(s.type.base is n.Base.DERIVED for s in effect.reshapes):
         return False
     if linear(build.trips(span.start, span.stop, span.step)).value in (0, 1) or any(s.allocatable for s in kind.last):
+        return False
+    if kind.leftovers and (frame.axes or span.inside):
         return False
     # In single precision the order of a sum shows.
     if any(s.type.base in v.REALS and s.type.kind == 4 and op in "+*" for s, op in kind.reductions.items()):
@@ -99,14 +104,8 @@ def _run(frame: Frame, loop: n.Do, span: Span, kind: LoopClass, axis: v.Axis) ->
         frame.bind(name, frame.peek(symbol), spare=True)
     frame.out += out
     for symbol in private:
-        _leave(
-            frame,
-            symbol,
-            axis,
-            saved.get(symbol),
-            before.get(symbol),
-            symbol in kind.last and (0 if backwards else -1,),
-        )
+        last = _last(frame, loop, symbol, backwards) if symbol in kind.last else None
+        _leave(frame, symbol, axis, saved.get(symbol), before.get(symbol), last)
     if any(axis in facts.lanes for symbol, facts in frame.facts.items() if symbol is not loop.var.symbol):
         raise v.Varies("a variable of this loop", lanes=(axis,))
 
@@ -120,15 +119,22 @@ def _is_saved(frame: Frame, symbol: n.Symbol, axis: v.Axis, before: dict[n.Symbo
     return axis in frame.facts[symbol].lanes and (symbol.rank > 0 or is_member(symbol))
 
 
+def _last(frame: Frame, loop: n.Do, symbol: n.Symbol, backwards: bool) -> v.Value:
+    """The lane whose value stays."""
+    if trip := frame.unit.noted.get((id(loop), symbol)):
+        return expressions.value(frame, build.subtract(n.Var(trip), 1))
+    return v.literal(0 if backwards else -1, n.INTEGER)
+
+
 def _leave(
-    frame: Frame, symbol: n.Symbol, axis: v.Axis, saved: str | None, before: Facts | None, last: tuple[int] | bool
+    frame: Frame, symbol: n.Symbol, axis: v.Axis, saved: str | None, before: Facts | None, last: v.Value | None
 ) -> None:
     value = frame.stored(symbol)
-    if isinstance(last, tuple) and axis in value.axes:
-        index = [*[c.ALL] * value.axes.index(axis), c.text(last[0])]
-        value = replace(
-            value, code=c.subscript(value.code, index), axes=tuple(a for a in value.axes if a != axis), guarded=""
-        )
+    if last and axis in value.axes:
+        array = c.call("ft.safe", value.code) if last.code.uses else value.code
+        code = c.subscript(array, [*[c.ALL] * value.axes.index(axis), last.code])
+        axes = tuple(a for a in value.axes if a != axis)
+        value = replace(value, code=code, axes=axes, traced=value.traced or last.traced, guarded="")
     elif not saved:
         if axis in value.axes:
             del frame.facts[symbol]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from fgpt.backends.arrays import code as c
@@ -19,6 +20,7 @@ from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.counters import count_by_subscript
+from fgpt.ir.passes.leftovers import note_trips
 from fgpt.ir.passes.lower import Lowered
 from fgpt.ir.passes.scalarise import scalarise
 from fgpt.ir.walk import bodies, find, header, statements
@@ -40,6 +42,7 @@ class Unit:
         self.variants = Variants(self, partial(procedures.translate, self))
         self.stops: dict[str, int] = {}
         self.slices: dict[tuple[n.Symbol, n.Symbol, tuple[int, Linear]], n.Symbol] = {}
+        self.noted: dict[tuple[int, n.Symbol], n.Symbol] = {}  # the trip that each loop's leftovers come from
         self._classes: dict[int, LoopClass] = {}
         self._rewrites: dict[tuple[int, str], Rewrite] = {}
         self._generations: dict[int, int] = {}
@@ -150,6 +153,18 @@ class Unit:
             start = n.Assign(loop.var, loop.start, pos=loop.pos)
             self._adopt(frame, loop, "while", ((start, n.While(test, (*loop.body, step), loop.name, pos=loop.pos)), []))
         return self._rewrites[id(loop), "while"]
+
+    def noting_trips(self, frame: Frame, loop: n.Do) -> Rewrite:
+        """For an independent loop with leftovers: one in which they are taken from the trip that is noted."""
+        if (id(loop), "noted") not in self._rewrites:
+            kind = self.classify(frame, loop)
+            noted = note_trips(loop, kind.leftovers, frame.procedure)
+            reductions = kind.reductions | dict.fromkeys(noted.trips.values(), "max")
+            last = (*kind.last, *kind.leftovers)
+            self._classes[id(noted.loop)] = replace(kind, last=last, reductions=reductions, leftovers=())
+            self.noted |= {(id(noted.loop), symbol): trip for symbol, trip in noted.trips.items()}
+            self._adopt(frame, loop, "noted", ((*noted.before, noted.loop, *noted.after), noted.temporaries))
+        return self._rewrites[id(loop), "noted"]
 
     def _adopt(self, frame: Frame, stmt: n.Stmt, form: str, rewrite: Rewrite) -> None:
         self._rewrites[id(stmt), form] = rewrite

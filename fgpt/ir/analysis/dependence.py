@@ -13,6 +13,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, has_shape, pairs
 from fgpt.ir.analysis.flow import Flow, Liveness, Summary
+from fgpt.ir.analysis.leftovers import is_leftover
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.uniform import is_refilled
 from fgpt.ir.printer import show
@@ -29,6 +30,7 @@ class LoopClass:
     private: tuple[n.Symbol, ...] = ()  # each trip needs its own copy, which starts with the value from before the loop
     last: tuple[n.Symbol, ...] = ()  # private, and the last trip's value is read afterwards
     reductions: dict[n.Symbol, str] = field(default_factory=dict)  # "+", "*", "max", "min", "and" or "or"
+    leftovers: tuple[n.Symbol, ...] = ()  # private, and the value of the last trip that sets it is read afterwards
 
     @property
     def independent(self) -> bool:
@@ -68,7 +70,8 @@ def reduction(stmt: n.Stmt) -> tuple[str, n.Expr] | None:
 
 
 class Dependences:
-    def __init__(self, program: n.Program, effects: Effects | None = None) -> None:
+    def __init__(self, program: n.Program, effects: Effects | None = None, leftovers: bool = False) -> None:
+        self._leftovers = leftovers  # whether the backend can carry them out of an independent loop
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
         self._trusting = Flow(self.effects, parent=self.flow, trusting=True)
@@ -103,7 +106,7 @@ class Dependences:
             for access in self.effects.accesses(stmt):
                 if access.symbol in uses:
                     uses[access.symbol].append(_Use(access, self._subscripts(access), stmt))
-        private, last, reductions = [], [], {}
+        private, last, leftovers, reductions = [], [], [], {}
         for symbol, found in uses.items():
             if symbol in self._overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
@@ -122,13 +125,17 @@ class Dependences:
             ):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
+            elif self._leftovers and is_leftover(loop, symbol, self.flow):
+                private.append(symbol)
+                leftovers += [symbol] if symbol in live else []
             elif not (
                 (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)
             ):
                 if symbol not in trip.exposed and symbol in live:
                     conflict = f"{symbol.name} is set on only some trips and used after the loop"
                 return LoopClass("recurrence", conflict, symbol)
-        return LoopClass("reduction" if reductions else "map", "", None, tuple(private), tuple(last), reductions)
+        kind = "reduction" if reductions else "map"
+        return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers))
 
     def _is_private(self, loop: n.Do, symbol: n.Symbol, trip: Summary) -> bool:
         if symbol not in trip.exposed:

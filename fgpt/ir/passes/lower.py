@@ -85,7 +85,7 @@ def lower(
     program = replace(program, procedures=program.procedures | checked)
     program = _each(program, lambda procedure: isolate_counters(procedure, flow))
     program = _with_effects(program, expose_subscripts)
-    dependences = Dependences(program)
+    dependences = Dependences(program, leftovers=True)
     loops = {
         (key, loop.name): dependences.classify(loop, procedure, directives.get(loop.pos, Directives()).independent)
         for key, procedure in program.procedures.items()
