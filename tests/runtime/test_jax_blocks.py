@@ -5,13 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from tuning import compiled
 
 from fgpt.backends.python.runtime import jax_blocks
 from fgpt.backends.python.runtime.jax_index import at, take
 from fgpt.backends.python.runtime.jax_scan import Level, scan
-from fgpt.backends.python.runtime.jax_tuning import call_tuned
 
-jax.config.update("jax_enable_x64", True)
 LEVELS, COLUMNS, WIDTH = 12, 53, 7
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
 
@@ -23,18 +22,7 @@ def one_core(monkeypatch):
 
 @pytest.fixture
 def narrow(monkeypatch, one_core):
-    for name, value in {"WIDTH": WIDTH, "LEAST": COLUMNS, "_LEAST_BYTES": 1, "_LEAST_GAIN": 0}.items():
-        monkeypatch.setattr(jax_blocks, name, value)
-
-
-def compiled(function, *args):
-    program = jax.jit(lambda *args: call_tuned(lambda: function(*args))).lower(*args).compile()
-    with jax.disable_jit():
-        expected = function(*map(jnp.asarray, args))
-    for got, wanted in zip(jax.tree.leaves(program(*args)), jax.tree.leaves(expected), strict=True):
-        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        np.testing.assert_allclose(got, wanted, rtol=1e-11, atol=1e-12)
-    return program
+    monkeypatch.setattr(jax_blocks, "KINDS", [jax_blocks.Blocks(WIDTH, COLUMNS, 1, 0)])
 
 
 def has_blocks(function, *args):
@@ -51,6 +39,7 @@ def sweep(a, b, change=lambda x: x):
 APART = {
     "formula": lambda x: jnp.where(x > 0, jnp.exp(-x), x * x),
     "table": lambda x: take(jnp.asarray(B[0, :9]), (4 + x).astype(int)),
+    "own element": lambda x: take(jnp.stack([x * i / 9 for i in range(9)]), ((4 + x).astype(int), np.arange(len(x)))),
     "sum over bands": lambda x: jnp.sin(x + jnp.arange(20.0)[:, None]).sum(0),
     "largest band": lambda x: jnp.argmax(jnp.sin(x[:, None] * jnp.arange(20.0)), 1) / 9,
     "joined and reversed": lambda x: jnp.stack([x, x * x, jnp.cos(x)]).T[:, ::-1][:, 0],
@@ -69,6 +58,7 @@ MIXING = {
     "sorted": jnp.sort,
     "position": lambda x: x + jnp.arange(len(x)) / 50,
     "its own table": lambda x: take(x, (9 + x).astype(int)),
+    "another's element": lambda x: take(jnp.stack([x, -x] * 5), ((4 + x).astype(int), np.arange(len(x))[::-1])),
     "all pairs": lambda x: jnp.sin(x[:, None] - 2 * x).mean(0),
     "dealt anew": lambda x: jnp.stack([x, 2 * x]).reshape(len(x), 2)[:, 0] / 2,
     "branch on any": lambda x: lax.cond(jnp.any(x > 1.9), jnp.sin, jnp.cos, x),

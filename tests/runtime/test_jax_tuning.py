@@ -6,30 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from tuning import compiled, count, seeds
 
-from fgpt.backends.python.runtime import jax_skipping, jax_strips
+from fgpt.backends.python.runtime import jax_skipping, jax_strips, jax_versions
 from fgpt.backends.python.runtime.jax_index import at, take
 from fgpt.backends.python.runtime.jax_scan import Level, scan
-from fgpt.backends.python.runtime.jax_tuning import call_tuned
 
-jax.config.update("jax_enable_x64", True)
 LEVELS, WIDTH = 12, 1003
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, WIDTH))
 
 
 def tuned(function, *args):
-    """Compares the values, and returns what was compiled."""
-    compiled = jax.jit(lambda *args: call_tuned(lambda: function(*args))).lower(*args).compile()
-    with jax.disable_jit():
-        expected = function(*map(jnp.asarray, args))
-    for got, wanted in zip(jax.tree.leaves(compiled(*args)), jax.tree.leaves(expected), strict=True):
-        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        np.testing.assert_allclose(got, wanted, rtol=1e-11, atol=1e-12)
-    return compiled.as_text()
-
-
-def count(operation, text):
-    return len(re.findall(rf" {operation}\(", text))
+    return compiled(function, *args).as_text()
 
 
 @pytest.fixture
@@ -100,6 +88,54 @@ def test_a_skipped_branch_still_reaches_each_point_that_takes_it(points):
         return jnp.where(inner, jnp.exp(long_formula(a, 2 * b)), jnp.where(mask, long_formula(a, b), a))
 
     assert count("conditional", tuned(function, A[0], B[0], np.isin(np.arange(WIDTH), points)))
+
+
+def ranked(a, b, mask):
+    """Most of it is needed with or without the mask, but folds away without."""
+    total = jnp.where(mask, a, 0.0)
+    for i in range(30):
+        total = jnp.where(mask & (b > i / 15), total + a, total) + jnp.where(mask, b, 0.0)
+    return total + a * b
+
+
+@pytest.mark.parametrize("points", [[], [0], [127, 128], [WIDTH - 1], range(WIDTH)])
+def test_a_formula_has_a_short_version_for_strips_that_no_branch_reaches(points, monkeypatch, strips):
+    made = []
+    monkeypatch.setattr(jax_versions, "_either", lambda *args, f=jax_versions._either: made.append(1) or f(*args))
+    tuned(ranked, A[0], B[0], np.isin(np.arange(WIDTH), points))
+    assert made
+
+
+@pytest.mark.parametrize("columns, kernels", [(20, 0), (64, 1), (200, 1)])
+def test_a_sweep_over_a_strip_of_columns_is_one_kernel(columns, kernels):
+    def step(k, x, a_k, b_k):
+        return jnp.where(a_k > 1.99, long_formula(x, b_k), x + a_k), x * b_k
+
+    def function(a, b):
+        return scan(step, range(LEVELS), [a[0]], [Level(a, 0)], [Level(b, 0)])
+
+    text = tuned(function, A[:, :columns], B[:, :columns])
+    assert len(re.findall(r"jit_kernel\S* = .* call\(", text)) == kernels
+
+
+def test_a_value_is_followed_through_choices_by_one_integer():
+    def function(a, b, order):
+        cells = list(a[:4])
+        for _ in range(3):
+            own = sum(jnp.where(order == i, cell, 0.0) for i, cell in enumerate(cells))
+            cells = [jnp.where((order == i) & (own + b[i] > 0), own * b[i], cell) for i, cell in enumerate(cells)]
+            cells = [jnp.where(order == i, cell - cells[0], cell) for i, cell in enumerate(cells)]
+        return cells
+
+    assert count("select", tuned(function, A, B, np.arange(WIDTH) % 5))
+
+
+def test_one_species_of_a_short_formula_is_computed_by_itself():
+    def function(a, b):
+        both = a + 2 * b
+        return jnp.sin(both[0]) * both[1], jnp.cos(both[3, 5:])
+
+    assert not re.search(rf"f64\[4,{WIDTH}\]\S* add\(", tuned(function, A[:4], B[:4]))
 
 
 def solve(off, rhs, start=1.0):
@@ -193,8 +229,11 @@ def random_formula(seed):
     return function
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8, 100))
 def test_random_formulas_in_narrow_strips(seed, monkeypatch, strips):
     for module, name, value in [(jax_strips, "WIDTH", 4), (jax_strips, "LEAST", 8), (jax_skipping, "_TEST", 1)]:
         monkeypatch.setattr(module, name, value)
+    if seed % 2:
+        monkeypatch.setattr(jax_versions, "_LEAST_GAIN", -np.inf)
+        monkeypatch.setattr(jax_versions, "_MOST_LEFT", 1)
     assert count("while", tuned(random_formula(seed), A[:5, :11], B[:5, :11]))

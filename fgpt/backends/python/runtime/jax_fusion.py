@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from .jax_graph import Node, evaluate, users_of
+from .jax_evaluation import evaluate
+from .jax_graph import Node, users_of
 from .jax_kernel import pin
 from .jax_values import per_device
 
@@ -19,7 +20,7 @@ __all__: list[str] = []
 
 _SMALL = 8  # elements, up to which a value is not worth a loop of its own
 # Costs are for one element, in units of an addition.
-_LOAD, _STORE = 2, 5
+LOAD, _STORE = 2, 5
 _CALL = 100  # of the C library, one element at a time
 _LIBRARY = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc expm1 lgamma log log1p pow sin sinh tan"
 _COSTS = {"div": 8, "sqrt": 10, "rsqrt": 18, "exp": 30, "tanh": 30, "take": 10, "optimization_barrier": 0}
@@ -54,7 +55,7 @@ class _Loop:
 
 
 def _price(steps: set[Node], loads: set[Node]) -> float:
-    return sum(map(cost, steps)) + _LOAD * len(loads)
+    return sum(map(cost, steps)) + LOAD * len(loads)
 
 
 class _Plan:
@@ -79,7 +80,7 @@ class _Plan:
         own, others = self.loops[node], [self.loops[reader] for reader in self.readers[node]]
         if any(cost(step) > 1 for step in own.steps):  # XLA would not repeat these
             return False
-        added = sum(_price(own.steps - other.steps, own.loads - other.loads) - _LOAD for other in others)
+        added = sum(_price(own.steps - other.steps, own.loads - other.loads) - LOAD for other in others)
         return added < _price(own.steps, own.loads) + _STORE
 
     def _join(self, node: Node) -> None:

@@ -66,10 +66,15 @@ def _sweep(node: Node) -> Sweep:
     return node.detail.params["operation"]  # type: ignore[no-any-return]
 
 
-def _is_sweep(node: Node) -> bool:
+def sweep_of(node: Node) -> Sweep | None:
+    """The sweep that a node runs, if it may be rebuilt."""
     if node.name != "fortran" or node.has_effects or jax.sharding.get_abstract_mesh().axis_names:
-        return False
-    return isinstance(_sweep(node), Sweep) and _sweep(node).running is None
+        return None
+    return _sweep(node) if isinstance(_sweep(node), Sweep) else None
+
+
+def _is_sweep(node: Node) -> bool:
+    return sweep_of(node) is not None and _sweep(node).running is None
 
 
 def _slots(node: Node) -> list[_Slot]:

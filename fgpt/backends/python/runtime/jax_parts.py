@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -18,6 +18,7 @@ class Part:
     nodes: list[Node]  # each comes after its inputs
     results: list[Node]
     inputs: list[Node]  # these stand for values of the graph around it
+    sources: list[Node] = field(default_factory=list)  # which are these
 
     def values(self, given: Sequence[Any]) -> dict[Node, Any]:
         return dict(zip(self.inputs, given, strict=True))
@@ -44,8 +45,9 @@ def outlined(
     for (_, key), members in groups.items():
         inside = set(members)
         outputs = [node for node in members if node in kept or not inside.issuperset(users[node])]
-        part, inputs = _cut(members, outputs, is_copied) if key is not None else (None, [])
+        part = _cut(members, outputs, is_copied) if key is not None else None
         if part and (function := run(key, part)):
+            inputs = part.sources
             call = Node("call", (key, *inputs) if isinstance(key, Node) else tuple(inputs), (), None, function)
             for number, node in enumerate(outputs):
                 node.kind, node.inputs, node.detail, node.elementwise = "result", (call,), number, False
@@ -87,10 +89,8 @@ def _stages(nodes: Sequence[Node], keys: Mapping[Node, Any]) -> dict[Node, int]:
     return stages
 
 
-def _cut(
-    members: Collection[Node], outputs: Sequence[Node], is_copied: Callable[[Node], bool]
-) -> tuple[Part, list[Node]]:
-    part, inputs, copies = Part([], [], []), list[Node](), dict[Node, Node]()
+def _cut(members: Collection[Node], outputs: Sequence[Node], is_copied: Callable[[Node], bool]) -> Part:
+    part, copies = Part([], [], []), dict[Node, Node]()
 
     def copy(node: Node, member: bool = False) -> Node:
         if node not in copies:
@@ -99,11 +99,11 @@ def _cut(
             else:
                 copies[node] = Node("given", (), node.shape, node.dtype)
                 part.inputs.append(copies[node])
-                inputs.append(node)
+                part.sources.append(node)
             part.nodes.append(copies[node])
         return copies[node]
 
     for node in members:
         copy(node, True)
     part.results = [copies[node] for node in outputs]
-    return part, inputs
+    return part

@@ -10,7 +10,7 @@ from typing import Any
 from jax import lax
 
 from .jax_fusion import cost, written
-from .jax_graph import Node, source
+from .jax_graph import Node, is_view, source
 from .jax_operation import Values
 from .jax_parts import Part, outlined
 from .jax_values import per_device
@@ -30,14 +30,12 @@ def skipping(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
             break
         keys |= {node: mask for node in left if mask in masks[node]}
         left = [node for node in left if node not in keys]
-    return outlined(nodes, results, keys, _is_free, _run) if keys else list(nodes)
+    return outlined(nodes, results, keys, is_free, _run) if keys else list(nodes)
 
 
-def can_skip(nodes: Sequence[Node], results: Sequence[Node]) -> float:
-    """The cost of what only a branch needs."""
-    masks = _masks(nodes, results)
-    costs = _costs([node for node in nodes if node.is_pointwise], masks)
-    return max(costs.values(), default=0)
+def skippable(nodes: Sequence[Node], results: Sequence[Node]) -> Counter[Node]:
+    """For each mask, the cost of what only its branch needs."""
+    return _costs([node for node in nodes if node.is_pointwise], _masks(nodes, results))
 
 
 def _costs(nodes: Sequence[Node], masks: dict[Node, dict[Node, None]]) -> Counter[Node]:
@@ -56,12 +54,12 @@ def _masks(nodes: Sequence[Node], results: Sequence[Node]) -> dict[Node, dict[No
         for place, value in enumerate(node.inputs):
             here = own if value.shape == node.shape and (node.elementwise or place) else {}
             if (node.kind, place) in (("select_n", 2), ("and", 1)) and node.inputs[0].dtype.kind == "b":
-                here = here | dict.fromkeys(_enclosing(node.inputs[0]))
+                here = here | dict.fromkeys(enclosing(node.inputs[0]))
             masks[value] = {mask: None for mask in masks.get(value, here) if mask in here}
     return masks
 
 
-def _enclosing(mask: Node) -> list[Node]:
+def enclosing(mask: Node) -> list[Node]:
     """Generated code writes a branch's mask as that of the branch around it, and a condition."""
     chain = [source(mask)[0]]
     while chain[-1].kind == "and":
@@ -69,8 +67,8 @@ def _enclosing(mask: Node) -> list[Node]:
     return chain
 
 
-def _is_free(node: Node) -> bool:
-    return node.kind in ("constant", "broadcast", "load")
+def is_free(node: Node) -> bool:
+    return node.kind == "load" or is_view(node)
 
 
 def _run(_: Node, part: Part) -> Any:

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import jax
 
 from .jax_blocks import in_blocks
+from .jax_columns import as_part
+from .jax_evaluation import evaluate
+from .jax_filling import filled_late
 from .jax_fusion import written
-from .jax_graph import Graph, Node, needed
-from .jax_kernel import as_kernel, has_kernels, is_small
-from .jax_merging import merged
+from .jax_graph import Node
+from .jax_kernel import as_kernel, has_kernels, is_narrow, is_small
 from .jax_operation import Body, Flags, Operation, TwoForms, Values, lower_on_cpu
-from .jax_reading import read
+from .jax_reading import without_picks
+from .jax_sinking import sunk
 from .jax_straighten import straightened
 from .jax_strips import in_strips
 from .jax_updates import reads_first
 from .jax_values import typed_as
+from .jax_versions import versioned
 
 __all__: list[str] = []
 
@@ -48,6 +52,7 @@ class _Whole(TwoForms):
 @dataclass(frozen=True)
 class _Tuner:
     kernels: bool  # each array lies on one device, and this is not inside a kernel
+    skips: bool = False  # this is inside a kernel that works on about a strip of points
 
     def operation(self, operation: Operation, *args: Any) -> Values:
         if operation.elementwise:
@@ -58,28 +63,31 @@ class _Tuner:
         return self.function(closed)
 
     def function(self, closed: Any, *args: Any) -> Values:
-        graph = Graph()
-        inputs = [graph.given(value, kind.shape, kind.dtype) for value, kind in zip(args, closed.in_avals, strict=True)]
-        results = read(graph, closed, inputs)
-        nodes = merged(needed(graph.nodes, results), results)
+        part = as_part(closed)
+        for node, value in part.values(args).items():
+            node.detail = value
+        nodes, results = part.nodes, part.results
         if self.kernels:
-            nodes = in_blocks(nodes, results, self._write)
-        return typed_as(self._write(nodes, results), closed.out_avals)
-
-    def _write(self, nodes: list[Node], results: list[Node]) -> Values:
+            nodes = in_blocks(nodes, results, self.function)
+            nodes = filled_late(sunk(nodes, results), results)
+        nodes = without_picks(nodes, results)
         for node in nodes:
             if node.kind == "other":
                 self._enter(node)
         if self.kernels:
             nodes = in_strips(nodes, results)
-        return written(reads_first(nodes, results), results, {})
+        elif self.skips:
+            nodes = versioned(nodes, results)
+        return typed_as(written(reads_first(nodes, results), results, {}), closed.out_avals)
 
     def _enter(self, node: Node) -> None:
         def again(closed: Any) -> Any:
             return jax.make_jaxpr(partial(self.function, closed))(*closed.in_avals)
 
         eqn = node.detail
-        if node.name == "while":
+        if node.name == "while" and self.kernels and is_narrow(eqn.params["body_jaxpr"].jaxpr):
+            node.kind, node.detail = "call", partial(_narrow_kernel, replace(node))
+        elif node.name == "while":
             node.detail = eqn.replace(params=eqn.params | {"body_jaxpr": again(eqn.params["body_jaxpr"])})
         elif node.name == "cond":
             node.detail = eqn.replace(params=eqn.params | {"branches": tuple(map(again, eqn.params["branches"]))})
@@ -88,6 +96,11 @@ class _Tuner:
 
     def _call(self, eqn: Any, *args: Any) -> Values:
         return self.operation(eqn.params["operation"], *typed_as(args, (atom.aval for atom in eqn.invars)))
+
+
+def _narrow_kernel(loop: Node, *args: Any) -> Values:
+    closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
+    return as_kernel(partial(_Tuner(False, skips=True).function, closed))
 
 
 def _lowered(alone: bool, operation: Operation, *args: Any) -> Values:

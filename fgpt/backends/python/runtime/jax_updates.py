@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from .jax_graph import Node, users_of
-from .jax_kernel import pin
+from .jax_kernel import after, pin
 
 __all__: list[str] = []
 
@@ -29,9 +28,9 @@ def reads_first(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
         if way is None:
             stored.update(read for read in reads if read.kind != "call")
             done = [users[read][0] if read.kind == "call" else read for read in reads]
-            after = Node("call", (array, *done), array.shape, array.dtype, _first)
-            update.inputs = (after, *update.inputs[1:])
-            last += [after, update]
+            free = Node("call", (array, *done), array.shape, array.dtype, after)
+            update.inputs = (free, *update.inputs[1:])
+            last += [free, update]
         elif block in kept or len(users[block]) > 1 or not all(n.elementwise or n.kind == "reshape" for n in way):
             stored.add(block)
     moved = set(last)
@@ -53,10 +52,6 @@ def _way(reads: Sequence[Node], block: Node, users: dict[Node, list[Node]], kept
         way.update(new)
         waiting += new
     return way
-
-
-def _first(*values: Any) -> Any:
-    return pin(values)[0]
 
 
 def _stored(node: Node) -> list[Node]:

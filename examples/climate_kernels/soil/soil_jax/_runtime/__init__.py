@@ -44,6 +44,8 @@ from .jax_carry import *
 from .jax_cells import *
 from .jax_columns import *
 from .jax_entry import *
+from .jax_evaluation import *
+from .jax_filling import *
 from .jax_fusion import *
 from .jax_graph import *
 from .jax_guard import *
@@ -58,9 +60,11 @@ from .jax_merging import *
 from .jax_numeric import *
 from .jax_operation import *
 from .jax_parts import *
+from .jax_picks import *
 from .jax_reading import *
 from .jax_reductions import *
 from .jax_scan import *
+from .jax_sinking import *
 from .jax_skipping import *
 from .jax_special import *
 from .jax_stop import *
@@ -71,5 +75,6 @@ from .jax_trees import *
 from .jax_tuning import *
 from .jax_updates import *
 from .jax_values import *
+from .jax_versions import *
 from .jax_wary import *
 from .jax_while import *

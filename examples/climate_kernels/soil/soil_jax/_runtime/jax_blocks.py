@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from math import prod
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from .jax_columns import NESTING, Columns, Write
-from .jax_graph import Node
+from .jax_columns import NESTING, Columns
+from .jax_graph import Node, total_size
 from .jax_kernel import pin
 from .jax_operation import Values
 from .jax_parts import Part, outlined
@@ -20,16 +21,28 @@ from .jax_strips import cores
 
 __all__: list[str] = []
 
-WIDTH = 1024  # columns
-LEAST = 8 * WIDTH
-_LEAST_BYTES = 2**26  # that the loops take
-_LEAST_GAIN = 1.5  # those bytes, for each that is copied into or out of a block
+
+@dataclass(frozen=True)
+class Blocks:
+    width: int  # columns
+    least: int  # in the grid
+    least_bytes: int  # that the loops take
+    least_gain: float  # those bytes, for each that is copied into or out of a block
 
 
-def in_blocks(nodes: list[Node], results: Sequence[Node], write: Write) -> list[Node]:
-    loops = [node for node in nodes if node.name in NESTING]
-    count = max((extent for loop in loops for value in loop.inputs for extent in value.shape), default=0)
-    if count < LEAST or cores() > 1 or jax.sharding.get_abstract_mesh().axis_names:  # threads need whole arrays
+# Loops in a narrow block become kernels, but its copies cost more.
+KINDS = (Blocks(128, 512, 2**26, 8), Blocks(1024, 8192, 2**26, 1.5))
+_DEEPEST = 4  # how often loops within loops are expected to take the same bytes, at most
+Tune = Callable[..., Values]  # calls a traced function
+
+
+def in_blocks(nodes: list[Node], results: Sequence[Node], tune: Tune) -> list[Node]:
+    lengths = Counter[int]()
+    for value in (value for node in nodes if node.name in NESTING for value in node.inputs):
+        lengths[max(value.shape, default=0)] += _bytes([value])
+    count = max(lengths, key=lengths.__getitem__, default=0)
+    kinds = [kind for kind in KINDS if count >= kind.least and lengths[count] * _DEEPEST >= kind.least_bytes]
+    if not kinds or cores() > 1 or jax.sharding.get_abstract_mesh().axis_names:  # threads need whole arrays
         return nodes
     columns, keys = Columns(count), dict[Node, int]()
 
@@ -41,14 +54,15 @@ def in_blocks(nodes: list[Node], results: Sequence[Node], write: Write) -> list[
             keys[node] = count
 
     def run(_: int, part: Part) -> Any:
-        least = max(_LEAST_BYTES, _LEAST_GAIN * _bytes([*part.inputs, *part.results]))
-        return partial(_loop, columns, part, write) if _taken(columns, part) >= least else None
+        taken, copied = _taken(columns, part), _bytes([*part.inputs, *part.results])
+        widths = (kind.width for kind in kinds if taken >= max(kind.least_bytes, kind.least_gain * copied))
+        return next((partial(_loop, columns, part, width, tune) for width in widths), None)
 
     return outlined(nodes, results, keys, is_copied, run)
 
 
 def _bytes(nodes: Iterable[Node]) -> int:
-    return sum(prod(node.shape) * node.dtype.itemsize for node in nodes if node.kind != "broadcast")
+    return total_size(node for node in nodes if node.kind != "broadcast")
 
 
 def _taken(columns: Columns, part: Part) -> int:
@@ -58,18 +72,18 @@ def _taken(columns: Columns, part: Part) -> int:
     return within + sum(_bytes(loop.inputs) for loop in loops if loop.name == "while")
 
 
-def _loop(columns: Columns, part: Part, write: Write, *given: Any) -> Values:
+def _loop(columns: Columns, part: Part, width: int, tune: Tune, *given: Any) -> Values:
     def step(trip: Any, arrays: Values) -> Values:
-        first = lax.min(trip * WIDTH, np.int64(columns.count - WIDTH))  # the last two blocks overlap
+        first = lax.min(trip * width, np.int64(columns.count - width))  # the last two blocks overlap
         cut = [
-            value if axis is None else pin(lax.dynamic_slice_in_dim(value, first, WIDTH, axis))
+            value if axis is None else pin(lax.dynamic_slice_in_dim(value, first, width, axis))
             for value, axis in zip(given, map(columns.axis, part.inputs), strict=True)
         ]
-        blocks = columns.run(part, WIDTH, write, *cut)
+        blocks = tune(jax.make_jaxpr(partial(columns.run, part, width))(*cut), *cut)
         return [
             block if axis is None else lax.dynamic_update_slice_in_dim(array, block, first, axis)
             for array, block, axis in zip(arrays, blocks, map(columns.axis, part.results), strict=True)
         ]
 
     start = [lax.full(node.shape, 0, node.dtype) for node in part.results]
-    return lax.fori_loop(np.int64(0), np.int64(-(-columns.count // WIDTH)), step, start)  # type: ignore[no-any-return]
+    return lax.fori_loop(np.int64(0), np.int64(-(-columns.count // width)), step, start)  # type: ignore[no-any-return]

@@ -14,7 +14,8 @@ from typing import Any
 import jax
 from jax import lax
 
-from .jax_graph import Graph, Node, Shape, needed
+from .jax_evaluation import evaluate
+from .jax_graph import Graph, Node, Shape, is_view, needed
 from .jax_merging import merged
 from .jax_operation import Values
 from .jax_parts import Part
@@ -22,12 +23,11 @@ from .jax_reading import read
 
 __all__: list[str] = []
 
-Write = Callable[[list[Node], list[Node]], Values]  # traces a graph's nodes, and gives its results
 NESTING = frozenset({"fortran", "while", "cond"})
 _REDUCING = frozenset(f"reduce_{name}" for name in ("and", "max", "min", "or", "prod", "sum")) | {"argmax", "argmin"}
 
 
-def _part(closed: Any) -> Part:
+def as_part(closed: Any) -> Part:
     graph = Graph()
     inputs = [graph.given(None, kind.shape, kind.dtype) for kind in closed.in_avals]
     results = read(graph, closed, inputs)
@@ -61,7 +61,7 @@ class Columns:
         if node.name == "while" and node.detail.params["cond_jaxpr"].out_avals[0].shape:  # as vmap leaves it
             return False
         if node.name in NESTING:
-            self.inner[node.detail] = parts = [*map(_part, _functions(node))]
+            self.inner[node.detail] = parts = [*map(as_part, _functions(node))]
             return all(self._can_repeat(each, part) for part in parts for each in part.nodes)
         if (axis := self.axis(node)) is None:
             return False
@@ -84,6 +84,8 @@ class Columns:
                 return given is not None and prod(node.inputs[0].shape[:given]) == prod(node.shape[:axis])
             case "take":
                 return self.axis(node.inputs[0]) is None
+            case "pick":
+                return axis == len(node.shape) - 1
             case "slice" | "concatenate":
                 return aligned
         return node.elementwise or node.kind == "broadcast"
@@ -92,25 +94,25 @@ class Columns:
         """Whether a node inside a loop can run once for each block of columns."""
         if node.kind == "result" or node in part.inputs:
             return True
-        return self.are_apart(node) if self._most_axes(node) else prod(node.shape) < self.count
+        if self._most_axes(node):
+            return self.are_apart(node)
+        return is_view(node) or node.kind == "reshape" or prod(node.shape) < self.count
 
     def narrow(self, shape: Shape, width: int) -> Shape:
         return tuple(width if extent == self.count else extent for extent in shape)
 
-    def run(self, part: Part, width: int, write: Write, *args: Any) -> Values:
+    def run(self, part: Part, width: int, *args: Any) -> Values:
         """The results of a part for `width` columns. Its columns are apart."""
-        values, copies = part.values(args), dict[Node, Node]()
-        for node in part.nodes:
-            inputs = tuple(copies[value] for value in node.inputs)
-            copies[node] = copy = replace(node, inputs=inputs, shape=self.narrow(node.shape, width))
-            if node in values:
-                copy.detail = values[node]
-            elif node.name == "dynamic_slice":
+        values = part.values(args)
+        for node in filter(lambda node: node not in values, part.nodes):
+            inputs, copy = [values[value] for value in node.inputs], replace(node, shape=self.narrow(node.shape, width))
+            if node.name == "dynamic_slice":
                 copy.detail = node.detail.replace(params=node.detail.params | {"slice_sizes": copy.shape})
             elif node.name in NESTING and self._most_axes(node):
-                functions = [partial(self.run, each, width, write) for each in self.inner[node.detail]]
+                functions = [partial(self.run, each, width) for each in self.inner[node.detail]]
                 copy.kind, copy.detail = "call", partial(_nested, node.detail, functions)
-        return write([*copies.values()], [copies[node] for node in part.results])
+            values[node] = evaluate(copy, inputs)
+        return [values[node] for node in part.results]
 
 
 def _nested(eqn: Any, functions: Sequence[Callable[..., Values]], *args: Any) -> Any:

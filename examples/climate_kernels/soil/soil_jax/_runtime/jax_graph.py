@@ -5,16 +5,16 @@ Elementwise operations have no axes of length 1, and none along which nothing va
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from .jax_logarithm import exp
-from .jax_values import typed_as
+from .jax_cells import SHORT
 
 __all__: list[str] = []
 
@@ -24,7 +24,7 @@ convert_element_type copy cos cosh div eq erf erfc exp expm1 floor ge gt integer
 max min mul ne neg not optimization_barrier or pow rem round rsqrt select_n shift_left shift_right_arithmetic
 shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh xor"""
 ELEMENTWISE = frozenset(_WORDS.split())
-TAKE = lax.GatherDimensionNumbers((), (0,), (0,))
+_CHEAP = frozenset({"add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "and", "select_n"})
 _FOLDED: dict[str, Any] = {
     "add": np.add,
     "sub": np.subtract,
@@ -49,7 +49,7 @@ class Node:
 
     given (`detail` is the value), constant (a scalar), reshape, broadcast (the axes of the input in the result),
     slice (the corner), concatenate (the axis), take (from a table, at offsets), load (a function that gives it),
-    other (an equation), call (a function of its inputs), result (which one of those of the last two).
+    pick (as `PICK`), other (an equation), call (a function of its inputs), result (which one of those of the last two).
     """
 
     kind: str
@@ -90,6 +90,13 @@ def axes_kept(node: Node) -> list[int | None] | None:
     if _squeezed(node.shape) != _squeezed(whole):
         return None
     return [*map(dict(zip(_long(whole), _long(node.shape), strict=True)).get, range(len(whole)))]
+
+
+def is_view(node: Node) -> bool:
+    """Whether it can be read straight from the array behind it."""
+    if node.kind == "reshape":
+        return axes_kept(node) is not None
+    return node.kind in ("constant", "broadcast", "slice") or node.name == "dynamic_slice"
 
 
 def source(node: Node) -> tuple[Node, Shape]:
@@ -177,6 +184,9 @@ class Graph:
                 if 0 <= within[axis] <= part.shape[axis] - shape[axis]:
                     return self._cut(part, tuple(within), shape)
                 within[axis] -= part.shape[axis]
+        if node.elementwise and shape[0] == 1 and node.shape[0] <= SHORT and _is_brief(node):  # one of a few species
+            parts = [self.slice(value, corner, shape) for value in node.inputs]
+            return self.like(node, parts, shape)
         return self.add(Node("slice", (node,), shape, node.dtype, corner), corner)
 
     def concatenate(self, parts: Sequence[Node], shape: Shape, axis: int) -> Node:
@@ -196,6 +206,11 @@ class Graph:
         parts = [self.broadcast(node, small, [varying.index(axis) for axis in axes]) for node, axes in sources]
         return self.reshape(self.broadcast(self._applied(primitive, params, parts, dtype), size, varying), shape)
 
+    def like(self, node: Node, inputs: Sequence[Node], shape: Shape) -> Node:
+        """The same elementwise operation on other inputs."""
+        primitive, params = node.detail
+        return self.elementwise(primitive, params, inputs, shape, node.dtype)
+
     def _applied(self, primitive: Any, params: dict[str, Any], inputs: Sequence[Node], dtype: Any) -> Node:
         name, values = primitive.name, [known(node) for node in inputs]
         if name in _FOLDED and all(value is not None for value in values) and inputs[0].dtype.kind != "c":
@@ -203,11 +218,49 @@ class Graph:
                 return self.broadcast(self.constant(_FOLDED[name](*values), dtype), inputs[0].shape, ())
         if name == "select_n" and inputs[0].dtype == bool:
             mask, other, chosen = inputs
+            if test := _choice(mask):
+                chosen = self._chosen(test, chosen)
+                if mask is not test:
+                    mask = self.like(mask, [test, self._chosen(test, mask.inputs[1])], mask.shape)
+            values[0] = known(mask)
             inputs = [mask, _where(mask, False, other), _where(mask, True, chosen)]
         if (same := _unchanged(name, inputs, values, dtype)) is not None:
             return same
         node = Node(name, tuple(inputs), inputs[0].shape, dtype, (primitive, params), elementwise=True)
         return self.add(node, tuple(item for item in params.items() if item[0] != "weak_type"))
+
+    def _chosen(self, test: Node, node: Node, depth: int = 2) -> Node:
+        """`node`, for use only where an integer has the value that `test` asks for."""
+        if _is_test(node) and node.inputs[0] is test.inputs[0]:
+            return self.broadcast(
+                self.constant(known(node.inputs[1]) == known(test.inputs[1]), np.dtype(bool)), node.shape, ()
+            )
+        if node.kind not in _CHEAP:
+            return node
+        is_choice = node.kind == "select_n" and _choice(node.inputs[0])
+        if is_choice and (truth := known(self._chosen(test, node.inputs[0], depth))) is not None:
+            return self._chosen(test, node.inputs[1 + int(truth)], depth)
+        if not depth:
+            return node
+        inputs = tuple(self._chosen(test, value, depth - 1) for value in node.inputs)
+        return node if inputs == node.inputs else self.like(node, inputs, node.shape)
+
+
+def _is_brief(node: Node, depth: int = 2) -> bool:
+    """Whether it costs no more to compute again than to store."""
+    if not node.elementwise:
+        return True
+    return depth > 0 and node.kind in _CHEAP and all(_is_brief(value, depth - 1) for value in node.inputs)
+
+
+def _is_test(node: Node) -> bool:
+    return node.kind == "eq" and node.inputs[0].dtype.kind == "i" and known(node.inputs[1]) is not None
+
+
+def _choice(mask: Node) -> Node | None:
+    """The test of an integer that a mask starts with. A subscript that differs from point to point leaves these."""
+    first = mask.inputs[0] if mask.kind == "and" else mask
+    return first if first.shape and _is_test(first) else None
 
 
 def _unchanged(name: str, inputs: Sequence[Node], values: Sequence[Any], dtype: Any) -> Node | None:
@@ -266,54 +319,14 @@ def needed(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if node in wanted]
 
 
+def total_size(nodes: Iterable[Node]) -> int:
+    """In bytes."""
+    return sum(prod(node.shape) * np.dtype(node.dtype).itemsize for node in nodes)
+
+
 def users_of(nodes: Sequence[Node]) -> dict[Node, list[Node]]:
     users: dict[Node, list[Node]] = {node: [] for node in nodes}
     for node in nodes:
         for value in dict.fromkeys(node.inputs):
             users[value].append(node)
     return users
-
-
-def _joined(parts: Sequence[Any], axis: int, shape: Shape) -> Any:
-    """A periodic shift is one wide slice and a thin one. To join rows of them, XLA would first copy each."""
-    widths = [part.shape[axis] for part in parts]
-    if not axis or max(widths) < 0.9 * shape[axis]:
-        return lax.concatenate(parts, axis)
-    widest = widths.index(max(widths))
-    margins = [(0, 0, 0)] * len(shape)
-    margins[axis] = (sum(widths[:widest]), sum(widths[widest + 1 :]), 0)
-    whole = lax.pad(parts[widest], np.zeros((), parts[0].dtype), margins)
-    for number, part in enumerate(parts):
-        if number != widest:
-            whole = lax.dynamic_update_slice_in_dim(whole, part, sum(widths[:number]), axis)
-    return whole
-
-
-def evaluate(node: Node, values: Sequence[Any]) -> Any:
-    if node.kind == "exp" and node.dtype == np.float64 and node.shape:
-        return exp(values[0])
-    if node.elementwise:
-        primitive, params = node.detail
-        result = primitive.bind(*values, **params)
-        return result[0] if primitive.multiple_results else result
-    match node.kind:
-        case "reshape":
-            return lax.reshape(values[0], node.shape)
-        case "broadcast":
-            return lax.broadcast_in_dim(values[0], node.shape, node.detail)
-        case "slice":
-            return lax.slice(values[0], node.detail, np.add(node.detail, node.shape).tolist())
-        case "concatenate":
-            return _joined(values, node.detail, node.shape)
-        case "take":
-            return lax.gather(values[0], lax.expand_dims(values[1], [-1]), TAKE, (1,), mode="promise_in_bounds")
-        case "load" | "call":
-            return node.detail(*values)
-        case "result":
-            return values[0][node.detail]
-        case "other":
-            eqn = node.detail
-            with eqn.ctx.manager:
-                values = typed_as(values, (atom.aval for atom in eqn.invars))
-                return eqn.primitive.bind(*values, **eqn.primitive.get_bind_params(eqn.params))
-    return node.detail

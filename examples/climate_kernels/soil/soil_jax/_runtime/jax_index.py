@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from .jax_graph import TAKE
-from .jax_values import any_jax, broadcast, cast, is_traced, select
+from .jax_picks import PICK, flat_take
+from .jax_values import any_jax, broadcast, cast, is_traced, per_device, select
 
 __all__ = ["at", "take"]
 
@@ -50,11 +50,11 @@ class _Index:
         self.shape = tuple(shape)
         self.is_box = points == ()
 
-    def offsets(self) -> Any:
-        """Where each selected element lies in the flattened array, with subscripts clamped to their bounds."""
+    def offsets(self, axes: int | None = None) -> Any:
+        """Where each selected element lies in the array with its first `axes` flattened. Subscripts are clamped."""
         dtype = np.int32 if prod(self.extents) < 2**31 else np.int64
         total: Any = np.zeros((), dtype)
-        for part, extent, end in zip(self.parts, self.extents, self.ends, strict=True):
+        for part, extent, end in [*zip(self.parts, self.extents, self.ends, strict=True)][:axes]:
             part = np.arange(part.start, part.stop, part.step) if isinstance(part, range) else _clamp(part, extent)
             part = cast(part, dtype)
             total = total * extent + part.reshape(part.shape + (1,) * (len(self.shape) - end))
@@ -77,11 +77,19 @@ class _Index:
         falling = [axis for axis, step in enumerate(self.steps) if step < 0]
         return lax.rev(block, falling) if falling else block
 
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether the last subscript counts along all of the last axis, and so does the result."""
+        if self.is_box or not isinstance(last := self.parts[-1], np.ndarray) or self.ends[-1] != len(self.shape):
+            return False
+        return last.size > 1 and np.array_equal(last, np.arange(self.extents[-1]))
+
     def load(self, array: Any) -> Any:
+        if self.keeps_columns:
+            table = lax.reshape(array, [array.size // array.shape[-1], array.shape[-1]])
+            return PICK(per_device(table), per_device(self.offsets(-1)))[0]
         if not self.is_box:
-            offsets = self.offsets()[..., None]
-            offsets = cast(offsets, f"u{offsets.dtype.itemsize}")  # XLA checks these faster
-            return lax.gather(lax.reshape(array, [array.size]), offsets, TAKE, (1,), mode="promise_in_bounds")
+            return flat_take(array, self.offsets())
         block = _cut(array, *self.box())
         if any(abs(step) > 1 for step in self.steps):
             block = lax.slice(block, [0] * block.ndim, block.shape, [abs(step) for step in self.steps])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from math import prod
+from statistics import median_low
 from typing import Any
 
 import jax
@@ -18,6 +19,8 @@ __all__: list[str] = []
 
 _KERNEL = "xla_cpu_small_call"
 _FEW, _MOST = 8, 64  # elements in the average value of a small loop, and in its largest
+_NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
+_LARGEST = 2**16
 _WORDS = """argmax argmin broadcast_in_dim concatenate dynamic_slice gather iota pad platform_index pvary reduce_and
 reduce_max reduce_min reduce_or reduce_prod reduce_sum rev slice stack transpose"""
 _COMPUTING = ELEMENTWISE | set(_WORDS.split())
@@ -35,6 +38,11 @@ def pin(value: Any) -> Any:
     """`value`, in memory. XLA drops its own barrier before it fuses, but keeps this call, which copies nothing."""
     with set_xla_metadata(inlineable="false"):  # type: ignore[no-untyped-call]
         return _stored(value)
+
+
+def after(value: Any, *earlier: Any) -> Any:
+    """`value`, once the others have been computed."""
+    return pin((value, *earlier))[0]
 
 
 def as_kernel(function: Function) -> Values:
@@ -63,6 +71,14 @@ def is_small(jaxpr: Any) -> bool:
     """Whether a loop's body works on a few elements at a time, with operations that a kernel can hold."""
     sizes = list(_sizes(jaxpr))
     return not jaxpr.effects and max(sizes, default=0) <= _MOST and sum(sizes) <= _FEW * len(sizes)
+
+
+def is_narrow(jaxpr: Any) -> bool:
+    """Whether a loop's body works on about a strip of points at a time, with operations that a kernel can hold."""
+    if jaxpr.effects or not any(prod(atom.aval.shape) in _NARROW for atom in jaxpr.outvars):
+        return False
+    sizes = [size for size in _sizes(jaxpr) if size > 1]
+    return bool(sizes) and max(sizes) < _LARGEST and median_low(sizes) in _NARROW
 
 
 def _sizes(jaxpr: Any) -> Any:

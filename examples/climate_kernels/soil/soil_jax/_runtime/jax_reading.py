@@ -11,8 +11,9 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-from .jax_graph import ELEMENTWISE, TAKE, Graph, Node, known, source
+from .jax_graph import ELEMENTWISE, Graph, Node, known, needed, source
 from .jax_operation import Values
+from .jax_picks import PICK, TAKE
 
 __all__: list[str] = []
 
@@ -36,12 +37,28 @@ def read(graph: Graph, closed: Any, inputs: Values) -> list[Node]:
     return [*map(node, jaxpr.outvars)]
 
 
+def without_picks(nodes: list[Node], results: list[Node]) -> list[Node]:
+    """The graph with takes in their place. `results` is updated."""
+    graph, taken = Graph(), dict[Node, Node]()
+    for node in nodes:
+        node.inputs = tuple(taken.get(value, value) for value in node.inputs)
+        if node.kind == "pick":
+            (taken[node],) = read(graph, jax.make_jaxpr(PICK.compute)(*(x.type for x in node.inputs)), node.inputs)
+        else:
+            graph.add(node)
+    results[:] = [taken.get(node, node) for node in results]
+    return needed(graph.nodes, results)
+
+
 def _equation(graph: Graph, eqn: Any, inputs: list[Node]) -> list[Node]:
     name, params = eqn.primitive.name, eqn.params
     if name in ("jit", "custom_jvp_call"):
         return read(graph, params["jaxpr" if name == "jit" else "call_jaxpr"], inputs)
     if name == "fortran" and params["operation"].elementwise:
         return read(graph, jax.make_jaxpr(params["operation"].compute)(*(x.aval for x in eqn.invars)), inputs)
+    if name == "fortran" and params["operation"] is PICK:
+        table, rows = inputs[0], graph.squeeze(inputs[1])
+        return [graph.reshape(graph.add(Node("pick", (table, rows), rows.shape, table.dtype), ()), inputs[1].shape)]
     if name == "cond" and (platforms := params.get("branches_platforms")):
         number = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
         return read(graph, params["branches"][number], inputs[1:])

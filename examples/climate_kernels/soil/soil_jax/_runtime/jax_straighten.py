@@ -25,7 +25,7 @@ from .jax_operation import Body, Flags, Values, chosen, replaced, trace
 __all__: list[str] = []
 
 _OLDEST = 24  # a long formula on whole arrays is better compiled once than for each cell
-_SPARE = 8000  # operations that one function may grow by
+_SPARE = 50000  # operations that one function may grow by
 
 _WORDS = """abs add add_any and clamp convert_element_type copy div eq exp ge gt integer_pow is_finite le lt max min mul
 ne neg not optimization_barrier or select_n sign sqrt square stop_gradient sub xor"""

@@ -13,12 +13,13 @@ import numpy as np
 from jax import lax
 
 from .jax_fusion import pinned, written
-from .jax_graph import Graph, Node, Shape, axes_kept, needed
+from .jax_graph import Graph, Node, Shape, axes_kept, is_view, needed
 from .jax_kernel import as_kernel
 from .jax_operation import Values
 from .jax_parts import Part, outlined
-from .jax_skipping import can_skip, skipping
+from .jax_skipping import skippable
 from .jax_values import per_device
+from .jax_versions import versioned
 
 __all__: list[str] = []
 
@@ -35,19 +36,13 @@ def cores() -> int:
 def in_strips(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
     most = inf if cores() == 1 else _SHARED
     keys = {node: node.shape for node in nodes if node.is_pointwise and LEAST <= prod(node.shape) < most}
-    return outlined(nodes, results, keys, _is_view, _run) if keys else list(nodes)
-
-
-def _is_view(node: Node) -> bool:
-    if node.kind == "reshape":
-        return axes_kept(node) is not None
-    return node.kind in ("constant", "broadcast", "slice") or node.name == "dynamic_slice"
+    return outlined(nodes, results, keys, is_view, _run) if keys else list(nodes)
 
 
 def _run(shape: Shape, part: Part) -> Any:
     """Each value that stays in the cache is a gain, and each result costs a copy."""
     stored = len(pinned(part.nodes, part.results) - set(part.results))
-    gain = stored + can_skip(part.nodes, part.results) / 20
+    gain = stored + max(skippable(part.nodes, part.results).values(), default=0) / 20
     return partial(_loop, shape, part) if gain - len(part.results) >= _LEAST_GAIN else None
 
 
@@ -86,14 +81,13 @@ class _Strip:
     def computed(self, part: Part) -> Values:
         for node in filter(lambda node: node.is_pointwise, part.nodes):
             if node.elementwise:
-                (primitive, params), inputs = node.detail, [*map(self._own, node.inputs)]
-                self.made[node] = self.graph.elementwise(primitive, params, inputs, self.size, node.dtype)
+                self.made[node] = self.graph.like(node, [*map(self._own, node.inputs)], self.size)
             else:
                 table = self._cut(node.inputs[0], [0], node.inputs[0].shape)
                 self.made[node] = self.graph.take(table, self._own(node.inputs[1]))
         results = [self.made[node] for node in part.results]
         nodes = needed(self.graph.nodes, results)
-        return written(skipping(nodes, results), results, {})
+        return written(versioned(nodes, results), results, {})
 
     def _own(self, node: Node) -> Node:
         if node not in self.made:

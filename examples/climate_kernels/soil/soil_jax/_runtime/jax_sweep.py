@@ -45,7 +45,7 @@ from .jax_while import Trips, repeat
 __all__: list[str] = []
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
-UNROLLED = 2000  # the most operations that a short loop is unrolled to
+UNROLLED = 20000  # the most operations that a short loop is unrolled to
 
 
 def nth(positions: range, trip: Any) -> Any:
