@@ -50,8 +50,20 @@ def test_power_at_the_limits(known):
             got = np.array([jax_logarithm.power(jax.device_put(np.array(LIMITS)), each) for each in LIMITS]).T.ravel()
         else:
             got = jax_logarithm.power(*jax.device_put((x, y)))
-    wanted = ~(np.isin(y, [0.5, -0.5]) & np.signbit(x) & known)  # XLA takes a square root there
+    wanted = ~((y == -0.5) & np.signbit(x) & known)  # XLA takes a square root there
     np.testing.assert_allclose(np.asarray(got)[wanted], expected[wanted], rtol=1e-15)
+
+
+@pytest.mark.parametrize("y", [0.5, 1.5, 2.5, 3.5])
+def test_half_powers_need_no_library_and_stay_exact(y):
+    power = jax.jit(lambda x: jax_numeric.power(x, np.float64(y)))
+    x, limits, roots = np.exp(RANDOM.uniform(-30, 30, 10**5)), np.array(LIMITS), np.arange(100.0) / 4
+    assert " power(" not in power.lower(x).compile().as_text()
+    assert ulps(power(x), x**y).max() <= 3
+    assert power(roots**2).tolist() == (roots ** int(2 * y)).tolist()
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(power(limits), limits ** np.full_like(limits, y), rtol=1e-15)
+    np.testing.assert_allclose(jax.grad(lambda x: power(x).sum())(x), y * x ** (y - 1), rtol=1e-14)
 
 
 @pytest.mark.parametrize("base", [1.0001, 1.2, 2.1, np.e, 123456.789])

@@ -14,7 +14,9 @@ LEAST_BYTES = 2**20
 
 
 def filled_late(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
-    graph, before = Graph(), [node for node in nodes if node.kind == "given"][:1]  # XLA sees through constants
+    graph = Graph()
+    # XLA would see through a wait for a constant, and a large argument is seldom one.
+    before = [node for node in nodes if node.kind == "given" and total_size([node]) >= LEAST_BYTES][:1]
 
     def own(array: Node) -> Node:
         full = array.inputs[0] if array.kind == "reshape" else array

@@ -26,6 +26,7 @@ __all__: list[str] = []
 WIDTH = 128  # points
 LEAST = 512  # points in the smallest array that is worth it
 _LEAST_GAIN = 3
+_LONG = 2000  # operations. Such a formula overflows that cache anyway, and wider strips start fewer loops.
 _SHARED = 2**16  # points from which XLA shares a loop among cores. A kernel runs on one.
 
 
@@ -46,8 +47,8 @@ def _run(shape: Shape, part: Part) -> Any:
     return partial(_loop, shape, part) if gain - len(part.results) >= _LEAST_GAIN else None
 
 
-def _strip(shape: Shape) -> Shape:
-    size, left = [], WIDTH
+def _strip(shape: Shape, width: int) -> Shape:
+    size, left = [], width
     for extent in reversed(shape):
         size.append(extent if extent < 2 * left else left)
         left = max(1, left // size[-1])
@@ -55,7 +56,7 @@ def _strip(shape: Shape) -> Shape:
 
 
 def _loop(shape: Shape, part: Part, *given: Any) -> Values:
-    size = _strip(shape)
+    size = _strip(shape, WIDTH if len(part.nodes) < _LONG else 2 * WIDTH)
     counts = [-(-extent // length) for extent, length in zip(shape, size, strict=True)]
 
     def step(state: Any) -> Any:

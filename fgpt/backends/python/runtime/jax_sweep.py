@@ -45,7 +45,8 @@ from .jax_while import Trips, repeat
 __all__: list[str] = []
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
-UNROLLED = 20000  # the most operations that a short loop is unrolled to
+UNROLLED = 2000  # the most operations that a short loop is unrolled to
+_LARGE, _UNROLLED_IF_LARGE = 2**11, 20000  # on arrays of that many elements, a longer compilation is repaid
 
 
 def nth(positions: range, trip: Any) -> Any:
@@ -182,7 +183,8 @@ class Sweep(Operation):
                 state = step(True, np.int64(trip), *state[2:])
             return state
 
-        short = self.trips <= cells.SHORT and self.trips * self.body.size <= UNROLLED
+        large = any(getattr(value.aval, "size", 0) >= _LARGE for value in self.body.jaxpr.invars)
+        short = self.trips <= cells.SHORT and self.trips * self.body.size <= (_UNROLLED_IF_LARGE if large else UNROLLED)
         return (lambda *args: self._loop(args, run, self.body)) if short else None
 
     @property

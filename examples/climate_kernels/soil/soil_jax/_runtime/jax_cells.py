@@ -82,6 +82,13 @@ def _joined(parts: Any, axis: int = 0) -> Any:
     return lax.concatenate(rows, axis) if len(rows) > 1 else rows[0]
 
 
+def spelled_out(array: Any) -> Any:
+    """A small known array, built of its elements, so that each cell is known to hold one of them."""
+    if isinstance(array, np.ndarray) and divides(array.shape) and grid(array.shape) == array.shape:
+        return _joined(_built(array.shape, lambda place: lax.full((1,) * array.ndim, array[place])))
+    return array
+
+
 def _built(shape: Shape, part: Callable[[Shape], Any]) -> Any:
     parts = np.empty(shape, object)
     for place in np.ndindex(shape):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
+from .jax_cells import divides, spelled_out
 from .jax_picks import PICK, flat_take
 from .jax_values import any_jax, broadcast, cast, is_traced, per_device, select
 
@@ -189,7 +190,7 @@ class at:
             return selection.scatter(array, value, mask, add)
         if add:
             value = lax.add(selection.load(array), broadcast(value, selection.shape))
-        return selection.store(array, value, mask)
+        return selection.store(array, value, spelled_out(mask) if divides(array.shape) else mask)
 
 
 def _update_numpy(array: Any, selection: _Index, value: Any, mask: Any, add: bool) -> Any:

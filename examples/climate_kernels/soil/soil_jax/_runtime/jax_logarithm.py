@@ -105,8 +105,10 @@ def power_of_long_base(x: float, y: Any) -> Any:
 
 
 def power(x: Any, y: Any) -> Any:
-    """A known base or a known whole or half exponent may make an exact result, so those stay with the library."""
+    """A known base or a known whole or half exponent may make an exact result, which a logarithm would spoil."""
     known = not isinstance(y, jax.Array) and not np.ndim(y)
-    if not isinstance(x, jax.Array) or not x.ndim or x.dtype != np.float64 or (known and not (2 * y) % 1):
+    if not isinstance(x, jax.Array) or not x.ndim or x.dtype != np.float64:
         return jnp.power(x, y)
-    return _any_power(x, y, known and math.isfinite(y))
+    if known and y in (0.5, 1.5, 2.5, 3.5):
+        return jnp.where((x == 0) | (x == -np.inf), jnp.abs(x), x ** int(y) * jnp.sqrt(x))
+    return jnp.power(x, y) if known and not (2 * y) % 1 else _any_power(x, y, known and math.isfinite(y))
