@@ -119,7 +119,7 @@ def describe(entities: list[Declared], node: Syntax, statement: Statement) -> No
             raise Context(entity.scope, statement.pos).refuse(f"'{entity.name}' is declared twice", "Remove one.")
         entity.pos = statement.pos
         entity.attributes.update(shared)
-        entity.comment = statement.comment.strip()
+        entity.comment = statement.comment_on(entity.name)
         if rule(node).startswith("Proc"):
             entity.attributes["external"] = ""
             entity.init = None if rule(item) == "Name" else item.items[2]
@@ -291,7 +291,7 @@ class _Reader:
         entity = self.scope.declare(name(target), statement.pos)
         entity.attributes[attribute] = argument
         entity.dims = dims or entity.dims
-        entity.comment = entity.comment or statement.comment.strip()
+        entity.comment = entity.comment or statement.comment_on(entity.name)
         return entity
 
     def implicit(self, specs: Syntax) -> None:

@@ -51,7 +51,7 @@ class Diagnosis:
                 f"First to diverge, in {case[-1].label}: {entry.name} itself ({entry.pos}); no callee was seen to."
             )
         if fault:
-            check.note(f"On these inputs the original is at fault. With run-time checks on, {fault}")
+            check.note(f"The original has a fault here, which may be the cause. With run-time checks on, {fault}")
 
     def _pointers_to_variables(self) -> list[str]:
         state = self.original.variables.state

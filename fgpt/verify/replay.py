@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class Replay:
 
     def run(self, start: Start, cases: Iterable[Case]) -> None:
         for case in cases:
+            reported: set[str] = set()
             with start() as session:
                 for at, call in enumerate(case):
                     entry = self.variables.program.procedures[call.entry]
@@ -43,14 +44,23 @@ class Replay:
                         if len(check.errors) < 3:
                             check.errors.append(f"{call.label}: {describe(error)}")
                         break
-                    rows = self.judge(
-                        entry, call, given if call.captured else snapshot.read(call.recorded), actual, check
-                    )
+                    recorded = given if call.captured else snapshot.read(call.recorded)
+                    rows = self.judge(entry, call, recorded, actual, check, reported)
                     check.add(rows)
+                    reported.update(row.name for row in rows if row.differing and is_state(row.name))
                     if not self.failure and any(row.differing for row in rows):
                         self.failure = case[: at + 1]
 
-    def judge(self, entry: n.Procedure, call: Call, recorded: Snapshot, actual: Snapshot, check: Check) -> list[Row]:
+    def judge(
+        self,
+        entry: n.Procedure,
+        call: Call,
+        recorded: Snapshot,
+        actual: Snapshot,
+        check: Check,
+        reported: Collection[str] = (),
+    ) -> list[Row]:
+        """A module variable whose difference was `reported` counts again only against an entry that writes it."""
         dummies = arguments(entry)
         actual = replace(actual, after=snapshot.rebased(actual.after, recorded.after))
         outputs = {name for name, symbol in dummies.items() if symbol.intent == "out" or symbol is entry.result}
@@ -73,7 +83,7 @@ class Replay:
         return [
             row
             for row in compare(expected, actual.after, self.tolerances, call.label)
-            if row.differing
+            if (row.differing and row.name not in reported)
             or row.name in changed
             or (row.outcome != INCONCLUSIVE and (row.name in written or variable(row.name) in outputs))
         ]

@@ -107,3 +107,17 @@ def test_positions_lead_into_included_files(refused):
 @pytest.mark.parametrize("seed", range(25))
 def test_random_layouts_and_macros(seed, tmp_path):
     fuzz(seed, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name, declaration",
+    [
+        ("s.f90", "real :: &\n a(2), c, & ! first\n ! of them\n d, &\n B(size(a)) ! second"),
+        ("s.f", "      real a(2), c, ! first\n     &  ! of them\n     & d,\n     & B(size(a)) ! second"),
+    ],
+)
+def test_each_name_of_a_declaration_has_the_comment_on_its_line(run, folder, name, declaration):
+    source = f"      subroutine s(a, b, c, d)\n{declaration}\n      d = sum(a + b + c)\n      end\n"
+    assert run(f"translate {name} --entry s --to numpy -o out", {name: source})[0] == 0
+    text = (folder / "out/model.py").read_text()
+    assert (text.count("first of them"), text.count("second"), text.count("them second")) == (2, 1, 0)

@@ -68,6 +68,14 @@ def test_one_changed_constant_in_generated_code_fails(run, edit, target):
     assert all(f"{name}: " in printed for name in ("t", "rain", "physics.total")) and "FAILED" in printed
 
 
+def test_a_difference_in_module_state_fails_only_the_entries_that_write_it(run, edit):
+    edit("physics.f90", "contains", "contains\nsubroutine other(y)\nreal(8), intent(out) :: y\ny = 1\nend subroutine")
+    run("translate physics.f90 --entry step --entry other --to numpy -o out")
+    edit("out/physics.py", "0.125", "0.126")
+    run(f"{VERIFY} --entry other --call step --call other --package out --junit r.xml", 1)
+    assert [suite.get("failures") for suite in ElementTree.parse("r.xml").iter("testsuite")] == ["3", "0"]
+
+
 def test_a_package_that_raises_fails(run, edit):
     run("translate physics.f90 --entry step --to numpy -o out")
     edit("out/physics.py", "0.125", "undefined")

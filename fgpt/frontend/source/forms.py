@@ -62,6 +62,7 @@ class _Form:
         self.quote = ""
         self.problem: Problem | None = None
         self.comments: list[str] = []
+        self.beside: list[tuple[str, str]] = []
         self.before: list[str] = []
         self.conditionals: list[Line] = []
 
@@ -87,6 +88,10 @@ class _Form:
     def fail(self, line: Line, message: str, hint: str) -> None:
         self.reject(Problem(position(line), message, hint))
 
+    def remark(self, code: str, comment: str) -> None:
+        self.comments.append(comment)
+        self.beside.append((code, comment))
+
     def emit(self, text: str) -> None:
         if self.first is not None and self.quote:
             self.fail(self.first, "a character constant is not closed", "Add the closing quote.")
@@ -95,8 +100,8 @@ class _Form:
         elif self.first is not None and text:
             comment = " ".join(filter(None, self.comments))
             pos = position(self.first)
-            self.out.append(Statement(text, self.label, pos, comment, tuple(self.before), self.problem))
-            self.before, self.comments, self.problem = [], [], None
+            self.out.append(Statement(text, self.label, pos, comment, tuple(self.before), self.problem, self.beside))
+            self.before, self.comments, self.beside, self.problem = [], [], [], None
         if self.problem:
             self.out.append(Statement("", None, self.problem.pos, problem=self.problem))
         self.first, self.parts, self.label, self.quote, self.problem = None, [], None, "", None
@@ -112,7 +117,11 @@ class _Free(_Form):
         if not text:
             return
         if text[0] == "!":
-            (self.comments if self.first else self.before).append(_comment(text[1:]).removeprefix(" "))
+            comment = _comment(text[1:]).removeprefix(" ")
+            if self.first:
+                self.remark("", comment)
+            else:
+                self.before.append(comment)
             return
         if self.first is None:
             if self.problem:
@@ -148,7 +157,7 @@ class _Free(_Form):
                 if self.first is line and not text[start : at - 1].strip() and self.out:
                     self.out[-1].comment = comment  # after a final semicolon
                 else:
-                    self.comments.append(comment)
+                    self.remark(text[start : at - 1], comment)
                 return text[start : at - 1]
             if match[0] == ";":
                 self.parts.append(text[start : at - 1])
@@ -218,7 +227,8 @@ class _Fixed(_Form):
                     return
                 at = match.end()
                 if match[0] == "!":
-                    self.comments.append(_comment(line[0][line[0].find(text[at - 1 :].rstrip()) + 1 :]).strip())
+                    comment = _comment(line[0][line[0].find(text[at - 1 :].rstrip()) + 1 :]).strip()
+                    self.remark(text[: at - 1], comment)
                     return
                 self._special(match[0], line)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fgpt.ir.errors import Position, Problem
@@ -17,6 +19,18 @@ class Statement:
     comment: str = ""  # trailing, without the `!`
     before: tuple[str, ...] = ()  # comment lines above it
     problem: Problem | None = None  # why it cannot be used; `parse` raises it
+    beside: Sequence[tuple[str, str]] = ()  # the code and the comment of each of its lines that has one
+
+    def comment_on(self, name: str) -> str:
+        """What a declaration says of one name. Where several lines have a comment, that is the one on its own line."""
+        if len(self.beside) < 2:
+            return self.comment.strip()
+        own, found = False, []
+        for code, comment in self.beside:
+            if names := re.findall(r"\w+", re.sub(r"\([^()]*\)", "", code.rpartition("::")[2].lower())):
+                own = name in names
+            found += [comment] * own
+        return " ".join(found)
 
 
 @dataclass(eq=False)
