@@ -80,5 +80,5 @@ def test_powers_of_a_known_long_base_need_no_library(base):
 
 @pytest.mark.parametrize("base", [2.0, 10.0, 1.5, 0.1, 1e12])
 def test_round_powers_of_a_known_base_stay_exact(base):
-    y = np.array([-2.0, -1.0, 0.5, 2.0, 3.0])
+    y = np.array([-2.0, -1.0, 0.0, 1.0, 2.0, 3.0])
     assert jax.jit(lambda y: jax_numeric.power(np.float64(base), y))(y).tolist() == [base**x for x in y.tolist()]

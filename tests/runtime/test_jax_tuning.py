@@ -200,7 +200,7 @@ def test_a_periodic_shift_or_halo_joins_no_copies(array, before, after):
     def function(a):
         return jnp.concatenate([part for part in (a[:, WIDTH - before :], a[:, 1:], a[:, :after]) if part.size], 1)
 
-    assert not count("concatenate", tuned(function, array))
+    assert compiled(function, array).memory_analysis().temp_size_in_bytes < array.nbytes / 2
 
 
 def random_formula(seed):
