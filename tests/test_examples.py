@@ -64,7 +64,7 @@ def test_a_network_trains_through_the_physics(tmp_path):
     assert (tmp_path / "build/hybrid/hybrid.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_sharded_columns_give_equal_results_without_communication(tmp_path, processes):
     printed = run("examples/sharding.py", f"--columns 16 --steps 4 --processes {processes}", tmp_path)
     assert f"on 4 devices in {processes} process" in printed

@@ -14,7 +14,7 @@ probe = functools.cache(Probe)  # one reference build and one JAX package for al
 
 
 def case(file, check):
-    long_compile = file.stem == "wide_adaptive_quadrature" and check in ("jax", "gradient")
+    long_compile = file.stem in ("wide_adaptive_quadrature", "wide_rainfall_runoff") and check in ("jax", "gradient")
     marks = [pytest.mark.slow] if file.name.startswith("large_") or long_compile else []
     return pytest.param(file, check, id=f"{file.stem}-{check}", marks=marks)
 

@@ -12,6 +12,7 @@ import fgpt
 ROOT = Path(__file__).parents[2]
 KERNELS = {file.stem: {"sources": file, "entry": "kernel"} for file in sorted(ROOT.glob("tests/kernels/*.f90"))}
 KERNELS |= {file.parent.name: {"sources": file.parent} for file in sorted(ROOT.glob("examples/*/*/fgpt.toml"))}
+QUICK = ["convection", "soil", "vertical_diffusion"]
 # Time stages, and a table of four numbers.
 ON_HOST = {"shallow_water": ["do stage = 3, 1, -1"], "radiation": ["band_flux = solar_constant*solar_share"]}
 
@@ -23,7 +24,7 @@ def test_the_column_work_is_offloaded(name):
     assert any(loop.place == "parallel" for loop in loops)
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", [pytest.param(x, marks=[] if x in QUICK else pytest.mark.slow) for x in KERNELS])
 def test_it_equals_the_original_on_a_simulated_device(name):
     command = [sys.executable, ROOT / "benchmarks/gpu_fortran.py", name, "--simulated", "--columns", "40"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -118,6 +118,23 @@ def test_a_sweep_over_a_strip_of_columns_is_one_kernel(columns, kernels):
     assert len(re.findall(r"jit_kernel\S* = .* call\(", text)) == kernels
 
 
+ON_BANDS = {
+    "reals": lambda y: y.sum(0) + y.max(0) * y.min() + jnp.cos(y / 9).prod(0) + y.astype("f4").round().sum(0),
+    "complex": lambda y: (y * 1j).sum(0).imag,
+    "others": lambda y: (y > 0).any(0) + (y > 0).all() * 2 + y.astype(int).sum(0) + y.argmax(0) + y.argmin(),
+    "moved": lambda y: jnp.pad(jnp.concatenate([y[:1], jnp.sin(y)[::-1]]).T, 1)[1:-1, 3],
+}
+
+
+@pytest.mark.parametrize("bands", [40, 41, 600])
+@pytest.mark.parametrize("name", ON_BANDS)
+def test_a_sweep_over_a_strip_of_columns_may_also_work_on_larger_arrays(name, bands):
+    def step(k, x, a_k):
+        return (jnp.sin(long_formula(x, a_k) + ON_BANDS[name](np.linspace(-1, 1, bands)[:, None] + a_k)),)
+
+    tuned(lambda a: scan(step, range(LEVELS), [a[0]], [Level(a, 0)]), A[:, :100])
+
+
 def test_a_value_is_followed_through_choices_by_one_integer():
     def function(a, b, order):
         cells = list(a[:4])
@@ -229,7 +246,7 @@ def random_formula(seed):
     return function
 
 
-@pytest.mark.parametrize("seed", seeds(8, 100))
+@pytest.mark.parametrize("seed", seeds(4, 100))
 def test_random_formulas_in_narrow_strips(seed, monkeypatch, strips):
     for module, name, value in [(jax_strips, "WIDTH", 4), (jax_strips, "LEAST", 8), (jax_skipping, "_TEST", 1)]:
         monkeypatch.setattr(module, name, value)

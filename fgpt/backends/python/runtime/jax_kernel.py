@@ -21,6 +21,7 @@ _KERNEL = "xla_cpu_small_call"
 _FEW, _MOST = 8, 64  # elements in the average value of a small loop, and in its largest
 _NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
 _LARGEST = 2**16
+_LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
 _WORDS = """argmax argmin broadcast_in_dim concatenate dynamic_slice gather iota pad platform_index pvary reduce_and
 reduce_max reduce_min reduce_or reduce_prod reduce_sum rev slice stack transpose"""
 _COMPUTING = ELEMENTWISE | set(_WORDS.split())
@@ -86,7 +87,9 @@ def _sizes(jaxpr: Any) -> Any:
         name = eqn.primitive.name
         if name in _COMPUTING:
             atoms = eqn.outvars if name in ("dynamic_slice", "gather", "slice") else [*eqn.invars, *eqn.outvars]
-            yield max(prod(atom.aval.shape) for atom in atoms)
+            size = max(prod(atom.aval.shape) for atom in atoms)
+            is_call = name.startswith("reduce_") and atoms[0].aval.dtype.kind in "fc" and size >= _LIBRARY
+            yield np.inf if is_call else size
         elif name not in _PASSING:
             yield np.inf
         elif name == "dynamic_update_slice":
