@@ -62,6 +62,9 @@ SETTINGS = (
         "fixed-line-length", "fixed_line_length", "The last column of fixed form; 72 by default.", int, metavar="N"
     ),
     Setting("default-real", "default_real", "8 acts as -fdefault-real-8 -fdefault-double-8.", int, choices=(4, 8)),
+    Setting("save-locals", "save_locals", "Locals keep their values between calls, as with -fno-automatic.", bool),
+    Setting("zero-locals", "zero_locals", "Locals start as zeros, as with -finit-local-zero.", bool),
+    _list("lower-bound", "lower_bounds", "Let the caller give the lower bounds of an allocatable or pointer."),
     Setting("layout", "layout", "Axis order in Python: as declared, or reversed and faster.", choices=("fortran", "c")),
     _list("ignore", "ignore", "Drop calls to a routine. Glob patterns are allowed."),
     _list("stop", "stop", "Treat calls to an abort routine as ERROR STOP."),

@@ -17,6 +17,9 @@ class Options:
     free_form: bool = False  # whatever the suffix
     fixed_line_length: int = 72
     default_real: int = 4
+    save_locals: bool = False  # as -fno-automatic
+    zero_locals: bool = False  # as -finit-local-zero
+    lower_bounds: tuple[str, ...] = ()  # allocatables that the caller may count from elsewhere than 1
     layout: str = "fortran"
     ignore: tuple[str, ...] = ()
     stop: tuple[str, ...] = ()  # abort routines: a call to one is an ERROR STOP
