@@ -51,6 +51,11 @@ def differences(files: Files, folder: Path) -> list[str]:
     ]
 
 
+def generated(folder: Path) -> list[str]:
+    """The files that fgpt last wrote here."""
+    return list(_recorded(folder, lenient=True))
+
+
 def _contents(files: Files) -> dict[str, bytes]:
     return {name: text.encode() if isinstance(text, str) else text for name, text in sorted(files.items())}
 

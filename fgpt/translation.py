@@ -10,6 +10,7 @@ from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import FILE_NAME, Config
 from fgpt.frontend.reuse import Output, reused
+from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.options import Options
@@ -44,6 +45,7 @@ def translate(options: Options, target: str, folder: Path, check: bool = False, 
         else:
             tree = SourceTree(options)
             made = reused(tree, target, lambda: make(tree))
+        require_apart(made.files, folder, options.sources)
         if check:
             return Generated(folder, made.files, tuple(output.differences(made.files, folder)))
         output.write(made.files, folder, force, sources=[*options.sources, *made.sources])

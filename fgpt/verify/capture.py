@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fgpt import output
 from fgpt.frontend.load import load
+from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
@@ -68,6 +69,7 @@ def capture(
     programs = sum(unit.kind == "program" for _, _, unit in workspace.units())
     purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
     files = with_makefile(instrumenter.folder(choice), purpose, "model" * (programs == 1), source_flags(options))
+    require_apart(files, folder, options.sources)
     output.write(files, folder, force, sources=[*tree.files, *(p for file in tree.files for p in tree.included(file))])
     return files
 

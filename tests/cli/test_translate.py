@@ -40,6 +40,14 @@ def test_output_inside_the_sources_is_not_read_back(project, run):
     assert run(f"{command} --check")[0] == 0
 
 
+def test_output_never_hides_the_sources(project, run):
+    for command in ("src --to numpy -o src", ". --to fortran -o src --force"):
+        status, printed = run(f"translate --entry scale {command}")
+        assert status == 2 and "would hide the source file src/physics.f90" in printed
+    for _ in range(2):
+        assert run("translate . --entry scale --to numpy -o src")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -50,7 +58,7 @@ def test_output_inside_the_sources_is_not_read_back(project, run):
         ("translate src --entry scale --to jax numpy", "one target"),
         ("translate src --entry scale --replace scale", "NAME=MODULE:FUNCTION"),
         ("translate src --entry scale --config gone.toml", "gone.toml: error"),
-        ("translate src --entry scale --to fortran -o src --force", "would replace this source file"),
+        ("translate src --entry scale --to fortran -o src --force", "would hide the source file"),
         ("translate src --colour", "No such option"),
     ],
 )

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from fgpt import output
 from fgpt.frontend.source import limits
 from fgpt.ir.errors import Position, refuse
 from fgpt.options import Options
@@ -56,6 +57,21 @@ def find(sources: Iterable[Path]) -> list[Path]:
     return sorted(found.values())
 
 
+def require_apart(generated: Iterable[str], folder: Path, sources: Iterable[Path]) -> None:
+    """Refuse an output folder that would hide sources from the next run.
+
+    A search leaves out a folder of generated Fortran, and a package that is named as a source is read as Python.
+    """
+    target, is_fortran = folder.resolve(), any(map(_is_fortran, generated))
+    own = {target / name for name in output.generated(folder)}
+    for source in filter(Path.is_dir, sources):
+        if target == source.resolve() or (is_fortran and target.is_relative_to(source.resolve())):
+            for path in _walk(source):
+                if (real := path.resolve()).is_relative_to(target) and real not in own:
+                    message = f"output in this folder would hide the source file {path} from the next run"
+                    raise refuse(Position(str(folder)), message, "Choose a folder of its own with -o.")
+
+
 def _is_fortran(name: str) -> bool:
     return name.lower().endswith(FIXED_SUFFIXES + FREE_SUFFIXES)
 
@@ -64,11 +80,12 @@ def _walk(top: Path) -> Iterator[Path]:
     seen: set[str] = set()  # links can form a cycle
     for folder, folders, names in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
-        if real in seen or (seen and MANIFEST in names):
+        generated = MANIFEST in names and any(map(_is_fortran, output.generated(Path(folder))))
+        if real in seen or (seen and generated):
             folders.clear()
             continue
         seen.add(real)
-        copies = "replay" if MANIFEST in names else None  # isolated sources again, behind a driver
+        copies = "replay" if generated else None  # isolated sources again, behind a driver
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != copies)
         yield from (Path(folder, name) for name in sorted(names) if _is_fortran(name) and not name.startswith("."))
 
