@@ -76,9 +76,13 @@ class Boundary:
         if array.dtype.kind not in kinds and array.size:
             given = f"an array of {array.dtype}" if array.ndim else f"{type(value).__name__} {reprlib.repr(value)}"
             raise TypeError(f"{name} must be {called}, not {given}")
-        if called == "integer" and isinstance(array, np.ndarray) and (array.astype(variable.type) != array).any():
-            raise ValueError(f"{name} is out of range for {np.dtype(variable.type)}")
-        return array.astype(variable.type)
+        return self.cast(array, variable.type, name)
+
+    def cast(self, array: Any, dtype: Any, name: str) -> Any:
+        converted = array.astype(dtype)
+        if converted.dtype.kind == "i" and (converted != array).any():
+            raise out_of_range(name, dtype)
+        return converted
 
     def as_array(self, variable: Variable, value: Any, name: str) -> Any:
         if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
@@ -205,6 +209,10 @@ class Boundary:
         """Call the function for each index of the arrays' first axis, and stack its results."""
         results = [function(list(items)) for items in zip(*arrays, strict=True)]
         return tuple(map(_stack, zip(*results, strict=True)))
+
+
+def out_of_range(name: str, dtype: Any) -> ValueError:
+    return ValueError(f"{name} is out of range for {np.dtype(dtype)}")
 
 
 def _stack(items: tuple[Any, ...]) -> Any:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import linecache
+import re
+import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -13,6 +16,7 @@ import jax
 import numpy as np
 
 from . import entry
+from .jax_boundary import require_64_bits
 from .jax_calls import call_compiled
 from .jax_stop import RUNNING, Stopped, check_stop
 from .jax_trees import Bundle, afresh
@@ -25,8 +29,8 @@ from .variables import Record, each, is_object_array
 __all__ = ["Entry"]
 
 _ABSENT = (
-    "An absent or unallocated variable is used. JAX computes both sides of a branch unless its condition is static: "
-    "translate with --static and the name of the switch."
+    "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
+    "its condition is static, so translate with --static and the name of the switch."
 )
 
 
@@ -53,6 +57,7 @@ class Entry(entry.Entry):
         return self.direct(*map(_on_host, args))
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
+        require_64_bits()
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
         arguments = {}
         for name, value in given.items():
@@ -90,8 +95,8 @@ class Entry(entry.Entry):
         except Stopped as certain:
             raise FortranStop(self.stops[certain.number - 1]) from None
         except (TypeError, AttributeError) as error:
-            if "NoneType" in str(error):
-                error.add_note(_ABSENT)
+            if "None" in str(error) and (absent := _absent_variables(error)):
+                error.add_note(_ABSENT.format(" or ".join(absent)))
             raise
         changes: dict[str, Bundle] = {}
         for path in self.writes:
@@ -100,6 +105,25 @@ class Entry(entry.Entry):
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
         return (Bundle(self.variables, outputs), changes), None if m.stop is RUNNING else m.stop
+
+
+def _absent_variables(error: Exception) -> list[str]:
+    """Those that are None in the translated statement that failed. An error in a user's function has none."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    places = traceback.extract_tb(error.__traceback__)
+    modules = [str(frame.f_globals.get("__name__")).rpartition(".") for frame in frames]
+    own = [depth for depth, module in enumerate(modules) if module[0] == __name__.rsplit(".", 2)[0]]
+    if not own or (__package__, ".", "replacement") in modules[own[-1] :]:
+        return []
+    place, scope = places[own[-1]], SimpleNamespace(**frames[own[-1]].f_locals)
+    lines = linecache.getlines(place.filename)[(place.lineno or 1) - 1 : place.end_lineno]
+    absent = {}
+    for path in re.findall(r"[A-Za-z_][\w.]*", "".join(lines)):
+        value, names = scope, path.split(".")
+        for count, name in enumerate(names, 1):
+            if isinstance(value, Record | SimpleNamespace) and (value := getattr(value, name, False)) is None:
+                absent[".".join(names[:count]).removeprefix("m.")] = None
+    return list(absent)
 
 
 def _on_host(value: Any) -> Any:
