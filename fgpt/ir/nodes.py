@@ -112,7 +112,6 @@ class Symbol:
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
     hidden: bool = False  # made by a pass
-    speculative: bool = False  # read from NumPy: it may be NaN or Inf at points that a later mask leaves out
     comment: str = ""
     pos: Position = NOWHERE
 

@@ -1,11 +1,12 @@
-"""Guards against NaN and the optimiser, STOP, and the search for the first NaN."""
+"""Guards against the optimiser, STOP, and the search for the first NaN."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_guard import exact, guard, keep
+from fgpt.backends.python.runtime.jax_derivatives import protecting
+from fgpt.backends.python.runtime.jax_guard import exact, keep
 from fgpt.backends.python.runtime.jax_scan import scan
 from fgpt.backends.python.runtime.jax_stop import RUNNING, Stopped, check_stop, stop, watch
 from fgpt.backends.python.runtime.stop import FortranStop
@@ -13,16 +14,6 @@ from fgpt.backends.python.runtime.stop import FortranStop
 jax.config.update("jax_enable_x64", True)
 X = np.random.default_rng(0).uniform(1, 9, 500)
 STOPS = ("a.f90:3: STOP negative", "a.f90:4: STOP large")
-
-
-def test_guard_keeps_nan_out_of_derivatives():
-    def function(scale, x):
-        on = x > 0
-        return jnp.where(on, jnp.sqrt(guard(on, scale) * guard(on, x)), 0).sum()
-
-    x = np.array([-1.0, 0.0, 4.0])
-    assert jax.grad(function)(1.0, x) == 1
-    assert jax.hessian(function, 1)(1.0, x).diagonal().tolist() == [0, 0, -1 / 32]
 
 
 def test_exact_division():
@@ -76,10 +67,11 @@ def test_a_certain_stop_ends_tracing_but_not_inside_a_loop():
         check_stop(code, STOPS, None)
 
 
+@protecting()
 def watched(x):
     on = x != 3
     shifted = watch(x - 1, True, "b.f90:1")
-    root = watch(jnp.where(on, jnp.sqrt(guard(on, shifted) * (2 - guard(on, x))), jnp.nan), on, "b.f90:2")
+    root = watch(jnp.where(on, jnp.sqrt(shifted * (2 - x)), jnp.nan), on, "b.f90:2")
     return jnp.where(on, watch(2 * root, on, "b.f90:3"), 0).sum()
 
 

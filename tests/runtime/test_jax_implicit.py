@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_guard import guard
 from fgpt.backends.python.runtime.jax_implicit import leaves, residual, trial
 from fgpt.backends.python.runtime.jax_loops import iterate
 
@@ -15,7 +14,7 @@ GOALS = np.array([0.5, 1.0, 3.375, 7.0])  # Newton starts on the second root; bi
 
 def newton(goal):
     def body(active, x):
-        step = (guard(active, x) ** 3 - guard(active, goal)) / (3 * x**2)
+        step = (x**3 - goal) / (3 * x**2)
         active = active & ~leaves(abs(step) < 1e-13)
         return active, jnp.where(active, x - step, x)
 

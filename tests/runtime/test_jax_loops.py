@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fgpt.backends.python.runtime import jax_sweep
-from fgpt.backends.python.runtime.jax_guard import guard
+from fgpt.backends.python.runtime.jax_derivatives import call_protected
 from fgpt.backends.python.runtime.jax_loops import iterate, when
 from fgpt.backends.python.runtime.jax_scan import Level, scan
 
@@ -150,8 +150,7 @@ def decay(x, **options):
     """Each point takes its own number of trips, and a finished one would give NaN."""
 
     def body(active, y):
-        inner, rate = guard(active, y), guard(active, x)
-        y = jnp.where(active, 0.7 * inner + 0.01 * rate * jnp.sqrt(inner - 0.5), y) if x.ndim else step(y, x)
+        y = jnp.where(active, step(y, x), y) if x.ndim else step(y, x)
         return active & (y > 0.5), y
 
     return iterate(body, x > 0.5, x, **options)[0]
@@ -250,8 +249,11 @@ def test_bodies_run_once_however_deep_and_may_be_impure():
 
 def test_when_stays_a_branch_under_vmap():
     def function(x):
+        return call_protected(lambda x: [branch(x)], x)[0]
+
+    def branch(x):
         on = x > 2
-        return when(on, lambda y, absent: (jnp.where(on, jnp.log(guard(on, y) - 2), y), absent), x, None)[0]
+        return when(on, lambda y, absent: (jnp.where(on, jnp.log(y - 2), y), absent), x, None)[0]
 
     def reference(x):
         return jnp.stack([jnp.log(item - 2) if item > 2 else item for item in x])

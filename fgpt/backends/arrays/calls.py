@@ -145,7 +145,7 @@ class _Site:
         frame, callee = self.frame, self.callee
         needed = set(frame.unit.parameters(callee))
         facts = {f: self._facts(f, value) for f, value in self.given.items() if f in needed or f.part_of}
-        facts |= {symbol: replace(frame.facts.get(symbol, Facts()), guarded="") for symbol in self.state}
+        facts |= {symbol: frame.facts.get(symbol, Facts()) for symbol in self.state}
         mask = self.mask and Facts(self.mask.axes, self.mask.traced)
         axes = v.union(*(each.lanes for each in facts.values()), mask.lanes if mask else ())
         if "print" in self.effect.actions and set(frame.axes) - set(axes):
@@ -168,7 +168,7 @@ class _Site:
 
     def outcome(self, symbol: n.Symbol) -> Facts:
         facts = self.variant.outcomes.get(symbol, Facts())
-        return replace(facts, lanes=tuple(self.outward[axis] for axis in facts.lanes), guarded="")
+        return replace(facts, lanes=tuple(self.outward[axis] for axis in facts.lanes))
 
     def code(self, passed: dict[n.Symbol, c.Code] | None = None) -> c.Code:
         codes = {formal: value.code for formal, value in self.given.items()} | (passed or {})

@@ -78,7 +78,7 @@ def listing(frame: Frame, items: Sequence[n.Expr | n.ImpliedDo], spell: Callable
             continue
         counter, each = frame.name(item.var.symbol), frame.fresh("item", "item")
         steps = c.call("range", *_bounds(frame, item))
-        with frame.suite() as before, frame.using(facts=frame.facts | {item.var.symbol: Facts()}, guarding=False):
+        with frame.suite() as before, frame.using(facts=frame.facts | {item.var.symbol: Facts()}):
             inner = listing(frame, item.items, spell)
         if any(isinstance(line, c.Line) for line in before):
             raise v.Ragged("this implied DO", lanes=frame.axes, traced=frame.jax)

@@ -15,16 +15,13 @@ from fgpt.backends.arrays.values import Value
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import find, root, symbols
+from fgpt.ir.walk import find, symbols
 
 _DEEPEST = 80  # Python's parser gives up at 200 nested brackets
 _SPELLING = {"/=": "!=", "eqv": "==", "neqv": "!="}
 
 
 def value(frame: Frame, expr: n.Expr) -> Value:
-    if frame.guarding and expr.type.base not in v.REALS:
-        with frame.using(guarding=False):
-            return value(frame, expr)
     found = _value(frame, expr)
     if found.constant and _is_folded(expr, found) and (folded := fold(frame, expr)):
         return folded
@@ -105,26 +102,6 @@ def _is_folded(expr: n.Expr, found: Value) -> bool:
     return isinstance(expr, n.Binary | n.Convert) and not expr.rank and not symbols(expr)
 
 
-def guarded(frame: Frame, operand: Value) -> Value:
-    """An operand of an operation whose derivative may be NaN at inactive points."""
-    mask = frame.elements
-    if not (frame.guarding and mask and operand.traced and operand.type.base in v.REALS):
-        return operand
-    if operand.guarded == mask.code.text:
-        return operand
-    found = v.result(c.call("ft.guard", *v.together(mask, operand)), operand.type, mask, operand)
-    return replace(found, guarded=mask.code.text)
-
-
-def is_wary(frame: Frame, *operands: Value) -> bool:
-    """Whether an operation on these may give NaN at points that only a later statement leaves out."""
-    target = root(frame.stmt.target) if isinstance(frame.stmt, n.Assign) else None
-    unmasked = frame.guarding and not (frame.elements and frame.elements.axes)
-    return bool(target and target.speculative and unmasked) and any(
-        x.traced and x.type.base in v.REALS for x in operands
-    )
-
-
 def _convert(frame: Frame, expr: n.Convert) -> Value:
     with frame.using(exact=frame.exact or expr.type.base is n.Base.INTEGER):
         inner = value(frame, expr.operand)
@@ -166,20 +143,13 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
     left = v.strong(left) if right.weak or (op == "**" and right.type != left.type) else left
     if expr.left.type == n.REAL8 and op != "**":
         left, right = _implicit(left, expr.left, right), _implicit(right, expr.right, left, expr.left)
-    wary = False
-    if op in ("/", "**") or (op == "*" and not left.constant and not right.constant):
-        wary = is_wary(frame, left, right) and not (op == "/" and right.constant)
-        left, right = guarded(frame, left), guarded(frame, right)
     adding = op in "+-" and base in v.REALS and left.traced != right.traced
     if adding:
         left, right = (replace(x, code=c.call("ft.keep", x.code)) if x.shifted else x for x in (left, right))
     first, second = v.together(left, right)
-    first = c.call("ft.wary", first) if wary else first
     if base is n.Base.INTEGER and op in ("/", "**"):
         code = c.call("ft.idiv" if op == "/" else "ft.ipow", first, second)
-    elif (
-        op == "**" and second.text != "2" and not wary and (frame.jax or right.type != n.REAL8 or left.type != n.REAL8)
-    ):
+    elif op == "**" and second.text != "2" and (frame.jax or right.type != n.REAL8 or left.type != n.REAL8):
         code = c.call("ft.power", first, second)
     elif op == "/" and base is n.Base.REAL and _is_inverted(frame, left, right, expr.right):
         code = c.binary("/", first, c.call("ft.exact", second))

@@ -61,10 +61,9 @@ class Frame:
         self.lanes: tuple[Lane, ...] = ()
         self.sizes: dict[Axis, c.Code] = {}
         self.mask: Value | None = None  # the lanes that run the current statement
-        self.elements: Value | None = None  # the same, narrowed by WHERE or MERGE
+        self.elements: Value | None = None  # the same, narrowed by WHERE
         self.waiting: frozenset[n.Symbol] = frozenset()  # what the other lanes will need
         self.unsure = False  # subscripts may be out of range even where the mask holds
-        self.guarding = self.jax  # derivatives may flow through the current expression
         self.exact = False  # the current expression is about to be truncated
         self.ranges: tuple[tuple[n.Symbol, Linear, Linear], ...] = ()  # of the counters, outermost first
         self.known: dict[Linear, int] = {}  # each sum of terms is at least this
@@ -195,7 +194,7 @@ class Frame:
         facts = facts or Facts()
         axes = v.union(facts.lanes, v.own_axes(symbol.rank))
         view = symbol if symbol.rank else None
-        return Value(c.name(self.name(symbol)), symbol.type, axes, facts.traced, view=view, guarded=facts.guarded)
+        return Value(c.name(self.name(symbol)), symbol.type, axes, facts.traced, view=view)
 
     def conform(self, symbol: n.Symbol, facts: Facts) -> None:
         """Give a variable a value with these lanes."""

@@ -14,9 +14,8 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import SHAPING_PARAMETERS
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import last_name, walk
+from fgpt.ir.walk import last_name
 
-_SELECTING = ("max", "min", "abs", "sign", "aimag", "conjg", "cmplx")  # they multiply no derivative
 _TRUNCATING = ("nint", "floor", "ceiling", "aint", "anint", "mod", "modulo")
 
 
@@ -57,34 +56,9 @@ def _elemental(frame: Frame, call: n.Intrinsic) -> Value:
         raise v.Varies("this string", traced=True)
     if call.name not in ("max", "min", "sign") or not (call.type == n.REAL8 or len(given) == 2):
         given = list(map(v.strong, given))
-    if call.name not in _SELECTING or call.args[0] and call.args[0].type.base is n.Base.COMPLEX:
-        given = [expressions.guarded(frame, arg) for arg in given]
     codes = iter(v.together(*given))
-    if (
-        call.name not in (*_SELECTING, *_TRUNCATING)
-        and call.type.base in v.REALS
-        and expressions.is_wary(frame, *given)
-    ):
-        function = c.text(intrinsics.python_name(call).replace("np.", "jnp."))
-        return v.result(c.call("ft.warily", function, *codes), call.type, *given)
     code = _apply(call, any(arg.traced for arg in given), *(arg and next(codes) for arg in args))
     return v.result(code, call.type, *given)
-
-
-def _is_risky(expr: n.Expr) -> bool:
-    """Whether its derivative can be NaN."""
-    return any(
-        isinstance(node, n.FunctionCall | n.Intrinsic) or (isinstance(node, n.Binary) and node.op in ("*", "/", "**"))
-        for node in walk(expr)
-    )
-
-
-def _where(frame: Frame, expr: n.Expr, condition: Value | None) -> Value:
-    """An operand of which only the elements are used where the condition holds."""
-    if not condition or not frame.guarding or not _is_risky(expr):
-        return expressions.value(frame, expr)
-    with frame.using(elements=frame.hold_mask(v.both(frame.elements, condition), id(expr))):
-        return expressions.value(frame, expr)
 
 
 def _merge(frame: Frame, call: n.Intrinsic) -> Value:
@@ -93,8 +67,7 @@ def _merge(frame: Frame, call: n.Intrinsic) -> Value:
     condition = expressions.value(frame, test)
     plain = condition.fixed and not condition.axes
     with frame.using(unsure=frame.unsure or not call.rank):
-        yes = _where(frame, first, None if plain else condition)
-        no = _where(frame, second, None if plain else v.negation(condition))
+        yes, no = expressions.value(frame, first), expressions.value(frame, second)
     if plain and yes.axes == no.axes:
         chosen = v.result(
             c.choice(condition.code, v.strong(yes).code, v.strong(no).code), call.type, condition, yes, no
@@ -187,9 +160,7 @@ def _reduction(frame: Frame, call: n.Intrinsic) -> Value:
     mask = test and expressions.value(frame, test)
     if test and mask and (symbol := last_name(test)) and symbol.optional and mask.lanes:
         raise v.Varies("this optional mask", lanes=mask.lanes)
-    operands = [_where(frame, source, mask if test and not getattr(last_name(test), "optional", False) else None)]
-    if call.name in ("product", "norm2"):
-        operands[0] = expressions.guarded(frame, operands[0])
+    operands = [expressions.value(frame, source)]
     if sought := intrinsics.argument(call, "value"):
         operands.append(v.strong(expressions.value(frame, sought)))
     everything = [*operands, *filter(None, [mask])]
@@ -221,8 +192,6 @@ def _transformation(frame: Frame, call: n.Intrinsic) -> Value:
     if call.name == "transfer" and (mold := call.args[1]) and mold.type.base is not n.Base.CHARACTER:
         blank = c.call("np.zeros", c.text(1), v.dtype(mold.type)) if mold.rank else v.strong(v.zero(mold.type)).code
         args[1] = Value(blank, mold.type, constant=True)  # the mold need not have a value
-    if call.name in ("dot_product", "matmul"):
-        args = [arg and expressions.guarded(frame, arg) for arg in args]
     given = [arg for arg in args if arg]
     named = dict(zip(intrinsics.TABLE[call.name].params, args, strict=False))
     shaping = [arg for name, arg in named.items() if arg and name in SHAPING_PARAMETERS]

@@ -61,14 +61,13 @@ def _print(frame: Frame, stmt: n.Io) -> None:
         value = frame.widened(value, lanes)
         return c.call("ft.Lanes", v.transposed(value.code, value.axes, (*lanes, *v.own_axes(expr.rank))))
 
-    with frame.using(guarding=False):
-        try:
-            fmt, items = _format(frame, stmt), constructors.listing(frame, stmt.items, item)
-        except v.Varies as error:
-            if not error.traced:
-                raise
-            fmt, items = c.text('"*"'), c.text('["?"]')  # how much there is to print is not known yet
-        args = [item(unit), fmt, *filter(lambda code: code.text, [replace(items, text=items.text[1:-1])])]
+    try:
+        fmt, items = _format(frame, stmt), constructors.listing(frame, stmt.items, item)
+    except v.Varies as error:
+        if not error.traced:
+            raise
+        fmt, items = c.text('"*"'), c.text('["?"]')  # how much there is to print is not known yet
+    args = [item(unit), fmt, *filter(lambda code: code.text, [replace(items, text=items.text[1:-1])])]
     options = _options(frame, stmt, ("unit", "fmt"))
     if frame.mask:
         frame.emit(c.call("ft.write_where", frame.widened(frame.mask, lanes).code, *args, **options))
@@ -91,8 +90,7 @@ def _write_string(frame: Frame, stmt: n.Io) -> None:
             else found[-1].code
         )
 
-    with frame.using(guarding=False):
-        items = constructors.listing(frame, stmt.items, item)
+    items = constructors.listing(frame, stmt.items, item)
     args = [expressions.value(frame, unit).code, _format(frame, stmt), replace(items, text=items.text[1:-1])]
     code = c.call("ft.written", *filter(lambda code: code.text, args), site=_site(stmt))
     stores.store(frame, unit, Value(code, n.STRING, v.own_axes(unit.rank), any(x.traced for x in found)), frame.mask)

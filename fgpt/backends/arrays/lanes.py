@@ -134,7 +134,7 @@ def _leave(
         array = c.call("ft.safe", value.code) if last.code.uses else value.code
         code = c.subscript(array, [*[c.ALL] * value.axes.index(axis), last.code])
         axes = tuple(a for a in value.axes if a != axis)
-        value = replace(value, code=code, axes=axes, traced=value.traced or last.traced, guarded="")
+        value = replace(value, code=code, axes=axes, traced=value.traced or last.traced)
     elif not saved:
         if axis in value.axes:
             del frame.facts[symbol]
@@ -142,6 +142,6 @@ def _leave(
     if saved and before:
         value = frame.hold(value, f"{symbol.name.rstrip('_')}_last", ("last", symbol))
         frame.poke(symbol, c.name(saved))
-        frame.facts[symbol] = replace(before, guarded="")
+        frame.facts[symbol] = before
     if last:
         stores.store(frame, n.Var(symbol), value, frame.mask if saved else None)

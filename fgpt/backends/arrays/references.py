@@ -53,7 +53,7 @@ def locate(frame: Frame, expr: n.Expr) -> Place:
     """`expr` is a whole array or an Index, already `sliced`."""
     array = expr.base if isinstance(expr, n.Index) else expr
     subscripts = expr.subscripts if isinstance(expr, n.Index) else (n.Range(),) * expr.rank
-    with frame.whole(), frame.using(guarding=False):
+    with frame.whole():
         base = (
             expressions.variable(frame, array.symbol) if isinstance(array, n.Var) else expressions.value(frame, array)
         )

@@ -121,7 +121,6 @@ def _reduce(frame: Frame, stmt: n.Assign, over: v.Axes) -> None:
     assert found
     op, mask = found[0], frame.mask
     term = v.strong(expressions.value(frame, found[1]))
-    term = expressions.guarded(frame, term) if op == "*" else term
     term = frame.widened(term, tuple(axis for axis in over if not mask or axis not in mask.axes))
     total = functions.reduced(f"ft.{_REDUCTIONS[op]}", term, over, mask)
     old = expressions.value(frame, stmt.target)

@@ -56,7 +56,7 @@ def store(frame: Frame, target: n.Expr, value: Value, mask: Value | None) -> Non
         frame.emit(
             c.call(c.attribute(c.subscript(at, place.index) if place.index else at, "set"), new, where=where), array
         )
-    frame.facts[symbol] = replace(frame.facts.get(symbol, Facts()), traced=traced, guarded="")
+    frame.facts[symbol] = replace(frame.facts.get(symbol, Facts()), traced=traced)
 
 
 def widen(frame: Frame, symbol: n.Symbol, lanes: v.Axes, traced: bool) -> None:
@@ -82,7 +82,7 @@ def _scalar(frame: Frame, symbol: n.Symbol, value: Value, mask: Value | None) ->
     if text and value.lanes:
         raise v.Varies(f"the string {symbol.name}", lanes=value.lanes)
     frame.bind(frame.name(symbol), v.strong(unshared(frame, value)).code)
-    frame.facts[symbol] = Facts(value.lanes, value.traced, guarded=value.guarded)
+    frame.facts[symbol] = Facts(value.lanes, value.traced)
 
 
 def unshared(frame: Frame, value: Value, always: bool = False) -> Value:

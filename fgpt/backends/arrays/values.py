@@ -45,7 +45,6 @@ class Value:
     weak: bool = False  # a Python number, which takes the kind of what it meets
     constant: bool = False
     view: n.Symbol | None = None  # the NumPy array whose memory it shares
-    guarded: str = ""  # the mask outside which no derivative flows through it
     shifted: bool = False  # a traced value plus a known one
 
     if TYPE_CHECKING:  # so that `value and f(value)` is known to be None or what f gives
@@ -70,7 +69,6 @@ class Facts:
     traced: bool = False
     unset: bool = False  # an allocatable that may not be allocated
     padded: bool = False  # its last extent is not fixed, and the array that holds it is longer
-    guarded: str = ""
 
     def join(self, other: Facts | None) -> Facts:
         other = other or self
@@ -128,14 +126,12 @@ def together(*values: Value) -> list[c.Code]:
 
 def result(code: c.Code, type: n.Type, *operands: Value) -> Value:
     """Of an elementwise operation."""
-    guards = {operand.guarded for operand in operands if operand.traced and operand.type.base in REALS}
     return Value(
         code,
         type,
         union(*(operand.axes for operand in operands)),
         any(operand.traced for operand in operands),
         constant=all(operand.constant for operand in operands),
-        guarded=guards.pop() if len(guards) == 1 else "",
     )
 
 
@@ -188,4 +184,4 @@ def select(mask: Value, yes: Value, no: Value) -> Value:
         code = c.call("ft.merge", first, second, test)
     else:
         code = c.call(f"{library(mask, yes, no)}.where", test, first, second)
-    return replace(result(code, yes.type, mask, yes, no), guarded="")
+    return result(code, yes.type, mask, yes, no)

@@ -10,11 +10,11 @@ from fgpt.frontend.python import calls, records
 from fgpt.frontend.python.declarations import Declarations
 from fgpt.frontend.python.reader import Frame, Reader
 from fgpt.frontend.python.signatures import Signature
-from fgpt.frontend.python.values import Ended, Record, Unsupported, Value, describe, memory
+from fgpt.frontend.python.values import Ended, Record, Unsupported, Value, describe
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
-from fgpt.ir.walk import find, root, statements, symbols
+from fgpt.ir.walk import root, statements
 
 _CALLER = ("caller",)
 
@@ -44,7 +44,6 @@ def procedure(declarations: Declarations, signature: Signature) -> n.Procedure:
     result = signature.result[1] if signature.result else None
     arguments = tuple(signature.arguments.values())
     body, declared = r.b.finish({symbol.name for symbol in (*arguments, *filter(None, [result]))})
-    _mark_speculative(body)
     doc = (ast.get_docstring(function.source) or "").partition("\n\n")
     text = doc[2].rpartition("\n\n")[0] if doc[0].startswith(("SUBROUTINE", "FUNCTION", "PROGRAM")) else "".join(doc)
     module = fortran_name(function.file.name)
@@ -117,23 +116,3 @@ def _keep_outputs(r: Reader, signature: Signature, start: dict[Any, Any]) -> Non
             test = "present" if symbol.optional else "allocated" if symbol.allocatable else ""
             with r.b.only_if(intrinsics.make(test, n.Var(symbol)) if test else None):
                 r.b.emit(n.Assign(n.Var(symbol), n.Var(symbol)))
-
-
-def _mark_speculative(body: n.Body) -> None:
-    """NumPy code works a value out everywhere and selects afterwards, where Fortran has an IF around both."""
-    sources: dict[n.Symbol, set[n.Symbol]] = {}
-    waiting: list[n.Symbol] = []
-    for stmt in statements(body):
-        if isinstance(stmt, n.Assign):
-            sources.setdefault(memory(stmt.target)[0], set()).update(symbols(stmt.value))
-            for call in find(stmt.value, n.Intrinsic):
-                selects = call.name in ("merge", "pack", "max", "min", "maxval", "minval")
-                if selects or intrinsics.argument(call, "mask"):
-                    waiting += symbols(call)
-        elif isinstance(stmt, n.Do) and stmt.concurrent and isinstance(stmt.body[0], n.If):
-            waiting += symbols(stmt.body[0].body)
-    while waiting:
-        symbol = waiting.pop()
-        if not symbol.speculative and (symbol.type.derived or symbol.type.base is n.Base.REAL):
-            symbol.speculative = True
-            waiting += sources.get(symbol, ())

@@ -18,6 +18,7 @@ import numpy as np
 from . import entry
 from .jax_boundary import require_64_bits
 from .jax_calls import call_compiled
+from .jax_derivatives import protecting
 from .jax_stop import RUNNING, Stopped, check_stop
 from .jax_trees import Bundle, afresh
 from .jax_tuning import call_tuned
@@ -45,7 +46,10 @@ class Entry(entry.Entry):
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
             run = partial(self._trace, model, arguments)
-            return run() if self.eager else call_tuned(run)
+            if not self.eager:
+                return call_tuned(run)
+            with protecting() if any(map(is_traced, jax.tree.leaves((model, arguments)))) else nullcontext():
+                return run()
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self.writes_state = bool(self.writes)

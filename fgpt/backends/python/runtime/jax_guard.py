@@ -1,4 +1,4 @@
-"""Protection of values from the optimiser, and of derivatives from inactive points."""
+"""Protection of values from the optimiser, and tests of masks that hold under vmap."""
 
 from __future__ import annotations
 
@@ -8,17 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .jax_operation import Flags, Operation, Values, is_real
-from .jax_values import any_jax, broadcast, cast, is_traced, per_device, select
+from .jax_operation import Flags, Operation, Values
+from .jax_strong import quotient_tangent
+from .jax_values import any_jax, broadcast, cast, is_traced, per_device
 
-__all__ = ["any_active", "exact", "guard", "keep"]
-
-
-def guard(mask: Any, value: Any) -> Any:
-    """`value`, with a zero derivative where `mask` is false, whatever NaN is computed from it there."""
-    if not is_traced(value) or not is_real(value) or (not is_traced(mask) and np.all(mask)):
-        return value
-    return select(mask, value, lax.stop_gradient(value))
+__all__ = ["any_active", "exact", "keep"]
 
 
 def keep(value: Any) -> Any:
@@ -93,10 +87,7 @@ class _Division(Operation):
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
         (quotient,) = self(*args)
-        above, below = tangents
-        if below is not None:
-            above = -quotient * below if above is None else above - quotient * below
-        return [quotient], [above / args[1]]
+        return [quotient], [quotient_tangent(quotient, args[1], tangents)]
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
         return [_divide(*args)], (True,)

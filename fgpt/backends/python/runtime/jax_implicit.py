@@ -16,7 +16,8 @@ import numpy as np
 from jax import lax
 
 from .jax_carry import inside, scope
-from .jax_guard import any_active, guard
+from .jax_derivatives import protected
+from .jax_guard import any_active
 from .jax_operation import Body, Function, TwoForms, Values, chosen, is_real, replaced, trace
 from .jax_stop import checked
 from .jax_values import as_array, broadcast, cast, per_device, select
@@ -63,7 +64,7 @@ def solve(step: Function, state: Values, trips: Trips, site: str, bound: int) ->
         return [*results, *(broadcast(cast(value, np.float64), points) for value in found)]
 
     body, captured = trace(marked, *_plain(points), *state)
-    loop = _Solver(body, len(state), trips, site, bound)
+    loop = _Solver(protected(body), len(state), trips, site, bound)
     types, effects = [jax.typeof(value) for value in state], body.jaxpr.effects
 
     def fixed_point(*args: Any) -> Values:
@@ -104,8 +105,7 @@ class _Solver:
         captured, first = self._split(args)
         reals = tuple(is_real(value) for value in first)
         # Zeros with the first state's derivatives, which survive wherever a trip leaves a value as it is.
-        finite = [guard(jnp.isfinite(value), value) for value in chosen(first, reals)]
-        inherited = [jnp.where(jnp.isfinite(value), value - lax.stop_gradient(value), 0) for value in finite]
+        inherited = [jnp.where(jnp.isfinite(x), x - lax.stop_gradient(x), 0) for x in chosen(first, reals)]
         settled_trip = holding(partial(self._trip, captured, settled=True), live=lambda flag: flag)
 
         def whole(unknowns: Values) -> list[Any]:

@@ -18,6 +18,8 @@ from jax.custom_derivatives import SymbolicZero
 
 from . import elementary, jax_logarithm, numeric
 from .casts import cast
+from .jax_derivatives import call_protected
+from .jax_strong import added, scaled
 from .namespace import Function, in_double, namespace, promote
 
 __all__ = [
@@ -56,17 +58,23 @@ def with_slopes(function: Function, *slopes: Function | None) -> Function:
     def rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         result = wrapped(*values)
         moving = [(s, t) for s, t in zip(slopes, tangents, strict=True) if s and not isinstance(t, SymbolicZero)]
-        terms = [slope(result, *values) * tangent for slope, tangent in moving] or [jnp.zeros_like(result)]
-        return result, jnp.broadcast_to(sum(terms[1:], terms[0]), result.shape)
+        found = call_protected(lambda: [slope(result, *values) for slope, _ in moving])
+        terms = [jnp.broadcast_to(scaled(t, s), result.shape) for (_, t), s in zip(moving, found, strict=True)]
+        return result, added(*terms) if terms else jnp.zeros_like(result)
 
     wrapped.defjvp(rule, symbolic_zeros=True)
     return wrapped
 
 
 def over(top: Any, bottom: Any) -> Any:
-    """The quotient, or 0 where the divisor is 0 or NaN; its own derivatives are finite there too."""
-    usable = jnp.abs(bottom) > 0
-    return jnp.where(usable, top / jnp.where(usable, bottom, 1), 0)
+    """The quotient, or 0 where the divisor is 0 or NaN."""
+    return jnp.where(jnp.abs(bottom) > 0, top / bottom, 0)
+
+
+def _turning(along: Any, across: Any) -> Any:
+    """A slope of ATAN2, with no square that could overflow."""
+    length = _hypot(along, across)
+    return jnp.where(jnp.isinf(length), 0, over(over(along, length), length))
 
 
 _sqrt = with_slopes(jnp.sqrt, lambda root, x: over(0.5, root))
@@ -75,7 +83,7 @@ _hypot = with_slopes(jnp.hypot, lambda r, x, y: over(x, r), lambda r, x, y: over
 _asin = with_slopes(jnp.arcsin, lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
 _acos = with_slopes(jnp.arccos, lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
 _acosh = with_slopes(jnp.arccosh, lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
-_atan2 = with_slopes(jnp.arctan2, lambda _, y, x: over(x, x * x + y * y), lambda _, y, x: over(-y, x * x + y * y))
+_atan2 = with_slopes(jnp.arctan2, lambda _, y, x: _turning(x, y), lambda _, y, x: _turning(-y, x))
 _nearest = with_slopes(numeric.nearest, lambda *_: 1, None)
 
 
@@ -86,7 +94,7 @@ def _slope_by_base(result: Any, x: Any, y: Any) -> Any:
 
 def _slope_by_exponent(result: Any, x: Any, y: Any) -> Any:
     defined = x != 0 if jnp.iscomplexobj(x) else x > 0
-    return jnp.where(defined, result, 0) * _log(jnp.where(defined, x, 1))
+    return jnp.where(defined & (result != 0), result * _log(jnp.asarray(x)), 0)
 
 
 def _by_squaring(x: Any, n: Any) -> Any:

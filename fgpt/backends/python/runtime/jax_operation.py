@@ -151,6 +151,11 @@ def trace(function: Function, *args: Any) -> tuple[Body, Values]:
     return Body(jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars], debug_info=names)), closed.consts
 
 
+def primitive_of(operation: Operation) -> tuple[Any, dict[str, Any]]:
+    """The primitive and the parameters of an equation that applies it."""
+    return _primitive, {"operation": operation}
+
+
 def is_real(value: Any) -> bool:
     """Whether a JAX value or type can have a derivative."""
     return bool(jnp.issubdtype(value.dtype, jnp.inexact))

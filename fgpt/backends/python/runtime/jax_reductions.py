@@ -12,7 +12,9 @@ import numpy as np
 from jax import lax
 
 from . import reductions
+from .jax_derivatives import call_protected
 from .jax_numeric import over
+from .jax_strong import scaled
 from .namespace import Function, in_double, namespace
 from .reductions import Axis, lines, masked
 
@@ -48,7 +50,8 @@ def _length(rows: Any) -> Any:
 @_length.defjvp
 def _length_rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
     result = _length(*values)
-    return result, jnp.sum(over(values[0], result[..., None]) * tangents[0], axis=-1)
+    (slopes,) = call_protected(lambda: [over(values[0], result[..., None])])
+    return result, jnp.sum(scaled(tangents[0], slopes), axis=-1)
 
 
 def norm2(a: Any, axis: Axis = None, mask: Any = None) -> Any:

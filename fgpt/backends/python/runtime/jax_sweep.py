@@ -19,6 +19,7 @@ from jax import lax
 from jax.extend.core import mapped_aval
 
 from . import jax_cells as cells
+from .jax_derivatives import protected
 from .jax_index import at
 from .jax_operation import (
     Body,
@@ -339,7 +340,7 @@ class _Tangent(Operation):
         def step(trip: Any, *values: Any) -> Values:
             carried, primals, slices = pieces(values, len(carry), len(replay))
             given = spread(self.inputs, [*fixed, *carried, *slices])
-            return chosen(push_forward(loop.body, [*captured, trip, *primals], given)[1], self.outputs)
+            return chosen(push_forward(protected(loop.body), [*captured, trip, *primals], given)[1], self.outputs)
 
         return sweep(step, loop.trips, carry, replay + _routes(loop.read, sources), _routes(loop.write, targets))
 
@@ -363,7 +364,9 @@ class _Tangent(Operation):
                 path.if_inside(array, trip, value + debt[0] if debt else value, np.zeros((), array.dtype))
                 for (path, array), value, debt in zip(write, old, debts, strict=False)
             ]
-            pulled = pull_back(loop.body, [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new])
+            pulled = pull_back(
+                protected(loop.body), [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new]
+            )
             more, carried, slices, *windows = pieces(pulled, len(sums), len(carry), len(read), *(1 + d for d in depths))
             left = [
                 value + debt[j] if j < len(debt) else value

@@ -11,6 +11,7 @@ import jax
 
 from .jax_blocks import in_blocks
 from .jax_columns import as_part
+from .jax_derivatives import protected
 from .jax_evaluation import evaluate
 from .jax_filling import filled_late
 from .jax_fusion import written
@@ -40,7 +41,8 @@ class _Whole(TwoForms):
     """A whole entry, held together until it is compiled."""
 
     def __init__(self, body: Body) -> None:
-        super().__init__(straightened(body), body, [atom.aval for atom in body.jaxpr.outvars], body.jaxpr.effects)
+        results = [atom.aval for atom in body.jaxpr.outvars]
+        super().__init__(straightened(body), lambda *args: protected(body)(*args), results, body.jaxpr.effects)
         self.whole = body
 
     def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
