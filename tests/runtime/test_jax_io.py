@@ -7,7 +7,8 @@ import pytest
 from jax import lax
 
 from fgpt.backends.python.runtime.io_transfer import Lanes
-from fgpt.backends.python.runtime.jax_io import Transfer, file, write, write_where, written
+from fgpt.backends.python.runtime.jax_io import Transfer, file, write, write_where
+from fgpt.backends.python.runtime.jax_strings import written
 
 jax.config.update("jax_enable_x64", True)
 X = np.array([1.0, 3.0, 4.0])
@@ -72,9 +73,9 @@ def test_constant_output_happens_at_every_run_in_order(printed):
     assert printed() == ["x is 1.0 3.0 4.0", "           6 T", "x is 2.0 4.0 5.0", "           6 T", "done"]
 
 
-def test_traced_item_of_an_internal_write_is_a_question_mark(printed):
+def test_traced_item_of_an_internal_write_is_printed_when_it_is_known(printed):
     jax.jit(lambda x: write(6, "(a)", written(" " * 12, "(a,i2,2f4.1)", "at", 7, x[:2])))(X)
-    assert printed() == ["at 7   ?   ?"]
+    assert printed() == ["at 7 1.0 3.0"]
 
 
 def test_input_keeps_static_values_static(tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from fgpt.backends.arrays import carries, expressions, statements, stores
+from fgpt.backends.arrays import carries, expressions, order, statements, stores
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
@@ -109,7 +109,7 @@ def _masked(
     usual: bool = False,
 ) -> None:
     weight, effect = frame.unit.weight(body), frame.effects.of(body)
-    with frame.masked(mask, waiting):
+    with frame.masked(mask, waiting), order.branch(frame, body):
         if not frame.jax or not mask.traced:
             if weight < _SKIPPED_IN_NUMPY and "iterate" not in effect.actions:
                 statements.body(frame, body)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions, references, stores
+from fgpt.backends.arrays import expressions, order, references, stores
 from fgpt.backends.arrays import values as v
-from fgpt.backends.arrays.frame import Frame, outermost
+from fgpt.backends.arrays.frame import Frame, Order, outermost
 from fgpt.backends.arrays.values import Axis, Facts, Value
 from fgpt.backends.arrays.variants import Request, Variant
 from fgpt.backends.python.names import python_name
@@ -146,17 +146,20 @@ class _Site:
         needed = set(frame.unit.parameters(callee))
         facts = {f: self._facts(f, value) for f, value in self.given.items() if f in needed or f.part_of}
         facts |= {symbol: frame.facts.get(symbol, Facts()) for symbol in self.state}
+        seen = isinstance(self.call, n.Call) and order.is_seen(frame, self.effect)
+        axes = v.union(*(each.lanes for each in facts.values()), self.mask.axes if self.mask else ())
+        if seen and set(frame.axes) - set(axes):
+            self.mask = order.all_points(frame)
         mask = self.mask and Facts(self.mask.axes, self.mask.traced)
-        axes = v.union(*(each.lanes for each in facts.values()), mask.lanes if mask else ())
-        if "print" in self.effect.actions and set(frame.axes) - set(axes):
-            raise v.Varies("this output", lanes=v.union(set(frame.axes) - set(axes)))
+        axes = v.union(axes, mask.lanes if mask else ())
         inward = {axis: (-2 if axis[0] < 0 else 2, number, 0) for number, axis in enumerate(axes)}
 
         def moved(old: Facts) -> Facts:
             return replace(old, lanes=tuple(inward[axis] for axis in old.lanes))
 
         items = tuple((symbol, moved(each)) for symbol, each in facts.items())
-        request = Request(callee.key, tuple(inward.values()), items, mask and moved(mask), frame.stopping)
+        output = frame.order.renamed(inward) if seen else Order()
+        request = Request(callee.key, tuple(inward.values()), items, mask and moved(mask), output)
         try:
             return inward, frame.unit.variants.get(request)
         except v.Varies as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fgpt.backends.arrays import code as c
+from fgpt.backends.arrays import order, texts
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame, is_member
 from fgpt.backends.arrays.values import Facts
@@ -78,7 +79,10 @@ class Carry:
 
     def __init__(self, frame: Frame, body: n.Body, symbols: list[n.Symbol]) -> None:
         self.frame, self.body = frame, body
-        self.stops = "stop" in frame.effects.of(body).actions
+        effect = frame.effects.of(body)
+        self.hidden = {"m.stop": "stopped"} if "stop" in effect.actions else {}
+        if frame.order.held and order.is_seen(frame, effect):
+            self.hidden["m._held"] = "held"
         self.texts = [s for s in symbols if s.type.base is n.Base.CHARACTER]
         self.symbols = [s for s in symbols if s.type.base in _NUMBERS]
         self.others = [s for s in symbols if s.type.base not in _NUMBERS and s not in self.texts]
@@ -93,10 +97,7 @@ class Carry:
                 continue
             if symbol.rank or symbol in frame.unit.needed or is_member(symbol) or symbol in frame.live.at_exit:
                 raise v.Varies(f"the string {symbol.name}", traced=True)
-            old = frame.stored(symbol).code
-            unknown = c.text('"?"')
-            frame.bind(old.text, unknown if symbol.allocatable else c.call("ft.pad", unknown, c.call("len", old)))
-            frame.facts[symbol] = Facts(traced=True)
+            texts.forget(frame, symbol)
         reshaped: set[n.Symbol] = set()
         with frame.using(reshaped=reshaped, on_device=True):
             suite = settle(frame, key, self.body, [*self.symbols, *more], run, traced=True)
@@ -105,7 +106,7 @@ class Carry:
         return suite
 
     def values(self) -> list[c.Code]:
-        return [*map(self.frame.peek, self.symbols), *[c.name("m.stop")] * self.stops]
+        return [*map(self.frame.peek, self.symbols), *map(c.name, self.hidden)]
 
     def _names(self, symbols: Sequence[n.Symbol]) -> list[str]:
         frame = self.frame
@@ -119,9 +120,9 @@ class Carry:
         with frame.suite() as out:
             for symbol, parameter in zip(self.symbols, names, strict=True):
                 frame.poke(symbol, c.name(parameter))
-            if self.stops:
-                names.append(frame.fresh("stopped", "stopped"))
-                frame.bind("m.stop", c.name(names[-1]))
+            for path, stem in self.hidden.items():
+                names.append(frame.fresh(stem, stem))
+                frame.bind(path, c.name(names[-1]))
         end = c.returning([*before, *self.values(), *after], always_tuple=True)
         frame.out.append(c.Def(name, (*first, *names, *last), (*out, *suite, end)))
 
@@ -134,7 +135,7 @@ class Carry:
             for symbol, name in zip(symbols, self._names(symbols), strict=True)
         ]
         count = len(self.symbols)
-        ordered = (*extra, *targets[:count], *[c.name("m.stop")] * self.stops, *targets[count:])
+        ordered = (*extra, *targets[:count], *map(c.name, self.hidden), *targets[count:])
         frame.out.append(c.Line(code, ordered, unpack=True))
         for symbol, target in zip(symbols, targets, strict=True):
             frame.poke(symbol, target)

@@ -36,6 +36,19 @@ class Lane:
     slices: dict[c.Code, str] = field(default_factory=dict)  # bound to names before the body
 
 
+@dataclass(frozen=True)
+class Order:
+    """What lets a statement print although there are lanes; see order.py."""
+
+    nest: tuple[tuple[Axis, bool], ...] = ()  # the lanes, outermost first, and whether each loop counts down
+    held: bool = False  # output waits for the end of the outermost
+    single: bool = False  # the mask has at most one point
+
+    def renamed(self, axes: dict[Axis, Axis]) -> Order:
+        nest = tuple((axes[axis], backwards) for axis, backwards in self.nest if axis in axes)
+        return replace(self, nest=() if self.held else nest)
+
+
 def outermost(symbol: n.Symbol) -> n.Symbol:
     while symbol.part_of:
         symbol = symbol.part_of
@@ -73,7 +86,7 @@ class Frame:
         self.guesses: dict[int, dict[n.Symbol, Facts]] = {}  # what each loop settled on when last translated
         self.demoted: dict[tuple[int, str, Axes], v.Varies] = {}  # the forms of loops that have been tried in vain
         self.stmt: n.Stmt = n.Comment("")
-        self.stopping = False  # a STOP follows
+        self.order = Order()
         self.marks: dict[int, Any] = {}  # of the statements of a loop that is differentiated at its solution
         self.constants: dict[str, c.Code] = {}
         self._names: dict[Hashable, str] = {}

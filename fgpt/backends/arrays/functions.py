@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions
+from fgpt.backends.arrays import expressions, texts
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
@@ -74,7 +74,7 @@ def _merge(frame: Frame, call: n.Intrinsic) -> Value:
         )
         return replace(chosen, view=yes.view or no.view)
     if call.type.base is n.Base.CHARACTER and condition.traced:
-        return replace(v.literal("?", call.type), traced=True, constant=False)
+        return texts.chosen(frame, condition, yes, no)
     return v.select(condition, yes, no)
 
 

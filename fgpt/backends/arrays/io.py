@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fgpt.backends.arrays import carries, constructors, expressions, references, statements, stores
+from fgpt.backends.arrays import carries, constructors, expressions, order, references, statements, stores, texts
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
@@ -16,6 +16,7 @@ from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import is_internal_file, is_print, is_result
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.lists import Part
 from fgpt.ir.walk import find, root
 
 
@@ -48,29 +49,20 @@ def _format(frame: Frame, stmt: n.Io) -> c.Code:
 
 
 def _print(frame: Frame, stmt: n.Io) -> None:
-    # Lanes would print all of one statement before any of the next. That is borne only for reports of trouble.
-    if frame.axes and (not frame.mask or not (frame.jax or frame.stopping)):
+    if frame.axes and not (frame.order.held or frame.order.single):
         raise v.Varies("this output", lanes=frame.axes)
-    lanes, unit = frame.axes, stmt.get("unit")
-    assert unit
+    unit, fmt = stmt.get("unit"), stmt.get("fmt")
+    assert unit and fmt
 
     def item(expr: n.Expr) -> c.Code:
-        value = v.strong(expressions.value(frame, expr))
-        if not value.lanes:
-            return value.code
-        value = frame.widened(value, lanes)
-        return c.call("ft.Lanes", v.transposed(value.code, value.axes, (*lanes, *v.own_axes(expr.rank))))
+        return texts.by_point(frame, v.strong(expressions.value(frame, expr)), expr.rank)
 
-    try:
-        fmt, items = _format(frame, stmt), constructors.listing(frame, stmt.items, item)
-    except v.Varies as error:
-        if not error.traced:
-            raise
-        fmt, items = c.text('"*"'), c.text('["?"]')  # how much there is to print is not known yet
-    args = [item(unit), fmt, *filter(lambda code: code.text, [replace(items, text=items.text[1:-1])])]
-    options = _options(frame, stmt, ("unit", "fmt"))
-    if frame.mask:
-        frame.emit(c.call("ft.write_where", frame.widened(frame.mask, lanes).code, *args, **options))
+    items = constructors.listing(frame, stmt.items, item)
+    args = [item(unit), item(fmt), *filter(lambda code: code.text, [replace(items, text=items.text[1:-1])])]
+    options = {"part": c.text(literals.string(stmt.role)) if isinstance(stmt, Part) else None}
+    options |= _options(frame, stmt, ("unit", "fmt"))
+    if frame.mask or frame.axes:
+        frame.emit(c.call("ft.write_where", order.all_points(frame).code, *args, **options))
     else:
         frame.emit(c.call("ft.write", *args, **options))
 
@@ -78,22 +70,19 @@ def _print(frame: Frame, stmt: n.Io) -> None:
 def _write_string(frame: Frame, stmt: n.Io) -> None:
     unit, found = stmt.get("unit"), list[Value]()
     assert unit
+    later = frame.order.held and root(unit) not in frame.unit.needed
 
     def item(expr: n.Expr) -> c.Code:
         found.append(v.strong(expressions.value(frame, expr)))
-        if found[-1].lanes and not found[-1].traced:
+        if found[-1].lanes and not (found[-1].traced or later):
             raise v.Varies("this string", found[-1])
-        # Of a traced value only the number of elements is used.
-        return (
-            c.subscript(found[-1].code, [c.ALL if not axis[0] else c.text(0) for axis in found[-1].axes])
-            if found[-1].lanes
-            else found[-1].code
-        )
+        return texts.by_point(frame, found[-1], expr.rank, counted=True)
 
     items = constructors.listing(frame, stmt.items, item)
     args = [expressions.value(frame, unit).code, _format(frame, stmt), replace(items, text=items.text[1:-1])]
     code = c.call("ft.written", *filter(lambda code: code.text, args), site=_site(stmt))
-    stores.store(frame, unit, Value(code, n.STRING, v.own_axes(unit.rank), any(x.traced for x in found)), frame.mask)
+    traced = any(not value.fixed for value in found)
+    stores.store(frame, unit, Value(code, n.STRING, v.own_axes(unit.rank), traced), frame.mask)
 
 
 def _results(frame: Frame, stmt: n.Io, outcome: c.Code) -> None:
@@ -110,8 +99,10 @@ def _results(frame: Frame, stmt: n.Io, outcome: c.Code) -> None:
 
 
 def _file(frame: Frame, stmt: n.Io) -> None:
-    code = c.call("ft.file", c.text(literals.string(stmt.action)), **_options(frame, stmt))
-    if any(is_result(stmt, specifier.name) for specifier in stmt.specifiers):
+    answers = any(is_result(stmt, specifier.name) for specifier in stmt.specifiers)
+    options = _options(frame, stmt) | {"answers": c.text(True) if answers and frame.jax else None}
+    code = c.call("ft.file", c.text(literals.string(stmt.action)), **options)
+    if answers:
         frame.bind(frame.fresh("io", "io"), code)
         _results(frame, stmt, c.name(frame.fresh("io", "io")))
     else:
@@ -211,12 +202,15 @@ def _namelist(frame: Frame, namelist: n.Namelist, transfer: c.Code, reading: boo
 
 def intrinsic(frame: Frame, stmt: n.IntrinsicCall) -> None:
     spec = intrinsics.TABLE[stmt.name]
-    if not spec.reproducible and (frame.mask or frame.axes):
-        raise v.Varies(f"whether {stmt.name.upper()} is called", frame.mask, lanes=frame.axes)
+    drawn = stmt.name.startswith("_")  # from the generator that the model holds
+    if not spec.reproducible and (frame.axes or (frame.mask and not drawn)):
+        raise v.Varies(f"whether {stmt.name.lstrip('_').upper()} is called", frame.mask, lanes=frame.axes)
     args = [arg and v.strong(expressions.value(frame, arg)) for arg in stmt.args]
     given = [arg for arg in args if arg]
     codes = iter(v.together(*given) if spec.reproducible else [arg.code for arg in given])
-    code = c.call(intrinsics.python_name(stmt), *(next(codes) if arg else c.NONE for arg in args))
+    function = f"ft.{stmt.name[1:]}" if drawn else intrinsics.python_name(stmt)
+    site = _site(stmt) if frame.jax and stmt.name == "date_and_time" else None
+    code = c.call(function, *(next(codes) if arg else c.NONE for arg in args), site=site)
     outputs = [arg for param, arg in zip(spec.params, stmt.args, strict=False) if arg and param in spec.writes]
     names = [
         c.name(frame.fresh(f"new_{getattr(root(arg), 'name', '')}", (id(stmt), place)))
@@ -224,9 +218,17 @@ def intrinsic(frame: Frame, stmt: n.IntrinsicCall) -> None:
     ]
     frame.emit(code, *names)
     for target, name in zip(outputs, names, strict=True):
-        found = (
-            v.result(name, target.type, *given)
-            if spec.reproducible
-            else Value(name, target.type, v.own_axes(target.rank))
-        )
+        found = v.result(name, target.type, *given)
+        if not spec.reproducible:
+            found = Value(name, target.type, v.own_axes(target.rank), _is_traced(frame, stmt, given))
         stores.store(frame, target, replace(found, constant=False), frame.mask)
+
+
+def _is_traced(frame: Frame, stmt: n.IntrinsicCall, given: list[Value]) -> bool:
+    """Of the results of a clock or of the generator. Compiled code reads a clock each time that it runs."""
+    if stmt.name == "_random_number":
+        return given[0].traced
+    if stmt.name == "_random_seed" and len(given) > 1:
+        return any(value.traced for value in given[stmt.args[1] is not None :])
+    needed = any(root(arg) in frame.unit.needed for arg in stmt.args)
+    return frame.jax and frame.on_device and not needed and all(x.type.base is not n.Base.CHARACTER for x in given)

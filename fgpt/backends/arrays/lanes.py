@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fgpt.backends.arrays import branches, carries, expressions, references, statements, stores
+from fgpt.backends.arrays import branches, carries, expressions, order, references, statements, stores
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame, Lane, is_member
@@ -93,7 +93,7 @@ def _run(frame: Frame, loop: n.Do, span: Span, kind: LoopClass, axis: v.Axis) ->
         mask = frame.mask
         if span.inside:
             mask = frame.hold_mask(v.both(mask, expressions.value(frame, span.inside)), id(loop))
-        with frame.masked(mask, kind.reductions):
+        with frame.masked(mask, kind.reductions), order.trips_at_once(frame, loop, axis, backwards):
             statements.body(frame, loop.body)
     for code, name in lane.slices.items():
         frame.bind(name, code, spare=True)

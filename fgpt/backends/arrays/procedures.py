@@ -23,7 +23,7 @@ def translate(unit: Unit, request: Request, procedure: n.Procedure) -> Variant:
     frame, effect = Frame(unit, procedure), unit.effects.procedure(procedure)
     frame.facts = dict(request.facts)
     frame.given = {symbol: facts.lanes for symbol, facts in request.facts}
-    frame.inherited, frame.stopping = request.lanes, request.stopping
+    frame.inherited, frame.order = request.lanes, request.order
     frame.on_device = any(facts.traced for facts in (*frame.facts.values(), *filter(None, [request.mask])))
     parameters = unit.parameters(procedure, request.entry)
     for symbol in parameters:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import PurePath
 
-from fgpt.backends.arrays import branches, calls, expressions, functions, io, loops, storage, stores
+from fgpt.backends.arrays import branches, calls, expressions, functions, io, loops, order, storage, stores
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
@@ -26,13 +26,12 @@ def site(pos: Position) -> str:
 
 
 def body(frame: Frame, stmts: n.Body) -> None:
-    with frame.using(stopping=frame.stopping or any(isinstance(stmt, n.Stop) for stmt in stmts)):
-        for stmt in stmts:
-            if stmt.comment and bodies(stmt):
-                frame.out.append(c.Note(stmt.comment))
-            statement(frame, stmt)
-            if stmt.comment and not bodies(stmt):
-                frame.out.append(c.Note(stmt.comment, trailing=True))
+    for stmt in stmts:
+        if stmt.comment and bodies(stmt):
+            frame.out.append(c.Note(stmt.comment))
+        statement(frame, stmt)
+        if stmt.comment and not bodies(stmt):
+            frame.out.append(c.Note(stmt.comment, trailing=True))
 
 
 def statement(frame: Frame, stmt: n.Stmt) -> None:
@@ -150,6 +149,8 @@ def _stop(frame: Frame, stmt: n.Stop) -> None:
     message += f" {str(known).rstrip()}" if known is not None else ""
     mask: Value | None = frame.mask
     if frame.jax:
+        if frame.order.held:
+            frame.emit(c.call("ft.hold_stop", order.all_points(frame).code, c.text(frame.unit.stop_number(message))))
         test = mask.code if mask else c.text(True)
         frame.emit(c.call("ft.stop", c.name("m.stop"), test, c.text(frame.unit.stop_number(message))), c.name("m.stop"))
         frame.out.append(c.Note(message, trailing=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions, references
+from fgpt.backends.arrays import expressions, references, texts
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts, Value
@@ -76,7 +76,7 @@ def _scalar(frame: Frame, symbol: n.Symbol, value: Value, mask: Value | None) ->
         if not text:
             value = v.select(mask, value, frame.stored(symbol))
         elif mask.traced and symbol not in frame.unit.needed:
-            value = replace(_fitted(frame, n.Var(symbol), v.literal("?", n.STRING))[1], traced=True)
+            value = texts.chosen(frame, mask, value, frame.stored(symbol))
         else:
             raise v.Varies(f"the string {symbol.name}", mask)
     if text and value.lanes:

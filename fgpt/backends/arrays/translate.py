@@ -16,6 +16,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.ir.passes.copy import all_symbols
+from fgpt.ir.passes.generator import expose_generator
 from fgpt.ir.passes.lower import lower
 from fgpt.ir.walk import parts
 from fgpt.options import Options
@@ -28,6 +29,7 @@ _HINT = (
 
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
+    program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options.tunable, options.implicit, for_jax=target == "jax")
     return _Translator(Unit(lowered, target == "jax", options), target).run()
 

@@ -18,9 +18,11 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives
+from fgpt.ir.analysis.effects import is_print
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.counters import count_by_subscript
 from fgpt.ir.passes.leftovers import note_trips
+from fgpt.ir.passes.lists import split_list
 from fgpt.ir.passes.lower import Lowered
 from fgpt.ir.passes.scalarise import scalarise
 from fgpt.ir.walk import bodies, find, header, statements
@@ -132,7 +134,8 @@ class Unit:
             return None
         if (id(stmt), "elements") not in self._rewrites:
             scope = build.Scope(frame.procedure)
-            body = scalarise(stmt, scope, self.effects)
+            listed = isinstance(stmt, n.Io) and is_print(stmt) and frame.jax
+            body = (split_list if listed else scalarise)(stmt, scope, self.effects)  # type: ignore[arg-type]
             if body == (stmt,):
                 return None
             body = tuple(map(count_by_subscript, body))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
+from fgpt.backends.arrays.frame import Order
 from fgpt.backends.arrays.values import Axes, Facts
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
@@ -22,7 +23,7 @@ class Request:
     lanes: Axes
     facts: tuple[tuple[n.Symbol, Facts], ...]  # of the arguments and of the state that it touches
     mask: Facts | None = None
-    stopping: bool = False
+    order: Order = Order()
     entry: bool = False  # it takes every argument
 
 
@@ -56,8 +57,6 @@ class Variants:
 
     def get(self, request: Request) -> Variant:
         procedure = self.unit.program.procedures[request.key]
-        if "print" not in self.unit.effects.procedure(procedure).actions:
-            request = replace(request, stopping=False)
         if (request.lanes or request.mask) and any(other.key == request.key for other in self._open):
             raise v.Varies("the depth of this recursion", request.mask, lanes=request.lanes)
         if request in self._open:

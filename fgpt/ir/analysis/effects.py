@@ -254,7 +254,7 @@ class Effects:
                 effect.actions.add("print" if is_print(stmt) else "io")
             case n.IntrinsicCall("move_alloc"):
                 effect.reshapes |= effect.writes
-            case n.IntrinsicCall(name) if name not in ("mvbits", "flush"):
+            case n.IntrinsicCall(name) if name not in ("mvbits", "flush", "_random_number", "_random_seed"):
                 effect.actions.add("stop" if name in ("abort", "exit") else "io")
             case n.Allocate() | n.Deallocate() | n.Move() | n.Assign() if symbol := root(stmt.target):
                 if not isinstance(stmt, n.Assign) or reallocates(stmt):

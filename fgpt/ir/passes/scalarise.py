@@ -28,6 +28,15 @@ def scalarise(stmt: n.Stmt, scope: build.Scope, effects: Effects) -> n.Body:
     return tuple(out)
 
 
+def each_element(
+    array: n.Expr, use: Callable[[n.Expr], n.Stmt], stmt: n.Stmt, scope: build.Scope, effects: Effects
+) -> n.Body:
+    """Loops that `use` the elements of an array expression in `stmt`, in their order."""
+    out: list[n.Stmt] = []
+    _Scalariser(stmt, scope, effects, out).each(array, use)
+    return tuple(out)
+
+
 class _Scalariser:
     def __init__(self, stmt: n.Stmt, scope: build.Scope, effects: Effects, out: list[n.Stmt]) -> None:
         self.pos, self.scope, self.effects = stmt.pos, scope, effects
@@ -45,6 +54,18 @@ class _Scalariser:
                 self._loops(self._shape(arrays[0]), lambda at: replace(stmt, args=self._elements(args, at)))
             case _:
                 self.out.append(map_expressions(stmt, self._reduce_within))
+
+    def each(self, array: n.Expr, use: Callable[[n.Expr], n.Stmt]) -> None:
+        match array:
+            case n.Intrinsic("pack", (source, mask, *vector)) if source and mask and not any(vector):
+                items, test = self._prepare(source, set()), self._prepare(mask, set())
+                self._loops(
+                    self._shape(items),
+                    lambda at: n.If(self._element(test, at), (use(self._element(items, at)),), pos=self.pos),
+                )
+            case _:
+                ready = self._prepare(array, set())
+                self._loops(self._shape(ready), lambda at: use(self._element(ready, at)))
 
     def _assign(self, stmt: n.Assign) -> None:
         target, symbol = stmt.target, root(stmt.target)

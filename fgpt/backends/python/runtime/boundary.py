@@ -258,7 +258,7 @@ def _to_bytes(text: str) -> str:
 
 
 def _from_bytes(text: str) -> str:
-    return text.encode("latin-1").decode("utf-8", "surrogateescape")
+    return text.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
 
 
 def _within(static: Static, field: str) -> Static:

@@ -19,10 +19,12 @@ from . import entry
 from .jax_boundary import require_64_bits
 from .jax_calls import call_compiled
 from .jax_derivatives import protecting
-from .jax_stop import RUNNING, Stopped, check_stop
+from .jax_host import wait
+from .jax_io import output_of
+from .jax_stop import RUNNING, Stopped, check_stop, running
 from .jax_trees import Bundle, afresh
 from .jax_tuning import call_tuned
-from .jax_values import is_traced
+from .jax_values import is_traced, select
 from .records import Model
 from .stop import FortranStop
 from .variables import Record, each, is_object_array
@@ -33,6 +35,14 @@ _ABSENT = (
     "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
     "its condition is static, so translate with --static and the name of the switch."
 )
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Halt:
+    """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
+
+    number: int
 
 
 @dataclasses.dataclass(eq=False)
@@ -75,6 +85,9 @@ class Entry(entry.Entry):
         plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
         with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
             results, stop = plain._compiled(model, bundle)
+        if isinstance(results, _Halt):
+            wait()
+            raise FortranStop(self.stops[(results.number if stop is None or is_traced(stop) else int(stop)) - 1])
         # Outside our own jit, a plain call can raise at once, with no callback.
         outputs, changes = check_stop(stop, self.stops, results) if stop is not None else results
         if changes:
@@ -83,6 +96,18 @@ class Entry(entry.Entry):
                 groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
             model = model._of(groups)
         return self.result(outputs.values | dict.fromkeys(self.lost), model)
+
+    def _run_until_stop(self, m: SimpleNamespace, arguments: Bundle) -> Any:
+        try:
+            return self.run(m._boundary, m, arguments.values, "copy")
+        except Stopped as certain:
+            if is_traced(m.stop):
+                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            return _Halt(certain.number)
+        except (TypeError, AttributeError) as error:
+            if "None" in str(error) and (absent := _absent_variables(error)):
+                error.add_note(_ABSENT.format(" or ".join(absent)))
+            raise
 
     def _trace(self, model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary
@@ -93,15 +118,10 @@ class Entry(entry.Entry):
                 for key, variable in group._variables.items()
             }
             setattr(m, name, group._internal(**state))
-        try:
-            with np.errstate(all="ignore"):
-                outputs = self.run(boundary, m, arguments.values, "copy")
-        except Stopped as certain:
-            raise FortranStop(self.stops[certain.number - 1]) from None
-        except (TypeError, AttributeError) as error:
-            if "None" in str(error) and (absent := _absent_variables(error)):
-                error.add_note(_ABSENT.format(" or ".join(absent)))
-            raise
+        with np.errstate(all="ignore"), output_of(m):
+            outputs = self._run_until_stop(m, arguments)
+        if isinstance(outputs, _Halt):
+            return outputs, m.stop if is_traced(m.stop) else None
         changes: dict[str, Bundle] = {}
         for path in self.writes:
             name, key = path.split(".")
@@ -121,9 +141,10 @@ def _absent_variables(error: Exception) -> list[str]:
         return []
     place, scope = places[own[-1]], SimpleNamespace(**frames[own[-1]].f_locals)
     lines = linecache.getlines(place.filename)[(place.lineno or 1) - 1 : place.end_lineno]
-    absent = {}
+    absent: dict[str, None] = {}
     for path in re.findall(r"[A-Za-z_][\w.]*", "".join(lines)):
-        value, names = scope, path.split(".")
+        names = path.split(".")
+        value: Any = scope
         for count, name in enumerate(names, 1):
             if isinstance(value, Record | SimpleNamespace) and (value := getattr(value, name, False)) is None:
                 absent[".".join(names[:count]).removeprefix("m.")] = None

@@ -39,6 +39,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_silence import silenced
 from .jax_straighten import straightened
 from .jax_values import conform, per_device, select, total_bytes
 from .jax_while import Trips, repeat
@@ -315,6 +316,7 @@ class _Tangent(Operation):
     `moving`, to the tangents of its real results."""
 
     def __init__(self, loop: Sweep, moving: Flags) -> None:
+        loop = silenced(loop)
         self.loop, self.moving, self.effects = loop, moving, loop.effects
         self.inputs, self.outputs = loop.for_body(moving), tuple(loop.types(*moving))
 

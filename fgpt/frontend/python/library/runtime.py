@@ -275,6 +275,7 @@ class _Lanes:
     value: Value
 
 
+defines("ft.first_point")(lambda b, mask, loops=None: mask)  # the branch ends in a STOP; it reports every point
 defines("ft.Lanes")(lambda b, value: _Lanes(full(value)))
 
 
