@@ -13,12 +13,17 @@ CHECKS = ["numpy", "jax", "gradient", *FORTRAN_FLAGS]
 probe = functools.cache(Probe)  # one reference build and one JAX package for all the checks of a file
 
 
+def checks(file):
+    """Probes of exact values may have no derivative, and the Fortran targets print their formulas unchanged."""
+    return CHECKS[:2] if file.name.startswith("exact_") else CHECKS
+
+
 def case(file, check):
     long_compile = file.stem in ("wide_adaptive_quadrature", "wide_rainfall_runoff") and check in ("jax", "gradient")
     marks = [pytest.mark.slow] if file.name.startswith("large_") or long_compile else []
     return pytest.param(file, check, id=f"{file.stem}-{check}", marks=marks)
 
 
-@pytest.mark.parametrize(("file", "check"), [case(file, check) for file in FILES for check in CHECKS])
+@pytest.mark.parametrize(("file", "check"), [case(file, check) for file in FILES for check in checks(file)])
 def test_equals_gfortran(file, check):
     probe(file).check(check)

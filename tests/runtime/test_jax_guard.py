@@ -1,4 +1,4 @@
-"""Guards against the optimiser, STOP, and the search for the first NaN."""
+"""STOP, and the search for the first NaN."""
 
 import jax
 import jax.numpy as jnp
@@ -6,32 +6,12 @@ import numpy as np
 import pytest
 
 from fgpt.backends.python.runtime.jax_derivatives import protecting
-from fgpt.backends.python.runtime.jax_guard import exact, keep
 from fgpt.backends.python.runtime.jax_scan import scan
 from fgpt.backends.python.runtime.jax_stop import RUNNING, Stopped, check_stop, stop, watch
 from fgpt.backends.python.runtime.stop import FortranStop
 
 jax.config.update("jax_enable_x64", True)
-X = np.random.default_rng(0).uniform(1, 9, 500)
 STOPS = ("a.f90:3: STOP negative", "a.f90:4: STOP large")
-
-
-def test_exact_division():
-    def function(x, c):
-        return x / exact(0.1), x / exact(c), x / c**0 / exact(c) / 0.5, (x / (x + 1)) / exact(c), 3 / exact(x)
-
-    expected = X / 0.1, X / 0.7, X / 0.7 / 0.5, X / (X + 1) / 0.7, 3 / X
-    batched = jax.vmap(function, (0, None))
-    for form in (function, jax.jit(function), jax.jit(batched), jax.jit(lambda *a: jax.jvp(batched, a, a)[0])):
-        np.testing.assert_array_equal(form(X, 0.7), expected)
-    np.testing.assert_allclose(jax.grad(lambda x, c: x / exact(c), (0, 1))(3.0, 2.0), (0.5, -0.75))
-    assert isinstance(X / exact(0.1), np.ndarray)
-    assert (jnp.float32(1) / exact(3.0)).dtype == np.float32
-
-
-def test_keep_fixes_the_order():
-    rounded = jax.jit(jax.vmap(jax.value_and_grad(lambda x: keep(x + 2.0**52) - 2.0**52)))(X)
-    np.testing.assert_array_equal(rounded, (np.rint(X), np.ones_like(X)))
 
 
 def double(x):

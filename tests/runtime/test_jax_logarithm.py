@@ -1,6 +1,7 @@
 """The vectorised EXP, LOG and power agree with the C library, at the limits too."""
 
 import itertools
+import math
 
 import jax
 import numpy as np
@@ -22,6 +23,7 @@ def test_log():
         [np.exp(RANDOM.uniform(-700, 700, 10**5)), 1 + RANDOM.normal(0, 1e-3, 10**4), RANDOM.random(10**5)]
     )
     assert ulps(jax_logarithm.log(x), np.log(x)).max() <= 1
+    assert ulps(jax_logarithm.log10(x), np.log10(x)).max() <= 1
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(jax_logarithm.log(np.array(LIMITS)), np.log(LIMITS), rtol=3e-16)
 
@@ -38,7 +40,16 @@ def test_exp():
 
 def test_power():
     x, y = np.exp(RANDOM.uniform(-30, 30, 10**5)), RANDOM.uniform(-20, 20, 10**5)
-    assert (ulps(jax_logarithm.power(jax.device_put(x), jax.device_put(y)), x**y) <= 3 + np.abs(y)).all()
+    assert (ulps(jax_logarithm.power(jax.device_put(x), jax.device_put(y)), x**y) <= 1).all()
+
+
+def test_whole_powers_and_decades_are_exact():
+    x, y = np.array([(x, y) for x in range(2, 3000) for y in range(1, 54) if x**y < 2**53], float).T
+    assert jax_logarithm.power(*jax.device_put((x, y))).tolist() == [*map(math.pow, x, y)]
+    decades = [float(f"1e{k}") for k in range(-300, 301)]
+    assert jax_logarithm.log10(np.array(decades)).tolist() == [*range(-300, 301)]
+    round_numbers = [*decades, *(float(base**k) for base in (2, 3, 5, 7) for k in range(19))]
+    assert jax_logarithm.log(np.array(round_numbers)).tolist() == [*map(math.log, round_numbers)]
 
 
 @pytest.mark.parametrize("known", [False, True])
@@ -71,7 +82,7 @@ def test_powers_of_a_known_long_base_need_no_library(base):
     power = jax.jit(lambda y: jax_numeric.power(np.float64(base), y))
     y, limits = RANDOM.uniform(-20, 20, 10**5), np.array(LIMITS)
     assert " power(" not in power.lower(y).compile().as_text()
-    assert (ulps(power(y), base**y) <= 3 + np.abs(y)).all()
+    assert (ulps(power(y), base**y) <= 1).all()
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(power(limits), base**limits, rtol=1e-15)
     assert power(np.array([0.0, 1.0])).tolist() == [1, base]

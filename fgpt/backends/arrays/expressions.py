@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -103,8 +102,7 @@ def _is_folded(expr: n.Expr, found: Value) -> bool:
 
 
 def _convert(frame: Frame, expr: n.Convert) -> Value:
-    with frame.using(exact=frame.exact or expr.type.base is n.Base.INTEGER):
-        inner = value(frame, expr.operand)
+    inner = value(frame, expr.operand)
     if expr.type.base in (n.Base.CHARACTER, n.Base.DERIVED) or expr.type == inner.type:
         return inner
     if expr.type.base is n.Base.LOGICAL:
@@ -143,24 +141,16 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
     left = v.strong(left) if right.weak or (op == "**" and right.type != left.type) else left
     if expr.left.type == n.REAL8 and op != "**":
         left, right = _implicit(left, expr.left, right), _implicit(right, expr.right, left, expr.left)
-    adding = op in "+-" and base in v.REALS and left.traced != right.traced
-    if adding:
-        left, right = (replace(x, code=c.call("ft.keep", x.code)) if x.shifted else x for x in (left, right))
     first, second = v.together(left, right)
     if base is n.Base.INTEGER and op in ("/", "**"):
         code = c.call("ft.idiv" if op == "/" else "ft.ipow", first, second)
     elif op == "**" and second.text != "2" and (frame.jax or right.type != n.REAL8 or left.type != n.REAL8):
         code = c.call("ft.power", first, second)
-    elif op == "/" and base is n.Base.REAL and _is_inverted(frame, left, right, expr.right):
-        code = c.binary("/", first, c.call("ft.exact", second))
-    elif op == "*" and _has_extreme_factor(expr, left, right):
-        first, second = (c.call("ft.keep", code) if x.traced else code for code, x in ((first, left), (second, right)))
-        code = c.call("ft.keep", c.binary("*", first, second))
     else:
         if op == "*" and expr.type == n.INTEGER:  # a large factor means a hash, which counts on wrapping round
             first, second = (_wrapping(x, e) for x, e in ((first, expr.left), (second, expr.right)))
         code = c.binary(_SPELLING.get(op, op), first, second)
-    return replace(v.result(code, expr.type, left, right), shifted=adding)
+    return v.result(code, expr.type, left, right)
 
 
 def _implicit(operand: Value, expr: n.Expr, other: Value, other_expr: n.Expr | None = None) -> Value:
@@ -180,23 +170,6 @@ def _is_from_integer(expr: n.Expr) -> bool:
 def _wrapping(code: c.Code, expr: n.Expr) -> c.Code:
     large = isinstance(expr, n.Literal | n.Var) and abs(constants.integer(expr) or 0) > 10_000
     return c.call("np.int32", code) if large else code
-
-
-def _is_inverted(frame: Frame, dividend: Value, divisor: Value, expr: n.Expr) -> bool:
-    """Whether XLA might multiply by a reciprocal, or merge two divisions where the last bit shows."""
-    if not dividend.traced and not divisor.traced:
-        return False
-    if divisor.constant and not divisor.axes and abs(math.frexp(constants.evaluate(expr) or 0)[0]) == 0.5:
-        return False
-    return frame.exact or not divisor.traced or (bool(dividend.axes) and not divisor.axes)
-
-
-def _has_extreme_factor(expr: n.Binary, left: Value, right: Value) -> bool:
-    """XLA multiplies the constants of a product first, which can overflow where Fortran's order does not."""
-    factor, known, other = (expr.left, left, right) if left.constant else (expr.right, right, left)
-    if expr.type.base is not n.Base.REAL or not known.constant or known.axes or not other.traced:
-        return False
-    return abs(math.frexp(constants.evaluate(factor) or 0)[1]) > (40 if expr.type.kind == 4 else 340)
 
 
 def _strings(expr: n.Binary, left: Value, right: Value) -> Value:

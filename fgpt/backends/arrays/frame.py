@@ -77,7 +77,6 @@ class Frame:
         self.elements: Value | None = None  # the same, narrowed by WHERE
         self.waiting: frozenset[n.Symbol] = frozenset()  # what the other lanes will need
         self.unsure = False  # subscripts may be out of range even where the mask holds
-        self.exact = False  # the current expression is about to be truncated
         self.ranges: tuple[tuple[n.Symbol, Linear, Linear], ...] = ()  # of the counters, outermost first
         self.known: dict[Linear, int] = {}  # each sum of terms is at least this
         self.levels: tuple[Levels, ...] = ()

@@ -38,7 +38,7 @@ def _apply(call: n.Intrinsic, traced: bool, *args: c.Code | None, **keywords: c.
     while given and given[-1] is None:
         given.pop()
     function = intrinsics.python_name(call)
-    function = "ft.log" if traced and call.name == "log" else function  # XLA's own is slow on a CPU
+    function = f"ft.{call.name}" if traced and call.name in ("log", "log10") else function  # XLA's are slow or inexact
     function = f"j{function}" if traced and function.startswith("np.") else function
     if intrinsics.TABLE[call.name].dtype and call.type != n.INTEGER:
         keywords["dtype"] = v.dtype(call.type)
@@ -46,8 +46,7 @@ def _apply(call: n.Intrinsic, traced: bool, *args: c.Code | None, **keywords: c.
 
 
 def _elemental(frame: Frame, call: n.Intrinsic) -> Value:
-    with frame.using(exact=frame.exact or call.name in _TRUNCATING):
-        args = [arg and expressions.value(frame, arg) for arg in call.args]
+    args = [arg and expressions.value(frame, arg) for arg in call.args]
     given = [arg for arg in args if arg]
     strings = [arg for arg in given if arg.type.base is n.Base.CHARACTER]
     if call.type.base is not n.Base.CHARACTER and any(text.traced for text in strings):
@@ -140,12 +139,15 @@ def _axis_argument(axes: v.Axes, reduced: v.Axes) -> c.Code | None:
     return None if axes == reduced else positions[0] if len(positions) == 1 else c.group(positions)
 
 
-def reduced(function: str, operand: Value, over: v.Axes, mask: Value | None = None) -> Value:
-    operands = [operand, *filter(None, [mask])]
+def reduced(
+    function: str, operand: Value, over: v.Axes, mask: Value | None = None, start: Value | None = None
+) -> Value:
+    operands = [operand, *filter(None, [mask, start])]
     axes = v.union(*(each.axes for each in operands))
-    where = mask and v.aligned(mask, axes)
-    code = c.call(function, v.aligned(operand, axes), axis=_axis_argument(axes, over), mask=where)
-    return Value(code, operand.type, tuple(a for a in axes if a not in over), any(each.traced for each in operands))
+    kept = tuple(axis for axis in axes if axis not in over)
+    keywords = {"mask": mask and v.aligned(mask, axes), "start": start and v.aligned(start, kept)}
+    code = c.call(function, v.aligned(operand, axes), axis=_axis_argument(axes, over), **keywords)
+    return Value(code, operand.type, kept, any(each.traced for each in operands))
 
 
 def _without(value: Value, dimension: int, rank: int) -> Value:

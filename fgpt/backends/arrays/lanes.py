@@ -15,6 +15,7 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.walk import find, symbols
 
 if TYPE_CHECKING:
@@ -44,8 +45,8 @@ def _pays(frame: Frame, loop: n.Do, span: Span, kind: LoopClass) -> bool:
         return False
     if kind.leftovers and (frame.axes or span.inside):
         return False
-    # In single precision the order of a sum shows.
-    if any(s.type.base in v.REALS and s.type.kind == 4 and op in "+*" for s, op in kind.reductions.items()):
+    rounding = [s for s, op in kind.reductions.items() if s.type.base in v.REALS and op in "+*"]
+    if rounding and (linear(span.step).value == -1 or not all(is_plain_sum(loop, symbol) for symbol in rounding)):
         return False
     return not kind.reductions or len(frame.axes) < 2
 

@@ -121,9 +121,12 @@ def _reduce(frame: Frame, stmt: n.Assign, over: v.Axes) -> None:
     op, mask = found[0], frame.mask
     term = v.strong(expressions.value(frame, found[1]))
     term = frame.widened(term, tuple(axis for axis in over if not mask or axis not in mask.axes))
-    total = functions.reduced(f"ft.{_REDUCTIONS[op]}", term, over, mask)
     old = expressions.value(frame, stmt.target)
-    if op in ("max", "min"):
+    start = old if op == "+" and old.type.base in v.REALS else None  # it comes first, since the order shows
+    total = functions.reduced(f"ft.{_REDUCTIONS[op]}", term, over, mask, start)
+    if start:
+        code = total.code
+    elif op in ("max", "min"):
         code = c.call(f"ft.{op}", *v.together(old, total))
     else:
         code = c.binary({"and": "&", "or": "|"}.get(op, op), *v.together(old, total))

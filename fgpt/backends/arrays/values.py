@@ -45,7 +45,6 @@ class Value:
     weak: bool = False  # a Python number, which takes the kind of what it meets
     constant: bool = False
     view: n.Symbol | None = None  # the NumPy array whose memory it shares
-    shifted: bool = False  # a traced value plus a known one
 
     if TYPE_CHECKING:  # so that `value and f(value)` is known to be None or what f gives
 

@@ -20,6 +20,7 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
+from .jax_exact import inner_as_written
 from .jax_operation import Body, Flags, Function, Operation, Values, axes, primitive_of, trace
 from .jax_strong import added, divided, product_tangent, quotient_tangent, scaled
 
@@ -37,9 +38,12 @@ def call_protected(function: Function, *args: Any) -> Values:
 
 
 @contextmanager
-def protecting() -> Iterator[None]:
-    """Protects code that cannot be traced as a whole, since it reads files, one primitive at a time."""
-    with core.take_current_trace() as outer, core.set_current_trace(_Protecting(outer)):  # type: ignore[no-untyped-call]
+def protecting(derivatives: bool = True) -> Iterator[None]:
+    """Protects code that cannot be traced as a whole, since it reads files, one primitive at a time.
+
+    Its roundings are kept too, with or without `derivatives`.
+    """
+    with core.take_current_trace() as outer, core.set_current_trace(_Protecting(outer, derivatives)):  # type: ignore[no-untyped-call]
         yield
 
 
@@ -207,15 +211,16 @@ def _closed(closed: Any) -> Any:
 class _Protecting(jax.core.Trace):
     """Hands each primitive on to the trace around it."""
 
-    def __init__(self, outer: Any) -> None:
+    def __init__(self, outer: Any, derivatives: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.outer, self.requires_low = outer, False
+        self.outer, self.derivatives, self.requires_low = outer, derivatives, False
         for name in dir(jax.core.Trace):
             if name.startswith(("process_", "stage_")) and name != "process_primitive":
                 setattr(self, name, getattr(outer, name))
 
     def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
         with core.set_current_trace(self.outer):  # type: ignore[no-untyped-call]
-            if primitive.name in _RULES:
+            if primitive.name in _RULES and self.derivatives:
                 return call_protected(lambda *values: [primitive.bind(*values, **params)], *args)[0]
-            return primitive.bind(*args, **_params(primitive.name, params))
+            params = _params(primitive.name, params) if self.derivatives else params
+            return primitive.bind(*args, **inner_as_written(primitive, params))

@@ -58,7 +58,7 @@ class Entry(entry.Entry):
             run = partial(self._trace, model, arguments)
             if not self.eager:
                 return call_tuned(run)
-            with protecting() if any(map(is_traced, jax.tree.leaves((model, arguments)))) else nullcontext():
+            with protecting(derivatives=any(map(is_traced, jax.tree.leaves((model, arguments))))):
                 return run()
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages

@@ -16,8 +16,9 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
-from . import elementary, jax_logarithm, numeric
+from . import elementary, jax_complex, jax_logarithm, numeric
 from .casts import cast
+from .jax_complex import mirrored
 from .jax_derivatives import call_protected
 from .jax_strong import added, scaled
 from .namespace import Function, in_double, namespace, promote
@@ -29,16 +30,26 @@ __all__ = [
     "acosh",
     "asin",
     "asind",
+    "asinh",
+    "atan",
     "atan2",
     "atan2d",
+    "atanh",
     "cmplx",
+    "cos",
+    "cosh",
+    "exp",
     "hypot",
     "idiv",
     "log",
+    "log10",
     "nearest",
     "power",
+    "sin",
     "sinh",
     "sqrt",
+    "tan",
+    "tanh",
 ]
 
 
@@ -77,12 +88,12 @@ def _turning(along: Any, across: Any) -> Any:
     return jnp.where(jnp.isinf(length), 0, over(over(along, length), length))
 
 
-_sqrt = with_slopes(jnp.sqrt, lambda root, x: over(0.5, root))
+_sqrt = with_slopes(mirrored(jnp.sqrt), lambda root, x: over(0.5, root))
 _abs = with_slopes(jnp.abs, lambda _, x: jnp.sign(x))
 _hypot = with_slopes(jnp.hypot, lambda r, x, y: over(x, r), lambda r, x, y: over(y, r))
-_asin = with_slopes(jnp.arcsin, lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
-_acos = with_slopes(jnp.arccos, lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
-_acosh = with_slopes(jnp.arccosh, lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
+_asin = with_slopes(mirrored(jnp.arcsin, odd=True), lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
+_acos = with_slopes(mirrored(jnp.arccos), lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
+_acosh = with_slopes(mirrored(jnp.arccosh), lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
 _atan2 = with_slopes(jnp.arctan2, lambda _, y, x: _turning(x, y), lambda _, y, x: _turning(-y, x))
 _nearest = with_slopes(numeric.nearest, lambda *_: 1, None)
 
@@ -114,21 +125,22 @@ def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
     return jnp.where(flat, 0, n.astype(x.dtype)) * _traced_power(x, jnp.where(flat, 0, n - 1))
 
 
-_real_power = doubled(with_slopes(jnp.power, _slope_by_base, _slope_by_exponent))
+_real_power = doubled(with_slopes(jax_complex.power, _slope_by_base, _slope_by_exponent))
 _array_power = with_slopes(jax_logarithm.power, _slope_by_base, _slope_by_exponent)
 _array_log = with_slopes(jax_logarithm.log, lambda _, x: over(1, x))
+_long_log10 = with_slopes(jax_logarithm.log10, lambda _, x: over(np.log10(np.e), x))
 _other_log = with_slopes(elementary.log, lambda _, x: over(1, x))
 _traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
 
 
 def _power(a: Any, b: Any) -> Any:
     if not numeric.is_integer(b):
-        if jax_logarithm.is_long_base(a) and isinstance(b, jax.Array) and b.ndim and b.dtype == np.float64:
-            return with_slopes(lambda y: jax_logarithm.power_of_long_base(a, y), lambda result, _: result * np.log(a))(
+        if jnp.result_type(a, b) != np.float64:
+            return _real_power(a, b)
+        if isinstance(a, float):
+            return with_slopes(lambda y: jax_logarithm.power(a, y), lambda result, y: _slope_by_exponent(result, a, y))(
                 b
             )
-        if getattr(a, "dtype", None) != np.float64 or not isinstance(a, jax.Array):
-            return _real_power(a, b)
         if isinstance(b, jax.Array) or np.ndim(b):
             return _array_power(a, b)
         return with_slopes(lambda x: jax_logarithm.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
@@ -148,13 +160,6 @@ def _absolute(a: Any) -> Any:
     return _abs(a) if a.dtype.kind == "f" else jnp.abs(a)
 
 
-def _sinh(z: Any) -> Any:
-    if not jnp.iscomplexobj(z):
-        return jnp.sinh(z)
-    # XLA subtracts two exponentials, which cancel near 0.
-    return lax.complex(jnp.sinh(z.real) * jnp.cos(z.imag), jnp.cosh(z.real) * jnp.sin(z.imag))
-
-
 def _quotient(a: Any, b: Any) -> Any:
     return lax.div(*jnp.broadcast_arrays(*promote(a, b)[1:]))
 
@@ -168,11 +173,15 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
 
 abs = either(numeric.abs, _absolute)
 log = either(elementary.log, _log)
+log10 = either(elementary.log10, doubled(_long_log10))
 idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)
 sqrt = either(elementary.sqrt, _sqrt)
-sinh = either(elementary.sinh, doubled(_sinh))
+exp, sin, cos, tan, sinh, cosh, tanh, atan, asinh, atanh = (
+    either(getattr(elementary, name), doubled(getattr(jax_complex, name)))
+    for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "atanh")
+)
 hypot = either(elementary.hypot, doubled(_hypot))
 asin = either(elementary.asin, doubled(_asin))
 acos = either(elementary.acos, doubled(_acos))

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir, partial_eval
+
+from .jax_exact import call_as_written
 
 __all__: list[str] = []
 
@@ -253,7 +255,8 @@ def _prune(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
 
 
 def _compute(*args: Any, operation: Operation) -> Values:
-    return list(operation.compute(*args))
+    is_program = operation.body or isinstance(operation, TwoForms)
+    return call_as_written(operation.compute, *args) if is_program else list(operation.compute(*args))
 
 
 def lower_on_cpu(compute: Callable[..., Values]) -> None:
@@ -266,7 +269,10 @@ def lower_on_cpu(compute: Callable[..., Values]) -> None:
         module, mesh = context.module_context, jax.sharding.get_abstract_mesh()
         single = getattr(module.axis_context, "num_devices", 0) == 1 or (not mesh.empty and mesh.are_all_axes_manual)
         alone = single and not module.lowering_parameters.for_export
-        return mlir.lower_fun(lambda *values: list(compute(alone, operation, *values)))(context, *args)
+        function: Function = partial(_compute, operation=operation)
+        if not operation.elementwise:
+            function = partial(call_as_written, partial(compute, alone, operation))
+        return mlir.lower_fun(function)(context, *args)
 
     mlir.register_lowering(_primitive, lower, platform="cpu")
 

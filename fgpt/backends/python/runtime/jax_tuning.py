@@ -13,6 +13,7 @@ from .jax_blocks import in_blocks
 from .jax_columns import as_part
 from .jax_derivatives import protected
 from .jax_evaluation import evaluate
+from .jax_exact import as_written
 from .jax_filling import filled_late
 from .jax_fusion import written
 from .jax_graph import Node
@@ -42,8 +43,12 @@ class _Whole(TwoForms):
 
     def __init__(self, body: Body) -> None:
         results = [atom.aval for atom in body.jaxpr.outvars]
-        super().__init__(straightened(body), lambda *args: protected(body)(*args), results, body.jaxpr.effects)
+        super().__init__(straightened(body), self._for_derivatives, results, body.jaxpr.effects)
         self.whole = body
+
+    def _for_derivatives(self, *args: Any) -> Values:
+        """A derivative takes the entry apart, so its formulas get their marks now."""
+        return replace(self.whole, jaxpr=as_written(protected(self.whole).jaxpr))(*args)
 
     def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
         count = len(self.whole.jaxpr.invars)
@@ -57,8 +62,6 @@ class _Tuner:
     skips: bool = False  # this is inside a kernel that works on about a strip of points
 
     def operation(self, operation: Operation, *args: Any) -> Values:
-        if operation.elementwise:
-            return operation.compute(*args)
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
         if self.kernels and operation.body and is_small(operation.body.jaxpr):
             return as_kernel(partial(_Tuner(False).function, closed))

@@ -70,6 +70,27 @@ def reduced(
     return reduced(b, "sum" if name == "count" else name, found, rest) if rest else found
 
 
+def sum_onto(b: Builder, start: Value, terms: Value, axis: Any, mask: Value | None) -> Value:
+    """A loop that adds the terms along one axis to `start`."""
+    terms = full(terms)
+    if mask:
+        nothing = convert(n.Literal(-0.0, n.REAL8), terms.type)
+        terms = Value(merge(terms.element, nothing, convert(mask.element, n.LOGICAL)), b.broadcast([terms, mask]))
+    while terms.rank <= start.rank:
+        terms = arrays.expand_dims(b, terms, 0)
+    if len(dimensions := _dimensions(terms, axis)) != 1:
+        raise Unsupported("a sum with `start` runs along one axis", "Add `start` to the sum.")
+    k, counter = dimensions[0], n.Var(b.variable("k", n.INTEGER))
+    term = terms.rearranged(
+        (*terms.axes[:k], *terms.axes[k + 1 :]), [*PLACES[:k], counter, *PLACES[k : terms.rank - 1]]
+    )
+    total = b.hold(Value(convert(start.element, terms.type), b.broadcast([start, term])), UNNAMED)
+    with b.into() as body:
+        b.store(total, total.computed(n.Binary("+", total.element, term.element)))
+    b.emit(n.Do(counter, build.ZERO, build.subtract(terms.axes[k].size, 1), build.ONE, tuple(body), b.label("sum")))
+    return total
+
+
 def _kept(b: Builder, found: Value, value: Value, axis: Any, keepdims: Any) -> Value:
     if keepdims is not None and constant(keepdims) is None:
         raise Unsupported("keepdims must be True or False")

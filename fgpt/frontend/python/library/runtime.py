@@ -76,11 +76,14 @@ def _reduction(
     mask: Any = None,
     back: Any = None,
     dtype: Any = None,
+    start: Any = None,
 ) -> Value:
     more = _kind(name, dtype) | ({"back": operand(back).element} if back else {})
     if name == "findloc" and rest:
         more["value"], rest = operand(rest[0]).element, rest[1:]
     axis, mask, *_ = *rest, *(axis, mask)[len(rest) :]
+    if start is not None and name == "sum":
+        return reductions.sum_onto(b, operand(start), as_array(b, thing), axis, mask and operand(mask))
     return reductions.reduced(b, name, as_array(b, thing), axis, mask and operand(mask), **more)
 
 
