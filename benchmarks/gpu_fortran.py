@@ -43,7 +43,7 @@ def measure(name, columns, flags, environment, scratch):
         for target in TARGETS:
             fortran = run.original.generated(f"the {target} version", run.files(target))
             executable = replace(fortran.build(("-O2", f"-f{target}", *flags)), environment=environment)
-            replay = Replay(target, run.variables, run.tolerances)
+            replay = Replay(target, run.variables, run.tolerances, run.sensitivity, run.unset)
             replay.run(executable.session, run.cases)
             if all(check.outcome != "failed" for check in replay.checks.values()):
                 device = seconds(executable, run.cases[-1])

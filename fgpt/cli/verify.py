@@ -28,7 +28,12 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 def input_options(size: int = Settings.size) -> Callable[[Command], Command]:
     return _together(
-        click.option("--call", multiple=True, metavar="NAME", help="The entries to call, in order; else each once."),
+        click.option(
+            "--call",
+            multiple=True,
+            metavar="NAME",
+            help="The entries to call, in order; else each, thrice if it has state.",
+        ),
         click.option("--inputs", type=PATH, metavar="FILE.npz", help="Arguments and module variables, by name."),
         click.option("--snapshots", type=PATH, metavar="DIR", help="Replay calls that `fgpt capture` recorded."),
         click.option("--seed", type=click.IntRange(0), default=Settings.seed, help="Of the random inputs."),
@@ -51,7 +56,12 @@ tolerance_options = _together(
         "--rtol", type=float, help="Relative tolerance: 1e-12 for 8-byte reals and 1e-5 for 4-byte ones by default."
     ),
     click.option("--atol", type=float, help="Absolute tolerance; 0 by default."),
-    click.option("--skip", multiple=True, metavar="NAME", help="Do not compare a variable. Glob patterns are allowed."),
+    click.option(
+        "--skip",
+        multiple=True,
+        metavar="NAME",
+        help="Do not compare a variable, or an entry with none. Glob patterns are allowed.",
+    ),
 )
 report_options = _together(
     click.option("--junit", type=PATH, metavar="FILE", help="Also write the report as JUnit XML."),

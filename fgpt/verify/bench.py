@@ -9,11 +9,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from fgpt.config import PYTHON_TARGETS, Config
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.options import Options
-from fgpt.verify import snapshot, stopwatch
+from fgpt.verify import gfortran, snapshot, stopwatch
 from fgpt.verify.cases import Case
 from fgpt.verify.derivatives import differentiable
 from fgpt.verify.replay import Replay
@@ -52,7 +53,11 @@ class Benchmark:
         for name, timing in timings.items():
             if not timing.seconds:
                 continue
-            remark = " ".join(["gfortran", *OPTIMISED]) if name == "fortran" else "RESULTS DIFFER"
+            remark = (
+                " ".join([Path(gfortran.command()[0]).name, *gfortran.understood(OPTIMISED)])
+                if name == "fortran"
+                else "RESULTS DIFFER"
+            )
             if name == GRADIENT and not timing.problems:
                 remark = f"costs {timing.seconds / timings['jax'].seconds:.2f} JAX calls"
             elif name != "fortran" and not timing.problems:
@@ -141,7 +146,9 @@ def _python(run: Verification, case: Case, target: str) -> Timing:
     timing, actual = pickle.loads(file.read_bytes())
     if actual:
         entry = run.program.procedures[call.entry]
-        rows = Replay(target, run.variables, run.tolerances).judge(entry, call, recorded, actual, Check(target, ""))
-        timing.problems += [finding(row) for row in rows if row.differing]
+        measure = run.sensitivity.of(case, len(case) - 1) if run.sensitivity else None
+        replay = Replay(target, run.variables, run.tolerances)
+        rows = replay.judge(entry, call, recorded, actual, Check(target, ""), (), measure)
+        timing.problems += [finding(row) for row in rows if max(row.profile, default=0) > 1 or row.differing]
     assert isinstance(timing, Timing)
     return timing

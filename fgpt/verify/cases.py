@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -19,12 +19,14 @@ from fgpt.ir.errors import Position, Problem, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import snapshot
 from fgpt.verify.inputs import REALS, Inputs, unknown_inputs
+from fgpt.verify.physical import physical_range
 from fgpt.verify.settings import Settings
 from fgpt.verify.snapshot import Snapshot, Value, Values
 from fgpt.verify.specs import Spec, read_specs
 from fgpt.verify.variables import Variables
 
-PRINTED_NUMBERS, PRINTED_TEXT = "printed-numbers", "printed-text"  # the outputs of a main program
+PRINTED_NUMBERS, PRINTED_TEXT = "printed-numbers", "printed-text"  # the outputs of an entry that has no others
+_CALLS = 3  # of an entry with state, unless the calls are listed
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[EeDd][-+]?[0-9]+)?")
 
 
@@ -56,9 +58,21 @@ Case = Sequence[Call]  # calls made one after another on a fresh model
 
 def make_call(session: Session, given: Snapshot, variables: Variables) -> Snapshot:
     result = session.call(given)
-    if variables.program.procedures[given.entry].unit == "program":
+    if not variables.has_outputs(variables.program.procedures[given.entry]):
         result.after |= _printed(session.printed())
     return result
+
+
+def rerun(
+    start: Start, case: Case, variables: Variables, change: Callable[[Snapshot], Snapshot] | None = None
+) -> list[Snapshot]:
+    """The results of a case's calls, perhaps on changed inputs, up to the first that does not return."""
+    results = []
+    with start() as session, suppress(Exception):  # of any kind: the reference may be the user's NumPy
+        for call in case:
+            given = snapshot.read(call.given)
+            results.append(make_call(session, change(given) if change else given, variables))
+    return results
 
 
 def _printed(text: str) -> Values:
@@ -67,10 +81,11 @@ def _printed(text: str) -> Values:
     return {PRINTED_NUMBERS: Value(np.array(numbers)), PRINTED_TEXT: Value(np.array(words))} if words else {}
 
 
-def _label(path: Path) -> str:
+def _label(path: Path, folder: Path) -> str:
     """Short, since it stands in tables. Ranks and runs that share a folder write copies of a call."""
     numbers = re.search(r"-0*([0-9]+)-([0-9]+)$", path.stem)
-    return f"call {numbers[1]}" + f" copy {numbers[2]}" * (numbers[2] != "0") if numbers else path.name
+    label = f"call {numbers[1]}" + f" copy {numbers[2]}" * (numbers[2] != "0") if numbers else path.name
+    return label if folder in (path, path.parent) else f"{label} of {path.parent.relative_to(folder)}"
 
 
 def captured(folder: Path, variables: Variables, notes: list[str]) -> list[Case]:
@@ -87,7 +102,7 @@ def captured(folder: Path, variables: Variables, notes: list[str]) -> list[Case]
             problems += refusal.problems
         else:
             if entry in variables.program.entries:
-                cases.append([Call(entry, _label(path), path, path)])
+                cases.append([Call(entry, _label(path, folder), path, path)])
             else:
                 others[entry] = None
     if problems:
@@ -97,8 +112,6 @@ def captured(folder: Path, variables: Variables, notes: list[str]) -> list[Case]
         raise refuse(Position(str(folder)), f"no finished snapshot of {' or '.join(variables.program.entries)}", hint)
     if others:
         notes.append(f"Snapshots of {', '.join(others)} are left out: not an entry.")
-    if without := [key for key in variables.program.entries if all(case[0].entry != key for case in cases)]:
-        notes.append(f"No snapshot has a call of {', '.join(without)}.")
     return cases
 
 
@@ -107,21 +120,50 @@ class Plan:
     """The calls to make, and what is known of their inputs."""
 
     variables: Variables
-    calls: list[n.Procedure]
+    calls: list[tuple[n.Procedure, int]]  # the number is above 0 for a repeat that fgpt added
     specs: Mapping[str, Spec]
     settings: Settings
+    physical: bool = False  # random temperatures, pressures and humidities are those of the atmosphere
+
+    @property
+    def may_be_physical(self) -> bool:
+        unknown = (
+            symbol
+            for entry, _ in self.calls
+            for symbol in entry.args
+            if symbol.intent != "out" and self.specs.keys().isdisjoint({symbol.name, f"{entry.name}.{symbol.name}"})
+        )
+        return any(map(physical_range, unknown))
 
     def run(self, start: Start, scratch: Path, notes: list[str]) -> list[Case]:
+        """An entry that cannot be repeated, such as one that allocates, is called once."""
+        repeated: list[n.Procedure] = []
+        try:
+            return self._run(start, scratch, notes, repeated)
+        except Exception as error:  # of any kind: the reference may be the user's NumPy
+            if not repeated:
+                raise
+            why = "gives NaN or Inf" if isinstance(error, FloatingPointError) else "stops"
+        once = repeated[-1]
+        notes.append(f"{once.name} is called only once: the reference {why} if it is repeated. --call sets the calls.")
+        calls = [(entry, again) for entry, again in self.calls if entry is not once or not again]
+        return replace(self, calls=calls).run(start, scratch, notes)
+
+    def _run(self, start: Start, scratch: Path, notes: list[str], repeated: list[n.Procedure]) -> list[Case]:
         settings, cases = self.settings, list[Case]()
         folder = Path(tempfile.mkdtemp(dir=scratch))
+        entries = [entry for entry, _ in self.calls]
         for sample in range(settings.samples):
-            inputs = Inputs(self.variables, self.specs, self.calls, settings.size, (settings.seed, sample))
-            case = []
+            inputs = Inputs(self.variables, self.specs, entries, settings.size, (settings.seed, sample), self.physical)
+            case, at_first = [], dict[n.Procedure, set[str]]()
             with start() as session:
                 inputs.update(session.call(Snapshot(snapshot.STATE_ONLY)))
-                for number in range(1, len(self.calls) + 1):
-                    given = inputs.next()
+                for number, (entry, again) in enumerate(self.calls, 1):
+                    repeated += [entry] * bool(again)
+                    given = inputs.next(again)
                     recorded = make_call(session, given, self.variables)
+                    if _mostly_nan(recorded) - at_first.setdefault(entry, _mostly_nan(recorded)) and again:
+                        raise FloatingPointError
                     recorded.before = inputs.state | recorded.before
                     inputs.update(recorded)
                     name = snapshot.file_name(given.entry, number, sample)
@@ -131,8 +173,19 @@ class Plan:
                     snapshot.write(recorded, case[-1].recorded)
             cases.append(case)
         if inputs.random:
-            notes.append(f"Random (seed {settings.seed}, reals in {REALS[0]}..{REALS[1]}): {', '.join(inputs.random)}.")
+            names = (name + f" in {ends[0]:g}..{ends[1]:g}" * (ends != REALS) for name, ends in inputs.random.items())
+            notes.append(f"Random (seed {settings.seed}, reals in {REALS[0]}..{REALS[1]}): {', '.join(names)}.")
         return cases
+
+
+def is_finite(cases: Sequence[Case]) -> bool:
+    """Whether most of each result is."""
+    return not any(_mostly_nan(snapshot.read(call.recorded)) for case in cases for call in case)
+
+
+def _mostly_nan(call: Snapshot) -> set[str]:
+    reals = {name: value.data for name, value in call.after.items() if value and value.data.dtype.kind in "fc"}
+    return {name for name, data in reals.items() if 2 * np.isfinite(data).sum() < data.size}
 
 
 def plan(variables: Variables, options: Options, config: Config, settings: Settings, notes: list[str]) -> Plan:
@@ -154,5 +207,24 @@ def plan(variables: Variables, options: Options, config: Config, settings: Setti
             problems.append(Problem(config.position("verify", "call"), f"'{name}' is called but is not an entry", hint))
     if problems:
         raise Refusal(problems)
-    calls = [entries[name.lower()] for name in settings.call if name.lower() in entries]
-    return Plan(variables, calls or variables.entries, specs, settings)
+    if calls := listed(variables, settings):
+        return Plan(variables, [(entry, 0) for entry in calls], specs, settings)
+    return Plan(variables, list(_default_calls(variables)), specs, settings)
+
+
+def listed(variables: Variables, settings: Settings) -> list[n.Procedure]:
+    """The entries that --call names."""
+    entries = {name: entry for entry in variables.entries for name in (entry.name, entry.key)}
+    return [entries[name.lower()] for name in settings.call if name.lower() in entries]
+
+
+def _default_calls(variables: Variables) -> Iterator[tuple[n.Procedure, int]]:
+    """Each entry once; and again where it reads state that it, or a later entry, leaves."""
+    entries = variables.entries
+    reads = {entry: set(filter(snapshot.is_state, variables.read(entry))) for entry in entries}
+    for entry in entries:
+        yield from ((entry, again) for again in range(_CALLS if reads[entry] & variables.written(entry) else 1))
+    for at, entry in enumerate(entries):
+        freed = any(variables.effects.procedure(later).reshapes for later in entries[at:])
+        if not freed and any(reads[entry] & variables.written(later) for later in entries[at + 1 :]):
+            yield entry, _CALLS

@@ -18,6 +18,12 @@ def flags() -> tuple[str, ...]:
     return ("--coverage",) if shutil.which("gcov") else ()
 
 
+def forget(executable: Executable) -> None:
+    """Drop the counts of the sessions so far."""
+    for path in executable.path.parent.glob("*.gcda"):
+        path.unlink()
+
+
 def measure(executable: Executable, variables: Variables) -> list[Coverage]:
     """For the sessions that have ended. Only the first line of each statement counts."""
     counts = _counts(executable)

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import Refusal
 from fgpt.verify import divergence, gfortran, snapshot
-from fgpt.verify.cases import Case
+from fgpt.verify.cases import Case, rerun
+from fgpt.verify.compare import UNMEASURED, compare
 from fgpt.verify.digests import digests
 from fgpt.verify.instrument.workspace import Workspace
-from fgpt.verify.reference import EXACT, Ended, Fortran
-from fgpt.verify.replay import Replay, describe
+from fgpt.verify.overruns import short_dummies
+from fgpt.verify.reference import Executable, Fortran
+from fgpt.verify.replay import Replay
+from fgpt.verify.results import Check
+from fgpt.verify.snapshot import Snapshot, Value
 
-CHECKED = (*EXACT, "-fcheck=bounds,pointer")
+_FLUSHED = (
+    "The cause is subnormal numbers, which XLA flushes to zero: the Fortran's own {} changes when it is run that way."
+    " Scale the values up or use a wider kind; the numpy target keeps them."
+)
 
 
 class Diagnosis:
-    def __init__(self, fortran: Fortran, original: Fortran) -> None:
-        self.fortran, self.original = fortran, original
+    def __init__(self, fortran: Fortran, original: Fortran, executable: Callable[[], Executable]) -> None:
+        self.fortran, self.original, self.executable = fortran, original, executable
         # An isolated reference lies in a temporary folder, so the lines to name are those of the sources.
         self.procedures = fortran.variables.program.procedures | original.variables.program.procedures
 
@@ -33,11 +43,16 @@ class Diagnosis:
             check.note(f"A snapshot has the values of {', '.join(pointers)}, but not which variable a pointer names.")
         if not gfortran.available():
             check.note("With gfortran installed, fgpt would look for the first procedure that diverges.")
+            check.note(UNMEASURED)
             return
         try:
+            explained = self._arithmetic(replay, check)
+            for found_short in () if explained else short_dummies(self.original.variables):
+                check.note(f"A dummy is declared too short, which may be the cause: {found_short}")
+            if check.errors and not any(row.differing for row in check.rows.values()):
+                return
             trace = divergence.traced(self.fortran, case)
             found = divergence.first_divergence(trace, seen(case), self.procedures, replay.tolerances)
-            fault = self._fault(case)
         except Refusal as refusal:
             check.note(f"The search for the first procedure that diverges failed: {refusal.problems[0].message}")
             return
@@ -50,8 +65,26 @@ class Diagnosis:
             check.note(
                 f"First to diverge, in {case[-1].label}: {entry.name} itself ({entry.pos}); no callee was seen to."
             )
-        if fault:
-            check.note(f"The original has a fault here, which may be the cause. With run-time checks on, {fault}")
+
+    def _arithmetic(self, replay: Replay, check: Check) -> bool:
+        """Whether chance, a clock or subnormal numbers move the variables that differ."""
+        case, variables, executable = replay.failure, self.fortran.variables, self.executable()
+        differing = {name for name, row in check.rows.items() if row.differing}
+        usual = rerun(executable.session, case, variables)
+
+        def moved(results: list[Snapshot]) -> str:
+            if len(usual) < len(case) or len(results) < len(case):
+                return "course" * (len(usual) == len(case) and bool(check.errors))
+            rows = compare(usual[-1].after, results[-1].after, replace(replay.tolerances, skip=()))
+            return ", ".join(row.name for row in rows if (row.differing or row.flushed) and row.name in differing)
+
+        if names := moved(rerun(executable.session, case, variables)):
+            check.note(f"The Fortran's own {names} changes from run to run, by random numbers or a clock.")
+            return True
+        flushing = executable.computing("flush").session
+        if replay.target == "jax" and (names := moved(rerun(flushing, case, variables, _flushed))):
+            check.note(_FLUSHED.format(names))
+        return bool(names)
 
     def _pointers_to_variables(self) -> list[str]:
         state = self.original.variables.state
@@ -67,11 +100,11 @@ class Diagnosis:
         changed = [key for key, digest in now.items() if then.get(key) != digest]
         return sorted(changed, key=lambda key: key in program.modules)
 
-    def _fault(self, case: Case) -> str:
-        try:
-            with self.fortran.build(CHECKED).session() as session:
-                for call in case:
-                    session.call(snapshot.read(call.given))
-        except Ended as ended:
-            return describe(ended)
-        return ""
+
+def _flushed(given: Snapshot) -> Snapshot:
+    def flush(value: Value | None) -> Value | None:
+        if value is None or value.data.dtype.kind not in "fc":
+            return value
+        return replace(value, data=np.where(np.abs(value.data) < np.finfo(value.data.dtype).tiny, 0, value.data))
+
+    return replace(given, before={name: flush(value) for name, value in given.before.items()})

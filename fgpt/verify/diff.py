@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fgpt.config import Config
 from fgpt.ir.errors import Position, refuse
-from fgpt.verify import snapshot
-from fgpt.verify.compare import compare, read_tolerances
+from fgpt.verify import datasets, snapshot
+from fgpt.verify.compare import UNMEASURED, Tolerances, compare, is_sparse, read_tolerances, stored_measure
 from fgpt.verify.reports.files import write_reports
-from fgpt.verify.results import Check, Report, Row
+from fgpt.verify.results import FAILED, Check, Report, Row
 from fgpt.verify.settings import Settings
-from fgpt.verify.snapshot import Array, Value, Values, component
-from fgpt.verify.specs import read_npz
+from fgpt.verify.snapshot import component
 
-_NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
-_SUFFIXES = (".npz", snapshot.SUFFIX, *_NETCDF)
+_NAMED = 8
 
 
 def diff(expected: Path, actual: Path, config: Config, settings: Settings) -> Report:
@@ -26,19 +26,10 @@ def diff(expected: Path, actual: Path, config: Config, settings: Settings) -> Re
     tolerances = read_tolerances(config, settings.rtol, settings.atol, settings.skip)
     check = Check("diff", f"{expected} and {actual}")
     for name, one, other in _pairs(expected, actual, check):
-        (wanted, wanted_axes), (got, got_axes) = _read(one), _read(other)
         check.calls += 1
-        check.add(compare(wanted, got, tolerances, name))
-        faults = {key: f"{key} is not expected" for key, value in got.items() if value and key not in wanted}
-        for key, axes in wanted_axes.items():
-            if got_axes.get(key, axes) != axes:
-                faults[key] = f"{key} has dimensions {got_axes[key]}, expected {axes}"
-        if one.suffix == other.suffix == snapshot.SUFFIX:  # a replay also reports the arguments that it only read
-            inputs = {snapshot.variable(key) for key in snapshot.read(one).before}
-            faults = {key: fault for key, fault in faults.items() if snapshot.variable(key) not in inputs}
-        check.add(
-            Row(component(k), differing=1, fault=f) for k, f in faults.items() if not tolerances.skips(component(k))
-        )
+        check.add(_rows(datasets.read(one), datasets.read(other), tolerances, name, check))
+    if any(row.outcome == FAILED and row.rtol and not row.atol for row in check.rows.values()):
+        check.note(UNMEASURED)
     report = Report([check])
     write_reports(report, settings.junit, settings.json, settings.html)
     return report
@@ -53,46 +44,59 @@ def _pairs(expected: Path, actual: Path, check: Check) -> Iterator[tuple[str, Pa
     if not expected.is_dir():
         yield "", expected, actual
         return
-    wanted, got = ({p.name for p in folder.iterdir() if p.suffix.lower() in _SUFFIXES} for folder in (expected, actual))
+    files = _files(expected), _files(actual)
+    wanted, got = ({name for name in names if Path(name).suffix.lower() in datasets.SUFFIXES} for names in files)
+    if others := sorted((files[0] | files[1]) - wanted - got):
+        more = f" and {len(others) - _NAMED} more" * (len(others) > _NAMED)
+        check.note(f"Not compared, since fgpt does not read such files: {', '.join(others[:_NAMED])}{more}.")
     check.errors += [f"{actual / name} is missing" for name in sorted(wanted - got)]
     check.errors += [f"{actual / name} is not expected" for name in sorted(got - wanted)]
     yield from ((name, expected / name, actual / name) for name in sorted(wanted & got))
 
 
-def _read(path: Path) -> tuple[Values, dict[str, tuple[str, ...]]]:
-    """The variables, and the names of their dimensions where the file has those."""
-    suffix = path.suffix.lower()
-    if suffix == snapshot.SUFFIX:
-        return snapshot.read(path).after, {}
-    if suffix == ".npz":
-        return {name: _value(array) for name, array in read_npz(path).items()}, {}
-    if suffix in _NETCDF:
-        return _netcdf(path)
-    raise refuse(Position(str(path)), "fgpt does not read this kind of file", f"It reads {', '.join(_SUFFIXES)}.")
+def _files(folder: Path) -> set[str]:
+    """Those of its subfolders too, also where a link leads to them."""
+
+    def unreadable(error: OSError) -> None:
+        raise refuse(Position(str(error.filename)), f"cannot read this folder: {error.strerror}", "Check its rights.")
+
+    found = set()
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        above = {path.resolve() for path in (Path(parent), *Path(parent).parents) if path.is_relative_to(folder)}
+        folders[:] = [name for name in folders if Path(parent, name).resolve() not in above]
+        found |= {Path(parent, name).relative_to(folder).as_posix() for name in names}
+    return found
 
 
-def _value(array: Array) -> Value:
-    """Subscripts are shown as NumPy counts them."""
-    if array.dtype.kind in "UO":
-        array = np.strings.encode(array.astype(str), "utf-8", "surrogateescape")
-    return Value(array.astype(array.dtype.newbyteorder("="), copy=False), (0,) * array.ndim)
-
-
-def _netcdf(path: Path) -> tuple[Values, dict[str, tuple[str, ...]]]:
-    pos = Position(str(path))
-    try:
-        import xarray
-    except ImportError:
-        raise refuse(pos, "reading netCDF needs xarray", "Install it with: pip install 'fgpt[netcdf]'") from None
-    values: Values = {}
-    axes = {}
-    try:
-        # Packed data is unpacked and missing data is NaN, so that two encodings of the same field are equal.
-        with xarray.open_datatree(path.resolve(), decode_times=False, decode_timedelta=False) as tree:
-            for node in tree.subtree:
-                for name, data in node.to_dataset(inherit=False).variables.items():
-                    key = f"{node.path}/{name}".lstrip("/")
-                    values[key], axes[key] = _value(data.values), tuple(map(str, data.dims))
-    except (OSError, ValueError, RuntimeError) as error:
-        raise refuse(pos, f"cannot read this as netCDF: {str(error).splitlines()[0]}", "Check the file.") from error
-    return values, axes
+def _rows(
+    wanted: datasets.Dataset, got: datasets.Dataset, tolerances: Tolerances, file: str, check: Check
+) -> Iterator[Row]:
+    faults = {
+        key: f"{key} is not expected"
+        for key, value in got.values.items()
+        if value and key not in wanted.values and snapshot.variable(key) not in wanted.inputs
+    }
+    for key, meaning in wanted.meanings.items():
+        other = got.meanings.get(key, meaning)
+        for what in dict.fromkeys([*meaning, *other]):
+            if what not in meaning or what not in other:
+                check.note(f"Only one side gives the {what} of {key}.")
+            elif meaning[what] != other[what]:
+                faults[key] = f"{key} has {what} {other[what]!r}, expected {meaning[what]!r}"
+    missing = {}
+    for key in wanted.missing.keys() & got.missing.keys():
+        if wanted.missing[key].shape == got.missing[key].shape:
+            missing[key] = wanted.missing[key] & got.missing[key]
+    for row in compare(wanted.values, got.values, tolerances, file, stored_measure(wanted.rounding), missing):
+        value, gaps = wanted.values.get(row.name), missing.get(row.name)
+        if value and gaps is not None and not row.fault:
+            count = int(np.count_nonzero(gaps))
+            row = replace(row, nans=row.nans + count)
+            if not row.compared or is_sparse(value.data[~gaps], count):
+                held = f"only {gaps.size - count} of its {gaps.size} values" if count < gaps.size else "no data"
+                where = f" in {file}" * bool(file)
+                row = replace(row, doubt=f"{row.name} holds {held}{where}. If that is meant, pass --skip {row.name}.")
+        yield row
+    for key, fault in faults.items():
+        if not tolerances.skips(component(key)):
+            yield Row(component(key), differing=1, fault=fault + f" in {file}" * bool(file))

@@ -16,6 +16,11 @@ from fgpt.verify.snapshot import Array
 
 _ROUNDING = 16  # ulps that an output may have lost
 _MARGIN = 20  # how much further off than the differences' own spread a derivative must be, to be called wrong
+# Long enough to span many stairs of a coarse search, and in no simple ratio, so that they do not agree by chance.
+_STRIDES = (0.27, 0.103, 0.039, 0.0149, 5.7e-3, 2.17e-3, 8.3e-4)
+_STRIDE_MARGIN = 4  # less, since three strides have to agree
+_TREND_RTOL = 1e-2
+Slopes = tuple[float, Array, Array]  # a step, the central difference, and the gap between the one-sided ones
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Judgement:
     allowed: Array  # how far from it the derivative may be
     kinks: Array  # where the differences decide nothing: left and right slopes differ, or the output jumps
     steps: Array  # where short steps agree, but longer ones show another slope, as on a staircase
+    trend: Array  # that other slope
 
 
 def direction(data: Array, random: np.random.Generator) -> Array:
@@ -46,13 +52,18 @@ def direction(data: Array, random: np.random.Generator) -> Array:
     return np.asarray(moves, data.dtype)
 
 
-def judge(derivative: Array, outputs: Callable[[float], Array], groups: Array, precision: Precision) -> Judgement:
-    """`outputs(h)` is the function at a step h along the direction. `groups` numbers each element's variable."""
-    base = outputs(0.0)
-    expected, allowed = np.zeros_like(base), np.zeros_like(base)
-    agreed, wrong, steps = np.zeros((3, base.size), bool)
+def judge(
+    derivative: Array, outputs: Callable[[float], Array], groups: Array, precision: Precision, searches: bool = False
+) -> Judgement:
+    """`outputs(h)` is the function at a step h along the direction. `groups` numbers each element's variable.
 
-    def slopes(step: float) -> tuple[float, Array, Array]:
+    Where the function `searches` by comparisons it may be a staircase, and the slope that counts is that of the whole.
+    """
+    base = outputs(0.0)
+    expected, allowed, trend = np.zeros((3, base.size))
+    agreed, wrong, steps, near = np.zeros((4, base.size), bool)
+
+    def slopes(step: float) -> Slopes:
         right, left = (outputs(step) - base) / step, (base - outputs(-step)) / step
         return step, (right + left) / 2, np.abs(right - left)
 
@@ -62,16 +73,55 @@ def judge(derivative: Array, outputs: Callable[[float], Array], groups: Array, p
             size = np.where(spread < np.abs(central), np.abs(central), 0.0)
             usual = np.bincount(groups, size) / np.maximum(np.bincount(groups, size > 0), 1)
             noise = _ROUNDING * precision.eps * np.abs(base) / step
-            room = precision.rtol * np.maximum(size, usual[groups]) + noise
+            room = precision.rtol * np.maximum(size, np.minimum(usual[groups], np.abs(base))) + noise
             error = np.abs(derivative - central)
             # What a longer step showed to be wrong is not excused by the rounding of a shorter one.
             agrees = ~agreed & (error <= room) & (~wrong | (_MARGIN * noise < np.abs(derivative - expected)))
-            differs = ~agreed & ~wrong & (error > room + _MARGIN * spread)
+            # Fine stairs leave long steps a little unsteady, and short ones may span them in proportion by chance.
+            near |= searches & (error <= 2 * np.abs(central - coarse)) & (spread < _TREND_RTOL / 10 * size)
+            differs = ~agreed & ~wrong & ~near & (error > room + _MARGIN * spread)
+            trend = np.where(agrees & wrong, expected, trend)
             expected, allowed = np.where(agrees | differs, central, expected), np.where(agrees | differs, room, allowed)
             steps |= agrees & wrong
             agreed |= agrees
             wrong = (wrong | differs) & ~agreed
             if (agreed | ~np.isfinite(base)).all():
                 break
+        steps &= np.abs(derivative - trend) > _TREND_RTOL * np.abs(trend)
+        steps &= searches | (np.abs(derivative) < np.abs(trend))  # long steps also miss a steep and narrow feature
+        if searches:
+            strides = [slopes(stride) for stride in _STRIDES]
+            # Two steps may span stairs in the same proportion by chance, but the shortest shows that they are stairs.
+            short = np.where(wrong & (np.abs(central - expected) > noise), central, expected)
+            slope, blur = _trend(strides, np.where(agreed | wrong, short, np.inf))
+            room, sharp = 2 * blur + _TREND_RTOL * np.abs(slope), blur < _TREND_RTOL * np.abs(slope)
+            follows = np.isfinite(blur) & (np.abs(derivative - slope) <= room)
+            stairs = agreed & np.isfinite(blur) & ~follows & ~steps
+            steps, trend = steps | stairs, np.where(stairs, slope, trend)
+            saved = follows & ~agreed & (wrong | sharp)
+            expected, allowed = np.where(saved, slope, expected), np.where(saved, room, allowed)
+            agreed |= saved
+            # Stairs that are too coarse to give a slope decide nothing.
+            wrong &= sharp | ~(((short == 0) | (short != expected)) & _leans(derivative, strides, short))
     broken = np.isfinite(base) & ~np.isfinite(derivative)
-    return Judgement(np.where(broken, central, expected), allowed, ~(agreed | wrong | broken), steps)
+    return Judgement(np.where(broken, central, expected), allowed, ~(agreed | wrong | broken), steps, trend)
+
+
+def _trend(strides: list[Slopes], short: Array) -> tuple[Array, Array]:
+    """The sharpest slope on which three strides agree against the `short` one, and its blur: infinite if none."""
+    slope, blur = np.zeros_like(short), np.full_like(short, np.inf)
+    for (_, longest, _), (_, central, gap), (_, shortest, _) in zip(strides, strides[1:], strides[2:], strict=False):
+        spread = np.maximum(np.abs(central - longest), np.abs(central - shortest)) + gap / 2
+        apart = np.minimum(np.abs(central - short), np.abs(central))
+        better = (apart > _STRIDE_MARGIN * spread + _TREND_RTOL * np.abs(central)) & (spread < blur)
+        slope, blur = np.where(better, central, slope), np.where(better, spread, blur)
+    return slope, blur
+
+
+def _leans(derivative: Array, strides: list[Slopes], short: Array) -> Array:
+    """Where the output moves both ways over a long stride, with a slope nearer to the derivative than to `short`."""
+    leaning = [
+        (gap < 1.5 * np.abs(central)) & (np.abs(derivative - central) < np.abs(short - central) / 2)
+        for _, central, gap in strides[:3]
+    ]
+    return np.asarray(np.any(leaning, axis=0))

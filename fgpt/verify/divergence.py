@@ -23,7 +23,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
 from fgpt.verify import snapshot
 from fgpt.verify.cases import Case
-from fgpt.verify.compare import Tolerances, allowance, same
+from fgpt.verify.compare import Tolerances, same, typical
 from fgpt.verify.loading import Package
 from fgpt.verify.reference import EXACT, Fortran
 from fgpt.verify.snapshot import Array, Value, Values, component
@@ -178,7 +178,7 @@ def first_divergence(
             gap = np.minimum(have[above] - wanted, wanted - have[above - 1])
             # An intermediate may lose digits that the outputs do not, so it gets more room than they do.
             rtol, atol = replace(tolerances, by_name={}).of(component(name), value.data.dtype)
-            lost = changed & (gap > allowance(value.data, 10 * rtol, atol))
+            lost = changed & (gap > atol + 10 * rtol * np.maximum(np.abs(wanted), typical(value.data)))
             if lost.any():
                 index = tuple(map(int, np.argwhere(lost)[0]))
                 procedure = procedures[call.key]

@@ -14,13 +14,12 @@ import numpy as np
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
 from fgpt.options import Options
-from fgpt.verify import differences, snapshot
+from fgpt.verify import differences, snapshot, staircases
 from fgpt.verify.cases import Case
 from fgpt.verify.compare import Tolerances, row
 from fgpt.verify.derivatives import Arrays, Function, differentiable, is_named, reals, with_arrays
 from fgpt.verify.loading import Package
-from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Session
-from fgpt.verify.replay import describe
+from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Session, describe
 from fgpt.verify.results import Check
 from fgpt.verify.snapshot import Array, Snapshot, Value, component, is_state, variable
 from fgpt.verify.variables import name_of
@@ -70,10 +69,7 @@ class Runner:
     """Calls the Fortran on changed inputs. These may make it stop or hang, and then it is started again."""
 
     def __init__(self, executable: Executable, case: Case, stack: ExitStack) -> None:
-        seconds = max(snapshot.read(call.recorded).seconds for call in case)
-        self.executable = (
-            replace(executable, timeout=min(executable.timeout, 5 + 50 * seconds)) if seconds else executable
-        )
+        self.executable = executable.for_changed(snapshot.read(call.recorded) for call in case)
         self.case, self.stack = case, stack.enter_context(ExitStack())
         self.session: Session | None = None
 
@@ -174,20 +170,29 @@ class Point:
         derivative = self._flat(self.function.forward(self.inputs, self._only(names)))
         numbers = np.unique([component(name) for name in self.outputs], return_inverse=True)[1]
         precision = self._precision(names)
-        found = differences.judge(derivative, outputs, np.repeat(numbers, self._sizes()), precision)
+        searches, rounds = staircases.searches(self.variables), staircases.rounds(self.variables)
+        found = differences.judge(derivative, outputs, np.repeat(numbers, self._sizes()), precision, searches)
+        hidden = found.steps & (not rounds)
+        found = replace(found, expected=np.where(hidden, found.trend, found.expected))
         # At a kink any slope will do, so both sides show as NaN and do not count as compared.
         sides = [self._split(np.where(found.kinks, np.nan, side)) for side in (found.expected, derivative)]
         pairs = list(zip(self.outputs, *sides, strict=True))
         result = row(f"by {group}", pairs, Tolerances(precision.rtol), self.case[-1].label, found.allowed)
-        self.check.add([replace(result, nans=0, kinks=result.nans)])
+        doubt = ""
+        if found.steps.any() and rounds and searches:
+            doubt = f"The derivative by {group} misses the slope of a staircase, which a search or a rounding makes."
+        self.check.add([replace(result, nans=0, kinks=result.nans, doubt=doubt)])
+        judged = any(row.compared for name, row in self.check.rows.items() if name.startswith("by "))
+        self.check.doubt = "" if judged else "The differences decide no derivative here. Give other inputs."
         if group in self.tunable:
             self.check.note(f"{group} is a constant in the Fortran, so its differences are those of the translation.")
         if found.steps.any():
             outputs_named = self._named(found.steps)
-            self.check.note(f"{outputs_named}: the slope by {group} holds only over tiny steps. {self.advice}".strip())
+            advice = self.advice if searches or not rounds else "The source rounds to whole numbers."
+            self.check.note(f"{outputs_named}: the slope by {group} holds only over tiny steps. {advice}".strip())
         if not np.isfinite(derivative[~found.kinks]).all():
             self._locate(lambda function: function.forward(self.inputs, self._only(names)))
-        elif result.differing:
+        elif result.differing and not hidden.any():
             self.check.note(
                 f"A derivative that differs may be that of the code, not of its result. {self.advice}".strip()
             )

@@ -13,6 +13,7 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.intrinsics.values import dtype
+from fgpt.verify.physical import physical_range
 from fgpt.verify.roles import Roles
 from fgpt.verify.snapshot import Array, Snapshot, Value, Values, component, is_state, records, variable
 from fgpt.verify.specs import Spec
@@ -58,15 +59,18 @@ class Inputs:
         calls: Sequence[n.Procedure],
         size: int,
         seed: Sequence[int],
+        physical: bool = False,
     ) -> None:
         self.variables, self.specs, self.size, self.seed = variables, specs, size, seed
         self.roles = Roles(variables)
-        self.random: dict[str, None] = {}  # the inputs that nobody gave
+        self.physical = physical
+        self.random: dict[str, tuple[float, float]] = {}  # the inputs that nobody gave, with the range of reals
         self.state: Values = {}
         self.carried: dict[str, tuple[n.Symbol, Values]] = {}
         self.implied: dict[str, int] = {}
         self._calls = calls
         self._made = 0
+        self.again = 0
 
     def update(self, recorded: Snapshot) -> None:
         fresh = {variable(name) for name in recorded.after}
@@ -76,7 +80,9 @@ class Inputs:
             written = self.variables.written(entry)
             self.carried |= {s.name: (s, _part(recorded.after, s.name)) for s in entry.args if s.name in written}
 
-    def next(self) -> Snapshot:
+    def next(self, again: int = 0) -> Snapshot:
+        """A repeat gets other random reals and logicals, so that a value kept from an earlier call shows."""
+        self.again = again
         if not self._made:
             for entry in dict.fromkeys(self._calls):
                 _Call(self, entry, {}).imply_sizes()
@@ -282,7 +288,8 @@ class _Call:
 
     def _data(self, name: str, symbol: n.Symbol, shape: Shape, spec: Spec | None, blank: bool) -> Array:
         wanted = dtype(symbol.type)
-        random = np.random.default_rng([*self.inputs.seed, zlib.crc32(name.encode())])
+        again = self.inputs.again if wanted.kind in "fc" else 0
+        random = np.random.default_rng([*self.inputs.seed, zlib.crc32(name.encode()), *[again] * bool(again)])
         data: Any
         if spec and (spec.data is not None or spec.between):
             data = spec.data if spec.data is not None else _ranged(spec, shape, wanted.kind == "i", random)
@@ -294,12 +301,13 @@ class _Call:
         elif wanted.kind == "i" and not symbol.rank:
             data = self.inputs.implied.get(name, self.inputs.size if symbol in self.inputs.roles.sizes else 1)
         else:
-            self.inputs.random[name] = None
+            ends = self.inputs.random[name] = (self.inputs.physical and physical_range(symbol)) or REALS
             data = (
                 random.integers(0, 2, shape) + (wanted.kind == "i")
                 if wanted.kind in "ib"
-                else random.uniform(*REALS, shape)
+                else random.uniform(*ends, shape)
             )
+            data = (data + self.inputs.again) % 2 if wanted.kind == "b" else data
             data = data + 1j * random.uniform(*REALS, shape) if wanted.kind == "c" else data
         if wanted.kind != "O":
             return np.broadcast_to(data, shape).astype(wanted)

@@ -101,7 +101,7 @@ class Package:
             f"{group}.{field}"
             for group, declaration in self.module.Model._variables.items()
             for field in declaration.type._variables
-            if (group, field) not in known and group != "replaced" and "_lbound" not in field
+            if (group, field) not in known and group not in ("replaced", "random") and "_lbound" not in field
         ]
 
     # ------------------------------------------------------------ into the package

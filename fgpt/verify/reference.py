@@ -8,7 +8,8 @@ import select
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from io import FileIO
@@ -21,19 +22,25 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import gfortran, snapshot
-from fgpt.verify.instrument import stubs
+from fgpt.verify.instrument import kept, stubs
 from fgpt.verify.instrument.driver import with_driver
 from fgpt.verify.instrument.workspace import Folder, Workspace, source_flags
 from fgpt.verify.settings import Settings
 from fgpt.verify.snapshot import Snapshot
 from fgpt.verify.variables import Variables
 
-# Each operation is rounded once, in the order written. Locals start as zeros, as they do in a translation.
-EXACT = ("-O0", "-g", "-ffp-contract=off", "-finit-local-zero", "-finit-derived")
+AS_WRITTEN = ("-O0", "-g", "-ffp-contract=off")  # each operation is rounded once, in the order written
+ZEROED = ("-finit-local-zero", "-finit-derived")
+EXACT = (*AS_WRITTEN, *ZEROED)  # so that runs repeat; `unset.py` finds what depends on those zeros
 _WITH_LARGEST_STACK = ("sh", "-c", 'ulimit -s "$(ulimit -Hs)"; exec "$@"', "sh")  # for automatic arrays
 _BACKTRACE = re.compile(
     r"^(?:#[0-9]+ +0x.*|\tat .*|.*Backtrace.*|Program received signal.*|Note: The following.*)$", re.M
 )
+
+
+def heap_of(byte: int) -> dict[str, str]:
+    """The environment in which glibc fills allocations with this byte. It would not fill those from its cache."""
+    return {"MALLOC_PERTURB_": str(byte ^ 0xFF), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 @dataclass(frozen=True)
@@ -50,9 +57,20 @@ class Variant:
 class Ended(Refusal):
     """The Fortran stopped, crashed or hung in a call."""
 
-    def __init__(self, problem: Problem, crashed: bool) -> None:
+    def __init__(self, problem: Problem, entry: str, crashed: bool) -> None:
         super().__init__([problem])
-        self.crashed = crashed
+        self.entry, self.crashed = entry, crashed
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, Ended):
+        return str(replace(error.problems[0], hint="")).removeprefix("fgpt: error: ")
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent.name.startswith("_fgpt_")]
+    place = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    if "calling callback: Traceback" in text:  # JAX puts its whole stack before what the generated code raised
+        text = text.splitlines()[-1]
+    return " ".join([text[:600] + place, *getattr(error, "__notes__", ())[:1]])
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,19 @@ class Executable:
     folder: Folder
     label: str
     timeout: float
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=lambda: heap_of(0))
+
+    def under(self, environment: Mapping[str, str]) -> Executable:
+        return replace(self, environment={**self.environment, **environment})
+
+    def computing(self, arithmetic: str) -> Executable:
+        """Rounding "up" or "down", or with subnormal results as zeros ("flush"). Empty is as usual."""
+        return self.under({"FGPT_ARITHMETIC": arithmetic})
+
+    def for_changed(self, calls: Iterable[Snapshot]) -> Executable:
+        """Changed inputs may make these calls hang, and that need not be waited out."""
+        seconds = max(call.seconds for call in calls)
+        return replace(self, timeout=min(self.timeout, 5 + 50 * seconds)) if seconds else self
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -92,6 +122,7 @@ class Fortran:
         replaced = [p.pos.file for p in program.procedures.values() if p.replacement and p.pos.file]
         workspace = Workspace(SourceTree(self.options), [*program.files, *replaced, *extra])
         stubs.drop_ignored(workspace, self.options)
+        kept.save_large_locals(workspace, program)
         if hollow:
             stubs.hollow(workspace, program)
         folder = with_driver(workspace, self.variables, bool(trace), trace == "all")
@@ -108,12 +139,17 @@ class Fortran:
                 return self._build(flags, True, trace)
         except gfortran.BuildError as error:
             hint = "Pass what it needs with --fflags, or check against the isolated Fortran with --reference isolated."
-            raise refuse(error.pos, f"gfortran cannot build {self.label}: {error}", hint) from error
+            raise refuse(
+                error.pos, f"{Path(gfortran.command()[0]).name} cannot build {self.label}: {error}", hint
+            ) from error
 
     def _build(self, flags: Sequence[str], hollow: bool, trace: str, extra: tuple[Path, ...] = ()) -> Executable:
         folder = self.instrumented(hollow, extra, trace)
         directory = Path(tempfile.mkdtemp(dir=self.scratch))
-        path, missing = gfortran.build(folder, directory, [*flags, *source_flags(self.options), *self.flags])
+        storage = ["-fno-automatic"] * self.options.save_locals + [*ZEROED] * self.options.zero_locals
+        path, missing = gfortran.build(
+            folder, directory, [*gfortran.understood(flags), *storage, *source_flags(self.options), *self.flags]
+        )
         if self.options.replace and not hollow:  # the original of a replaced routine runs, and so do its callees
             tree = SourceTree(self.options)
             units = filter(None, (tree.external(symbol.removesuffix("_")) for symbol in missing))
@@ -165,7 +201,7 @@ class Session:
             self.process.wait()
 
     def call(self, given: Snapshot) -> Snapshot:
-        snapshot.write(replace(given, after={}, sources={}), self._input)
+        snapshot.write(replace(given, after={}, sources={}, rounding={}), self._input)
         self._starts = [log.stat().st_size for log in self._logs]
         try:
             self._ask.write(b"\n")
@@ -174,7 +210,7 @@ class Session:
         if not select.select([self._hear], [], [], self.executable.timeout)[0]:
             self.process.kill()
             message = f"{self.executable.label} did not return from {given.entry} in {self.executable.timeout:g} s"
-            raise Ended(Problem(NOWHERE, message, "Check its inputs, or raise --timeout."), crashed=False)
+            raise Ended(Problem(NOWHERE, message, "Check its inputs, or raise --timeout."), given.entry, crashed=False)
         if not self._hear.read(16):
             raise self._ended(given)
         return snapshot.read(self.output)
@@ -198,4 +234,4 @@ class Session:
         hint = (
             "Give it inputs that it accepts, with --inputs or [inputs] in fgpt.toml, and call any set-up routine first."
         )
-        return Ended(Problem(pos, message, hint), crashed)
+        return Ended(Problem(pos, message, hint), given.entry, crashed)

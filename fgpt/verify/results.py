@@ -24,9 +24,9 @@ class Row:
     """One variable, over all calls."""
 
     name: str
-    compared: int = 0  # elements, not counting those that are NaN on both sides
+    compared: int = 0  # elements, not counting those that are NaN, infinite or missing on both sides
     differing: int = 0
-    nans: int = 0
+    nans: int = 0  # those
     kinks: int = 0  # of a derivative: elements where finite differences decide nothing
     fault: str = ""  # a difference that is not one of value: shape, type, allocation
     absolute: Extreme = Extreme(0)
@@ -36,10 +36,13 @@ class Row:
     rtol: float = 0.0
     atol: float = 0.0
     profile: tuple[float, ...] = ()  # error over allowance along the elements, in the worst call
+    magnified: int = 0  # elements that agree only as far as the reference's own rounding moves them
+    flushed: int = 0  # subnormal elements that the other side has as zero
+    doubt: str = ""  # why it proves nothing, even if no element differs
 
     @property
     def outcome(self) -> str:
-        return FAILED if self.differing else INCONCLUSIVE if self.nans and not self.compared else PASSED
+        return FAILED if self.differing else INCONCLUSIVE if self.doubt else PASSED
 
     def merged(self, later: Row) -> Row:
         def larger(a: Extreme, b: Extreme) -> Extreme:
@@ -59,6 +62,9 @@ class Row:
             self.rtol or later.rtol,
             self.atol or later.atol,
             max(self.profile, later.profile, key=lambda profile: max(profile, default=-1)),
+            self.magnified + later.magnified,
+            self.flushed + later.flushed,
+            self.doubt or later.doubt,
         )
 
 
@@ -74,6 +80,7 @@ class Check:
     notes: list[str] = field(default_factory=list)
     diverges: str = ""  # the first procedure whose results differ
     derivatives: bool = False  # its rows are against finite differences, where ulps mean nothing
+    doubt: str = ""  # why it proves nothing, where its rows do not say
 
     def add(self, rows: Iterable[Row]) -> None:
         for row in rows:
@@ -96,7 +103,7 @@ class Check:
         outcomes = {row.outcome for row in self.rows.values()}
         if self.errors or FAILED in outcomes:
             return FAILED
-        return INCONCLUSIVE if INCONCLUSIVE in outcomes or not self.compared else PASSED
+        return INCONCLUSIVE if INCONCLUSIVE in outcomes or self.doubt or not self.compared else PASSED
 
 
 @dataclass(frozen=True)
@@ -130,13 +137,7 @@ class Report:
     @property
     def outcome(self) -> str:
         outcomes = {check.outcome for check in self.checks}
-        if FAILED in outcomes:
-            return FAILED
-        # An entry with no outputs, such as one that only checks its arguments, does not spoil the others.
-        only_nan = any(row.outcome == INCONCLUSIVE for check in self.checks for row in check.rows.values())
-        proved = {check.target for check in self.checks if check.compared}
-        complete = self.checks and all(check.target in proved for check in self.checks)
-        return PASSED if complete and not only_nan else INCONCLUSIVE
+        return FAILED if FAILED in outcomes else PASSED if outcomes == {PASSED} else INCONCLUSIVE
 
     @property
     def passed(self) -> bool:

@@ -8,7 +8,7 @@ import inspect
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,11 @@ from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.verify import cases, loading, snapshot
 from fgpt.verify.cases import Case
 from fgpt.verify.gradients import TARGET, Gradients, Point, last_calls
-from fgpt.verify.replay import Replay, describe
+from fgpt.verify.reference import describe
+from fgpt.verify.replay import Replay
 from fgpt.verify.results import FAILED, Check, Report
 from fgpt.verify.run import Verification
+from fgpt.verify.sensitivity import Sensitivity
 from fgpt.verify.snapshot import Snapshot
 
 
@@ -41,9 +43,11 @@ class Rewritten(Verification):
             raise refuse(place, "snapshots are of the Fortran, and do not apply to a NumPy package", hint)
         self.report.notes.append(f"The reference is the NumPy package {place}.")
         with self.package("jax") as package, self._reference(package) as self.reference:
-            replay = Replay("jax", self.variables, self.tolerances)
+            start = partial(self.reference.session, self.variables.state)
+            sensitivity = Sensitivity(lambda *_: start, self.variables, directed=False)
+            replay = Replay("jax", self.variables, self.tolerances, sensitivity)
             replay.run(lambda: package.session(self.variables.state), self.cases)
-            self.report.checks += replay.checks.values()
+            self._checks(replay)
             self._note_gaps()
             if settings.gradients and self.report.outcome == FAILED:
                 self.report.notes.append("Derivatives are not checked, since the values differ.")

@@ -20,19 +20,23 @@ from fgpt.options import Options
 from fgpt.verify import cases, coverage, divergence, gfortran, loading, offload, snapshot
 from fgpt.verify.cases import Case, Session, Start
 from fgpt.verify.compare import read_tolerances
-from fgpt.verify.diagnosis import CHECKED, Diagnosis
+from fgpt.verify.diagnosis import Diagnosis
 from fgpt.verify.gradients import Gradients
+from fgpt.verify.overruns import CHECKS
 from fgpt.verify.reference import EXACT, Ended, Executable, Fortran, Variant
 from fgpt.verify.replay import Replay
 from fgpt.verify.reports import listings
 from fgpt.verify.reports.files import write_reports
-from fgpt.verify.results import FAILED, Check, Report
+from fgpt.verify.results import FAILED, PASSED, Check, Report
+from fgpt.verify.sensitivity import Sensitivity
 from fgpt.verify.settings import Settings
 from fgpt.verify.tapenade import tool as tapenade
 from fgpt.verify.tapenade.gradients import TapenadeGradients
+from fgpt.verify.unset import Unset
 from fgpt.verify.variables import Variables
 
 Files = Mapping[str, str | bytes]
+_PATIENCE = 10.0  # seconds for a call on random inputs, where there are others to try
 
 
 def verify(options: Options, targets: Sequence[str], config: Config, settings: Settings) -> Report:
@@ -87,7 +91,42 @@ class Verification:
 
     @cached_property
     def executable(self) -> Executable:
-        return self.fortran.build((*EXACT, *coverage.flags()))
+        executable = self.fortran.build((*EXACT, *coverage.flags()))
+        if not gfortran.is_gnu():
+            self.report.notes.append(
+                f"FC names {gfortran.command()[0]}, which is not gfortran. It gets only -O0, -g and --fflags, so unset"
+                " locals, overruns and coverage are not looked for."
+            )
+        return executable
+
+    @cached_property
+    def runs_fortran(self) -> bool:
+        """Snapshots can be replayed without, where the model does not build."""
+        if not self.settings.snapshots:
+            return True
+        if not gfortran.available():
+            return False
+        try:
+            return bool(self.executable)
+        except Refusal as refusal:
+            self.report.notes.append(f"Coverage and rounding are not measured: {refusal.problems[0].message}")
+            return False
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity | None:
+        def start(case: Case, rounding: str) -> Start:
+            return (
+                self.executable.for_changed(snapshot.read(call.recorded) for call in case).computing(rounding).session
+            )
+
+        return Sensitivity(start, self.variables) if self.runs_fortran else None
+
+    @cached_property
+    def unset(self) -> Unset:
+        unset = Unset()
+        if self.runs_fortran and gfortran.is_gnu():
+            unset.search(self.fortran, self.executable, self.cases)
+        return unset
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -95,24 +134,33 @@ class Verification:
         if self.settings.snapshots:
             return cases.captured(self.settings.snapshots, self.variables, notes)
         plan = cases.plan(self.variables, self.options, self.config, self.settings, notes)
+        if plan.may_be_physical and (found := self._tried(plan)):
+            return found
         try:
             return plan.run(self.executable.session, self.scratch, notes)
         except Ended as ended:
             if ended.crashed:  # run-time checks may say more than the signal does
-                plan.run(self.fortran.build(CHECKED).session, self.scratch, notes)
+                plan.run(self.fortran.build((*EXACT, CHECKS)).session, self.scratch, notes)
             raise
 
+    def _tried(self, plan: cases.Plan) -> list[Case]:
+        """Physics may stop, hang or give NaN at 1 K and 1 Pa. It then gets temperatures and pressures that it knows."""
+        for physical, seconds in ((False, min(_PATIENCE, self.settings.timeout)), (True, self.settings.timeout)):
+            notes: list[str] = []
+            with suppress(Ended):
+                start = replace(self.executable, timeout=seconds).session
+                found = replace(plan, physical=physical).run(start, self.scratch, notes)
+                if cases.is_finite(found):
+                    self.report.notes += notes
+                    return found
+            coverage.forget(self.executable)
+        return []
+
     def _measure_coverage(self) -> None:
-        if self.settings.reference != "original" or not (gfortran.available() and coverage.flags()):
+        if self.settings.reference != "original" or not (self.runs_fortran and coverage.flags()):
             return
-        if self.settings.snapshots:
-            try:
-                for (call,) in self.cases:
-                    with suppress(Ended), self.executable.session() as session:
-                        session.call(snapshot.read(call.given))
-            except Refusal as refusal:
-                self.report.notes.append(f"Coverage is not measured: {refusal.problems[0].message}")
-                return
+        for case in self.cases if self.settings.snapshots else ():
+            cases.rerun(self.executable.session, case, self.variables)
         self.report.coverage = coverage.measure(self.executable, self.variables)
 
     # ------------------------------------------------------------ the targets
@@ -157,21 +205,31 @@ class Verification:
         for target in targets:  # so that a refusal comes before any long build
             if target not in self._folders:
                 self.files(target)
-        if settings.save:
-            paths = (call.recorded for case in self.cases for call in case)
-            output.write({path.name: path.read_bytes() for path in paths}, settings.save)
         if self.cases:
-            self._measure_coverage()
+            self._measure_coverage()  # before any run on changed inputs adds to the counts
+        if settings.save:
+            self._save(settings.save)
         self._note_gaps()
         for target in targets:
             if target in PYTHON_TARGETS:
                 self._python(target)
             else:
                 self._generated_fortran(target)
+        if self.unset.overrun and self.report.passed:
+            self.report.notes.append(f"The original fails a run-time check, to no effect here. {self.unset.overrun}")
         if settings.html:
             generated = {t: _python_files(self._folders[t]) if t in self._folders else self.files(t) for t in targets}
             self.report.listings = listings.collect(self.variables, generated)
         return self.report
+
+    def _save(self, folder: Path) -> None:
+        files, measured = {}, self.scratch / "measured.fgpt"
+        for case in self.cases:
+            for at, call in enumerate(case):
+                if self.sensitivity and not call.captured:
+                    snapshot.write(self.sensitivity.with_rounding(case, at), measured)
+                files[call.recorded.name] = (call.recorded if call.captured else measured).read_bytes()
+        output.write(files, folder)
 
     def _note_gaps(self) -> None:
         for name, symbol in self.variables.state.items():
@@ -181,13 +239,42 @@ class Verification:
         if skipped := sorted({snapshot.component(name) for name in rows if self.tolerances.skips(name)}):
             self.report.notes.append(f"Skipped: {', '.join(skipped)}.")
 
+    def _checks(self, replay: Replay) -> list[Check]:
+        """One for each entry that is to be checked, whether or not it had anything to compare."""
+        checks, asked = [], cases.listed(self.variables, self.settings) or self.variables.entries
+        for entry in self.variables.entries:
+            check = replay.checks.get(entry.key)
+            empty = check is None or not (
+                check.compared or check.errors or check.doubt or any(r.outcome != PASSED for r in check.rows.values())
+            )
+            if empty and (entry not in asked or self.tolerances.skips(entry.name)):
+                self._note(f"{entry.name} is not checked.")
+            elif check is None and self.settings.snapshots:
+                doubt = f"No snapshot has a call of {entry.name}. Capture one, or pass --skip {entry.name}."
+                checks.append(Check(replay.target, entry.name, doubt=doubt))
+            elif check is not None:
+                if empty:
+                    check.doubt = f"{entry.name} gives nothing to compare. If that is meant, pass --skip {entry.name}."
+                checks.append(check)
+        self.report.checks += checks
+        return checks
+
+    def _note(self, text: str) -> None:
+        if text not in self.report.notes:
+            self.report.notes.append(text)
+
     def _replay(self, label: str, start: Start, seen: Callable[[Case], divergence.Seen]) -> list[Check]:
-        replay = Replay(label, self.variables, self.tolerances)
+        replay = Replay(label, self.variables, self.tolerances, self.sensitivity, self.unset)
         replay.run(start, self.cases)
+        checks = self._checks(replay)
         if replay.failure:
-            Diagnosis(self.fortran, self.original).explain(replay, seen)
-        self.report.checks += replay.checks.values()
-        return list(replay.checks.values())
+            Diagnosis(self.fortran, self.original, lambda: self.executable).explain(replay, seen)
+        for check in [check for check in checks if check.calls and check.outcome != PASSED][:1]:
+            if self.unset.overrun:
+                check.note(f"The original fails a run-time check, which may be the cause. {self.unset.overrun}")
+            if self.unset.cause:
+                check.note(self.unset.cause)
+        return checks
 
     def _python(self, target: str) -> None:
         def seen(case: Case) -> divergence.Seen:
@@ -228,7 +315,7 @@ class Verification:
 
     def _variant(self, variant: Variant) -> list[Check]:
         fortran = self.original.generated(f"the {variant.label} version", variant.files)
-        executable = replace(fortran.build((*EXACT, *variant.flags)), environment=variant.environment)
+        executable = fortran.build((*EXACT, *variant.flags)).under(variant.environment)
         printed = ""
 
         @contextmanager
@@ -241,7 +328,7 @@ class Verification:
         checks = self._replay(
             variant.label, start, lambda case: divergence.seen_in_fortran(divergence.traced(fortran, case))
         )
-        if variant.note:
+        if variant.note and checks:
             checks[-1].note(variant.note(printed))
         return checks
 

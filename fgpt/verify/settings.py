@@ -9,7 +9,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Settings:
-    call: Sequence[str] = ()  # the entries to call, in order; each once by default
+    call: Sequence[str] = ()  # the entries to call, in order; by default each, and again if it has state
     inputs: Path | None = None
     snapshots: Path | None = None
     package: Path | None = None  # a generated folder to check as it is, in place of a fresh translation

@@ -61,6 +61,7 @@ class Snapshot:
     sources: dict[str, str] = field(default_factory=dict)  # a digest of each procedure and module, as captured
     seconds: float = 0.0  # the fastest of `repeat` runs by the driver
     repeat: int = 1
+    rounding: Values = field(default_factory=dict)  # how far rounding may move each result, where that was measured
     lost: tuple[str, ...] = ()  # the strings that a JAX translation gave up; never stored
 
 
@@ -102,10 +103,10 @@ def rebased(values: Values, like: Values) -> Values:
 
 
 def find(folder: Path) -> list[Path]:
-    """The snapshots in a folder, by entry and call; or the one file named."""
+    """The snapshots in a folder and its subfolders, by entry and call; or the one file named."""
     if folder.is_file():
         return [folder]
-    found = sorted(folder.glob("*" + SUFFIX))
+    found = sorted(folder.rglob("*" + SUFFIX))
     if not found:
         hint = "Run the program that `fgpt capture` wrote, with FGPT_SNAPSHOTS set to this folder."
         raise refuse(Position(str(folder)), "no snapshots here" if folder.is_dir() else "no such folder", hint)
@@ -119,7 +120,7 @@ def file_name(entry: str, call: int, copy: int = 0) -> str:
 def read(path: str | Path) -> Snapshot:
     snapshot = Snapshot()
     for section, name, value in items(Path(path)):
-        if section in ("before", "after"):
+        if section in ("before", "after", "rounding"):
             getattr(snapshot, section)[name] = value
         elif value is not None and value.data.ndim == 0:
             plain = value.data.item()
@@ -207,6 +208,7 @@ def write(snapshot: Snapshot, path: Path) -> None:
         "source": {name: Value(np.array(digest.encode())) for name, digest in snapshot.sources.items()},
         "before": snapshot.before,
         "after": snapshot.after,
+        "rounding": snapshot.rounding,
     }
     body = b"".join(_item(f"{key}/{name}", value) for key, part in sections.items() for name, value in part.items())
     header = struct.pack("=" + _HEADER, _MAGIC, 1, VERSION, _HEADER_BYTES + len(body), zlib.adler32(body))

@@ -73,6 +73,16 @@ class Variables:
     def read(self, entry: n.Procedure) -> set[str]:
         return {name_of(symbol) for symbol in self.effects.procedure(entry).reads}
 
+    def has_outputs(self, entry: n.Procedure) -> bool:
+        return entry.unit != "program" and bool(self.written(entry))
+
+    @cached_property
+    def used_fields(self) -> set[str]:
+        """The names of the components that some statement sets or reads."""
+        built = (node.type.derived for p in self.procedures for node in walk.find(p.body, n.Structure))
+        whole = (field for derived in built if derived for field in derived.fields)
+        return {field.name for field in (*self._mentioned_fields, *whole)}
+
     @cached_property
     def _mentioned_fields(self) -> set[n.Symbol]:
         return {node.field for p in self.procedures for node in walk.find(p.body, n.Component)}

@@ -197,7 +197,7 @@ def test_the_other_byte_order_is_read(lake, run, record):
         ("capture src --entry main -o out", "main program"),
         ("capture src --entry lake_step --calls 0 -o out", "counted from 1"),
         ("capture src --entry lake_step --extent t=n;stop -o out", "--extent cannot be"),
-        ("capture src --entry lake_step --force -o src", "lake.f90"),
+        ("capture src --entry lake_step --force -o src", "would hide the source file"),
     ],
 )
 def test_refusals(lake, run, line, message):

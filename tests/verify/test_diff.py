@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 import xarray
@@ -49,15 +50,84 @@ def test_tolerances_by_variable(run):
     assert "n: 1 of 1" in printed and "name: 1 of 1" in printed
 
 
-def test_a_fill_value_hides_no_error(run):
-    np.savez("a.npz", t=[1e36, 1.0])
-    np.savez("b.npz", t=[1e36, 1.000001])
-    run("diff a.npz b.npz", 1)
+SIGNED = np.sin(np.arange(-20, 21) / 3, dtype="f4")
+DECADES = np.logspace(-12, -2, 41, dtype="f4")
 
 
-def test_only_nan_is_not_a_pass(run):
-    np.savez("a.npz", t=[np.nan])
+@pytest.mark.parametrize(
+    ("expected", "at"),
+    [
+        *((np.array([fill, fill, 1e-3, fill], "f4"), 2) for fill in (1e36, 1e15, -9.99e8, -9999)),
+        (np.array([1e15, 0, -9999], "f4"), 1),
+        (np.where(np.arange(41) % 2, np.float32(-9999), 1e-3 * SIGNED), 2),
+        (DECADES, 0),
+        (np.random.default_rng(0).permutation(DECADES), None),
+        (np.stack([SIGNED + 0.1] * 9 + [1e-10 * SIGNED]), (9, 3)),
+    ],
+)
+def test_large_values_hide_no_error_in_a_small_one(run, expected, at):
+    actual = expected.copy()
+    at = np.argmin(expected) if at is None else at
+    actual[at] = 1.01 * actual[at] or 1e-3
+    np.savez("a.npz", t=expected)
+    np.savez("b.npz", t=actual)
+    assert "t: 1 of" in run("diff a.npz b.npz", 1)
+
+
+def test_a_zero_crossing_is_measured_against_its_neighbours(run):
+    np.savez("a.npz", u=SIGNED)
+    np.savez("b.npz", u=SIGNED + np.float32(1e-7))
+    run("diff a.npz b.npz")
+
+
+@pytest.mark.parametrize("data", [[np.nan], [np.inf, -np.inf], [0, np.nan, np.nan], [1, *[np.nan] * 11], []])
+def test_too_few_numbers_are_not_a_pass(run, data):
+    np.savez("a.npz", t=data, **({"z": [1.0]} if data else {}))
     assert "NOT VERIFIED" in run("diff a.npz a.npz", 2)
+
+
+def write_netcdf(path, kind, data, fill=None, **attributes):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("x", 3)
+        file.createVariable("x", "f8", ("x",))[:] = [1, 2, 3]
+        file.createVariable("crs", "i4").grid_mapping_name = "latitude_longitude"
+        variable = file.createVariable("v", kind, ("x",), fill_value=fill)
+        variable.setncatts(attributes)
+        variable[: len(data)] = data
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "status"),
+    [
+        (("f4", []), ("f4", []), 2),
+        (("i4", []), ("i4", []), 2),
+        (("i2", [], -1), ("i2", [], -1), 2),
+        (("f8", [1, 2]), ("f8", [1, 2], -9999), 0),
+        (("i8", [4, 2], -1), ("i8", [4, 2], -9), 0),
+        (("i8", [2**60, 2], -1), ("i8", [2**60 + 1, 2], -1), 1),
+        (("i4", [4, 2], -1), ("i4", [4, 2, 0], -1), 1),
+    ],
+)
+def test_netcdf_data_that_is_missing(run, expected, actual, status):
+    write_netcdf("a.nc", *expected)
+    write_netcdf("b.nc", *actual)
+    run("diff a.nc b.nc", status)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "status"),
+    [
+        ({"units": "hours since 1850-01-01"}, 1),
+        ({"calendar": "noleap"}, 1),
+        ({"calendar": "gregorian"}, 0),
+        ({"scale_factor": 0.5, "add_offset": 1.0}, 0),
+    ],
+)
+def test_netcdf_attributes_that_give_the_numbers_their_meaning(run, attributes, status):
+    days = {"units": "days since 1850-01-01"}
+    write_netcdf("a.nc", "f8", [1, 2, 3], **days)
+    write_netcdf("b.nc", "i2" if "scale_factor" in attributes else "f8", [1, 2, 3], **days | attributes)
+    run("diff a.nc b.nc", status)
 
 
 def test_netcdf(run):
@@ -78,6 +148,13 @@ def test_folders(run):
     assert "b/2.npz is missing" in run("diff a b", 1)
     np.savez("b/2.npz", t=T)
     assert "2 files" in run("diff a b")
+    for folder, t in (("a", T), ("b", T + 1)):
+        Path(folder, "day2").mkdir()
+        Path(folder, "day2/run.log").touch()
+        Path(folder, "day2/back").symlink_to("..")
+        np.savez(f"{folder}/day2/1.npz", t=t)
+    printed = run("diff a b", 1)
+    assert "3 files" in printed and "in day2/1.npz" in printed and "such files: day2/run.log." in printed
 
 
 @pytest.mark.parametrize("name", ["text.npz", "text.nc", "text.fgpt", "text.csv", "absent.npz", "objects.npz"])

@@ -9,9 +9,9 @@ X = np.array([1e-9, 0.3, 1.0, 7.0, 3e4])
 MOVES = direction(X, np.random.default_rng(0))
 
 
-def verdicts(function, slope, precision=DOUBLE):
+def verdicts(function, slope, precision=DOUBLE, searches=False):
     derivative = slope * MOVES
-    found = judge(derivative, lambda h: function(X + h * MOVES).astype("f8"), np.arange(X.size), precision)
+    found = judge(derivative, lambda h: function(X + h * MOVES).astype("f8"), np.arange(X.size), precision, searches)
     wrong = ~(np.abs(derivative - found.expected) <= found.allowed)
     return " ".join(np.select([found.kinks, wrong, found.steps], ["kink", "wrong", "steps"], "ok"))
 
@@ -33,6 +33,25 @@ def verdicts(function, slope, precision=DOUBLE):
 )
 def test_verdicts(function, slope, expected):
     assert verdicts(function, slope) == expected
+
+
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-4, 1e-6, 1e-9, 1e-13])
+def test_a_search_has_the_slope_of_its_whole_staircase(tolerance):
+    def root(x):
+        return np.round(np.log(x) / tolerance + 0.123) * tolerance
+
+    right = verdicts(root, 1 / X, searches=True).split()
+    assert set(right) <= {"ok", "kink"} and right.count("ok") >= 4
+    for slope in (0, 2 / X):
+        assert set(verdicts(root, slope, searches=True).split()) <= {"steps", "wrong"}
+    assert set(verdicts(lambda x: root(x) + np.log(x), 1 / X, searches=True).split()) <= {"steps", "wrong"}
+
+
+def test_a_plateau_or_a_ripple_is_no_staircase():
+    assert verdicts(lambda x: np.maximum(x, 1.02), X > 1.02, searches=True) == "ok ok ok ok ok"
+    assert (
+        verdicts(lambda x: np.sin(300 * np.log(x)), 300 * np.cos(300 * np.log(X)) / X, searches=True).count("ok") == 5
+    )
 
 
 def test_single_precision():

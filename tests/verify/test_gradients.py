@@ -63,7 +63,7 @@ def test_right_derivatives_pass_and_a_tie_is_a_kink(run):
     ("changed", "message"),
     [
         ("jax.lax.stop_gradient(out)", "by cloud.rate: 3 of 8 values differ"),
-        ("out + 0 * jax.numpy.sqrt(out)", "With q = 0 the Fortran runs, but jax.jvp gives NaN or Inf"),
+        ("out + 1e-30 * jax.numpy.sqrt(out)", "With q = 0 the Fortran runs, but jax.jvp gives NaN or Inf"),
     ],
 )
 def test_wrong_derivatives_fail_though_the_values_agree(run, changed, message):

@@ -91,6 +91,7 @@ def test_each_damaged_file_is_named(lake, run):
 def test_no_snapshot_is_not_a_pass(lake, run):
     assert "no snapshots here" in run("verify src --entry lake_step --to fortran --snapshots src", 2)
     assert "They are of lake.lake_step" in run("verify src --entry set_drag --to fortran --snapshots snaps", 2)
+    assert "No snapshot has a call of set_drag" in run(f"{VERIFY} --entry set_drag --to numpy", 2)
 
 
 def test_isolated_fortran_has_a_driver_that_replays_a_snapshot(lake, run):

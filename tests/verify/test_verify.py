@@ -119,7 +119,7 @@ def test_bad_inputs_are_refused(run, inputs, message):
 
 def test_nothing_or_nothing_but_nan_is_not_a_pass(run):
     assert "nothing was compared" in run(routine("continue"), 2)
-    assert "nothing but NaN in y" in run(routine("y = sqrt(-x)"), 2)
+    assert "nothing but NaN or Inf in y" in run(routine("y = sqrt(-x)"), 2)
     assert "nothing was compared" in run(routine("y = x") + " --skip y", 2)
 
 
@@ -157,7 +157,7 @@ def test_reports_for_ci(run, edit):
     assert cases == {"t": 0, "rain": 0, "physics.total": 1}
     report = json.loads(Path("r/report.json").read_text())
     total = report["checks"][0]["variables"][-1]
-    assert (report["version"], report["outcome"], total["differing"]) == (1, "failed", 1)
+    assert (report["version"], report["outcome"], total["differing"]) == (1, "failed", 3)
     assert total["relative"]["size"] == pytest.approx(1e-3, rel=1e-3)
     page = Path("r/report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and "1.001" in page and "<svg" in page
@@ -168,7 +168,7 @@ def test_reports_for_ci(run, edit):
 def test_the_python_function(run):
     Path("fgpt.toml").write_text("[verify]\nsize = 2\n")
     report = fgpt.verify("physics.f90", entry="step", to="fortran", skip="t", json="r.json")
-    assert report.passed and report.checks[0].rows["rain"].compared == 2 and "t" not in report.checks[0].rows
+    assert report.passed and report.checks[0].rows["rain"].compared == 6 and "t" not in report.checks[0].rows
     assert Path("r.json").exists()
 
 

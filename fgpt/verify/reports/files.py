@@ -58,7 +58,7 @@ def as_json(report: Report) -> str:
         {
             **{
                 key: getattr(check, key)
-                for key in ("target", "subject", "outcome", "calls", "diverges", "errors", "notes")
+                for key in ("target", "subject", "outcome", "calls", "diverges", "errors", "doubt", "notes")
             },
             "variables": [_variable(row) for row in check.rows.values()],
         }

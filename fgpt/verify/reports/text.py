@@ -24,9 +24,7 @@ def columns(check: Check) -> tuple[str, ...]:
 
 def check_text(check: Check) -> str:
     lines = table([columns(check), *(cells(row, check) for row in check.rows.values())], _RIGHT) if check.rows else []
-    lines += [*filter(None, map(finding, check.rows.values())), *check.errors, *check.notes]
-    if not lines:
-        lines.append("Nothing to compare: no argument or module variable is written.")
+    lines += filter(None, [*map(finding, check.rows.values()), *check.errors, check.doubt, *check.notes])
     return "\n".join([heading(check), *("  " + line for line in lines)])
 
 
@@ -55,9 +53,15 @@ def cells(row: Row, check: Check) -> list[str]:
         measures = [""] * 6
     if check.derivatives:
         measures[2:] = [f"{max(row.profile, default=0):.2g}"]
-    status = {PASSED: "ok", FAILED: "DIFFERS", INCONCLUSIVE: "ONLY NaN"}[row.outcome]
-    status += f", {row.nans} NaN on both sides" * bool(row.nans and row.compared)
-    return [row.name, str(row.compared), *measures, status + f", {row.kinks} at kinks" * bool(row.kinks)]
+    status = {PASSED: "ok", FAILED: "DIFFERS", INCONCLUSIVE: "NOT VERIFIED"}[row.outcome]
+    counts = {
+        "without a number on either side": row.nans,
+        "within the reference's own rounding": row.magnified,
+        "subnormal and flushed to zero": row.flushed,
+        "at kinks": row.kinks,
+    }
+    status += "".join(f", {count} {what}" for what, count in counts.items() if count)
+    return [row.name, str(row.compared), *measures, status]
 
 
 def finding(row: Row) -> str:
@@ -69,9 +73,7 @@ def finding(row: Row) -> str:
         limits = f" (rtol {row.rtol:g}, atol {row.atol:g})" if row.rtol or row.atol else ""
         values = f"{first.where} is {first.actual}, expected {first.expected}{_when(first)}"
         return f"{row.name}: {row.differing} of {row.compared} values differ{limits}; {values}"
-    if row.outcome == INCONCLUSIVE:
-        return f"{row.name} is NaN throughout, on both sides. Give inputs that make sense, or pass --skip {row.name}."
-    return ""
+    return row.doubt
 
 
 def _when(extreme: Extreme) -> str:
@@ -100,6 +102,12 @@ def verdict(report: Report) -> str:
         return f"PASSED: {sum(check.compared for check in report.checks)} values agree."
     if report.outcome == FAILED:
         return f"FAILED: {', '.join(check.title for check in report.checks if check.outcome == FAILED)}."
-    only_nan = [row.name for check in report.checks for row in check.rows.values() if row.outcome == INCONCLUSIVE]
-    reason = f"nothing but NaN in {', '.join(dict.fromkeys(only_nan))}" if only_nan else "nothing was compared"
-    return f"NOT VERIFIED: {reason}."
+    reasons = []
+    for check in report.checks:
+        if rows := [row for row in check.rows.values() if row.outcome == INCONCLUSIVE]:
+            void = all(row.nans and not row.compared for row in rows) and check.target != "diff"
+            what = "nothing but NaN or Inf in" if void else "cannot judge"
+            reasons.append(f"{what} {', '.join(row.name for row in rows)}")
+        elif check.outcome == INCONCLUSIVE:
+            reasons.append(f"{'too little' if check.compared else 'nothing'} was compared for {check.subject}")
+    return f"NOT VERIFIED: {'; '.join(dict.fromkeys(reasons)) or 'nothing was compared'}."

@@ -23,8 +23,7 @@ from fgpt.verify.compare import Tolerances, allowance, row
 from fgpt.verify.derivatives import Arrays, Function, differentiable, reals
 from fgpt.verify.gradients import Point, Runner, last_calls
 from fgpt.verify.loading import Package
-from fgpt.verify.reference import EXACT, Fortran
-from fgpt.verify.replay import describe
+from fgpt.verify.reference import EXACT, Fortran, describe
 from fgpt.verify.results import Check
 from fgpt.verify.snapshot import Value, component
 from fgpt.verify.tapenade import tool
