@@ -137,3 +137,26 @@ def test_sizes_that_disagree_are_an_error():
     assert package.Model().probe(x=SMOOTH[0]).y == pytest.approx(SMOOTH[0] + 1)
     with pytest.raises(package.FortranStop, match="probe.py:11.*shapes do not match"):
         package.Model().probe(x=np.ones(5))
+
+
+def test_python_integers_are_exact_or_an_error():
+    growing = [
+        "(k * 6364136223846793005 + 1) % 1000",
+        "int(x[1] * 1e20)",
+        "k**30",
+        "k << 70",
+        "sum(k * 2**57 for _ in range(n))",
+        "len(range(k * 2**29))",
+    ]
+    branches = "".join(f"if x[0] == {number}:\n    y[0] = {expression}\n" for number, expression in enumerate(growing))
+    exact = "j = ft.i32(x[2])\ny[1] = (j + j + 1) % 1000 + (j >> 40) + (-j - j) // 3"
+    fibonacci = "a, b = 1, k\nfor _ in range(int(x[3])):\n    a, b = b, a + b\ny[2] = b"
+    package = import_package(Package().body(f"k = int(x[1])\n{branches}{exact}\n{fibonacci}").translate())
+
+    def call(branch, terms=70):
+        return package.Model().probe(x=np.array([branch, 7, 2**31 - 1, terms, *[0.0] * 8])).y
+
+    np.testing.assert_array_equal(call(-1)[1:3], [(2**32 - 1) % 1000 + (2 - 2**32) // 3, 2346823138900038])
+    for arguments in [*((number,) for number in range(len(growing))), (-1, 99)]:
+        with pytest.raises(package.FortranStop, match=r"probe.py:\d+.*(too large|32 bits)"):
+            call(*arguments)

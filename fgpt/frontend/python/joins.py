@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+from fgpt.frontend.python import integers
 from fgpt.frontend.python.builder import Builder, Sharing
 from fgpt.frontend.python.facts import Facts
 from fgpt.frontend.python.values import (
@@ -100,9 +101,11 @@ class Junction:
             return Opaque(f"{name} is {kinds}, depending on the path taken", "Assign to its parts, or use two names.")
         held = [value for value, _ in values]
         type, weak = promoted(held), all(value.weak for value in held)
+        if weak and any(integers.is_huge(value.element) for value in held):
+            return Opaque("this Python integer might outgrow 64 bits", "Make it an np.int64 or a float.")
         axes = [self._axis(k, values, roomy) for k in range(max(value.rank for value in held))]
         return Plan(
-            n.INTEGER8 if weak and type.base is n.Base.INTEGER else type,  # Python's integers do not overflow
+            n.INTEGER8 if weak and type.base is n.Base.INTEGER else type,  # see `integers`
             weak,
             min(value.rank if value.narrowest is None else value.narrowest for value in held),
             len(held) < len(things) or any(value.present for value in held),

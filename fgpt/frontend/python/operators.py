@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fgpt.frontend.python import integers
 from fgpt.frontend.python.builder import Builder
 from fgpt.frontend.python.values import (
     Fails,
@@ -134,11 +135,13 @@ def binary(b: Builder, op: str, left: Value, right: Value) -> Value:
     if type.base is n.Base.INTEGER:
         if op == "/" or (op == "**" and weak and (linear(right.element).value or 0) < 0):
             type = n.REAL8
-        elif weak and (op in ("**", "<<") or op == "*" and not _is_counting(b, left.element, right.element)):
-            type = n.INTEGER8
+        elif weak:
+            type = integers.result_type(b, op, convert(left.element, type), convert(right.element, type))
     if op == "//" and type.base is n.Base.REAL:
         left, right = b.simple(left), b.simple(right)
     x, y = convert(left.element, type), convert(right.element, type)
+    if op == ">>" and weak:
+        y = b.facts.least(y, build.integer(8 * type.kind - 1, type))
     if op in _BITS:
         element = make(_BITS[op][1], x, y)
     elif op in ("//", "%"):
@@ -148,14 +151,6 @@ def binary(b: Builder, op: str, left: Value, right: Value) -> Value:
     else:
         element = n.Binary(op, x, y)
     return elementwise(b, [left, right], element, weak)
-
-
-def _is_counting(b: Builder, x: n.Expr, y: n.Expr) -> bool:
-    """Whether a product of Python's unbounded integers is surely small: a multiple of a size or of a counter."""
-    return any(
-        isinstance(factor, n.Literal) and abs(linear(factor).constant) <= 64 and b.is_fixed(other)
-        for factor, other in ((x, y), (y, x))
-    )
 
 
 def _connected(op: str, x: n.Expr, y: n.Expr) -> n.Expr:

@@ -197,7 +197,10 @@ def index(thing: Any) -> n.Expr:
     """A scalar integer as a subscript or size."""
     if not isinstance(thing, Value) or thing.axes or thing.base is not n.Base.INTEGER:
         raise Unsupported(f"an integer is needed here, not {describe(thing)}", "Convert it with int(...).")
-    return linear(thing.element).expr()
+    form = linear(thing.element)
+    if any(abs(part) >= 2**31 for part in (form.constant, *form.terms.values())):
+        raise Unsupported("a subscript, a size or an end of a range must fit in 32 bits", "Use a smaller one.")
+    return form.expr()
 
 
 def type_of(held: np.dtype[Any]) -> n.Type:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from fgpt.frontend.python import indexing
+from fgpt.frontend.python import indexing, integers
 from fgpt.frontend.python.builder import Builder
 from fgpt.frontend.python.library.table import defines
 from fgpt.frontend.python.values import Record, Unsupported, Value, describe, full, index, integer, number
@@ -44,7 +44,10 @@ def counted(b: Builder, thing: Any) -> Counted:
 
 @defines("range")
 def _range(b: Builder, first: Any, stop: Any = None, step: Any = None) -> Counted:
-    start, end = (b.settled(index(x)) for x in ((number(0), first) if stop is None else (first, stop)))
+    ends = (number(0), first) if stop is None else (first, stop)
+    start, end = (b.settled(index(x)) for x in ends)
+    for each in ends:
+        integers.require_counter(b, each.element)
     by = build.ONE if step is None else b.settled(index(step))
     known = linear(by).value
     if known == 0:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from fgpt.frontend.python import operators
+from fgpt.frontend.python import integers, operators
 from fgpt.frontend.python.builder import Builder
 from fgpt.frontend.python.library.arrays import as_array, cast, strong_type
 from fgpt.frontend.python.library.table import defines
@@ -210,8 +210,18 @@ def _rounded(how: str, b: Builder, thing: Any) -> Value:
     return value.computed(merge(n.Binary(op, whole, real(1)), whole, n.Binary(test, whole, x)))
 
 
+@defines(".item")
+def _item(b: Builder, x: Value) -> Value:
+    if x.base is n.Base.INTEGER:
+        return _to_int(b, x)
+    return replace(cast(_scalars(x)[0], n.REAL8 if x.base is n.Base.REAL else x.type), weak=True)
+
+
 def _to_int(b: Builder, x: Any) -> Value:
     (value,) = _scalars(x)
+    if value.base is n.Base.REAL or (value.type == n.INTEGER8 and not value.weak):
+        value = b.simple(value)
+        integers.require_small(b, convert(value.element, n.REAL8))
     return replace(value if value.base is n.Base.INTEGER else cast(value, n.INTEGER8), weak=True)
 
 
@@ -221,7 +231,6 @@ for _name, _python in (("floor", "math.floor"), ("ceil", "math.ceil"), ("trunc",
 defines("int")(_to_int)
 defines("float")(lambda b, x: replace(cast(_scalars(x)[0], n.REAL8), weak=True))
 defines("bool")(lambda b, x: Value(operators.truth(x), weak=True))
-defines(".item")(lambda b, x: replace(cast(_scalars(x)[0], n.REAL8 if x.base is n.Base.REAL else x.type), weak=True))
 for _name in ("float32", "float64", "int8", "int16", "int32", "int64", "complex64", "complex128", "bool", "bool_"):
     _type = dtype_of(Library(f"numpy.{_name}"))
     _short = f" ft.{_name[0]}{_name.lstrip('abcefgilmnoptx')}" * (_name[0] != "b")

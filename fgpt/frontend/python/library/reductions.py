@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from fgpt.frontend.python import indexing, operators
+from fgpt.frontend.python import indexing, integers, operators
 from fgpt.frontend.python.builder import UNNAMED, Builder
 from fgpt.frontend.python.library import arrays
 from fgpt.frontend.python.library.arrays import as_array, cast
@@ -188,6 +188,8 @@ def _builtin_sum(b: Builder, thing: Any) -> Value:
     if isinstance(thing, tuple):
         return reduce(partial(operators.binary, b, "+"), map(operand, thing), number(0))
     value = arrays.vector(b, thing) if isinstance(thing, Rows) and thing.flat else as_array(b, thing)
+    if isinstance(thing, Rows) and value.type == n.INTEGER8 and value.rank == 1:  # they may be Python's integers
+        integers.require_small(b, _total("sum", b, cast(value, n.REAL8), 0).element)
     return _total("sum", b, value, 0 if value.mask is None else None)
 
 
