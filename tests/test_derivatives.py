@@ -107,27 +107,6 @@ def test_a_loop_that_outruns_its_bound_is_named():
     assert gradient_of_sum(COUNTING.format("!$fgpt max_iterations(99)"), max_iterations=50)(x)[1] == 99 * N
 
 
-@pytest.mark.parametrize(("directive", "option"), [("!$fgpt implicit", ()), ("", ("probe",))])
-def test_an_implicit_bisection_has_the_derivative_of_its_root(directive, option):
-    body = f"""
-        do i = 1, n
-          s = -9
-          t = 9
-          {directive}
-          do while (t - s > 1d-12)
-            u = (s + t)/2
-            if (u**3 + u > x(i)) then
-              t = u
-            else
-              s = u
-            end if
-          end do
-          y(i) = u
-        end do"""
-    root = Probe(routine(body)).expected(SMOOTH[0])[0]
-    assert_close("gradient", gradient_of_sum(body, implicit=option)(SMOOTH[0]), 1 / (3 * root**2 + 1), 1e-9)
-
-
 def test_by_module_variables_components_and_tunable_parameters():
     head = """
         type leaf

@@ -5,31 +5,32 @@ The analysis follows variables, not their elements or the order of statements, s
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from fgpt.inspection.report import Cut
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.convergence import tolerances
 from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.analysis.trip import Trip, loops_inside_out
+from fgpt.ir.passes.lower import Lowered
+from fgpt.ir.passes.solvers import Root, Underivable, mark_solvers, may_iterate
 from fgpt.ir.printer import show
 from fgpt.options import Options
 
 Graph = dict[n.Symbol, set[n.Symbol]]  # from a variable to those that its value is computed from
 
 _ROUNDING = ("nint", "floor", "ceiling", "aint", "anint")
-_DIRECTIVE = re.compile(r"\s*\$fgpt\s.*\bimplicit\b", re.I)
 
 
-def find(program: n.Program, options: Options) -> tuple[Cut, ...]:
+def find(program: n.Program, lowered: Lowered | None, options: Options) -> tuple[Cut, ...]:
     effects = Effects(program)
     active = _active(effects, options)
     found: dict[Cut, None] = {}
     for procedure in program.procedures.values():
         found |= dict.fromkeys(_roundings(procedure, effects, active))
-        found |= dict.fromkeys(_bisections(procedure, effects, active, options))
+    found |= dict.fromkeys(_solvers(lowered, active) if lowered else ())
     return tuple(sorted(found, key=lambda cut: (cut.file, cut.line)))
 
 
@@ -155,63 +156,28 @@ def _is_interpolated(procedure: n.Procedure, effects: Effects, stmt: n.Stmt, rou
     )
 
 
-def _loops(body: n.Body) -> Iterator[tuple[n.Stmt, n.Body, bool]]:
-    """Each loop, also one made of a GOTO, with its body and whether a directive above it says `implicit`."""
-    labels: dict[int, int] = {}
-    marked = False
-    for place, stmt in enumerate(body):
-        if isinstance(stmt, n.Label):
-            labels[stmt.number] = place
-        elif isinstance(stmt, n.Do | n.While):
-            yield stmt, stmt.body, marked
-        for inner in walk.bodies(stmt):
-            yield from _loops(inner)
-        for jump in walk.statements([stmt]) if labels else ():
-            if isinstance(jump, n.Goto) and jump.number in labels:
-                yield body[labels[jump.number]], body[labels[jump.number] : place + 1], False
-        marked = isinstance(stmt, n.Comment) and (marked or bool(_DIRECTIVE.match(stmt.text)))
+def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
+    """Searches and iterations that a derivative reaches, and what becomes of it there."""
+    names = {(symbol.owner, symbol.name) for symbol in active}
+    _, solvers = mark_solvers(lowered.jumping, lowered.directives)
+    effects = Effects(lowered.jumping)
+    for key, procedure in lowered.jumping.procedures.items():
+        for loop in loops_inside_out(procedure.body):
+            if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [_outermost(read)]):
+                continue
+            match solvers.get((key, loop.name)):
+                case Root(extremum=extremum):
+                    goal = "an extremum" if extremum else "a root"
+                    message = f"this loop seeks {goal} by comparisons, and is differentiated at its solution"
+                    yield _cut(procedure, loop, "bisection", message, "")
+                case Underivable(obstacle=obstacle):
+                    message = f"a derivative through this search raises an error, since {obstacle}"
+                    yield _cut(procedure, loop, "search", message, "Write it as a plain bisection, or --replace it.")
+                case None if may_iterate(loop, effects) and tolerances(Trip(loop, procedure, effects)):
+                    message = "the derivative is that of the trips taken, which are too few if this starts converged"
+                    hint = f"If it may, differentiate it at its solution with --implicit {loop.pos}."
+                    yield _cut(procedure, loop, "iteration", message, hint)
 
 
-def _choices(body: n.Body) -> Iterator[tuple[n.Expr, n.Symbol]]:
-    """Each real variable that is assigned under a condition, with that condition."""
-    for stmt in walk.statements(body):
-        if isinstance(stmt, n.If | n.Where):
-            tests, assignments = [stmt.condition if isinstance(stmt, n.If) else stmt.mask], stmt.body + stmt.otherwise
-        else:
-            merges = (call for call in walk.find(walk.header(stmt), n.Intrinsic) if call.name == "merge")
-            tests, assignments = [call.args[2] for call in merges if call.args[2]], (stmt,)
-        for one in assignments:
-            if isinstance(one, n.Assign) and one.target.type.base is n.Base.REAL and (symbol := walk.root(one.target)):
-                yield from ((test, symbol) for test in tests)
-
-
-def _bisections(procedure: n.Procedure, effects: Effects, active: set[n.Symbol], options: Options) -> Iterator[Cut]:
-    """Loops that move a value by comparisons alone: the inputs steer it, but never enter its arithmetic."""
-    settled = {name.lower() for name in options.implicit}
-    done: set[n.Symbol] = set()
-    loops = list(_loops(procedure.body))
-    for loop, body, marked in reversed(loops):  # inner ones first
-        choices = [(test, symbol) for test, symbol in _choices(body) if symbol not in done]
-        every, smooth = (_sources(body if choices else (), effects, flag) for flag in (False, True))
-        for test, symbol in choices:
-            arithmetic = _behind(smooth[symbol], smooth)
-            steering = _behind((access.symbol for access in effects.reads(test)), every)
-            written = effects.of(body).writes
-            unseen = sorted(s.name for s in (steering - arithmetic) & active if s not in written)
-            closed = all(s in written or not s.rank for s in arithmetic)
-            if (
-                symbol in arithmetic
-                and len(arithmetic & written.keys()) > 1
-                and symbol in steering
-                and closed
-                and unseen
-            ):
-                done |= arithmetic
-                names = {procedure.name, procedure.key, f"{Path(loop.pos.file).name}:{loop.pos.line}", str(loop.pos)}
-                if not marked and not settled & {name.lower() for name in names}:
-                    message = (
-                        f"{symbol.name} depends on {', '.join(unseen)} only through comparisons, as in a bisection"
-                    )
-                    hint = f"Differentiate it at its solution with --implicit {loop.pos}."
-                    yield _cut(procedure, loop, "bisection", message, hint)
-                break
+def _outermost(symbol: n.Symbol) -> n.Symbol:
+    return _outermost(symbol.part_of) if symbol.part_of else symbol

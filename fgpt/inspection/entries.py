@@ -35,7 +35,7 @@ def describe(options: Options, target: str) -> EntryReport:
     program = program or n.Program(tuple(keys), {}, {})
     problems: list[Problem] = []
     whole = all(key in program.procedures for key in keys) and program.entries
-    lowered = attempt(lambda: lower(program, options.tunable), problems) if whole else None
+    lowered = attempt(lambda: lower(program, options.tunable, options.implicit), problems) if whole else None
     flow = Flow(Effects(lowered.program if lowered else program))
     static = attempt(lambda: tuple(_static(flow, options)), problems) if lowered else None
     return EntryReport(
@@ -45,7 +45,7 @@ def describe(options: Options, target: str) -> EntryReport:
         _state(flow),
         static,
         _loops(lowered) if lowered else None,
-        cuts.find(program, options),
+        cuts.find(program, lowered, options),
         # A program with statements left out may fail in ways that the whole one would not.
         tuple(sorted(set(blockers or map(blocker, problems)), key=lambda one: (one.file, one.line, astuple(one)))),
         _offload(program) if target in ("openacc", "openmp") and whole and not blockers else None,

@@ -75,7 +75,7 @@ class Cut:
     file: str
     line: int
     source: str
-    kind: str  # "rounding", "interpolation" or "bisection"
+    kind: str  # "rounding", "interpolation", "bisection", "search" or "iteration"
     message: str
     hint: str
 

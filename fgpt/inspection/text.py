@@ -22,7 +22,7 @@ def entry_text(report: EntryReport) -> str:
         "Static values, fixed when JAX traces": [_NEEDS_NO_BLOCKER] if report.static is None else _table(static),
         "Loops": [_NEEDS_NO_BLOCKER] if report.loops is None else _table(list(map(_loop, report.loops))),
         **({} if report.offload is None else {"Offload": _table(list(map(_offload, report.offload)))}),
-        "Where derivatives are cut": [line for cut in report.cuts for line in _finding(cut, cut.hint)],
+        "Where derivatives need care": [line for cut in report.cuts for line in _finding(cut, cut.hint)],
         "Blockers": list(_blockers(report.blockers)),
     }
     parts = ["\n".join([title, *(lines or ["  none"])]) for title, lines in sections.items()]

@@ -113,9 +113,8 @@ def test_cuts(report):
         ("soil.blend", 36, "interpolation"),
         ("soil.root", 43, "bisection"),
     ]
-    assert "--implicit soil.f90:43" in cuts[2]["hint"]
+    assert "differentiated at its solution" in cuts[2]["message"] and not cuts[2]["hint"]
     assert report("--entry step --ignore timer --wrt total --to fortran")["cuts"] == []
-    assert len(report("--entry step --ignore timer --implicit soil.f90:43 --to fortran")["cuts"]) == 2
 
 
 @pytest.mark.parametrize(

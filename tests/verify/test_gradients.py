@@ -77,11 +77,10 @@ def test_wrong_derivatives_fail_though_the_values_agree(run, changed, message):
     assert message in printed and printed.endswith("FAILED: jax gradients: rain_out.\n")
 
 
-def test_a_bisection_fails_until_it_is_implicit(run):
+def test_a_bisection_passes_with_no_marking(run):
     Path("root.f90").write_text(BISECTION)
     Path("fgpt.toml").unlink()
-    assert "--implicit" in run("verify root.f90 --entry root --gradients", 1)
-    run("verify root.f90 --entry root --gradients --implicit root.f90:5")
+    run("verify root.f90 --entry root --gradients")
 
 
 def test_the_line_of_an_infinite_derivative_is_named(run):

@@ -19,9 +19,9 @@ _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
 
 
 def branch(frame: Frame, stmt: n.If) -> None:
-    after, outer, mark = frame.live.after(stmt), frame.mask, frame.marks.get(id(stmt))
-    switches, rest = _switches(frame, stmt.condition) if not mark else ([], [])
-    if not mark and not rest:
+    after, outer = frame.live.after(stmt), frame.mask
+    switches, rest = _switches(frame, stmt.condition)
+    if not rest:
         parts = [partial(statements.body, frame, part) for part in (stmt.body, stmt.otherwise)]
         choose(frame, expressions.value(frame, stmt.condition).code, parts, after)
         return
@@ -29,7 +29,7 @@ def branch(frame: Frame, stmt: n.If) -> None:
 
     def taken() -> Value:
         condition = expressions.value(frame, build.connect("and", rest) if switches else stmt.condition)
-        condition = mark(frame, condition) if mark else stores.unshared(frame, condition)
+        condition = stores.unshared(frame, condition)
         mask = frame.hold_mask(v.both(outer, condition), id(stmt))
         waiting = frame.live.before(stmt.otherwise[0]) if stmt.otherwise else after
         _masked(frame, stmt.body, mask, waiting, after, usual=_misses_one_trip(frame, stmt.condition))
@@ -117,7 +117,7 @@ def _masked(
             kept = carries.kept(frame, body, after, arrays=True)
             suite = carries.settle(frame, body[0], body, kept, lambda: statements.body(frame, body))
             frame.out.append(c.Branch(c.call(c.attribute(mask.code, "any")), suite))
-        elif usual or weight < _SKIPPED_IN_JAX or frame.marks or not _skip(frame, body, mask, after):
+        elif usual or weight < _SKIPPED_IN_JAX or not _skip(frame, body, mask, after):
             statements.body(frame, body)
 
 

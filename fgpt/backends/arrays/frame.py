@@ -86,7 +86,6 @@ class Frame:
         self.demoted: dict[tuple[int, str, Axes], v.Varies] = {}  # the forms of loops that have been tried in vain
         self.stmt: n.Stmt = n.Comment("")
         self.order = Order()
-        self.marks: dict[int, Any] = {}  # of the statements of a loop that is differentiated at its solution
         self.constants: dict[str, c.Code] = {}
         self._names: dict[Hashable, str] = {}
         self.taken = set(TAKEN)

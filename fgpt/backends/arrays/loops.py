@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from fgpt.backends.arrays import carries, expressions, lanes, references, scans, statements
+from fgpt.backends.arrays import carries, expressions, implicit, lanes, references, scans, statements
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
@@ -41,18 +41,24 @@ class Span:
 
 def loop(frame: Frame, stmt: n.Do | n.While) -> None:
     if isinstance(stmt, n.While):
-        if not _is_traced(frame, stmt) or not _tried(frame, stmt, lambda: scans.iterate(frame, stmt)):
+        compiled = implicit.only_marks(frame, stmt) or (
+            _is_traced(frame, stmt) and _tried(frame, stmt, lambda: scans.iterate(frame, stmt))
+        )
+        if not compiled:
             _python_while(frame, stmt)
+        implicit.refuse_derivative(frame, stmt, compiled)
         return
     span = _span(frame, stmt)
-    if span is None:
+    if span is None or (span.inside and implicit.is_solved(frame, stmt)):
         statements.rewrite(frame, *frame.unit.as_while(frame, stmt))
     elif not lanes.vectorise(frame, stmt, span):
         _explain(frame, stmt, "lanes", "Trip by trip")
         compiled = _is_traced(frame, stmt) and not _is_short(frame, stmt, span)
-        if not compiled or not _tried(frame, stmt, lambda: scans.counted(frame, stmt, span)):
+        compiled = compiled and _tried(frame, stmt, lambda: scans.counted(frame, stmt, span))
+        if not compiled:
             _explain(frame, stmt, "traced", "Unrolled")
             _python_for(frame, stmt, span)
+        implicit.refuse_derivative(frame, stmt, compiled)
     frame.facts.pop(stmt.var.symbol, None)
 
 
@@ -107,7 +113,7 @@ def _is_traced(frame: Frame, stmt: n.Do | n.While) -> bool:
 
 def _is_short(frame: Frame, stmt: n.Do, span: Span) -> bool:
     trips = linear(build.trips(span.start, span.stop, span.step)).value
-    if trips is None or frame.unit.directives(stmt).implicit:
+    if trips is None or implicit.is_solved(frame, stmt):
         return False
     return trips <= 1 or (trips <= _FEW and trips * frame.unit.weight(stmt.body) <= _UNROLLED)
 

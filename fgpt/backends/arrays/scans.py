@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def counted(frame: Frame, loop: n.Do, span: Span) -> None:
     levels = find_levels(frame, loop, linear(span.step).value)
     searching = loop.running and not levels.read and not levels.write
-    if not span.inside and (searching or frame.unit.directives(loop).implicit):
+    if not span.inside and (searching or implicit.is_solved(frame, loop)):
         iterate(frame, loop)
         return
     kept = carries.kept(frame, loop.body, loops.at_head(frame, loop))
@@ -84,7 +84,6 @@ def iterate(frame: Frame, loop: n.Do | n.While) -> None:
     active, directives = frame.unit.flag(loop), frame.unit.directives(loop)
     carry = carries.Carry(frame, loop.body, carries.kept(frame, loop.body, loops.at_head(frame, loop)))
     counter = loop.var.symbol if isinstance(loop, n.Do) else None
-    marks = implicit.marks(frame, loop) if directives.implicit else {}
 
     def test(mask: Value | None) -> None:
         found = v.both(mask, expressions.value(frame, _condition(loop)))
@@ -96,7 +95,7 @@ def iterate(frame: Frame, loop: n.Do | n.While) -> None:
 
     def run() -> None:
         mask = frame.stored(active) if frame.facts[active].lanes else None
-        with frame.masked(mask, frame.live.after(loop)), frame.using(marks=marks):
+        with frame.masked(mask, frame.live.after(loop)):
             statements.body(frame, loop.body)
             if isinstance(loop, n.Do):
                 frame.bind(frame.name(loop.var.symbol), expressions.value(frame, build.add(loop.var, loop.step)).code)
@@ -113,11 +112,12 @@ def iterate(frame: Frame, loop: n.Do | n.While) -> None:
     name, flag = frame.fresh("trip", ("body", id(loop)), numbered=True), c.name(frame.name(active))
     carry.define(name, [flag.text], [], suite, [flag], [])
     bound = directives.max_iterations or frame.unit.options.max_iterations
+    solver = implicit.solver(frame, loop, carry.symbols)
     keywords = {
-        "site": None if limit and not directives.implicit else c.text(literals.string(statements.site(loop.pos))),
+        "site": None if limit and not solver else c.text(literals.string(statements.site(loop.pos))),
         "limit": limit,
         "bound": None if limit or bound == 4096 else c.text(bound),
-        "implicit": c.text(True) if directives.implicit else None,
+        "solver": solver,
     }
     carry.call(c.call("ft.iterate", c.name(name), flag, *carry.values(), **keywords), [])
     del frame.facts[active]

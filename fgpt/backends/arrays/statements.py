@@ -106,8 +106,6 @@ def _assign(frame: Frame, stmt: n.Assign) -> None:
         value = frame.widened(value, mask.lanes)
         code = c.call("ft.watch", value.code, v.aligned(mask, value.axes), c.text(literals.string(site(stmt.pos))))
         value = replace(value, code=code) if set(mask.axes) <= set(value.axes) else value
-    if mark := frame.marks.get(id(stmt)):
-        value = replace(value, code=c.call(mark, value.code), traced=True)
     if reallocates(stmt) and frame.elements is frame.mask:
         storage.reallocate(frame, stmt, value)
     else:

@@ -25,6 +25,7 @@ from fgpt.ir.passes.leftovers import note_trips
 from fgpt.ir.passes.lists import split_list
 from fgpt.ir.passes.lower import Lowered
 from fgpt.ir.passes.scalarise import scalarise
+from fgpt.ir.passes.solvers import Solver
 from fgpt.ir.walk import bodies, find, header, statements
 from fgpt.options import Options
 
@@ -122,6 +123,9 @@ class Unit:
 
     def directives(self, loop: n.Do | n.While) -> Directives:
         return self.lowered.directives.get(loop.pos, Directives())
+
+    def solver(self, frame: Frame, loop: n.Do | n.While) -> Solver | None:
+        return self.lowered.solvers.get((frame.procedure.key, loop.name))
 
     def flag(self, stmt: n.Stmt) -> n.Symbol:
         """The variable that tells which lanes are still in a loop, or have taken a branch."""

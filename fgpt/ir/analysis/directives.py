@@ -10,7 +10,7 @@ from pathlib import PurePath
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.bracketing import find_bracket
+from fgpt.ir.build import contains
 from fgpt.ir.errors import NOWHERE, Position, refuse
 from fgpt.ir.walk import bodies, statements
 
@@ -61,7 +61,9 @@ def find_directives(program: n.Program, implicit: Sequence[str] = ()) -> dict[Po
                     found[loop.pos] = _parsed(stmt, found.get(loop.pos, Directives()))
     for name in implicit:
         loops = [loop for procedure in program.procedures.values() for loop in _named(name, procedure)]
-        if not loops:
+        # A procedure may be named for a counted search, which needs no marking.
+        searches = (p for p in program.procedures.values() if name.lower() in (p.name, p.key) and contains(p, n.Do))
+        if not loops and not any(searches):
             raise refuse(
                 NOWHERE, f"--implicit {name}: the entries reach no such iteration", "Name a procedure, or FILE:LINE."
             )
@@ -74,11 +76,5 @@ def _named(name: str, procedure: n.Procedure) -> list[n.Stmt]:
     if name.lower() in (procedure.name, procedure.key):
         left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
         returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]
-        # A loop over columns holds a bracket too, if it holds a bisection.
-        brackets = {id(found.test): loop for loop in loops if (found := find_bracket(loop))}
-        return [
-            loop
-            for loop in loops
-            if isinstance(loop, n.While) or loop.name in left or loop in (*returning[-1:], *brackets.values())
-        ]
+        return [loop for loop in loops if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:]]
     return [loop for loop in loops if f"{PurePath(loop.pos.file).name}:{loop.pos.line}" == PurePath(name).name]

@@ -37,6 +37,7 @@ from fgpt.ir.passes.pointers import own_pointers, remove_pointers
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
 from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
+from fgpt.ir.passes.solvers import Solvers, mark_solvers
 from fgpt.ir.passes.tables import merge_tables
 from fgpt.ir.passes.tunable import make_tunable
 from fgpt.ir.passes.twins import merge_twins
@@ -49,6 +50,8 @@ class Lowered:
     loops: dict[tuple[str, str], LoopClass]  # by procedure key and loop name
     declared: dict[n.Symbol, tuple[n.Dim, ...]]  # the entries' argument bounds, before records were taken apart
     directives: dict[Position, Directives]
+    jumping: n.Program  # while it still had EXIT, CYCLE and RETURN
+    solvers: Solvers  # the loops that JAX differentiates at their solution, or not at all
 
 
 def lower(
@@ -85,6 +88,7 @@ def lower(
     program = replace(program, procedures=program.procedures | checked)
     program = _each(program, lambda procedure: isolate_counters(procedure, flow))
     program = _with_effects(program, expose_subscripts)
+    program, solvers = mark_solvers(program, directives) if for_jax else (program, {})
     dependences = Dependences(program, leftovers=True)
     loops = {
         (key, loop.name): dependences.classify(loop, procedure, directives.get(loop.pos, Directives()).independent)
@@ -92,7 +96,7 @@ def lower(
         for loop in statements(procedure.body)
         if isinstance(loop, n.Do | n.While)
     }
-    return Lowered(_each(program, remove_jumps), loops, declared, directives)
+    return Lowered(_each(program, remove_jumps), loops, declared, directives, program, solvers)
 
 
 def _each(program: n.Program, *passes: Callable[[n.Procedure], n.Procedure]) -> n.Program:

@@ -1,0 +1,80 @@
+"""Searches and iterations are differentiated at their solution, against differences of gfortran's results."""
+
+import re
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from oracle import SMOOTH, N, Probe, assert_close
+
+from fgpt.frontend.load import load
+from fgpt.ir.passes.lower import lower
+from fgpt.ir.passes.solvers import FixedPoint, Root, Underivable
+
+HEAD, *_PARTS = re.split(r"(?m)^! case: (\w+)\n", Path(__file__).with_name("cases.txt").read_text())
+CASES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
+DIRECTION, WEIGHT = np.random.default_rng(3).normal(size=(2, N))
+QUICK = ("root_end", "error_logical")
+
+
+def probe(name):
+    return Probe(f"{HEAD}{CASES[name]}end subroutine\n")
+
+
+def named(*kinds):
+    slow = pytest.mark.slow
+    return [pytest.param(x, marks=[] if x in QUICK else slow) for x in CASES if x.partition("_")[0] in kinds]
+
+
+def first_result(case):
+    model = case.model("jax")
+    return lambda x: model.probe(n=N, x=x).y
+
+
+def kind(solver):
+    if isinstance(solver, FixedPoint):
+        return "implicit" if solver.marked else "unmarked"
+    return "error" if isinstance(solver, Underivable) else "extremum" if solver.extremum else "root"
+
+
+def test_each_loop_is_recognised():
+    expected = {"march": {"root"}, "plain_capped": {"unmarked"}, "error_kink": {"extremum"}}
+    expected |= {"error_jump": {"root"}, "error_coupled": {"root"}}
+    expected |= {f"error_skipped_by_{way}": {"implicit", "error"} for way in ("if", "return")}
+    for name in CASES:
+        solvers = lower(load(probe(name).options), for_jax=True).solvers.values()
+        assert set(map(kind, solvers)) == expected.get(name, {name.partition("_")[0]} - {"plain"}), name
+        assert all(solver.residuals for solver in solvers if isinstance(solver, Root))
+
+
+@pytest.mark.parametrize("name", named("root", "extremum", "march", "plain", "implicit", "unmarked"))
+def test_the_derivative_is_that_of_the_solution(name):
+    case, x = probe(name), SMOOTH[0]
+    function = first_result(case)
+    # An extremum is found only to half the digits, and a march only to its step.
+    step, tolerance = {"extremum": (1e-3, 2e-4), "march": (0.05, 0.03)}.get(name.partition("_")[0], (1e-6, 1e-6))
+    plus, minus = (case.expected(x + h * DIRECTION)[0] for h in (step, -step))
+    y, slope = jax.jit(lambda x: jax.jvp(function, (x,), (DIRECTION,)))(x)
+    assert_close("value", y, case.expected(x)[0], 1e-7 if name.startswith("extremum") else 1e-11)
+    assert_close("jvp", slope, (plus - minus) / (2 * step), tolerance)
+    if name not in QUICK:
+        gradients = jax.jit(jax.vmap(jax.grad(lambda x: function(x) @ WEIGHT)))(np.array(SMOOTH))
+        assert_close("grad under vmap", gradients[0] @ DIRECTION, slope @ WEIGHT, 1e-9, floor=1.0)
+
+
+@pytest.mark.parametrize("name", named("error"))
+def test_a_derivative_that_cannot_be_had_is_an_error(name):
+    case, x = probe(name), SMOOTH[0]
+    function = first_result(case)
+    assert_close("value", function(x), case.expected(x)[0], 1e-11)
+    lines = f"{HEAD}{CASES[name]}".split("\n")
+    loops = "|".join(str(i) for i, line in enumerate(lines, 1) if i > HEAD.count("\n") and "do " in line)
+    for derivative in (jax.grad(lambda x: function(x) @ WEIGHT), lambda x: jax.jvp(function, (x,), (DIRECTION,))[1]):
+        with pytest.raises(Exception, match=rf"probe.f90:({loops}): this (search|loop) cannot be differentiated"):
+            jax.jit(derivative)(x).block_until_ready()
+
+
+def test_a_derivative_that_goes_round_such_a_loop_works():
+    function = first_result(Probe(f"{HEAD}{CASES['error_logical']}y(1) = 3*x(1)\nend subroutine\n"))
+    np.testing.assert_array_equal(jax.jit(jax.grad(lambda x: function(x)[0]))(SMOOTH[0]), 3 * np.eye(N)[0])
