@@ -139,7 +139,8 @@ class Point:
         try:
             changes = {group: self._against_differences(group, names) for group, names in self.groups.items()}
             if all(np.isfinite(data).all() for data in self.outputs.values()):
-                self._dot_products(changes)
+                with np.errstate(invalid="ignore"):  # the report names a derivative that is infinite
+                    self._dot_products(changes)
                 self._zero_states()
             else:
                 self.check.note("Reverse mode and zero states are not checked, since some outputs are not finite.")

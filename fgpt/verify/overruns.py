@@ -35,18 +35,21 @@ def overrun(ended: Ended, variables: Variables) -> str:
 def short_dummies(variables: Variables) -> Iterator[str]:
     """Each dummy that is passed on to a longer one. No run-time check sees that."""
     for procedure in variables.procedures:
+        found: dict[n.Symbol, str] = {}
         for call in walk.walk(procedure.body):
             if not isinstance(call, n.Call | n.FunctionCall) or not (callee := variables.effects.callee(call)):
                 continue
             for formal, actual in pairs(call, callee):
-                own = actual.symbol if isinstance(actual, n.Var) else None
-                if own and own in procedure.args and _is_explicit(own) and _is_explicit(formal):
-                    declared = [build.extent(actual, axis) for axis in range(own.rank)]
+                whole = actual.base if isinstance(actual, n.Index) and not actual.rank else actual
+                own = whole.symbol if isinstance(whole, n.Var) else None
+                if own and own in procedure.args and own not in found and _is_explicit(own) and _is_explicit(formal):
+                    declared = [build.extent(whole, axis) for axis in range(own.rank)]
                     if _is_shorter(declared, dummy_extents(formal, call, callee)):
-                        yield (
+                        found[own] = (
                             f"{own.pos} declares the dummy {_declaration(own)}, but {procedure.name} passes it to"
                             f" {callee.name}, which takes it as {_declaration(formal)} at {formal.pos}."
                         )
+        yield from found.values()
 
 
 def _is_explicit(symbol: n.Symbol) -> bool:
@@ -64,6 +67,8 @@ def _declaration(symbol: n.Symbol) -> str:
 
 def _is_shorter(declared: Sequence[n.Expr | None], used: Sequence[n.Expr | None]) -> bool:
     """With every size in the upper bounds large and alike. A constant extent above 2 may well be enough."""
+    if any(s.storage is not n.Storage.PARAMETER for s in walk.symbols(declared).keys() - walk.symbols(used).keys()):
+        return False  # nothing says how `nlevp1` stands to `nlev + 1`
     lower = {s for node in walk.find([*declared, *used], n.Binary) if node.op == "-" for s in walk.symbols(node.right)}
     sizes = [s for s in walk.symbols([*declared, *used]) if not s.rank and s.storage is not n.Storage.PARAMETER]
     values = {s: build.integer(1 if s in lower else 1000, s.type) for s in sizes if s.type.base is n.Base.INTEGER}

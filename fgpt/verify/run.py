@@ -125,7 +125,10 @@ class Verification:
     def unset(self) -> Unset:
         unset = Unset()
         if self.runs_fortran and gfortran.is_gnu():
-            unset.search(self.fortran, self.executable, self.cases)
+            try:
+                unset.search(self.fortran, self.executable, self.cases)
+            except Refusal as refusal:
+                self._note(f"Unset locals and overruns are not looked for: {refusal.problems[0].message}")
         return unset
 
     @cached_property

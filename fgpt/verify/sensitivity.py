@@ -17,7 +17,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
 from fgpt.verify import snapshot
 from fgpt.verify.cases import Case, Start, rerun
-from fgpt.verify.compare import Measure, distance, joined, magnitude, same, typical
+from fgpt.verify.compare import Measure, distance, joined, magnitude, ratio, same, typical
 from fgpt.verify.snapshot import Array, Snapshot, Value, Values
 from fgpt.verify.variables import Variables
 
@@ -28,7 +28,9 @@ _SECONDS, _BYTES = 120, 1 << 30  # and while those of one case have taken less t
 _STEP = {4: 2.0**-15, 8: 2.0**-36}
 _STEP_THROUGH_SINGLE = 2.0**-22
 _LONG_STEP = {4: 2.0**-9, 8: 2.0**-20}  # for results that those do not stir, such as 1 - cos(x) for a small x
+_FINE_STEP = {4: 2.0**-22, 8: 2.0**-51}  # for results that those stir too much
 _SLIGHT = {4: 1e-3, 8: 1e-4}  # a move up to this share of a variable's values is taken for rounding as it is
+_NOISY = 5e-3  # and up to this share, if many runs show it
 _OUTLIER = 64
 
 
@@ -88,7 +90,7 @@ class Sensitivity:
 
     def _run(self, case: Case, pairs: int) -> _Runs:
         def run(rounding: str = "", seed: int = 0, sign: int = 0) -> list[Values]:
-            steps = _LONG_STEP if _is_long(seed) else self.steps
+            steps = self._steps(seed)
             change = partial(_nudged, steps=steps, seed=seed, sign=sign) if sign else None
             return [call.after for call in rerun(self.start(case, rounding), case, self.variables, change)]
 
@@ -107,6 +109,9 @@ class Sensitivity:
             runs.seconds += time.monotonic() - started
         return runs
 
+    def _steps(self, pair: int) -> dict[int, float]:
+        return self.steps if pair < _PAIRS[0] else (self.steps, _LONG_STEP, _FINE_STEP)[pair % 3]
+
     def _judge(
         self, runs: _Runs, at: int, scale: float, names: list[str], actual: Array, plain: Array, pairs: int
     ) -> tuple[Array, Array] | None:
@@ -124,18 +129,23 @@ class Sensitivity:
         eps, width = float(info.eps), info.bits // 8
         others = [other for run in runs.directed if (other := result(run)) is not None]
         moves = [distance(base, other) for other in others]
-        stirred = []
+        stirred, usual, steep = [], np.zeros(base.shape), 64 * np.sqrt(eps) * magnitude(base)
         with np.errstate(all="ignore"):
             for number, (one, other) in enumerate(map(result, pair) for pair in runs.pairs[:pairs]):
                 if one is None or other is None:
                     continue
-                move = distance(base, one / 2 + other / 2)
-                if not _is_long(number):
-                    moves.append(move + np.nan_to_num(distance(one, other) / 2 * eps / self.steps[width]))
+                first, second = distance(one, other) / 2, distance(base, one / 2 + other / 2)
+                if self._steps(number) is _FINE_STEP:
+                    moves.append(first + second)
+                elif self._steps(number) is _LONG_STEP:
+                    moves.append(np.where(2 * np.sum(stirred, axis=0) < len(stirred), second, usual))
+                else:
+                    by_an_ulp = np.nan_to_num(first * eps / self.steps[width])
+                    curved = (first > steep) & (second < first / 4)  # then `second` is not rounding
+                    usual = np.where(curved, np.minimum(second, MARGIN * by_an_ulp), second) + by_an_ulp
+                    moves.append(usual)
                     stirred.append(~same(one, base) & ~same(other, base))
                     others += [one, other]
-                elif stirred:
-                    moves.append(np.where(np.mean(stirred, axis=0) < 0.5, move, moves[-1]))
         if not moves:
             return None
         coarsest = np.finfo(np.float32) if self.single else info
@@ -144,26 +154,24 @@ class Sensitivity:
         return MARGIN * spread, (jumps & landed) | (distance(base, actual) < MARGIN * lost)
 
 
-def _is_long(pair: int) -> bool:
-    return pair >= _PAIRS[0] and pair % 2 == 1
-
-
 def _spread(moves: Array, base: Array, scale: float, eps: float, slight: float) -> tuple[Array, Array, Array]:
     """Of each element: the largest move that is rounding, whether it also jumps, and its noise if that drowns it.
 
     A jump comes from a comparison or an INT that the last bit decides. It shows in few runs, where noise shows in
     many, and it allows nothing. Noise may be all there is of a residual, but is then far below the call's other values.
     """
+    size = np.maximum(magnitude(base), typical(base))
     common = np.sort(moves, axis=0)[-max(3, len(moves) // 4)] if len(moves) > 2 else np.zeros(base.shape)
     pooled = np.maximum(common, np.quantile(np.nan_to_num(common), 0.75, method="lower"))
     with np.errstate(over="ignore"):
-        noise = np.minimum(_OUTLIER * pooled, np.sqrt(eps) * scale)
-    credible = moves <= np.maximum(
-        slight * np.maximum(magnitude(base), typical(base)), np.maximum(noise, 1e-12 * scale)
-    )
+        noise = np.minimum(_OUTLIER * pooled, np.maximum(np.sqrt(eps) * scale, _NOISY * size))
+    credible = moves <= np.maximum(slight * size, np.maximum(noise, 1e-12 * scale))
     drowned = (~credible).sum(axis=0) > len(moves) / 2
     lost = np.where(drowned, np.where(np.isfinite(moves), moves, 0.0).max(axis=0), 0.0)
-    return np.where(credible, moves, 0.0).max(axis=0), ~credible.all(axis=0), lost
+    spread, own = np.where(credible, moves, 0.0).max(axis=0), magnitude(base)
+    # Two roundings may cancel in every run by chance, so an element has the share that nine in ten others have.
+    share = np.quantile(ratio(spread[own > 0], own[own > 0]), 0.1, method="lower") if own.any() else 0.0
+    return np.maximum(spread, own * share if share <= _NOISY else 0.0), ~credible.all(axis=0), lost
 
 
 def _scale(call: Snapshot) -> float:
