@@ -14,8 +14,9 @@ probe = functools.cache(Probe)  # one reference build and one JAX package for al
 
 
 def checks(file):
-    """Probes of exact values may have no derivative, and the Fortran targets print their formulas unchanged."""
-    return CHECKS[:2] if file.name.startswith("exact_") else CHECKS
+    """Some groups of probes are aimed at the Python targets."""
+    group = file.name.partition("_")[0]
+    return {"exact": CHECKS[:2], "slope": CHECKS[:3], "reach": CHECKS[:3], "subnormal": CHECKS[:1]}.get(group, CHECKS)
 
 
 def case(file, check):

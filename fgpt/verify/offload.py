@@ -58,7 +58,7 @@ def simulated_device(scratch: Path) -> dict[str, str]:
     """The environment in which a program built for the host runs its kernels in separate memory."""
     folder = tempfile.mkdtemp(dir=scratch)
     source = Path(__file__).parent / "templates" / "simulated_device.f90"
-    command = ["gfortran", "-cpp", "-w", "-shared", "-fPIC", str(source), "-o", "libgomp-plugin-nvptx.so.1"]
+    command = [*gfortran.command(), "-cpp", "-w", "-shared", "-fPIC", str(source), "-o", "libgomp-plugin-nvptx.so.1"]
     subprocess.run(command, cwd=folder, capture_output=True)
     libraries = os.pathsep.join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")]))
     return {**NO_FALLBACK, **_THREADS, "LD_LIBRARY_PATH": libraries}
@@ -67,7 +67,9 @@ def simulated_device(scratch: Path) -> dict[str, str]:
 def reaches_device(flags: tuple[str, ...], environment: Mapping[str, str], scratch: Path) -> bool:
     folder = Path(tempfile.mkdtemp(dir=scratch))
     (folder / "probe.f90").write_text(_PROBE)
-    if subprocess.run(["gfortran", *flags, "probe.f90", "-o", "probe"], cwd=folder, capture_output=True).returncode:
+    if subprocess.run(
+        [*gfortran.command(), *flags, "probe.f90", "-o", "probe"], cwd=folder, capture_output=True
+    ).returncode:
         return False
     return not subprocess.run([folder / "probe"], env={**os.environ, **environment}, capture_output=True).returncode
 

@@ -1,5 +1,7 @@
 """Procedures that kernels call, and STOP inside a kernel."""
 
+from pathlib import Path
+
 import oracle
 import pytest
 from offload.harness import TARGETS, build, check, link, on_device, on_host, program, run, text
@@ -170,3 +172,12 @@ def test_a_pure_entry_still_builds():
     source = "pure subroutine probe(n, x, y)\nintent(in) n, x\nintent(out) y\nreal(8) x(n), y(n)\ny = 2*x\nend"
     main = "real(8) :: x(2) = 3, y(2)\ncall probe(2, x, y)\nprint '(2f4.1)', y\nend"
     assert on_device(oracle.Probe(source).folder("openacc"), "openacc", main).stdout == " 6.0 6.0\n"
+
+
+def test_members_of_a_class_argument():
+    check(Path(__file__).with_name("class_members.f90"))
+
+
+@pytest.mark.slow
+def test_arguments_that_turn_out_absent():
+    check(Path(__file__).parents[1] / "tapenade" / "slow" / "absent_arguments.f90")

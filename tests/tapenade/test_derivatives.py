@@ -7,7 +7,7 @@ from properties.loops import Loops
 from real_tapenade import Derivatives
 
 HERE = Path(__file__).parent
-PROBES = sorted((HERE.parent / "probes").iterdir())
+PROBES = sorted(file for group in ("core", "wide", "quirk") for file in (HERE.parent / "probes").glob(f"{group}_*"))
 CASES = sorted((HERE / "cases").iterdir())
 # At one of the inputs, the Riemann solver takes the root of a negative number and drops it: its adjoint is NaN.
 MODELS = sorted(path for path in (HERE.parent / "models").glob("[cw]*.f90") if "riemann" not in path.name)
@@ -27,8 +27,13 @@ def test_what_tapenade_mishandles(file):
     Derivatives(file).check()
 
 
+@each(sorted((HERE / "adjoints").iterdir()))
+def test_adjoint_of_what_tapenade_mishandles(file):
+    Derivatives(file).check_adjoint()
+
+
 @pytest.mark.slow
-@each([*PROBES, *MODELS])
+@each([*PROBES, *MODELS, *sorted((HERE / "adjoints").iterdir()), *sorted((HERE / "slow").iterdir())])
 def test_tangent_and_adjoint(file):
     Derivatives(file).check()
 

@@ -100,6 +100,11 @@ REFUSED = {
         probe("character(30) :: s\ny = x\nwrite (s, *) x(1)\nread (s, *) y(1)"),
         "read (s, *) y(1)",
     ),
+    "a real through a file": (
+        probe("open (9, file='a')\nwrite (9, *) x*x\nclose (9)\ncall fetch(8, y)")
+        + "subroutine fetch(u, y)\ninteger u\nreal(8) y(12)\nopen (u, file='a')\nread (u, *) y\nend",
+        "read (u, *) y",
+    ),
     "storage of two types": (
         probe("real(8) :: a\ninteger :: k(2)\nequivalence (a, k)\na = x(1)\nk(1) = 0\ny = x*a"),
         "a = x(1)",

@@ -11,7 +11,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
-from fgpt.ir.passes.aliases import is_whole, lower_bounds, select
+from fgpt.ir.passes.aliases import is_whole, lower_bounds, map_subscripts, select
 from fgpt.ir.passes.scalarise import scalarise
 from fgpt.ir.walk import find, header, map_bodies, map_children, map_statements, rewrite, root, statements, substitute
 
@@ -28,7 +28,7 @@ class _Counters(build.Scope):
         self.variables, self.counters = variables, 0
 
     def variable(self, stem: str, type: n.Type, dims: tuple[n.Dim, ...] = (), **attributes: Any) -> n.Var:
-        if attributes.get("allocatable"):
+        if attributes.get("allocatable") or type.polymorphic or not places.is_flat(type):
             raise _Kept
         if stem not in ("i", "j", "k") or type != n.INTEGER:
             return self.variables.variable(stem, type, dims)
@@ -98,11 +98,13 @@ class Elements:
         def hold(expr: Any) -> Any:
             if isinstance(expr, n.ImpliedDo):
                 return expr
+            if isinstance(expr, n.Expr) and expr.rank and root(expr):
+                return map_subscripts(expr, hold)
             if not isinstance(expr, n.Expr) or expr.rank:
                 return map_children(expr, hold)
             if not places.overlaps(place, places.paths(expr)):
                 return expr
-            held = self.variables.variable("value", expr.type)
+            held = _Counters(self.variables).variable("value", expr.type)
             out.extend(self._statement(n.Assign(held, expr, pos=stmt.pos)))
             return held
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
 from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
+from fgpt.backends.fortran.presence import split_for_offload
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
@@ -43,7 +44,7 @@ def prepare(program: n.Program) -> Prepared:
         try:
             mark_changing_bounds(replace(program, procedures={procedure.key: procedure}), effects)
             new = _hoist_block_locals(structure_gotos(procedure))
-            new = remove_forall(remove_associate(new, effects), effects)
+            new = split_for_offload(remove_forall(remove_associate(new, effects), effects), effects)
         except Refusal as refusal:
             frozen[procedure.key] = refusal.problems[0].message
             return procedure

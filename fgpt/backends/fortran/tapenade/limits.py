@@ -10,7 +10,7 @@ from fgpt.backends.fortran.tapenade.reallocation import repeated
 from fgpt.backends.fortran.tapenade.records import has_allocatables
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
-from fgpt.ir.analysis.effects import Effects, callees, is_internal_file, pairs
+from fgpt.ir.analysis.effects import Effects, callees, pairs
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.ir.passes.copy import declared_symbols
 from fgpt.ir.passes.sharing import find_blocks, find_clusters
@@ -44,7 +44,6 @@ def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator
             hint = "Leave its input and output out with --ignore, and allocate what outlives it in a set-up entry."
             yield Problem(symbol.pos, message, hint)
     statements = list(walk.statements(procedure.body))
-    written = {_text(stmt, "write") for stmt in statements} - {None}
     again, renewed = repeated(procedure), list[n.Expr]()
     for stmt in statements:
         if isinstance(stmt, n.Deallocate):
@@ -62,8 +61,6 @@ def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator
                     message = f"{callee.name} frees its result to allocate it again, which Tapenade cannot undo"
                     yield Problem(stmt.pos, message, "Declare the shape of the result, or allocate it in the caller.")
                 renewed.append(actual)
-        elif _text(stmt, "read") in written:
-            yield Problem(stmt.pos, "a real that passes through text loses its derivative", "Assign it instead.")
 
 
 def _is_called_again(procedure: n.Procedure, effects: Effects) -> bool:
@@ -88,11 +85,3 @@ def _punned(program: n.Program) -> set[n.Symbol]:
 
 def _varies(stmt: n.Stmt, effects: Effects) -> bool:
     return any(not access.write and is_continuous(access.symbol.type) for access in effects.accesses(stmt))
-
-
-def _text(stmt: n.Stmt, action: str) -> n.Symbol | None:
-    """The string that it reads reals from, or writes them to."""
-    if not isinstance(stmt, n.Io) or stmt.action != action or not is_internal_file(stmt):
-        return None
-    reals = any(is_continuous(item.type) for item in walk.find(stmt.items, n.Expr))
-    return walk.root(stmt.get("unit")) if reals else None

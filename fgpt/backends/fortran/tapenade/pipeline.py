@@ -7,13 +7,25 @@ from functools import partial
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
-from fgpt.backends.fortran.tapenade import control, heads, limits, optional, parts, reallocation, signatures, storage
+from fgpt.backends.fortran.presence import split_for_tapenade
+from fgpt.backends.fortran.tapenade import (
+    control,
+    heads,
+    limits,
+    optional,
+    parts,
+    reading,
+    reallocation,
+    signatures,
+    storage,
+)
 from fgpt.backends.fortran.tapenade.commons import unify_commons
 from fgpt.backends.fortran.tapenade.components import inline_components
 from fgpt.backends.fortran.tapenade.dialect import TapenadePrinter
 from fgpt.backends.fortran.tapenade.extents import mention_sizes
 from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
+from fgpt.backends.fortran.tapenade.inlining import Inliner
 from fgpt.backends.fortran.tapenade.lowering import lower
 from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
@@ -48,7 +60,8 @@ class Prepared:
         # Tapenade would garble these files, and does not need them.
         data = [name for name, text in self.sources.files.items() if text.splitlines()[-1].startswith("end block data")]
         values = {"head": head, "fatal": FATAL, "harmless": HARMLESS, "block_data": data}
-        return files.folder(self.program, self.sources, None, "tapenade/Makefile.j2", **values)
+        reads = reading.takes_input(self.program.procedures[key] for key in heads.reached(self.program, self.heads))
+        return files.folder(self.program, self.sources, None, "tapenade/Makefile.j2", reads=reads, **values)
 
 
 def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
@@ -60,6 +73,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     program = hints.take(copy_program(program), options.checkpoint)
     program = _direct(program)
     chosen = heads.choose(program, options)
+    reading.check(program, [head.key for head in chosen])
     program = _scalar(program, heads.reached(program, chosen))
     differentiated = heads.reached(program, chosen)
     program = _each(program, lambda p: reallocation.keep_allocated(p) if p.key in differentiated else p)
@@ -79,7 +93,7 @@ def _direct(program: n.Program) -> n.Program:
     program = _each(program, control.select_to_if, hoist_block_locals)
     program = remove_procedure_variables(remove_classes(unify_commons(program)))
     mark_changing_bounds(program, Effects(program))
-    program = remove_pointers(_with_effects(program, remove_associate))
+    program = remove_pointers(_with_effects(_with_effects(program, remove_associate), split_for_tapenade))
     program = parts.lift(state.hoist(program, everything=True))
     return optional.specialise(_without_twins(inline_components(program)))
 
@@ -101,10 +115,13 @@ def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
     mark_changing_bounds(program, Effects(program))
     program = _with_effects(program, remove_forall)
     effects, written = Effects(program), list(program.procedures)
+    inliner = Inliner(effects, sizes)
 
     def plain(procedure: n.Procedure) -> n.Procedure:
         active = procedure.key in differentiated
-        return storage.make_automatic(lower(procedure, effects, sizes, active), effects, active)
+        procedure = lower(reading.show_writes(procedure) if active else procedure, effects, sizes, active)
+        procedure = inliner.apply(procedure) if active else procedure
+        return inliner.keep_freed(storage.make_automatic(procedure, effects, active))
 
     # Callees first: the shape of an allocatable result may turn out to be one that its callers can know.
     program = _each(_in_order(program, effects.order), plain)

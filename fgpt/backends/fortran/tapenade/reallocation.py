@@ -9,6 +9,7 @@ from fgpt.backends.fortran.tapenade.records import Resize
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import difference
+from fgpt.ir.errors import Position
 from fgpt.ir.printer import show
 
 
@@ -25,9 +26,9 @@ def _differs(stmt: Reallocate) -> n.Expr:
     return build.connect("or", (build.binary("/=", *pair) for pair in pairs if difference(*pair) != 0))
 
 
-def _stop(stmt: n.Allocate | n.Deallocate) -> n.Stmt:
-    message = f"fgpt: the Tapenade version cannot change the shape of {show(stmt.target)} by assignment"
-    return n.Stop(n.Literal(message, n.STRING), True, pos=stmt.pos)
+def stop_at_new_shape(target: n.Expr, pos: Position) -> n.Stmt:
+    message = f"fgpt: the Tapenade version cannot change the shape of {show(target)} by assignment"
+    return n.Stop(n.Literal(message, n.STRING), True, pos=pos)
 
 
 def keep_shape(body: n.Body, var: n.Var, allocated: bool = False) -> n.Body:
@@ -35,7 +36,7 @@ def keep_shape(body: n.Body, var: n.Var, allocated: bool = False) -> n.Body:
     out: list[n.Stmt] = []
     for stmt in body:
         if isinstance(stmt, Reallocate) and stmt.target == var and allocated and not stmt.varies:
-            out.append(n.If(_differs(stmt), (_stop(stmt),), pos=stmt.pos))
+            out.append(n.If(_differs(stmt), (stop_at_new_shape(var, stmt.pos),), pos=stmt.pos))
             continue
         allocated = allocated and not isinstance(stmt, n.Label) and not _frees(stmt, var)
         out.append(walk.map_bodies(stmt, partial(keep_shape, var=var, allocated=allocated)))
@@ -105,7 +106,7 @@ def keep_allocated(procedure: n.Procedure) -> n.Procedure:
 
     def change(stmt: n.Stmt) -> list[n.Stmt]:
         if isinstance(stmt, n.If) and stmt.body and isinstance(stmt.body[0], Resize):
-            return [replace(stmt, body=(_stop(stmt.body[0]),))]
+            return [replace(stmt, body=(stop_at_new_shape(stmt.body[0].target, stmt.body[0].pos),))]
         return [] if id(stmt) in last or (isinstance(stmt, n.If) and _only_frees(stmt) and not stmt.body) else [stmt]
 
     last = {id(stmt) for stmt in statements if type(stmt) is n.Deallocate and is_last(stmt)}

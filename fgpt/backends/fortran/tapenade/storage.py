@@ -58,7 +58,7 @@ def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: boo
         for call in walk.walk(procedure.body)
         if isinstance(call, n.Call | n.FunctionCall) and (callee := effects.callee(call))
         for formal, actual in pairs(call, callee)
-        if formal.allocatable
+        if formal.allocatable or (formal.optional and isinstance(actual, n.Var))
     }
     passed |= {procedure.result} if procedure.key in effects.program.entries else set()
     local = [s for s in _in_order_of_allocation(procedure) if s.storage is n.Storage.LOCAL and s not in passed]
@@ -215,7 +215,9 @@ def _one_for_each_site(body: n.Body, var: n.Var, made: list[n.Symbol], procedure
             continue
         stop = _end_of_uses(body, start, var.symbol)
         span = body[start:stop]
-        nested = any(walk.root(site.target) in made for site in walk.find(span, n.Allocate))
+        # A BLOCK becomes a procedure, which may not allocate a component of its argument.
+        sites = [site.target for site in walk.find(span, n.Allocate)]
+        nested = any(walk.root(target) in made or isinstance(target, n.Component) for target in sites)
         if not nested and not _is_entered(body[start:], procedure.body) and var.symbol not in walk.symbols(stmt.dims):
             made.append(replace(var.symbol))
             body = (*body[:start], *walk.substitute(span, {var.symbol: n.Var(made[-1])}), *body[stop:])
