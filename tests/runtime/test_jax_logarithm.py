@@ -43,6 +43,12 @@ def test_power():
     assert (ulps(jax_logarithm.power(jax.device_put(x), jax.device_put(y)), x**y) <= 1).all()
 
 
+@pytest.mark.parametrize("y", [0.286, 2.47, -7.013, 1 / 3])
+def test_power_with_a_known_exponent(y):
+    x = np.exp(RANDOM.uniform(-30, 30, 10**5))
+    assert ulps(jax_logarithm.power(jax.device_put(x), y), np.float_power(x, y)).max() <= 1 + abs(y) / 2
+
+
 def test_whole_powers_and_decades_are_exact():
     x, y = np.array([(x, y) for x in range(2, 3000) for y in range(1, 54) if x**y < 2**53], float).T
     assert jax_logarithm.power(*jax.device_put((x, y))).tolist() == [*map(math.pow, x, y)]

@@ -11,6 +11,7 @@ from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
+from fgpt.backends.python.runtime.numeric import has_round_powers
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
@@ -144,13 +145,21 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
     first, second = v.together(left, right)
     if base is n.Base.INTEGER and op in ("/", "**"):
         code = c.call("ft.idiv" if op == "/" else "ft.ipow", first, second)
-    elif op == "**" and second.text != "2" and (frame.jax or right.type != n.REAL8 or left.type != n.REAL8):
+    elif op == "**" and second.text != "2" and (frame.jax or not _is_plain_power(expr)):
         code = c.call("ft.power", first, second)
     else:
         if op == "*" and expr.type == n.INTEGER:  # a large factor means a hash, which counts on wrapping round
             first, second = (_wrapping(x, e) for x, e in ((first, expr.left), (second, expr.right)))
         code = c.binary(_SPELLING.get(op, op), first, second)
     return v.result(code, expr.type, left, right)
+
+
+def _is_plain_power(expr: n.Binary) -> bool:
+    """Whether NumPy's `**` will do, which may miss a round result by a bit."""
+    if expr.left.type != n.REAL8 or expr.right.type != n.REAL8 or expr.right.rank:
+        return False
+    exponent = constants.evaluate(expr.right)
+    return exponent is not None and (exponent == 0.5 or not has_round_powers(float(exponent)))
 
 
 def _implicit(operand: Value, expr: n.Expr, other: Value, other_expr: n.Expr | None = None) -> Value:

@@ -53,5 +53,6 @@ subroutine probe(n, x, y)
     decade(i) = 10d0**real(i + nint(x(i)) + 3, 8)
   end do
   y(8) = sum(int(log10(decade)) + int(log(decade)/log(10d0)) + int(decade**0.25d0) + int(log10(real(decade))))
+  y(11) = count(10**(-anint(x*0 + 5)) == 1d-5) + sum(int((anint(9*x + 40)**3)**(1/3d0)))
   y(10) = sum(int(log(2**anint(x + 20))/log(2d0))) + int(log10(decade(3))) + sum(int(anint(x + 9)**3d0))
 end subroutine probe

@@ -18,6 +18,7 @@ from jax import lax
 
 from .jax_pointwise import pointwise
 from .jax_values import broadcast, cast, per_device
+from .numeric import has_round_powers
 
 __all__: list[str] = []
 
@@ -49,17 +50,20 @@ def _polynomial(x: Any, coefficients: Sequence[Any]) -> Any:
     return coefficients[0]
 
 
-def _long_log(x: Any) -> tuple[Any, Any]:
+def _long_log(x: Any, fine: bool = True) -> tuple[Any, Any]:
     """The logarithm of a positive, finite number, as its leading bits and a rest."""
     moved = _bits(x) + (_ONE - _ROOT_HALF)
     exponent = _real((moved >> np.uint64(52)) | _TWO_TO_52) - (2.0**52 + 1023)
     excess = _real((moved & np.uint64(2**52 - 1)) + _ROOT_HALF) - 1
     # With x = 2**exponent * (1 + excess), log(1 + excess) = 2 atanh(u / 2), and u = excess / (1 + excess / 2).
     inverse = 1 / (1 + 0.5 * excess)
-    high, part = _leading(excess * inverse), _leading(excess)
-    half = 0.5 * high
-    low = (((excess - high) - half * part) - half * (excess - part)) * inverse
-    u = high + low
+    u = excess * inverse
+    high, part = _leading(u), _leading(excess)
+    if fine:  # what the division lost
+        low = (((excess - high) - 0.5 * high * part) - 0.5 * high * (excess - part)) * inverse
+        u = high + low
+    else:
+        low = (excess - high) - 0.5 * excess * u
     square = u * u
     series = _polynomial(square, [1 / (odd * 2 ** (odd - 1)) for odd in range(3, 22, 2)])
     twos = exponent * _LN2_HIGH
@@ -104,15 +108,17 @@ def _log10(x: Any) -> Any:
     return _log_in_range(x, leading * _LOG10_E_HIGH + (leading * _LOG10_E_LOW + rest * math.log10(math.e)))
 
 
-def _positive_power(x: Any, y: Any) -> Any:
-    leading, tail = _long_log(x)
+def _positive_power(x: Any, y: Any, fine: bool = True) -> Any:
+    """Unless it is `fine`, it is within 1 + |y| / 2 ulp, and quicker."""
+    leading, tail = _long_log(x, fine)
     exact, small = _leading(y) * leading, (y - _leading(y)) * leading + y * tail
     total = y * _log_in_range(x, leading + tail)
     twos = _twos(exact + small)
     high, low = exact - twos * _LN2_HIGH, small - twos * _LN2_LOW
     rest = high + low
-    first, lost = 1 + rest, (high - rest) + low
-    result = _scaled(first + ((((1 - first) + rest) + lost * first) + rest * rest * _exp_tail(rest)), twos)
+    first, others = 1 + rest, rest * rest * _exp_tail(rest)
+    lost = ((1 - first) + rest) + ((high - rest) + low) * first
+    result = _scaled(first + (lost + others) if fine else 1 + (rest + others), twos)
     result = jnp.where(result < np.inf, result, np.inf)  # just past the largest number, the bits are those of a NaN
     return _exp_in_range(total, result)
 
@@ -120,7 +126,7 @@ def _positive_power(x: Any, y: Any) -> Any:
 def _power(x: Any, y: Any = None, *, fraction: float | None) -> Any:
     """The exponent is `y`, or else a `fraction` that is known."""
     if fraction is not None:
-        return _positive_power(jnp.where(x == -np.inf, np.inf, x), np.float64(fraction))
+        return _positive_power(jnp.where(x == -np.inf, np.inf, x), np.float64(fraction), has_round_powers(fraction))
     result, whole = _positive_power(jnp.abs(x), y), y == jnp.floor(y)
     result = jnp.where(jnp.signbit(x) & whole & (y / 2 != jnp.floor(y / 2)), -result, result)
     result = jnp.where((x < 0) & (x > -np.inf) & ~whole, np.nan, result)

@@ -91,12 +91,20 @@ def is_integer(value: Any) -> bool:
     return type(value) is int or (hasattr(value, "dtype") and value.dtype.kind == "i")
 
 
+def has_round_powers(exponent: float) -> bool:
+    """Whether it is a simple fraction such as 1/3, unlike 0.286. Then the powers of some numbers are exact."""
+    return not math.isfinite(exponent) or any(
+        builtins.abs(math.remainder(exponent * q, 1)) < 1e-5 for q in range(1, 54)
+    )
+
+
 def power(a: Any, b: Any) -> Any:
     """A real or complex base. An integer exponent means repeated squaring, rounded as in gfortran."""
     if type(a) is np.float64 and isinstance(b, float):
         return a**b
     if not is_integer(b):
-        return in_double(lambda xp, x, y: xp.power(x, y), a, b)
+        # This one calls the C library. NumPy's own `power` misses 10.0**-5.0 by a bit.
+        return in_double(lambda xp, x, y: xp.float_power(x, y), a, b)
     if type(a) not in _REALS:
         a = plain(promote(a)[1])
     if type(b) is int or not b.ndim:
