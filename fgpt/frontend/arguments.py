@@ -36,6 +36,12 @@ def place(procedure: n.Procedure, actuals: Actuals, passed: tuple[int, n.Expr] |
     return tuple(found.get(index) for index in range(len(procedure.args)))
 
 
+def without_nulls(procedure: n.Procedure, args: Bound) -> Bound:
+    """NULL() leaves out an OPTIONAL argument that is neither a pointer nor allocatable."""
+    plain = (dummy.optional and not dummy.pointer and not dummy.allocatable for dummy in procedure.args)
+    return tuple(None if absent and a and values.is_null(a) else a for absent, a in zip(plain, args, strict=True))
+
+
 def is_contiguous_dummy(dummy: n.Symbol) -> bool:
     """Explicit shape or assumed size: it takes any sequence of elements."""
     return bool(dummy.dims) and (dummy.dims[-1].upper is not None or dummy.dims[-1].assumed_size)

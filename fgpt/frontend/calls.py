@@ -182,6 +182,7 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         raise cx.refuse(
             f"this call does not match '{target.name}': {mismatch}", f"Make the call agree with the declaration{where}."
         ) from None
+    args = arguments.without_nulls(interface, args) if interface else args
     for dummy, value in zip(interface.args if interface else (), args, strict=False):
         if value and arguments.regroups_characters(dummy, value):
             message = f"the strings of the array argument '{dummy.name}' may have another length than those passed"

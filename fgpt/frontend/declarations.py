@@ -15,6 +15,7 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.build import add
 from fgpt.ir.errors import Refusal
+from fgpt.ir.passes.lasting import is_off_stack
 
 _KINDS = {
     n.Base.INTEGER: (1, 2, 4, 8),
@@ -247,7 +248,16 @@ def _storage(entity: Declared, new: n.Symbol) -> n.Storage:
         data.defines(scope, other) for other in equivalent_names(scope, entity.name)
     )
     in_common = any(other.has("common") for other in partners)
-    return n.Storage.SAVED if saved or scope.save_all and not in_common and not is_automatic(new) else n.Storage.LOCAL
+    lasts = scope.save_all and not is_automatic(new) or _links_entries(scope, new)
+    return n.Storage.SAVED if saved or lasts and not in_common else n.Storage.LOCAL
+
+
+def _links_entries(scope: Scope, new: n.Symbol) -> bool:
+    """Whether one ENTRY can leave a value in it for another, as gfortran gives it static storage."""
+    unit = scope.routine and scope.routine.unit
+    if not unit or not unit.entries or "recursive" in signatures.Header(unit.header).prefixes:
+        return False
+    return is_off_stack(new, scope.library.options.save_locals)
 
 
 def equivalent_names(scope: Scope, variable: str) -> list[str]:

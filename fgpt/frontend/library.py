@@ -55,6 +55,8 @@ class Library:
         self.definitions: dict[n.DerivedType, TypeDef] = {}
         self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
         self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
+        self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
+        self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
         self.failures: dict[Hashable, Refusal] = {}
         self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
         self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}

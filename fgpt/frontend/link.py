@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fgpt.frontend import calls, data, declarations, expressions, records, scalars, signatures, syntax, values
+from fgpt.frontend import calls, data, declarations, expressions, ignored, records, scalars, signatures, syntax, values
 from fgpt.frontend.entities import Routine
 from fgpt.frontend.scopes import Context, Scope
 from fgpt.frontend.source.statement import Unit
@@ -69,6 +69,7 @@ def link(library: Library, keys: Sequence[str]) -> tuple[n.Program, dict[str, tu
     linker = _Linker(library)
     linker.close(keys)
     program = linker.program(keys)
+    ignored.mark_variables(library.skipped)
     for key, problem in scalars.overruns(library, program.procedures):
         linker.problems.setdefault(key, []).append(problem)
     return program, {key: tuple(sorted(set(found))) for key, found in linker.problems.items()}
@@ -143,6 +144,7 @@ class _Linker:
             if isinstance(symbol, n.Symbol) and symbol.storage in _OUTLIVE_A_CALL:
                 deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
                 symbol.shifted = bool(deferred) and symbol.name in self.library.tree.shifted
+                symbol.foreign_bounds = bool(deferred) and symbol.name not in self.library.tree.allocated
         if isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
             self.scopes.setdefault(entity.scope, user)
             if entity.has("common"):

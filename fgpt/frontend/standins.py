@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from fgpt.frontend import declarations, expressions, syntax, values
+from fgpt.frontend import declarations, expressions, ignored, syntax, values
 from fgpt.frontend.entities import Declared, Entity, Missing, Routine
 from fgpt.frontend.scopes import Context, suggestion
 from fgpt.frontend.source.statement import Statement, Unit
@@ -57,8 +57,8 @@ def _matches(library: Library, patterns: Sequence[str], names: Sequence[str]) ->
 
 def action(library: Library, *names: str) -> str:
     """ "stop", "ignore" or "", for a procedure that goes by these names."""
-    stopped, ignored = (_matches(library, given, names) for given in (library.options.stop, library.options.ignore))
-    return "stop" if stopped else "ignore" if ignored and not replaced(library, *names) else ""
+    stopped, skipped = (_matches(library, given, names) for given in (library.options.stop, library.options.ignore))
+    return "stop" if stopped else "ignore" if skipped and not replaced(library, *names) else ""
 
 
 def dropped(cx: Context, name: str) -> str:
@@ -77,6 +77,7 @@ def dropped(cx: Context, name: str) -> str:
 def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.Stmt:
     """The statement that takes the place of an ignored or stopping call."""
     if what == "ignore":
+        ignored.note_call(cx, name, given)
         return n.Comment(f" call of {name} ignored")
     for argument in given:
         try:

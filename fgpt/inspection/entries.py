@@ -13,12 +13,12 @@ from fgpt.inspection import cuts
 from fgpt.inspection.blockers import attempt, blocker, check, missing_callee
 from fgpt.inspection.report import Blocker, EntryReport, Loop, Offload, Procedure, Static, Variable
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.binding import BindingTimes, path
+from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.ir.passes.lower import Lowered, lower
-from fgpt.ir.walk import find, statements
+from fgpt.ir.walk import find, full_name, statements
 from fgpt.options import Options
 
 _IGNORED = re.compile(r" call of ([\w$]+) ignored")
@@ -35,7 +35,7 @@ def describe(options: Options, target: str) -> EntryReport:
     program = program or n.Program(tuple(keys), {}, {})
     problems: list[Problem] = []
     whole = all(key in program.procedures for key in keys) and program.entries
-    lowered = attempt(lambda: lower(program, options.tunable, options.implicit), problems) if whole else None
+    lowered = attempt(lambda: lower(program, options), problems) if whole else None
     flow = Flow(Effects(lowered.program if lowered else program))
     static = attempt(lambda: tuple(_static(flow, options)), problems) if lowered else None
     return EntryReport(
@@ -79,7 +79,7 @@ def _name(symbol: n.Symbol) -> str:
     while whole.part_of:
         whole = whole.part_of
     owner = f"/{whole.owner}/" if whole.storage is n.Storage.COMMON else f"{whole.owner}."
-    return owner + path(symbol)
+    return owner + full_name(symbol)
 
 
 def _state(flow: Flow) -> tuple[Variable, ...]:
@@ -99,7 +99,7 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
     chosen = {name.lower() for name in options.static}
 
     def reason(symbol: n.Symbol) -> str:
-        if chosen & {symbol.name, path(symbol), _name(symbol)}:
+        if chosen & {symbol.name, full_name(symbol), _name(symbol)}:
             return "--static names it"
         if symbol.type.base is n.Base.CHARACTER:
             return "it is a string"
@@ -114,7 +114,7 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
         entry = program.procedures[key]
         for symbol in entry.args:
             if not symbol.hidden and not symbol.parts and times.static_argument(symbol, entry):
-                yield Static(path(symbol), key, reason(symbol))
+                yield Static(full_name(symbol), key, reason(symbol))
     state = (symbol for symbol in times.static_state() if not symbol.hidden)
     yield from (Static(_name(symbol), "", reason(symbol)) for symbol in sorted(state, key=_name))
 
@@ -130,8 +130,8 @@ def _loops(lowered: Lowered) -> tuple[Loop, ...]:
     for key, procedure in lowered.program.procedures.items():
         for loop in statements(procedure.body):
             if isinstance(loop, n.Do | n.While) and (kind := lowered.loops.get((key, loop.name))) and loop.pos.line:
-                variable = path(kind.variable) if kind.variable else ""
-                reductions = {path(symbol): op for symbol, op in kind.reductions.items()}
+                variable = full_name(kind.variable) if kind.variable else ""
+                reductions = {full_name(symbol): op for symbol, op in kind.reductions.items()}
                 place = key, loop.pos.file, loop.pos.line, loop.pos.text.strip()
                 found[*place, kind.kind, kind.reason] = Loop(*place, kind.kind, variable, kind.reason, reductions)
     return tuple(sorted(found.values(), key=lambda loop: (loop.file, loop.line)))

@@ -191,7 +191,7 @@ class Scope:
 
     def variable(self, stem: str, type: n.Type, dims: tuple[n.Dim, ...] = (), **attributes: Any) -> n.Var:
         attributes.setdefault("pos", self.procedure.pos)
-        symbol = n.Symbol(self.name(stem + "_"), type, dims, owner=self.procedure.key, **attributes)
+        symbol = n.Symbol(self.name(stem + "_"), type, dims, owner=self.procedure.key, temporary=True, **attributes)
         self.added.append(symbol)
         return n.Var(symbol)
 

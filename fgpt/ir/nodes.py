@@ -107,10 +107,13 @@ class Symbol:
     interface: Procedure | None = None  # of a dummy procedure or procedure pointer, where it is explicit
     result_type: Type | None = None  # of a dummy function or function pointer
     shifted: bool = False  # some ALLOCATE, reached or not, may give it a lower bound other than 1
+    foreign_bounds: bool = False  # the sources never allocate it, so nothing tells its lower bounds
+    skipped_by: str = ""  # an ignored procedure that may have set it
     changing_bounds: bool = False  # set by the bounds pass: its declared upper bounds hold only on entry
     padded: bool = False  # set by the padding pass: it is allocated longer than its last upper bound says
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
+    temporary: bool = False  # a local that a pass added for its own use
     hidden: bool = False  # made by a pass
     comment: str = ""
     pos: Position = NOWHERE
@@ -199,6 +202,7 @@ class Index(Expr):
 
     base: Expr
     subscripts: tuple[Expr | Range, ...]
+    or_nan: tuple[int, ...] = field(default=(), compare=False)  # it is NaN where out of range along these axes
 
     def __post_init__(self) -> None:
         own = sum(isinstance(s, Range) or s.rank > 0 for s in self.subscripts)
@@ -568,6 +572,14 @@ class Deallocate(Stmt):
 class Stop(Stmt):
     code: Expr | None = None
     error: bool = False
+
+
+@dataclass(frozen=True)
+class Check(Stmt):
+    """Made by passes: the run ends in an error with this line and message if the condition holds."""
+
+    condition: Expr
+    message: str
 
 
 @dataclass(frozen=True)

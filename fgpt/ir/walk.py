@@ -176,6 +176,11 @@ def last_name(expr: n.Node | None) -> n.Symbol | None:
     return expr.symbol if isinstance(expr, n.Var) else expr.field if isinstance(expr, n.Component) else None
 
 
+def full_name(symbol: n.Symbol) -> str:
+    """With the records that it is part of, as in `soil%depth`."""
+    return f"{full_name(symbol.part_of)}%{symbol.name}" if symbol.part_of else symbol.name
+
+
 def parts(symbol: n.Symbol) -> Iterator[n.Symbol]:
     """The components that the records pass made of a variable, at any depth."""
     for part in symbol.parts.values():

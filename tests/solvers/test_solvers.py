@@ -43,7 +43,7 @@ def test_each_loop_is_recognised():
     expected |= {"error_jump": {"root"}, "error_coupled": {"root"}}
     expected |= {f"error_skipped_by_{way}": {"implicit", "error"} for way in ("if", "return")}
     for name in CASES:
-        solvers = lower(load(probe(name).options), for_jax=True).solvers.values()
+        solvers = lower(load(probe(name).options), probe(name).options, for_jax=True).solvers.values()
         assert set(map(kind, solvers)) == expected.get(name, {name.partition("_")[0]} - {"plain"}), name
         assert all(solver.residuals for solver in solvers if isinstance(solver, Root))
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import expressions, order, references, stores
+from fgpt.backends.arrays import expressions, order, references, statements, stores
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame, Order, outermost
 from fgpt.backends.arrays.values import Axis, Facts, Value
 from fgpt.backends.arrays.variants import Request, Variant
+from fgpt.backends.python import literals
 from fgpt.backends.python.names import python_name
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -288,7 +289,8 @@ class _Site:
         for base, parts in views.items():
             old = expressions.value(frame, base)
             pieces = [c.group([expressions.value(frame, each.offset).code, value.code]) for each, value in parts]
-            code = c.call("ft.unview", old.code, *pieces, lanes=_lane_counts(old))
+            site = c.text(literals.string(statements.site(frame.stmt.pos)))
+            code = c.call("ft.unview", old.code, *pieces, lanes=_lane_counts(old), site=site)
             if frame.jax or not base.rank or references.locate(frame, base).safe:
                 traced = old.traced or any(value.traced for _, value in parts)
                 stores.store(frame, base, Value(code, old.type, old.axes, traced), frame.mask)

@@ -43,7 +43,9 @@ class Levels:
             key = _key(expr, self.counter)
             if key and (symbol := self.arrays[expr.base.symbol].get(key)):
                 rest = (*expr.subscripts[: key[0]], *expr.subscripts[key[0] + 1 :])
-                return n.Index(n.Var(symbol), rest) if rest else n.Var(symbol)
+                # The scan gives NaN for a slice that is out of range, so only the other subscripts are in doubt.
+                doubts = tuple(axis - (axis > key[0]) for axis in expr.or_nan if axis != key[0])
+                return n.Index(n.Var(symbol), rest, doubts) if rest else n.Var(symbol)
         return expr
 
 

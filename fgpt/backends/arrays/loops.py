@@ -8,7 +8,7 @@ from fgpt.backends.arrays import carries, expressions, implicit, lanes, referenc
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
-from fgpt.backends.arrays.hulls import hull
+from fgpt.backends.arrays.hulls import hull, overrun
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.backends.python.methods import place
 from fgpt.ir import build
@@ -28,6 +28,7 @@ class Span:
     stop: n.Expr
     step: n.Expr
     inside: n.Expr | None = None
+    checks: tuple[n.Check, ...] = ()  # for after the loop: that it has left out no trips
 
     def steps(self, frame: Frame) -> c.Code:
         return c.call("range", *references.range_arguments(frame, self.start, self.stop, self.step))
@@ -59,6 +60,7 @@ def loop(frame: Frame, stmt: n.Do | n.While) -> None:
             _explain(frame, stmt, "traced", "Unrolled")
             _python_for(frame, stmt, span)
         implicit.refuse_derivative(frame, stmt, compiled)
+    statements.body(frame, span.checks if span else ())
     frame.facts.pop(stmt.var.symbol, None)
 
 
@@ -79,7 +81,15 @@ def _span(frame: Frame, stmt: n.Do) -> Span | None:
     ends = hull(frame, stmt) if stride == 1 or stride == -1 or (stride and start.fixed) else None
     if ends is None or stride is None:
         return None
-    first, last = ends if stride > 0 else ends[::-1]
+    first, last = (ends.low, ends.high)[:: 1 if stride > 0 else -1]
+    checks = []
+    if ends.array and not start.fixed:
+        checks.append(overrun(stmt, ends.array, stmt.start, first, stride < 0))
+    if ends.array and not stop.fixed:
+        final = build.add(
+            stmt.start, build.multiply(build.subtract(build.trips(stmt.start, stmt.stop, stmt.step), 1), stride)
+        )
+        checks.append(overrun(stmt, ends.array, final, last, stride > 0, *filter(None, [stmt.running])))
     tests = [
         n.Binary(op, stmt.var, bound)
         for op, bound, value in zip(
@@ -87,9 +97,8 @@ def _span(frame: Frame, stmt: n.Do) -> Span | None:
         )
         if not value.fixed
     ]
-    return Span(
-        stmt.start if start.fixed else first, stmt.stop if stop.fixed else last, stmt.step, build.connect("and", tests)
-    )
+    first, last = stmt.start if start.fixed else first, stmt.stop if stop.fixed else last
+    return Span(first, last, stmt.step, build.connect("and", tests), tuple(checks))
 
 
 def _is_traced(frame: Frame, stmt: n.Do | n.While) -> bool:

@@ -23,9 +23,10 @@ class Place:
     axes: Axes  # of `base[index]`, which need not be sorted
     traced: bool = False
     safe: bool = False  # its subscripts are traced, are arrays, or may be out of range where nothing is active
+    or_nan: bool = False  # they may be out of range at active points too
 
     def load(self) -> Value:
-        code = c.call("ft.safe", self.base.code) if self.safe else self.base.code
+        code = c.call("ft.or_nan" if self.or_nan else "ft.safe", self.base.code) if self.safe else self.base.code
         code = c.subscript(code, self.index) if self.index else code
         axes = v.union(self.axes)
         view = self.base.view if axes else None
@@ -57,16 +58,17 @@ def locate(frame: Frame, expr: n.Expr) -> Place:
         base = (
             expressions.variable(frame, array.symbol) if isinstance(array, n.Var) else expressions.value(frame, array)
         )
-        return _Locator(frame, array, base).place(subscripts)
+        or_nan = isinstance(expr, n.Index) and bool(expr.or_nan)
+        return replace(_Locator(frame, array, base, or_nan).place(subscripts), or_nan=or_nan)
 
 
 class _Locator:
-    def __init__(self, frame: Frame, array: n.Expr, base: Value) -> None:
+    def __init__(self, frame: Frame, array: n.Expr, base: Value, unproved: bool) -> None:
         self.frame, self.array, self.base = frame, array, base
         facts = frame.facts.get(array.symbol) if isinstance(array, n.Var) else None
         self.padded = array.rank - 1 if facts and facts.padded else None
-        self.checked = frame.mask is not None or frame.unsure
-        self.safe = False
+        self.checked = frame.mask is not None or frame.unsure or unproved
+        self.safe = unproved
 
     def low(self, dimension: int) -> n.Expr:
         return (self.array.symbol.dims[dimension].lower if isinstance(self.array, n.Var) else None) or build.ONE

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import PurePath
 
-from fgpt.backends.arrays import branches, calls, expressions, functions, io, loops, order, storage, stores
+from fgpt.backends.arrays import branches, calls, checks, expressions, functions, io, loops, order, storage, stores
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
@@ -86,6 +86,8 @@ def _statement(frame: Frame, stmt: n.Stmt) -> None:
             storage.change(frame, stmt)
         case n.Stop():
             _stop(frame, stmt)
+        case n.Check():
+            checks.check(frame, stmt)
         case n.Io():
             io.statement(frame, stmt)
         case n.IntrinsicCall():

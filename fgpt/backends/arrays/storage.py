@@ -15,7 +15,8 @@ from fgpt.ir.analysis.affine import difference
 from fgpt.ir.analysis.effects import formals
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.padding import capacity, keeps_shape
-from fgpt.ir.walk import find, parts, root
+from fgpt.ir.passes.presence import asks_allocation
+from fgpt.ir.walk import parts, root
 
 
 def declare(frame: Frame, symbol: n.Symbol) -> None:
@@ -82,8 +83,7 @@ def _is_scratch(frame: Frame, symbol: n.Symbol) -> bool:
     """Whether nothing can tell if it is allocated in the lanes that are not active."""
     if outermost(symbol).storage is not n.Storage.LOCAL or outermost(symbol) in formals(frame.procedure):
         return symbol not in frame.waiting
-    asked = (call for call in find(frame.procedure.body, n.Intrinsic) if call.name == "allocated")
-    return symbol not in frame.waiting or not any(call.args[0] == n.Var(symbol) for call in asked)
+    return symbol not in frame.waiting or not asks_allocation(frame.procedure, symbol, frame.effects)
 
 
 def change(frame: Frame, stmt: n.Allocate | n.Deallocate | n.Move) -> None:

@@ -11,6 +11,7 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+from fgpt.ir.passes.presence import asks_allocation
 from fgpt.ir.walk import root
 
 
@@ -73,8 +74,14 @@ def _wanted(frame: Frame, symbol: n.Symbol, lanes: v.Axes) -> v.Axes:
 def _scalar(frame: Frame, symbol: n.Symbol, value: Value, mask: Value | None) -> None:
     text = symbol.type.base is n.Base.CHARACTER
     if mask and symbol in frame.facts and (symbol in frame.waiting or symbol in frame.slices):
+        old = frame.stored(symbol)
+        if frame.facts[symbol].unset and not text:  # the assignment allocates it
+            if asks_allocation(frame.procedure, symbol, frame.effects):
+                raise v.Varies(f"whether {symbol.name} is allocated", mask)
+            blank = v.strong(v.zero(symbol.type)).code
+            old = replace(old, code=c.choice(c.binary("is", old.code, c.NONE), blank, old.code))
         if not text:
-            value = v.select(mask, value, frame.stored(symbol))
+            value = v.select(mask, value, old)
         elif mask.traced and symbol not in frame.unit.needed:
             value = texts.chosen(frame, mask, value, frame.stored(symbol))
         else:

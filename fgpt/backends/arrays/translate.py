@@ -30,7 +30,7 @@ _HINT = (
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
     program = expose_generator(program) if target == "jax" else program
-    lowered = lower(program, options.tunable, options.implicit, for_jax=target == "jax")
+    lowered = lower(program, options, for_jax=target == "jax")
     return _Translator(Unit(lowered, target == "jax", options), target).run()
 
 

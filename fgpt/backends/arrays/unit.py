@@ -108,7 +108,7 @@ class Unit:
         for stmt in body:
             inner = sum(self.weight(part) for part in bodies(stmt))
             repeated = isinstance(stmt, n.While) or id(stmt) in self._sequential
-            total += inner * (8 if repeated else 1) + (not bodies(stmt) and not isinstance(stmt, n.Comment))
+            total += inner * (8 if repeated else 1) + (not bodies(stmt) and not isinstance(stmt, n.Comment | n.Check))
             for callee in find(header(stmt), n.ProcedureRef):
                 if callee.key not in self._weights:
                     self._weights[callee.key] = 100

@@ -15,10 +15,11 @@ from fgpt.ir.analysis.affine import linear
 from fgpt.ir.walk import find
 
 
-def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = None) -> Value:
+def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = None, clips: bool = True) -> Value:
     """`array[key]`. Its elements are designators if the array's are, even where NumPy would make a copy.
 
     With `inside` it is `ft.safe(array)[key]`: nothing wraps, and the list gets the tests for being in range.
+    If it `clips`, an index that is out of range may move to the nearest end instead.
     """
     items = _expanded(array, key)
     masks = [item for item in items if _is_mask(item)]
@@ -58,9 +59,9 @@ def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = 
             if inside is None:
                 place = _wrapped(b, place, own[0].size)
                 _check_constant(place, own[0].size)
-            elif not item.axes:
+            elif clips and (not item.axes or any(find(place, n.Index))):
                 place = b.facts.least(b.facts.greatest(place, build.ZERO), build.subtract(own[0].size, 1))
-            elif not any(find(place, n.Index)):  # the backend clips what it gathers
+            else:
                 inside += _range_tests(b, place, own[0].size, [*[Axis.of(1)] * start, *picked])
             places.append(place)
         if k == front:

@@ -22,7 +22,7 @@ _WORD = re.compile(NAME)
 
 
 def keys(unit: Unit) -> Iterator[str]:
-    """For the index: `shifted NAME`, `bounds FROM TO` where bounds pass on, and `allocator` if by an argument."""
+    """For the index: `allocated NAME`, `shifted NAME`, `bounds FROM TO`, and `allocator` if by an argument."""
     for statement in unit.statements:
         if not _MAY_MATTER.search(statement.text):
             continue
@@ -31,6 +31,7 @@ def keys(unit: Unit) -> Iterator[str]:
             items = _items(text, match, 1)
             models = _whole(item for item in items if _MODEL.match(item.lower()))
             yield from (f"bounds {model} {name}" for model in models for name in _whole(items))
+            yield from (f"allocated {found[1]}" for item in items if (found := _LAST_NAME.search(outline(item))))
             for name in filter(None, map(_shifted, items)):
                 yield from (f"shifted {name}", *["allocator"] * (name in _dummies(unit)))
         elif (match := _CALL.match(shape)) and match[1] == "move_alloc":

@@ -70,6 +70,11 @@ class SourceTree:
         """The names of the variables and fields that an ALLOCATE may give a lower bound other than 1."""
         return shifts.names(self._homes, (unit for path in self.files for unit in self.file_units(path)))
 
+    @cached_property
+    def allocated(self) -> set[str]:
+        """The names of the variables and fields that some ALLOCATE has."""
+        return {key.split()[1] for key in self._homes if key.startswith("allocated ")}
+
     def file_of(self, unit: Unit) -> Path:
         """Which of `files` a top-level unit came from. Its header may be in a file that this one includes."""
         return next(path for path in self._homes[keys(unit)[0]] if unit in self.file_units(path))

@@ -11,7 +11,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, pairs
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, refuse
-from fgpt.ir.walk import bodies, header, root, symbols, walk
+from fgpt.ir.walk import bodies, full_name, header, root, symbols, walk
 
 Graph = dict[n.Symbol, set[n.Symbol]]
 _REALS = (n.Base.REAL, n.Base.COMPLEX)
@@ -20,10 +20,6 @@ SHAPING_PARAMETERS = ("shape", "order", "ncopies", "dim", "size", "back")
 
 def is_real(symbol: n.Symbol) -> bool:
     return symbol.type.base in _REALS
-
-
-def path(symbol: n.Symbol) -> str:
-    return f"{path(symbol.part_of)}%{symbol.name}" if symbol.part_of else symbol.name
 
 
 class BindingTimes:
@@ -121,7 +117,7 @@ class BindingTimes:
                 self._sizes[target] |= set(filter(_is_count, sources))
 
     def _body(self, body: n.Body, procedure: n.Procedure, conditions: set[n.Symbol], asked: set[n.Symbol]) -> None:
-        for stmt in body:
+        for stmt in (stmt for stmt in body if not isinstance(stmt, n.Check)):
             for node in walk(header(stmt)):
                 self._node(node, conditions)
             if self._insists(stmt, procedure, asked):
@@ -211,7 +207,7 @@ def _named(names: Iterable[str], known: list[n.Symbol], option: str) -> set[n.Sy
     found = set()
     for name in names:
         wanted = name.lower()
-        spellings = {s: (path(s), f"{s.owner}.{path(s)}", s.name) for s in known}
+        spellings = {s: (full_name(s), f"{s.owner}.{full_name(s)}", s.name) for s in known}
         matches = {s for s, ways in spellings.items() if wanted in ways or ways[0].startswith(f"{wanted}%")}
         if not matches:
             raise refuse(NOWHERE, f"{option} {name}: the entries use no argument or module variable of this name")

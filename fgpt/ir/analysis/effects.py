@@ -161,6 +161,9 @@ class Effects:
                 yield from self._write(stmt.stat, certain=True)
             case n.Io():
                 yield from self._io(stmt)
+            case n.Check(condition):
+                sized = {id(call.args[0]) for call in find(condition, n.Intrinsic) if call.name == "size"}
+                yield from (access for access in self.reads(condition) if id(access.expr) not in sized)
             case n.Block():
                 yield from self.reads([var.symbol.dims for var in stmt.locals])
             case _:

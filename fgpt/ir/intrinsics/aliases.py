@@ -19,7 +19,6 @@ GENERIC_NAMES = {
     **{f"d{name}": name for name in f"{_MATH} {_DEGREES} abs mod sign dim conjg".split()},
     **{f"{c}{name}": name for c in ("c", "cd", "z") for name in ("abs", "sqrt", "exp", "log", "sin", "cos")},
     **{f"{d}bes{name}": f"bessel_{name}" for d in ("", "d") for name in ("j0", "j1", "jn", "y0", "y1", "yn")},
-    **{f"{x}{name}{y}": name for x, y in (("", "0"), ("a", "1"), ("d", "1")) for name in ("max", "min")},
     **dict.fromkeys(("lgamma", "algama", "dlgama"), "log_gamma"),
     **dict.fromkeys(("imag", "dimag", "imagpart"), "aimag"),
     **dict.fromkeys(("ifix", "idint"), "int"),
@@ -30,12 +29,15 @@ GENERIC_NAMES = {
     **{"ieee_scalb": "scale", "ieee_selected_real_kind": "selected_real_kind"},
 }
 
-# The result of these is converted: (generic name, type of the result).
+# Whatever the kind of their arguments, the result is converted: (generic name, type of the result, its kind or 0).
 CONVERTED_NAMES = {
-    "amax0": ("max", n.Base.REAL),
-    "amin0": ("min", n.Base.REAL),
-    "max1": ("max", n.Base.INTEGER),
-    "min1": ("min", n.Base.INTEGER),
+    f"{before}{name}{after}": (name, base, kind)
+    for name in ("max", "min")
+    for before, after, base, kind in (
+        *(("a", after, n.Base.REAL, 0) for after in "01"),
+        *(("", after, n.Base.INTEGER, 4) for after in "01"),
+        ("d", "1", n.Base.REAL, 8),
+    )
 }
 
 # gfortran's numbers for the values of IEEE_CLASS_TYPE, and what IEEE_VALUE gives for each.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.ir.intrinsics.aliases import ALIASES, CONVERTED_NAMES, GENERIC_NAMES
@@ -32,9 +33,11 @@ def resolve(name: str, actuals: Actuals, default_real: int = 4, pos: Position = 
     """The value of an intrinsic function, under any of its names."""
     try:
         if name in CONVERTED_NAMES:
-            generic, base = CONVERTED_NAMES[name]
-            type = n.Type(base, default_real if base is n.Base.REAL else 4)
-            return convert(_function(generic, actuals, default_real), type)
+            generic, base, kind = CONVERTED_NAMES[name]
+            value = _function(generic, actuals, default_real)
+            if value.type.base is base and constants.evaluate(value) is not None:
+                return value  # gfortran folds constants in their own kind
+            return convert(value, n.Type(base, kind or default_real))
         return _function(GENERIC_NAMES.get(name, name), actuals, default_real)
     except Mismatch as error:
         raise _refusal(name, error, pos) from None

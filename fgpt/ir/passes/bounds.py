@@ -39,6 +39,8 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     """
     shifted = _shifted(program, effects)
     companions = {symbol: _companions(symbol) for symbol in shifted}
+    for symbol in shifted:
+        symbol.foreign_bounds = False
 
     def beside(members: tuple[n.Symbol, ...]) -> tuple[n.Symbol, ...]:
         return (*members, *(extra for member in members for extra in companions.get(member, ())))
@@ -119,9 +121,10 @@ def require_lower_bounds(entry: n.Procedure, exposed: set[n.Symbol], program: n.
     checks = []
     for top in (*state, *(symbol for symbol in entry.args if not symbol.part_of and not symbol.optional)):
         for bound in (each for each in (top, *parts(top)) if each.hidden and each in exposed and not each.rank):
-            siblings = bound.part_of.parts.values() if bound.part_of else (s for s in state if s.owner == bound.owner)
+            beside = (s for s in (*state, *entry.args) if s.owner == bound.owner and not s.part_of)
+            siblings = bound.part_of.parts.values() if bound.part_of else beside
             for array in (s for s in siblings if s.name == bound.name.rpartition("_lbound")[0] and s.allocatable):
-                text = f"{array.name} does not count from 1 in the Fortran: give its lower bound as {bound.name}"
+                text = f"{array.name} may not count from 1 in the Fortran: give its lower bound as {bound.name}"
                 unset = n.If(
                     n.Binary("==", n.Var(bound), UNSET), (n.Stop(n.Literal(text, n.STRING), True, pos=array.pos),)
                 )
@@ -137,7 +140,7 @@ def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
             (),
             symbol.storage,
             symbol.owner,
-            build.ONE if symbol.storage in (n.Storage.LOCAL, n.Storage.DUMMY) else UNSET,
+            build.ONE if symbol.storage in (n.Storage.LOCAL, n.Storage.DUMMY) and not symbol.shifted else UNSET,
             hidden=True,
             optional=symbol.optional,
             pos=symbol.pos,

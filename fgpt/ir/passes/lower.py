@@ -6,7 +6,7 @@ allocation, STOP and I/O, on variables of intrinsic types that share no storage.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,20 +28,28 @@ from fgpt.ir.passes.classes import remove_classes
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.copy import copy_program
 from fgpt.ir.passes.counters import expose_subscripts, isolate_counters
+from fgpt.ir.passes.foreign import mark_foreign
 from fgpt.ir.passes.gotos import structure_gotos
 from fgpt.ir.passes.hosts import lift_internal_procedures
 from fgpt.ir.passes.jumps import remove_jumps
+from fgpt.ir.passes.lasting import save_static_locals
+from fgpt.ir.passes.overlap import follow_overlap
 from fgpt.ir.passes.overlays import remove_overlays
+from fgpt.ir.passes.overruns import follow_overruns
 from fgpt.ir.passes.padding import pad_lists
 from fgpt.ir.passes.pointers import own_pointers, remove_pointers
+from fgpt.ir.passes.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
-from fgpt.ir.passes.sequence import conform_arguments, mark_assumed_size
+from fgpt.ir.passes.sequence import conform_arguments
 from fgpt.ir.passes.solvers import Solvers, mark_solvers
+from fgpt.ir.passes.subscripts import check_subscripts
 from fgpt.ir.passes.tables import merge_tables
 from fgpt.ir.passes.tunable import make_tunable
 from fgpt.ir.passes.twins import merge_twins
+from fgpt.ir.passes.unset import mark_unset
 from fgpt.ir.walk import statements
+from fgpt.options import Options
 
 
 @dataclass(frozen=True)
@@ -54,38 +62,42 @@ class Lowered:
     solvers: Solvers  # the loops that JAX differentiates at their solution, or not at all
 
 
-def lower(
-    program: n.Program, tunable: Sequence[str] = (), implicit: Sequence[str] = (), for_jax: bool = False
-) -> Lowered:
+def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowered:
+    fortran = not options.reads_package  # Python has no storage to run over, and no variables without a value
     program = copy_program(build.each_procedure(program, merge_tables))
     program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
-    directives = find_directives(program, implicit)
-    program = make_tunable(program, tunable)
+    directives = find_directives(program, options.implicit)
+    program = make_tunable(program, options.tunable)
     program = remove_procedure_variables(remove_classes(program))
     mark_changing_bounds(program, Effects(program))
     program = own_pointers(remove_pointers(_with_effects(program, remove_associate)))
     program = remove_overlays(program)
     program = _with_effects(program, guard_optionals) if for_jax else program
     program = lift_internal_procedures(track_presence(program, Effects(program)))
-    for procedure in program.procedures.values():
-        mark_assumed_size(procedure)
+    mark_changing_bounds(program, Effects(program))
+    program = follow_overruns(program, vouch=True) if fortran else program
+    mark_foreign(program, options.lower_bounds)
     effects = Effects(program)
-    mark_changing_bounds(program, effects)
     program = _each(track_lower_bounds(program, effects), simplify_allocation)
-    program = _with_effects(program, remove_forall, separate_calls)
+    program = _with_effects(program, remove_forall, split_elemental_calls, separate_calls)
     program = _each(_with_effects(program, fix_arguments), separate_presence)
     declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
     if (split := split_records(program, Effects(program))) is not program:
         program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
+    program = _with_effects(program, track_allocation)
     program = _with_effects(program, pad_lists) if for_jax else program
+    program = follow_overlap(program, Effects(program)) if fortran else program
     program = _with_effects(merge_twins(program, Effects(program)), conform_arguments)
+    if fortran:
+        program = save_static_locals(program, options.save_locals)
+        program = program if options.zero_locals else mark_unset(program, Effects(program))
     flow = Flow(Effects(program))
-    checked = {
+    bounded = {
         key: require_lower_bounds(p, flow.procedure(p)[0], program)
         for key in program.entries
         for p in [program.procedures[key]]
     }
-    program = replace(program, procedures=program.procedures | checked)
+    program = replace(program, procedures=program.procedures | bounded)
     program = _each(program, lambda procedure: isolate_counters(procedure, flow))
     program = _with_effects(program, expose_subscripts)
     program, solvers = mark_solvers(program, directives) if for_jax else (program, {})
@@ -96,7 +108,8 @@ def lower(
         for loop in statements(procedure.body)
         if isinstance(loop, n.Do | n.While)
     }
-    return Lowered(_each(program, remove_jumps), loops, declared, directives, program, solvers)
+    checked = _each(program, partial(check_subscripts, effects=dependences.effects))
+    return Lowered(_each(checked, remove_jumps), loops, declared, directives, program, solvers)
 
 
 def _each(program: n.Program, *passes: Callable[[n.Procedure], n.Procedure]) -> n.Program:

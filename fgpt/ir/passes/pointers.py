@@ -18,6 +18,7 @@ from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.ir.passes.aliases import Alias, is_whole, lower_bounds, map_subscripts, resolve
 from fgpt.ir.passes.calls import hoist
 from fgpt.ir.passes.copy import all_symbols
+from fgpt.ir.passes.presence import left_out, optional_actuals
 
 _HINT = "Use the target itself, ASSOCIATE, or an allocatable."
 _MOVABLE = (n.Storage.LOCAL, n.Storage.MODULE, n.Storage.SAVED)
@@ -192,7 +193,8 @@ class _Group:
             stmt = walk.map_expressions(stmt, lambda e: walk.rewrite(e, lambda node: self._associated(node, stmt.pos)))
             if not isinstance(stmt, n.If | n.Do | n.While | n.Block):
                 return self._branches(stmt, mentioned(stmt))
-            if any(len(self.targets[pointer]) != 1 for pointer in mentioned(walk.header(stmt))):
+            optional = mentioned([actual for actual, _, _ in optional_actuals(walk.header(stmt), self.effects)])
+            if optional or any(len(self.targets[pointer]) != 1 for pointer in mentioned(walk.header(stmt))):
                 parts = [part for part in vars(stmt).values() if isinstance(part, n.Expr) and mentioned(part)]
                 return sequence(hoist(stmt, lambda node: node in parts, scope))
             aliases = {n.Var(p): self._alias(p, *self.targets[p]) for p in mentioned(walk.header(stmt))}
@@ -233,15 +235,9 @@ class _Group:
         if not pointers:
             return [stmt]
         var = n.Var(pointers[0])
-        for call in walk.walk(stmt):
-            given = (
-                pairs(call, callee)
-                if isinstance(call, n.Call | n.FunctionCall) and (callee := self.effects.callee(call))
-                else []
-            )
-            if any(formal.optional and actual == var for formal, actual in given):
-                raise _refusal(stmt.pos, "it is passed as an optional argument")
-        chain: list[n.Stmt] = []
+        # One with no target counts as left out, if that is all that the statement wants of it.
+        absent = left_out(stmt, var, self.effects)
+        chain = [] if var.symbol in walk.symbols(absent) else self._branches(absent, pointers[1:])
         for test, alias in reversed([*self._cases(var)]):
             body = self._branches(resolve(stmt, {var: alias}), pointers[1:])
             if isinstance(stmt, n.Deallocate) and stmt.target == var:

@@ -55,7 +55,7 @@ def _twins(call: n.Call, callee: n.Procedure, effects: Effects) -> Twins:
     for group in groups.values():
         if len(group) < 2 or not any(formal in effect.writes for formal in group):
             continue
-        if all(_is_alike(a, b, call, callee) for a, b in combinations(group, 2)):
+        if all(is_alike(a, b, call, callee) for a, b in combinations(group, 2)):
             kept = max(group, key=lambda formal: (formal.is_state, formal in effect.writes))
             found |= {formal: kept for formal in group if formal is not kept}
         elif sum(formal in effect.reads or formal in effect.writes for formal in group) > 1:
@@ -64,7 +64,7 @@ def _twins(call: n.Call, callee: n.Procedure, effects: Effects) -> Twins:
     return tuple(found.items())
 
 
-def _is_alike(a: n.Symbol, b: n.Symbol, call: n.Call, callee: n.Procedure) -> bool:
+def is_alike(a: n.Symbol, b: n.Symbol, call: n.Call, callee: n.Procedure) -> bool:
     """Whether subscripts of the one mean the same elements of the other."""
     if (a.rank, a.type) != (b.rank, b.type):
         return False

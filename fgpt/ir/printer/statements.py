@@ -159,6 +159,8 @@ class StatementPrinter(ExpressionPrinter):
                 return f"deallocate ({self.expr(s.target)}{self._options({'stat': s.stat})})"
             case n.Stop():
                 return f"{'error ' * s.error}stop {self.optional(s.code)}".rstrip()
+            case n.Check():
+                return f"if ({self.expr(s.condition)}) error stop {self.expr(n.Literal(s.message, n.STRING))}"
             case n.Io():
                 return self._io(s)
         raise TypeError(f"not a statement: {s!r}")

@@ -19,6 +19,7 @@ from . import entry
 from .jax_boundary import require_64_bits
 from .jax_calls import call_compiled
 from .jax_derivatives import protecting
+from .jax_faults import collecting
 from .jax_host import wait
 from .jax_io import output_of
 from .jax_stop import RUNNING, Stopped, check_stop, running
@@ -62,6 +63,7 @@ class Entry(entry.Entry):
                 return run()
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
+        self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
         self.writes_state = bool(self.writes)
         self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
         self._on_host = self.direct and dataclasses.replace(self, function=self._run_direct, eager=True, direct=None)
@@ -89,7 +91,7 @@ class Entry(entry.Entry):
             wait()
             raise FortranStop(self.stops[(results.number if stop is None or is_traced(stop) else int(stop)) - 1])
         # Outside our own jit, a plain call can raise at once, with no callback.
-        outputs, changes = check_stop(stop, self.stops, results) if stop is not None else results
+        outputs, changes = check_stop(stop, plain._messages, results) if stop is not None else results
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
@@ -118,7 +120,7 @@ class Entry(entry.Entry):
                 for key, variable in group._variables.items()
             }
             setattr(m, name, group._internal(**state))
-        with np.errstate(all="ignore"), output_of(m):
+        with np.errstate(all="ignore"), output_of(m), collecting(self._messages) as faults:
             outputs = self._run_until_stop(m, arguments)
         if isinstance(outputs, _Halt):
             return outputs, m.stop if is_traced(m.stop) else None
@@ -128,7 +130,8 @@ class Entry(entry.Entry):
             variables = getattr(model, name)._variables
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
-        return (Bundle(self.variables, outputs), changes), None if m.stop is RUNNING else m.stop
+        stop = faults.after(m.stop)
+        return (Bundle(self.variables, outputs), changes), None if stop is RUNNING else stop
 
 
 def _absent_variables(error: Exception) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from .jax_carry import Carry, inside, scope
+from .jax_faults import handing_on
 from .jax_guard import any_active, per_member
 from .jax_operation import Function, Values, trace
 from .jax_solver import Solver, solve
@@ -24,6 +25,10 @@ def when(mask: Any, body: Function, *carry: Any) -> tuple[Any, ...]:
     active = any_active(mask)
     if not is_traced(active):
         return tuple(body(*carry)) if active else carry
+    return handing_on(partial(_branch, active), body, carry, 0)  # type: ignore[no-any-return]
+
+
+def _branch(active: Any, body: Function, carry: Values) -> Values:
     carried = Carry(carry)
     with inside():
         taken, captured = trace(lambda *values: carried.pack(body(*carried.unpack(values))), *carried.arrays)
@@ -48,7 +53,14 @@ def iterate(
     entered = active if solver is None or solver.entered is None else solver.entered
     if limit == 0 or (not is_traced(entered) and not np.any(entered)):
         return carry
-    live = scope.get().live
+    run = partial(_iterate, site, limit, bound, solver, entered)
+    return handing_on(run, body, [active, *carry], 0)[1:]  # type: ignore[no-any-return]
+
+
+def _iterate(
+    site: str, limit: int | None, bound: int, solver: Solver | None, entered: Any, body: Function, values: Values
+) -> Values:
+    live, (active, *carry) = scope.get().live, values
     state = Carry([active if live is True else active & live, *carry])
     trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(limit)
 
@@ -60,8 +72,8 @@ def iterate(
         return sum(state.given[: carried + 1])
 
     if solver:
-        return state.unpack(solve(solver, step, state.arrays, place, as_array(entered) & live, trips, site, bound))[1:]
-    return state.unpack(repeat(holding(step), state.arrays, trips))[1:]
+        return state.unpack(solve(solver, step, state.arrays, place, as_array(entered) & live, trips, site, bound))
+    return state.unpack(repeat(holding(step), state.arrays, trips))
 
 
 def _within(site: str, bound: int, trips: Any) -> Any:

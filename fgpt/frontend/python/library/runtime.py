@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -30,6 +31,7 @@ from fgpt.frontend.python.values import (
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
+from fgpt.ir.errors import Position
 from fgpt.ir.intrinsics import make
 
 # ---------------------------------------------------------------- intrinsics
@@ -159,18 +161,21 @@ class Safe:
     array: Value
     writing: bool
     inside: n.Expr = build.TRUE
+    nan: bool = False
 
     def indexed(self, b: Builder, key: Any) -> Any:
         tests: list[n.Expr] = []
-        place, inside = indexing.subscript(b, self.array, key, tests), build.connect("and", tests)
+        place, inside = indexing.subscript(b, self.array, key, tests, not self.nan), build.connect("and", tests)
         if self.writing:
             return Safe(replace(place, view=self.array.view), True, inside)
         if not tests:
             return place
-        return place.computed(merge(place.element, convert(build.ZERO, place.type), inside))
+        outside = n.Literal(math.nan, n.REAL8) if self.nan else build.ZERO
+        return place.computed(merge(place.element, convert(outside, place.type), inside))
 
 
 defines("ft.safe")(lambda b, array: Safe(full(array), False))
+defines("ft.or_nan")(lambda b, array: Safe(full(array), False, nan=True))
 defines("ft.safe_at")(lambda b, array: Safe(full(array), True))
 
 
@@ -178,6 +183,14 @@ defines("ft.safe_at")(lambda b, array: Safe(full(array), True))
 def _set(b: Builder, place: Safe, value: Any, where: Any = None) -> None:
     test = operators.binary(b, "&", Value(place.inside, place.array.axes), operand(where or number(True)))
     arrays.copy_to(b, place.array, value, where=None if test.element == build.TRUE else test)
+
+
+@defines("ft.fail_if")
+def _fail_if(b: Builder, condition: Any, message: Any) -> None:
+    place, _, text = str(constant(message)).partition(": ")
+    file, _, line = place.rpartition(":")
+    pos, text = (Position(file, int(line)), text) if line.isdecimal() else (b.pos, str(constant(message)))
+    b.loops(operand(condition).axes, n.Check(condition.element, text, pos=pos))
 
 
 @defines("ft.through")
@@ -234,7 +247,7 @@ def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) ->
 
 
 @defines("ft.unview")
-def _unview(b: Builder, array: Any, *views: Any, lanes: Any = None) -> Any:
+def _unview(b: Builder, array: Any, *views: Any, lanes: Any = None, site: Any = None) -> Any:
     if any(view[1] is not None and not view[1].view for view in views) or (array and not array.axes):
         raise Unsupported("a scalar cannot be passed as an array", "Pass an array of one element.")
     return array

@@ -1,0 +1,341 @@
+"""What is known of integers at each point of a procedure: from loop bounds, tests and assignments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.analysis.effects import Effect, Effects
+from fgpt.ir.walk import bodies, find, map_bodies, statements, substitute, symbols
+
+_STEPS = 120  # the most that one proof may try
+_DEPTH = 8
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "/=", "/=": "=="}
+_NATURAL = ("size", "len", "len_trim", "abs", "count", "maxloc", "minloc", "findloc")
+
+Conditions = frozenset[Linear]
+
+
+def is_changed(form: Linear, effect: Effect) -> bool:
+    """Whether the effect may change its value. An array's size changes only when it is allocated."""
+    return any(_is_changed(term, effect) for term in form.terms)
+
+
+def _is_changed(term: n.Expr, effect: Effect) -> bool:
+    match term:
+        case n.Var(symbol):
+            return symbol in effect.writes
+        case n.Intrinsic("size", (n.Var(array), *rest)) if not array.padded:
+            return _is_reshaped(array, effect) or any(s in effect.writes for s in symbols(rest))
+    if "_uses" not in term.__dict__:  # a function may read anything
+        term.__dict__["_uses"] = None if any(find(term, n.FunctionCall)) else tuple(symbols(term))
+    uses = term.__dict__["_uses"]
+    return bool(effect.writes) if uses is None else any(symbol in effect.writes for symbol in uses)
+
+
+def _is_reshaped(array: n.Symbol | None, effect: Effect) -> bool:
+    return array is not None and (array in effect.reshapes or _is_reshaped(array.part_of, effect))
+
+
+class Facts:
+    """Sums that are at least zero. Some are so only where their conditions, other such sums, hold."""
+
+    def __init__(self) -> None:
+        self._by_term: dict[n.Expr, tuple[Linear, ...]] = {}
+        self._waiting: dict[Conditions, tuple[Linear, ...]] = {}
+        self._steps = 0
+
+    def given(self, *forms: Linear) -> Facts:
+        """A copy that knows more."""
+        new = Facts()
+        new._by_term, new._waiting = dict(self._by_term), dict(self._waiting)
+        for form in forms:
+            new.add(form)
+        return new
+
+    def add(self, form: Linear, conditions: Conditions = frozenset()) -> None:
+        if conditions:
+            self._waiting[conditions] = (*self._waiting.get(conditions, ()), form)
+            return
+        for term in form.terms:
+            known = self._by_term.get(term, ())
+            self._by_term[term] = known if form in known else (form, *known)
+
+    def wake(self) -> None:
+        """Take in what waited for conditions that hold now."""
+        for conditions in [each for each in self._waiting if all(map(self.proves, each))]:
+            for form in self._waiting.pop(conditions):
+                self.add(form)
+
+    def assume(self, condition: n.Expr, holds: bool = True) -> None:
+        match condition:
+            case n.Paren(operand) | n.Convert(operand) if operand.type.base is n.Base.LOGICAL:
+                self.assume(operand, holds)
+            case n.Unary("not", operand):
+                self.assume(operand, not holds)
+            case n.Binary("and" | "or" as op, left, right) if (op == "and") == holds:
+                self.assume(left, holds)
+                self.assume(right, holds)
+            case n.Binary(op, left, right) if op in _OPPOSITE and left.type.base is n.Base.INTEGER:
+                if not condition.rank:
+                    self._compare(op if holds else _OPPOSITE[op], linear(left) - linear(right))
+
+    def _compare(self, op: str, gap: Linear) -> None:
+        if op == "/=":
+            op = ">" if self.proves(gap) else "<" if self.proves(gap * -1) else op
+        forms = {">": [gap - 1], ">=": [gap], "<": [gap * -1 - 1], "<=": [gap * -1], "==": [gap, gap * -1]}
+        for form in forms.get(op, ()):
+            self.add(form)
+
+    def forget(self, effect: Effect) -> list[Linear]:
+        """Drop what the effect may make false, and return it."""
+        stale = [term for term in self._by_term if _is_changed(term, effect)]
+        dropped = list({form: None for term in stale for form in self._by_term.pop(term)})
+        for term in {term for form in dropped for term in form.terms} & self._by_term.keys():
+            self._by_term[term] = tuple(form for form in self._by_term[term] if form not in dropped)
+        if any(s.type.base is n.Base.INTEGER for s in effect.writes) or effect.reshapes:
+            self._waiting = {
+                conditions: tuple(form for form in forms if not is_changed(form, effect))
+                for conditions, forms in self._waiting.items()
+                if not any(is_changed(condition, effect) for condition in conditions)
+            }
+        return dropped
+
+    def assign(self, variable: n.Var, value: n.Expr) -> None:
+        """Where the new value comes from the old, a stand-in for the old keeps what was known of that."""
+        dropped = self.forget(Effect(writes={variable.symbol: None}))
+        if variable.symbol in symbols(value):
+            old = n.Var(replace(variable.symbol))
+            value = substitute(value, {variable.symbol: old})
+            for form in dropped:
+                if parts := form.split(variable.symbol):
+                    self.add(parts[1] + linear(old) * parts[0])
+        self._compare("==", linear(variable) - linear(value))
+
+    def join(self, ends: list[Facts], effect: Effect) -> None:
+        """Become what holds after either branch of an IF that has this effect."""
+        dropped = self.forget(effect)
+        changed = [n.Var(s) for s in effect.writes if s.type.base is n.Base.INTEGER and not s.rank]
+        learnt = [form for end in ends for variable in changed for form in end._by_term.get(variable, ())]
+        for form in dict.fromkeys([*dropped, *learnt]):
+            if all(end.proves(form) for end in ends):
+                self.add(form)
+
+    def proves(self, form: Linear) -> bool:
+        """Whether it is surely at least zero."""
+        self._steps = _STEPS
+        return self._proves(form, ())
+
+    def _proves(self, form: Linear, used: tuple[Linear, ...]) -> bool:
+        """Every term has to go, so it is enough to try the ways to remove one of them."""
+        if not form.terms:
+            return form.constant >= 0
+        self._steps -= 1
+        if self._steps < 0 or len(used) > _DEPTH:
+            return False
+        options = [(self._bounds(term, factor, used), term) for term, factor in form.terms.items()]
+        bounds, term = min(options, key=lambda option: len(option[0]))
+
+        def without(bound: Linear) -> Linear:
+            return form * abs(bound.terms[term]) - bound * abs(form.terms[term])
+
+        ways = sorted(([(without(b), b) for b in way] for way in bounds), key=lambda way: len(way[0][0].terms))
+        return any(all(self._proves(rest, (*used, bound)) for rest, bound in way) for way in ways)
+
+    def _bounds(self, term: n.Expr, factor: int, used: tuple[Linear, ...]) -> list[list[Linear]]:
+        """Lower bounds of a term with a positive factor, or else upper ones. One of each list holds."""
+        found = [[f] for f in self._by_term.get(term, ()) if f.terms[term] * factor > 0 and f not in used]
+        if isinstance(term, n.Var):
+            return found
+        sign, own = (1 if factor > 0 else -1), Linear(0, {term: 1})
+        return [[(own - limit) * sign for limit in way] for way in self._limits(term, factor > 0, used)] + found
+
+    def _limits(self, term: n.Expr, lower: bool, used: tuple[Linear, ...]) -> list[list[Linear]]:
+        match term:
+            case n.Intrinsic("max" | "min" as name, args):
+                values = [linear(arg) for arg in args if arg]
+                return [[value] for value in values] if (name == "max") == lower else [values]
+            case n.Intrinsic("merge", (n.Expr() as yes, n.Expr() as no, _)):
+                return [[linear(yes), linear(no)]]
+            case n.Intrinsic("mod" | "modulo" as name, (n.Expr() as a, n.Expr() as p)):
+                if not self._proves(linear(p) - 1, used):
+                    return []
+                natural = lower and (name == "modulo" or self._proves(linear(a), used))
+                return [[Linear()]] if natural else [] if lower else [[linear(p) - 1]]
+            case n.Intrinsic(name) if lower and name in _NATURAL:
+                return [[Linear()]]
+            case n.Binary("/", a, b) if (linear(b).value or 0) > 0 and self._proves(linear(a), used):
+                if not lower:
+                    return [[linear(a)]]
+                return [[Linear(int(self._proves(linear(a) - linear(b), used)))]]
+        return []
+
+
+@dataclass(eq=False)
+class Loop:
+    """A loop round the current statement. Its counter lies from `low` to `high`, where those stay the same."""
+
+    effect: Effect
+    counter: n.Symbol | None = None
+    low: Linear | None = None
+    high: Linear | None = None
+    dense: bool = False  # the counter takes each of those values
+
+    def least(self, form: Linear) -> Linear | None:
+        """The least value on any trip, in terms that the loop does not change."""
+        factor, rest = (form.split(self.counter) if self.counter else None) or (0, form)
+        end = self.low if factor > 0 else self.high
+        if is_changed(rest, self.effect) or (factor and end is None):
+            return None
+        return rest + end * factor if factor and end is not None else rest
+
+
+class Walker:
+    """Goes through structured code with the facts that hold. A subclass acts in `statement`."""
+
+    def __init__(self, effects: Effects) -> None:
+        self.effects = effects
+        self.facts = Facts()
+        self.loops: list[Loop] = []
+        self.sure = 0  # how many of the innermost loops reach the current statement on every trip
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        """What takes the statement's place. Call `inside` once, after looking at its own expressions."""
+        return (self.inside(stmt),)
+
+    def body(self, body: n.Body) -> n.Body:
+        out: list[n.Stmt] = []
+        sure = self.sure
+        for stmt in body:
+            out += self.statement(stmt)
+            if self.sure and any(isinstance(inner, n.Cycle | n.Exit) for inner in _jumps_out(stmt)):
+                self.sure = 0
+        self.sure = sure
+        return tuple(out)
+
+    def inside(self, stmt: n.Stmt) -> n.Stmt:
+        """Walk what is nested in the statement, and move the facts past it."""
+        effect = self.effects.of(stmt)
+        match stmt:
+            case n.Assign(n.Var() as target, value) if target.type.base is n.Base.INTEGER and not target.rank:
+                self.facts.assign(target, value)
+            case n.If():
+                return self._branches(stmt, effect)
+            case n.Do() | n.While():
+                return self._loop(stmt, effect)
+            case n.Check(condition):
+                self.facts.assume(condition, False)
+            case n.Block():
+                with self.within(self.facts.given(), self.sure):
+                    stmt = map_bodies(stmt, self.body)
+                self.facts.forget(effect)
+            case n.Select() | n.SelectType() | n.Associate():
+                self.facts.forget(effect)
+                stmt = map_bodies(stmt, self._apart)
+            case _:
+                self.facts.forget(effect)
+        if isinstance(stmt, n.Allocate):
+            for axis, dim in enumerate(stmt.dims):
+                if dim.upper and not is_changed(linear(dim.upper), effect):
+                    self.facts.add(linear(build.upper(stmt.target, axis)) - linear(dim.upper))
+        return stmt
+
+    @contextmanager
+    def within(self, facts: Facts, sure: int, *loops: Loop) -> Iterator[None]:
+        outside = self.facts, self.sure, self.loops
+        self.facts, self.sure, self.loops = facts, sure, [*self.loops, *loops]
+        try:
+            yield
+        finally:
+            self.facts, self.sure, self.loops = outside
+
+    def _apart(self, body: n.Body) -> n.Body:
+        with self.within(self.facts.given(), 0):
+            return self.body(body)
+
+    def _branches(self, stmt: n.If, effect: Effect) -> n.Stmt:
+        parts, ends = [], []
+        for holds, part in ((True, stmt.body), (False, stmt.otherwise)):
+            with self.within(self.facts.given(), 0):
+                self.facts.assume(stmt.condition, holds)
+                parts.append(self.body(part))
+                ends += [self.facts] * _falls_through(part)
+        if len(ends) == 1:
+            self.facts = ends[0]
+        else:
+            self.facts.join(ends, effect)
+        return replace(stmt, body=parts[0], otherwise=parts[1])
+
+    def forget_loop(self, loop: n.Do | n.While) -> None:
+        """Keep what holds on every trip. A count that only rises keeps its lower bounds, and the reverse."""
+        effect = self.effects.of(loop)
+        for form in self.facts.forget(effect):
+            moving = [(term, factor) for term, factor in form.terms.items() if _is_changed(term, effect)]
+            if all(self._drift(loop, term) * factor > 0 for term, factor in moving):
+                self.facts.add(form)
+
+    def _drift(self, loop: n.Do | n.While, term: n.Expr) -> int:
+        """1 if the loop only adds to this variable, -1 if it only takes away, and otherwise 0."""
+        if not isinstance(term, n.Var):
+            return 0
+        signs = set()
+        for stmt in statements([loop]):
+            if isinstance(stmt, n.Assign) and stmt.target == term:
+                step = (linear(stmt.value) - linear(term)).value or 0
+                signs.add((step > 0) - (step < 0))
+            elif stmt.var == term if isinstance(stmt, n.Do) else self._sets(stmt, term.symbol):
+                return 0
+        return signs.pop() if len(signs) == 1 else 0
+
+    def _sets(self, stmt: n.Stmt, symbol: n.Symbol) -> bool:
+        return not bodies(stmt) and symbol in self.effects.of(stmt).writes
+
+    def _loop(self, stmt: n.Do | n.While, effect: Effect) -> n.Stmt:
+        self.forget_loop(stmt)
+        if isinstance(stmt, n.While):
+            with self.within(self.facts.given(), 0, Loop(effect)):
+                self.facts.assume(stmt.condition)
+                return replace(stmt, body=self.body(stmt.body))
+        whole = all(isinstance(jump, n.Cycle) and jump.name == stmt.name for jump in _leaving(stmt.body))
+        with self.counting(stmt, effect, whole and not stmt.running):
+            return replace(stmt, body=self.body(stmt.body))
+
+    @contextmanager
+    def counting(self, loop: n.Do | n.ImpliedDo, effect: Effect, whole: bool = True) -> Iterator[None]:
+        """Inside a counted loop, which is `whole` if it makes all its trips."""
+        step, counter = linear(loop.step).value, linear(loop.var)
+        ends = [linear(loop.start), linear(loop.stop)][:: -1 if (step or 0) < 0 else 1]
+        low, high = (end if step and not is_changed(end, effect) else None for end in ends)
+        known = [] if low is None else [counter - low]
+        known += [] if high is None else [high - counter]
+        known += [known[0] + known[1]] if len(known) == 2 else []
+        around = Loop(effect, loop.var.symbol, low, high, step in (1, -1))
+        with self.within(self.facts.given(*known), self.sure + 1 if whole else 0, around):
+            self.facts.wake()
+            yield
+
+    def least(self, form: Linear) -> Linear:
+        """A lower bound that is free of as many counters as can be."""
+        for loop in reversed(self.loops):
+            if loop.counter in form.symbols():
+                form = loop.least(form) or form
+        return form
+
+
+def _falls_through(body: n.Body) -> bool:
+    return not any(isinstance(stmt, n.Exit | n.Cycle | n.Return | n.Stop) for stmt in body)
+
+
+def _jumps_out(stmt: n.Stmt) -> list[n.Stmt]:
+    return [] if isinstance(stmt, n.Assign) else _leaving([stmt])
+
+
+def _leaving(body: Iterable[n.Stmt]) -> list[n.Stmt]:
+    """The jumps that go beyond these statements."""
+    inner = list(statements(body))
+    names = {stmt.name for stmt in inner if isinstance(stmt, n.Do | n.While | n.Block)}
+    return [s for s in inner if isinstance(s, n.Return) or (isinstance(s, n.Exit | n.Cycle) and s.name not in names)]

@@ -1,0 +1,62 @@
+"""When the value of an operand matters, and whether a NaN in it would show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+
+_PASS_OVER_NAN = ("max", "min", "maxval", "minval", "sign", "dim")
+
+
+@dataclass(frozen=True)
+class Use:
+    """Programs count on `k > 0 .and. a(k) > 0` and the like, although Fortran may evaluate both sides."""
+
+    before: tuple[n.Expr, ...] = ()  # it matters only if these hold, which the source tests first,
+    after: tuple[n.Expr, ...] = ()  # and these,
+    masks: tuple[n.Expr, ...] = ()  # and only at the elements where these arrays hold
+    decides: bool = False  # a NaN would turn into a plausible number or a choice
+
+    @property
+    def guards(self) -> tuple[n.Expr, ...]:
+        return (*self.before, *self.after)
+
+    def guarded(self, tests: Sequence[n.Expr]) -> n.Expr:
+        """The condition that the tests hold and the operand matters."""
+        return build.connect("and", [*self.before, *tests, *self.after])
+
+    def where(self, condition: n.Expr, first: bool = True) -> Use:
+        if condition.rank:
+            return replace(self, masks=(*self.masks, condition))
+        return (
+            replace(self, before=(*self.before, condition)) if first else replace(self, after=(*self.after, condition))
+        )
+
+
+def operands(node: n.Node, use: Use) -> Iterator[tuple[n.Expr, Use]]:
+    """The operands of a node whose use is not the same as its own."""
+    match node:
+        case n.Binary("and" | "or" as op, left, right):
+            undecided = [side if op == "and" else build.negate(side) for side in (left, right)]
+            yield left, use.where(undecided[1], first=False)
+            yield right, use.where(undecided[0])
+        case n.Intrinsic("merge", (n.Expr() as yes, n.Expr() as no, n.Expr() as mask)):
+            yield yes, use.where(mask)
+            yield no, use.where(build.negate(mask))
+        case n.Binary(op, left, right) if op in n.COMPARISONS:
+            yield from ((side, replace(use, decides=True)) for side in (left, right))
+        case n.Convert(operand) if node.type.base is n.Base.INTEGER:
+            yield operand, replace(use, decides=True)
+        case n.FunctionCall(_, args) if not node.rank:
+            yield from ((arg, replace(use, masks=())) for arg in args if arg)
+        case n.Intrinsic(name, args):
+            decides = name in _PASS_OVER_NAN or (name != "isnan" and node.type.base is n.Base.INTEGER)
+            inner = replace(use, decides=name != "isnan" and (decides or use.decides))
+            if intrinsics.TABLE[name].category != "elemental":
+                chosen = intrinsics.argument(node, "mask")
+                inner = replace(inner, masks=())
+                inner = inner.where(chosen) if chosen and chosen is not args[0] and chosen.rank else inner
+            yield from ((arg, inner) for arg in args if arg)

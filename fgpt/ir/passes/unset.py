@@ -1,0 +1,196 @@
+"""A variable that nothing has set is not taken for zero: a real is NaN, and the use of any other is an error.
+
+An integer starts as a value that no model uses, which the checks look for. A logical gets a flag.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.passes.copy import all_symbols
+from fgpt.ir.passes.guards import Use, operands
+from fgpt.ir.passes.lasting import NUMBERS
+from fgpt.ir.walk import full_name, header, map_bodies, map_children, map_statements, root, statements
+
+_REALS = (n.Base.REAL, n.Base.COMPLEX)
+
+
+def mark_unset(program: n.Program, effects: Effects) -> n.Program:
+    """Changes declarations in place: give it a copy."""
+    flow, awaited = Flow(effects), _awaited(program, effects)
+    for symbol in awaited:
+        if not symbol.allocatable:
+            symbol.init = _no_value(symbol.type)
+    return build.each_procedure(program, lambda procedure: _Marker(procedure, flow, awaited).procedure())
+
+
+def _no_value(type: n.Type) -> n.Literal:
+    if type.base is n.Base.INTEGER:
+        return n.Literal(-(2 ** (8 * type.kind - 1)) + 1, type)
+    return n.Literal(math.nan if type.base is n.Base.REAL else complex(math.nan, math.nan), type)
+
+
+def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
+    """The lasting variables that only an ignored call would have set."""
+    kinds = (n.Base.INTEGER, *_REALS)
+    found = {s for s in all_symbols(program) if s.skipped_by and s.is_state and not s.init and s.type.base in kinds}
+    for procedure in program.procedures.values() if found else ():
+        for stmt in statements(procedure.body):
+            if not isinstance(stmt, n.Allocate | n.Deallocate):
+                found -= {access.symbol for access in effects.accesses(stmt) if access.write and access.expr}
+    return found
+
+
+def _whole(symbol: n.Symbol) -> n.Symbol:
+    return _whole(symbol.part_of) if symbol.part_of else symbol
+
+
+def _has_default(symbol: n.Symbol) -> bool:
+    whole = symbol.part_of
+    if whole is None or whole.type.derived is None:
+        return False
+    field = next(field for field, part in whole.parts.items() if part is symbol)
+    return bool(field.init) or field in whole.type.derived.defaults or whole.allocatable or _has_default(whole)
+
+
+class _Marker:
+    def __init__(self, procedure: n.Procedure, flow: Flow, awaited: set[n.Symbol]) -> None:
+        self.scope, self.flow, self.effects = build.Scope(procedure), flow, flow.effects
+        self.written = self.effects.of(procedure.body).writes
+        self.own = self._unset(procedure)
+        self.watched = {*self.own, *awaited}
+        self.flags = {
+            s: self.scope.variable(f"{s.name}_set", n.LOGICAL)
+            for s in self.own
+            if s.type.base is n.Base.LOGICAL and not s.rank and s in self.written
+        }
+        self.surely: set[n.Symbol] = set()  # set on every way to the current statement
+        self.perhaps = set(awaited)  # the user can set those from Python
+
+    def _unset(self, procedure: n.Procedure) -> list[n.Symbol]:
+        if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares
+            return []
+        exposed, replaced = self.flow.procedure(procedure)
+        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not _whole(s).temporary]
+        if any(symbol.allocatable for symbol in own):
+            body = map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
+            exposed = exposed | {s for s in self.flow.body(body).exposed if s.allocatable}
+        found = [s for s in own if s in exposed and not s.hidden and not _has_default(s)]
+        found += [s for s in procedure.args if s.skipped_by and s.intent == "out" and s not in self.written]
+        found += [s for s in filter(None, [procedure.result]) if s not in replaced or s in exposed]
+        return [symbol for symbol in found if symbol.type.base in NUMBERS and not symbol.optional]
+
+    def procedure(self) -> n.Procedure:
+        procedure = self.scope.procedure
+        if not self.watched:
+            return procedure
+        start = [stmt for symbol in self.own if not symbol.allocatable for stmt in _emptied(symbol)]
+        start += [n.Assign(flag, build.FALSE, pos=symbol.pos) for symbol, flag in self.flags.items()]
+        return self.scope.finish((*start, *self.body(procedure.body)))
+
+    def body(self, body: n.Body) -> n.Body:
+        return tuple(new for old in body for new in self.statement(old))
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        effect = self.effects.of(stmt)
+        if self.watched.isdisjoint(effect.reads) and self.watched.isdisjoint(effect.writes):
+            return (stmt,)
+        checks = tuple(dict.fromkeys(self._checks(stmt)))
+        if isinstance(stmt, n.Allocate):
+            symbol = root(stmt.target)
+            return *checks, stmt, *(_emptied(symbol) if symbol and symbol in self.watched else ())
+        before = set(self.surely)
+        if isinstance(stmt, n.If):
+            ends: list[set[n.Symbol]] = []
+            return *checks, self._ending(map_bodies(stmt, lambda part: self._branch(part, before, ends)), ends)
+        self.perhaps.update(effect.writes)
+        if isinstance(stmt, n.Do | n.While | n.Block):
+            self.surely.update([stmt.var.symbol] if isinstance(stmt, n.Do) else [])
+            before = set(self.surely)
+            stmt, self.surely = map_bodies(stmt, self.body), before
+            return *checks, stmt
+        self.surely.update(
+            s for s, regions in (self.flow.statement(stmt).defined() or {}).items() if regions and not s.rank
+        )
+        flags = [n.Assign(flag, build.TRUE, pos=stmt.pos) for s, flag in self.flags.items() if s in effect.writes]
+        return *checks, stmt, *flags
+
+    def _branch(self, body: n.Body, before: set[n.Symbol], ends: list[set[n.Symbol]]) -> n.Body:
+        self.surely = set(before)
+        body = self.body(body)
+        ends += [self.surely] * (not any(isinstance(s, n.Exit | n.Cycle | n.Return | n.Stop) for s in body))
+        return body
+
+    def _ending(self, stmt: n.Stmt, ends: list[set[n.Symbol]]) -> n.Stmt:
+        self.surely = set.intersection(*ends) if ends else set(self.watched)
+        return stmt
+
+    def _checks(self, stmt: n.Stmt) -> Iterator[n.Check]:
+        """A plain copy, an argument and a PRINT are no use yet: models pass on much that they never set."""
+        copied = isinstance(stmt, n.Assign) and isinstance(stmt.value, n.Var) and isinstance(stmt.target, n.Var)
+        if copied and _is_private(root(stmt.target)) or not isinstance(stmt, n.Assign | n.If | n.Do | n.While | n.Call):  # type: ignore[attr-defined]
+            return
+        targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
+        for symbol, use in _reads(header(stmt), Use(), targets):
+            if symbol in self.watched and symbol not in self.surely and (test := self._is_unset(symbol, use)):
+                self.surely.update([] if use.guards else [symbol])
+                yield n.Check(use.guarded([test]), _message(symbol), pos=stmt.pos)
+
+    def _is_unset(self, symbol: n.Symbol, use: Use) -> n.Expr | None:
+        """None where NaN shows by itself, or only a record for each element could tell."""
+        if use.masks or (symbol.type.base in _REALS and not use.decides):
+            return None
+        if symbol not in self.perhaps:
+            return build.TRUE
+        if symbol in self.flags:
+            return build.negate(self.flags[symbol])
+        if symbol.type.base is n.Base.INTEGER and not symbol.rank:
+            return n.Binary("==", n.Var(symbol), _no_value(symbol.type))
+        return None
+
+
+def _is_private(symbol: n.Symbol | None) -> bool:
+    return bool(symbol and symbol.storage is n.Storage.LOCAL)
+
+
+def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]:
+    if isinstance(node, n.Intrinsic) and (node.name in SHAPE_INQUIRIES or node.name == "transfer"):
+        return []
+    if isinstance(node, n.Var):
+        return [] if id(node) in skipped else [(node.symbol, use)]
+    if isinstance(node, n.Call | n.FunctionCall):
+        skipped = skipped | {id(arg) for arg in node.args if root(arg)}
+    if isinstance(node, n.Index | n.View) and id(node) in skipped:
+        skipped = skipped | {id(node.base)}
+    if isinstance(node, n.ImpliedDo):
+        return []
+    uses, found = {id(operand): inner for operand, inner in operands(node, use)}, list[tuple[n.Symbol, Use]]()
+
+    def visit(child: n.Node) -> n.Node:
+        found.extend(_reads(child, uses.get(id(child), use), skipped))
+        return child
+
+    map_children(node, visit)
+    return found
+
+
+def _emptied(symbol: n.Symbol) -> n.Body:
+    if symbol.type.base is n.Base.LOGICAL:
+        return ()
+    whole: n.Expr = n.Var(symbol)
+    target = n.Index(whole, (n.Range(),) * symbol.rank) if symbol.allocatable and symbol.rank else whole
+    return (n.Assign(target, _no_value(symbol.type), pos=symbol.pos, comment=" not set yet"),)
+
+
+def _message(symbol: n.Symbol) -> str:
+    if ignored := _whole(symbol).skipped_by:
+        return (
+            f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
+        )
+    return f"{full_name(symbol)} is used before it is set. If the model counts on zero, pass --zero-locals"
