@@ -23,11 +23,14 @@ from jax.extend import core
 from .jax_exact import inner_as_written
 from .jax_operation import Body, Flags, Function, Operation, Values, axes, primitive_of, trace
 from .jax_strong import added, divided, product_tangent, quotient_tangent, scaled
+from .jax_transfer import through_bytes
 
 __all__: list[str] = []
 
 
 def protected(body: Body) -> Body:
+    if closed := through_bytes(body.jaxpr, body.constants):
+        body = Body(closed.jaxpr, closed.consts)
     return replace(body, jaxpr=_jaxpr(body.jaxpr))
 
 
@@ -204,7 +207,8 @@ def _jaxpr(jaxpr: Any) -> Any:
 
 def _closed(closed: Any) -> Any:
     if closed not in _DONE:
-        _DONE[closed] = core.ClosedJaxpr(_jaxpr(closed.jaxpr), closed.consts)
+        body = protected(Body(closed.jaxpr, closed.consts))
+        _DONE[closed] = core.ClosedJaxpr(body.jaxpr, body.constants)
     return _DONE[closed]
 
 
