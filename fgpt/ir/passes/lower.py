@@ -41,7 +41,7 @@ from fgpt.ir.passes.pointers import own_pointers, remove_pointers
 from fgpt.ir.passes.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.records import split_records
-from fgpt.ir.passes.sequence import conform_arguments
+from fgpt.ir.passes.sequence import check_views, conform_arguments
 from fgpt.ir.passes.solvers import Solvers, mark_solvers
 from fgpt.ir.passes.subscripts import check_subscripts
 from fgpt.ir.passes.tables import merge_tables
@@ -98,7 +98,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         for p in [program.procedures[key]]
     }
     program = replace(program, procedures=program.procedures | bounded)
-    program = _each(program, lambda procedure: isolate_counters(procedure, flow))
+    program = _each(program, partial(check_views, flow=flow), partial(isolate_counters, flow=flow))
     program = _with_effects(program, expose_subscripts)
     program, solvers = mark_solvers(program, directives) if for_jax else (program, {})
     dependences = Dependences(program, leftovers=True)

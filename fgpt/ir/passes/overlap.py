@@ -19,10 +19,10 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.aliases import Alias, lower_bounds, resolve
-from fgpt.ir.passes.overruns import by_storage
-from fgpt.ir.passes.sequence import holding_section
+from fgpt.ir.passes.overruns import by_storage, first_element
+from fgpt.ir.passes.sequence import holding_section, in_caller
 from fgpt.ir.passes.twins import is_alike
-from fgpt.ir.walk import bodies, find, map_statements, rewrite, root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, find, map_statements, rewrite, root, statements, symbols
 
 _MOST_COPIES = 200
 _HINT = "Pass a copy for the one that is only read."
@@ -140,7 +140,7 @@ class _Calls:
             return linear(offset), linear(offset)
         if formal.rank > 1 or (name.actual.rank and array.rank > 1) or not region_of(array.symbol, name.actual)[1]:
             return None
-        used, low = self._used(formal, 0, call, callee), _in_caller(linear(build.lower(n.Var(formal), 0)), call, callee)
+        used, low = self._used(formal, 0, call, callee), in_caller(linear(build.lower(n.Var(formal), 0)), call, callee)
         return (linear(offset) + used[0] - low, linear(offset) + used[1] - low) if used and low else None
 
     def _used(self, formal: n.Symbol, axis: int, call: n.Call, callee: n.Procedure) -> Span | None:
@@ -150,7 +150,7 @@ class _Calls:
         whole = region_of(formal, None)[0].spans[axis]
         low = next((a for a, _ in spans if all(a.at_most(other) for other, _ in spans)), whole[0])
         high = next((b for _, b in spans if all(other.at_most(b) for _, other in spans)), whole[1])
-        first, last = (_in_caller(end, call, callee) for end in (low, high))
+        first, last = (in_caller(end, call, callee) for end in (low, high))
         return (first, last) if first and last else None
 
     def _on_arrays(self, call: n.Call, callee: n.Procedure, sections: dict[n.Symbol, n.Expr]) -> n.Call:
@@ -230,19 +230,11 @@ def _subscripts(actual: n.Expr) -> tuple[n.Expr | n.Range, ...]:
 
 
 def _starts(actual: n.Expr) -> list[n.Expr]:
-    array = actual.base if isinstance(actual, n.Index) else actual
-    parts = enumerate(_subscripts(actual))
-    return [(part.start or build.lower(array, axis)) if isinstance(part, n.Range) else part for axis, part in parts]
+    return [part for part in first_element(actual).subscripts if isinstance(part, n.Expr)]
 
 
 def _is_gathered(actual: n.Expr) -> bool:
     return any(isinstance(part, n.Expr) and part.rank for part in _subscripts(actual))
-
-
-def _in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
-    actuals = {formal: actual for formal, actual in pairs(call, callee) if not formal.rank}
-    known = all(s in actuals or s.is_state or s.storage is n.Storage.PARAMETER for s in form.symbols())
-    return linear(substitute(form.expr(), actuals)) if known else None
 
 
 def _overlap(a: list[Span], b: list[Span]) -> list[n.Expr] | None:
@@ -284,8 +276,7 @@ def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None
     extents = dummy_extents(formal, call, callee)
     if not by_storage(formal) or has_shape(actual, extents):
         return actual
-    element = n.Index(actual.base if isinstance(actual, n.Index) else actual, tuple(_starts(actual)))
-    first = _subscripts(actual)[0]
+    element, first = first_element(actual), _subscripts(actual)[0]
     if actual.rank and (not isinstance(first, n.Range) or first.step):
         return None
     if formal.rank > 1:

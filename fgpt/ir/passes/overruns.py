@@ -44,6 +44,9 @@ Call = n.Call | n.FunctionCall
 def follow_overruns(program: n.Program, vouch: bool = False) -> n.Program:
     """Changes declarations in place: give it a copy. With `vouch`, loops keep their independence as DO CONCURRENT."""
     uses = _Uses(program, Effects(program))
+    if starts := uses.short_sections():
+        program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
+        uses = _Uses(program, Effects(program))
     program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, vouch))
     widened = uses.short_dummies()
     if not widened:
@@ -63,6 +66,23 @@ def follow_overruns(program: n.Program, vouch: bool = False) -> n.Program:
 def by_storage(formal: n.Symbol) -> bool:
     """Whether a dummy takes the elements of its actual argument in storage order."""
     return formal.rank > 0 and (formal.dims[-1].upper is not None or formal.dims[-1].assumed_size)
+
+
+def first_element(actual: n.Expr) -> n.Index:
+    """Of an array, a section or an element."""
+    array, parts = (
+        (actual.base, actual.subscripts) if isinstance(actual, n.Index) else (actual, (n.Range(),) * actual.rank)
+    )
+    return n.Index(
+        array, tuple(p.start or build.lower(array, i) if isinstance(p, n.Range) else p for i, p in enumerate(parts))
+    )
+
+
+def _is_contiguous(section: n.Index) -> bool:
+    if not section.rank or not is_whole(section.base):
+        return False
+    *whole, last = section.subscripts[: section.rank]
+    return all(part == n.Range() for part in whole) and isinstance(last, n.Range) and last.step is None
 
 
 # ---------------------------------------------------------------- sizes
@@ -161,6 +181,12 @@ class _Uses(Walker):
             ways.append({f: a for f, a in pairs(call, callee) if f in used and a.rank == f.rank == 0})
         return any(self.exceeds(substitute(count, way), substitute(extent, way), depth - 1) for way in ways if way)
 
+    def short_sections(self) -> dict[int, n.Expr]:
+        """The first element of each contiguous section whose dummy evidently runs on into the rest of the array."""
+        given = (pair for dummy in self.dummies for pair in self._given(dummy))
+        sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
+        return {id(actual): first_element(actual) for actual, size in sections if self.exceeds(size, _size(actual))}
+
     def short_dummies(self) -> set[n.Symbol]:
         fixed = [s for s in self.dummies if s.dims[-1].upper and s not in self.listed]
         ones = {s for s in fixed if s.dims[-1] == n.Dim(build.ONE, build.ONE)}  # old code means `a(*)`
@@ -219,6 +245,10 @@ class _Uses(Walker):
 
 
 # ---------------------------------------------------------------- rewriting
+
+
+def _with_starts(tree: Any, starts: dict[int, n.Expr]) -> Any:
+    return map_children(tree, lambda node: starts.get(id(node)) or _with_starts(node, starts))
 
 
 def _with_declared_bounds(tree: Any, widened: set[n.Symbol], effects: Effects) -> Any:

@@ -78,6 +78,7 @@ subroutine probe(n, x, y)
   do i = 1, points
     w(i, 1) = w(i, 1) + field(i, 1)
   end do
+  call bottom(nx*ny, field(:, 1), w(:, 1))
   do i = 0, 11
     cube(i, 1, 1) = x(i + 1)**2
   end do
