@@ -254,9 +254,21 @@ def _prune(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
     )
 
 
-def _compute(*args: Any, operation: Operation) -> Values:
-    is_program = operation.body or isinstance(operation, TwoForms)
-    return call_as_written(operation.compute, *args) if is_program else list(operation.compute(*args))
+def _run(*args: Any, operation: Operation) -> Values:
+    """Outside any trace only loops are compiled. A single step rounds as written anyway."""
+    is_loop = operation.body or isinstance(operation, TwoForms)
+    return call_as_written(operation.compute, *args) if is_loop else list(operation.compute(*args))
+
+
+def _lowering(compute: Function, operation: Operation) -> Any:
+    """An elementwise operation is arithmetic on tangents, or has its marks around it."""
+    if operation.elementwise:
+        return mlir.lower_fun(lambda *values: list(operation.compute(*values)))
+    return mlir.lower_fun(partial(call_as_written, compute))
+
+
+def _lower(context: Any, *args: Any, operation: Operation) -> Any:
+    return _lowering(operation.compute, operation)(context, *args)
 
 
 def lower_on_cpu(compute: Callable[..., Values]) -> None:
@@ -269,19 +281,16 @@ def lower_on_cpu(compute: Callable[..., Values]) -> None:
         module, mesh = context.module_context, jax.sharding.get_abstract_mesh()
         single = getattr(module.axis_context, "num_devices", 0) == 1 or (not mesh.empty and mesh.are_all_axes_manual)
         alone = single and not module.lowering_parameters.for_export
-        function: Function = partial(_compute, operation=operation)
-        if not operation.elementwise:
-            function = partial(call_as_written, partial(compute, alone, operation))
-        return mlir.lower_fun(function)(context, *args)
+        return _lowering(partial(compute, alone, operation), operation)(context, *args)
 
     mlir.register_lowering(_primitive, lower, platform="cpu")
 
 
 _primitive: Any = core.Primitive("fortran")
 _primitive.multiple_results = True
-_primitive.def_impl(_compute)
+_primitive.def_impl(_run)
 _primitive.def_effectful_abstract_eval(lambda *args, operation: (list(operation.types(*args)), operation.effects))
-mlir.register_lowering(_primitive, mlir.lower_fun(_compute))
+mlir.register_lowering(_primitive, _lower)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch
