@@ -45,7 +45,15 @@ HARMLESS = {
     "guarded": ("do i = 1, n\nif (codes(k(i)) > 0 .and. k(i) <= 5) y(i) = 1\nend do", [1, 0]),
     "merged": ("do i = 1, n\ny(i) = merge(codes(k(i)), -1, k(i) < 6)\nend do", [10, -1]),
     "masked": ("where (k < 6) y = codes(k)", [10, 0]),
+    "divided_if": ("do i = 1, n\nif (k(i) /= 9) y(i) = 16/(9 - k(i))\nend do", [2, 0]),
+    "divided_where": ("where (k /= 9) y = 16/(9 - k)\ny(:n - 2) = k(:n - 2)/(9 - k(2))", [2, 0]),
     "past_the_top": ("do j = 1, 5\nr = t(j + 1)\nif (j < 5) y = y/2 + r\nend do", [80, 80]),
+}
+# Each divides by zero where k is 9.
+DIVIDED = {
+    "quotient": ("do i = 1, n\ny(i) = 16/(9 - k(i)) ! here\nend do", [2, 4]),
+    "remainders": ("y = modulo(k, 9 - k) ! here", [1, 1]),
+    "by_one_number": ("y = mod(k, 9 - k(2)) ! here", [1, 1]),
 }
 NAN = {
     "gathered": "y = t(k)",
@@ -60,7 +68,7 @@ UNSET = {
     "switch": "if (k(2) < 9) flag = .true.\nif (flag) y = 1 ! here",
     "threshold": "if (r > 0) y = 1 ! here",
 }
-BODIES = {name: case[0] for name, case in (OUT_OF_RANGE | HARMLESS).items()} | NAN | UNSET
+BODIES = {name: case[0] for name, case in (OUT_OF_RANGE | HARMLESS | DIVIDED).items()} | NAN | UNSET
 TEXTS = {name: HEAD.format(name=name, body=body) for name, body in BODIES.items()}
 
 
@@ -91,6 +99,14 @@ def test_a_subscript_out_of_range_raises(name, target):
     for subscript in (0, 9):
         with pytest.raises(RuntimeError, match=site(name) + "a subscript of .* is out of range"):
             run(target, name, [1, subscript])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", DIVIDED)
+def test_an_integer_division_by_zero_raises(name, target):
+    assert list(run(target, name, [1, 5])) == DIVIDED[name][1]
+    with pytest.raises(RuntimeError, match=site(name) + "an integer is divided by zero"):
+        run(target, name, [1, 9])
 
 
 def test_it_raises_under_jit_vmap_and_grad():

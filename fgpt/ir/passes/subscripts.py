@@ -18,8 +18,9 @@ from fgpt.ir.passes.guards import Use, operands
 from fgpt.ir.walk import find, full_name, map_bodies, map_children, map_expressions, map_statements, root, symbols
 
 
-def check_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
-    return replace(procedure, body=_Checker(effects).body(procedure.body))
+def check_subscripts(procedure: n.Procedure, effects: Effects, divisors: bool) -> n.Procedure:
+    """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
+    return replace(procedure, body=_Checker(effects, divisors).body(procedure.body))
 
 
 def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
@@ -59,8 +60,9 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects) -> None:
+    def __init__(self, effects: Effects, divisors: bool) -> None:
         super().__init__(effects)
+        self.divisors = divisors
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -123,8 +125,24 @@ class _Checker(Walker):
                 return node
         uses = {id(operand): inner for operand, inner in operands(node, use)}
         new = map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
+        match new:
+            case n.Binary("/", dividend, divisor) | n.Intrinsic("mod" | "modulo", (dividend, divisor)) if self.divisors:
+                assert dividend and divisor
+                self._division(dividend, divisor, use)
         plain = isinstance(node, n.Index) and not node.type.derived  # the parts of a record stand beside it
         return self._index(new, use, id(node) in self.stored) if plain else new
+
+    def _division(self, dividend: n.Expr, divisor: n.Expr, use: Use) -> None:
+        if divisor.type.base is not n.Base.INTEGER:
+            return
+        if not divisor.rank and any(self._is_proved(linear(divisor) * sign - 1, (), use) for sign in (1, -1)):
+            return
+        fails = build.connect("and", [*use.masks, build.binary("==", divisor, 0)])
+        tests = [intrinsics.make("any", fails) if fails.rank else fails]
+        if dividend.rank and not fails.rank:
+            tests.append(build.binary(">", intrinsics.make("size", dividend), 0))
+        if not symbols(tests).keys() & self.implied:
+            self.checks.append(n.Check(use.guarded(tests), "an integer is divided by zero", pos=self.stmt.pos))
 
     def _index(self, index: n.Index, use: Use, stored: bool) -> n.Index:
         soft = index.type.base in (n.Base.REAL, n.Base.COMPLEX) and not stored and not use.decides
