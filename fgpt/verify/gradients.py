@@ -27,7 +27,7 @@ from fgpt.verify.variables import name_of
 TARGET = "jax gradients"
 _TRAPPING = (*EXACT, "-ffpe-trap=invalid,zero,overflow")
 _FOUND_NAN = re.compile(r"\S+:[0-9]+: NaN or Inf in .*")
-_ITERATION_HINT = "If a bisection or another iteration yields it, pass --implicit. `fgpt inspect` lists the candidates."
+_ITERATION_HINT = "If an iteration that stops early yields it, pass --implicit. `fgpt inspect` lists the candidates."
 
 
 @dataclass

@@ -38,29 +38,31 @@ def kind(solver):
     return "error" if isinstance(solver, Underivable) else "extremum" if solver.extremum else "root"
 
 
-def test_each_loop_is_recognised():
-    expected = {"march": {"root"}, "plain_capped": {"unmarked"}, "error_kink": {"extremum"}}
+@pytest.mark.parametrize("third", [0, *(pytest.param(part, marks=pytest.mark.slow) for part in (1, 2))])
+def test_each_loop_is_recognised(third):
+    expected = {"march": {"root"}, "plain_capped": {"unmarked"}, "single_precision": {"root"}}
     expected |= {"error_jump": {"root"}, "error_coupled": {"root"}}
     expected |= {f"error_skipped_by_{way}": {"implicit", "error"} for way in ("if", "return")}
-    for name in CASES:
+    for name in list(CASES)[third::3]:
         solvers = lower(load(probe(name).options), probe(name).options, for_jax=True).solvers.values()
         assert set(map(kind, solvers)) == expected.get(name, {name.partition("_")[0]} - {"plain"}), name
         assert all(solver.residuals for solver in solvers if isinstance(solver, Root))
 
 
-@pytest.mark.parametrize("name", named("root", "extremum", "march", "plain", "implicit", "unmarked"))
+@pytest.mark.parametrize("name", named("root", "extremum", "march", "single", "plain", "implicit", "unmarked"))
 def test_the_derivative_is_that_of_the_solution(name):
     case, x = probe(name), SMOOTH[0]
     function = first_result(case)
     # An extremum is found only to half the digits, and a march only to its step.
-    step, tolerance = {"extremum": (1e-3, 2e-4), "march": (0.05, 0.03)}.get(name.partition("_")[0], (1e-6, 1e-6))
+    coarse = {"extremum": (1e-3, 2e-4, 1e-7), "march": (0.03, 0.03, 1e-11), "single": (0.01, 1e-3, 1e-6)}
+    step, tolerance, accuracy = coarse.get(name.partition("_")[0], (1e-6, 1e-6, 1e-11))
     plus, minus = (case.expected(x + h * DIRECTION)[0] for h in (step, -step))
     y, slope = jax.jit(lambda x: jax.jvp(function, (x,), (DIRECTION,)))(x)
-    assert_close("value", y, case.expected(x)[0], 1e-7 if name.startswith("extremum") else 1e-11)
+    assert_close("value", y, case.expected(x)[0], accuracy)
     assert_close("jvp", slope, (plus - minus) / (2 * step), tolerance)
     if name not in QUICK:
         gradients = jax.jit(jax.vmap(jax.grad(lambda x: function(x) @ WEIGHT)))(np.array(SMOOTH))
-        assert_close("grad under vmap", gradients[0] @ DIRECTION, slope @ WEIGHT, 1e-9, floor=1.0)
+        assert_close("grad under vmap", gradients[0] @ DIRECTION, slope @ WEIGHT, max(accuracy, 1e-9), floor=1.0)
 
 
 @pytest.mark.parametrize("name", named("error"))

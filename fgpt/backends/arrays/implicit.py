@@ -29,13 +29,20 @@ def solver(frame: Frame, loop: n.Do | n.While, carried: Sequence[n.Symbol]) -> c
     """The argument of `ft.iterate` that says how the loop finds its solution."""
 
     def places(chosen: Iterable[n.Symbol]) -> c.Code | None:
+        for levels in frame.levels:
+            chosen = [part for symbol in chosen for part in levels.written.get(symbol, (symbol,))]
         found = [c.text(carried.index(symbol)) for symbol in dict.fromkeys(chosen) if symbol in carried]
         return c.group(found) if found else None
 
     match found := frame.unit.solver(frame, loop):
         case Root(points, residuals, extremum):
             kind = c.text(True) if extremum else None
-            return c.call("ft.Root", points=places(points), residuals=places(residuals), extremum=kind)
+            return c.call(
+                "ft.Root",
+                points=places(points) or c.group([]),
+                residuals=places(residuals) or c.group([]),
+                extremum=kind,
+            )
         case FixedPoint():
             tested = symbols(loop.condition if isinstance(loop, n.While) else loop.running)
             entered = v.both(frame.mask, expressions.value(frame, found.entered))

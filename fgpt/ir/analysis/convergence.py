@@ -52,6 +52,18 @@ def tolerances(trip: Trip) -> list[Value]:
     return found if trip.carried else []
 
 
+def has_clock(trip: Trip) -> bool:
+    """Whether it ends when a real that grows by the same step on every trip gets far enough. It has no fixed point."""
+    others = trip.mask(trip.carried)
+    for cell in trip.carried:
+        end, start, bit = trip.ends[cell], trip.starts[cell], trip.bits[cell]
+        if end.smooth & others == bit and any(test.smooth & others == bit for test in _exit_tests(trip)):
+            first, second = (each[end] - each[start] for each in (Samples(), Samples({cell: 0.77})))
+            if first.all() and close(first, second, 1e-6).all():
+                return len(_exit_tests(trip)) == 1
+    return False
+
+
 def may_rest(trip: Trip) -> bool:
     """Whether it plainly stands for its limit, and may stop long before its derivative has converged.
 

@@ -83,7 +83,7 @@ class Samples:
         if value.op == "test":
             # An odd function of the difference, so that `a > b` and `a <= b` agree.
             gap = np.nan_to_num(operands[0] - operands[1], nan=1, posinf=2, neginf=-2)
-            return np.sin(_PHASES * np.where(gap == 0, 3, gap)) > 0
+            return np.sin(_PHASES * np.frexp(np.where(gap == 0, 3, gap))[0]) > 0
         if value.op == "opaque":
             mixed = sum(np.arctan(x) * (1 + made_up(i)) for i, x in enumerate(operands)) + 9 * made_up(value.name)
             mixed = np.nan_to_num(mixed)

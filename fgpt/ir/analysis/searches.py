@@ -97,8 +97,13 @@ class _Finder:
 
     def _means(self, group: list[Cell]) -> list[Any]:
         """For each cell, the samples in which it would stay as it is if all in the group were equal."""
-        equal = self.base.varied(dict.fromkeys(group, 1.37))
-        return [close(equal[self.ends[cell]], 1.37, 1e-5) for cell in group]
+        equal = {x: self.base.varied(dict.fromkeys(group, x)) for x in (1.37, 23.0)}
+        return [np.all([close(equal[x][self.ends[cell]], x, 1e-5) for x in equal], 0) for cell in group]
+
+    def _is_new(self, group: list[Cell], values: Any) -> Any:
+        """Whether they are well apart from what the group holds."""
+        starts = np.array([self.base[self.starts[cell]] for cell in group])
+        return abs(values - starts).min(0) > 1e-3 * np.ptp(starts, 0)
 
     def _narrowing(self, group: list[Cell]) -> Search | None:
         ends = [cell for cell in group if self._stays(cell).any() and not self._stays(cell).all()]
@@ -106,7 +111,7 @@ class _Finder:
             return None
         held = _numbers([self.base[self.starts[cell]] for cell in group])
         means = zip(group, self._means(group), strict=True)
-        if not any(_numbers(self.base[self.ends[cell]][mean]) - held for cell, mean in means):
+        if not any((mean & self._is_new(group, self.base[self.ends[cell]])).any() for cell, mean in means):
             return None
         tests = self._tests([self.ends[cell] for cell in ends], self.trip.following(group))
         known = held | self._tried(tests)
@@ -173,13 +178,15 @@ class _Finder:
         trip, steps = self.trip, self._limits()
         counters = [cell for cell, bit in trip.bits.items() if cell[0].type.base is n.Base.INTEGER]
         late = self.base.varied(steps | dict.fromkeys(counters, 40.0))
-        points = [
-            cell
-            for cell in trip.carried
-            if cell not in steps
-            and self.ends[cell].sources & trip.mask([*steps, *counters])
-            and np.quantile(abs(self._move(cell, late)), 0.9) < 1e-2 * np.max(abs(self._move(cell)))
-        ]
+
+        def comes_to_rest(cell: Cell) -> bool:
+            moving = ~self._stays(cell)
+            if cell in steps or not self.ends[cell].smooth & trip.bits[cell] or not moving.any():
+                return False
+            slowed = abs(self._move(cell, late)) < 1e-2 * abs(self._move(cell))
+            return bool(self.ends[cell].sources & trip.mask([*steps, *counters]) and slowed[moving].mean() > 0.8)
+
+        points = list(filter(comes_to_rest, trip.carried))
         tests = self._tests([self.ends[cell] for cell in (*points, *steps)], trip.following(points)) if points else []
         flips = {test: self._flipped(test, tests) for test in tests if not test.sources & BY_TRIP}
         plain = [cell for cell in points if self._is_plain(cell, steps)]
@@ -239,7 +246,7 @@ class _Finder:
 
     def _solved(self, points: list[Cell], tests: list[Value], steps: dict[Cell, Any]) -> Search:
         """The search that these tests steer. Those for a root count first, since a hybrid also compares sizes."""
-        residuals = _Residuals(self.trip, points, self.base.varied(dict.fromkeys(points, 1.37) | steps))
+        residuals = _Residuals(self.trip, points, self.base, steps)
         roots: list[Site | None] = []
         extrema: list[Site | None] = []
         # A test of the residual's size only ends the search, unless there is no other.
@@ -247,9 +254,11 @@ class _Finder:
         for test in signed or tests:
             if test.op != "test":
                 roots += [None] * bool(test.sources & COMPARED)
+            elif residuals.is_geometry(test):
+                continue
             elif pair := residuals.compared(test):
                 extrema += [site for side in pair for site in residuals.fresh(side)]
-            elif not residuals.is_tolerance(test):
+            else:
                 roots += residuals.of(test)
         found = roots or extrema
         if not found or None in found:
@@ -261,8 +270,10 @@ class _Finder:
 class _Residuals:
     """Finds where the loop computes what a test compares. None stands for a value that cannot be had."""
 
-    def __init__(self, trip: Trip, points: list[Cell], converged: Samples) -> None:
-        self.trip, self.converged = trip, converged
+    def __init__(self, trip: Trip, points: list[Cell], base: Samples, steps: dict[Cell, Any]) -> None:
+        self.trip, self.base, self.converged = trip, base, base.varied(dict.fromkeys(points, 1.37) | steps)
+        shifts = {cell: base[trip.starts[cell]] + 0.25 for cell in points}
+        self.shifted = [base.varied(shifts), *(base.varied({cell: shifts[cell]}) for cell in points)]  # all, then each
         self.points, self.moving = trip.mask(points), trip.following(points)
 
     def _is_kept(self, value: Value) -> bool:
@@ -279,12 +290,20 @@ class _Residuals:
             return ()
         if any(self._is_kept(_signless(side)) for side in sides):
             return sides
-        same = close(self.converged[sides[0]], self.converged[sides[1]], 1e-4).mean() > 0.2
+        first, second = (self.converged[side] for side in sides)
+        same = np.mean(close(first, second, 1e-4) & (second != 0)) > 0.2
         return sides if same and not any(side.held for side in sides) else ()
 
-    def is_tolerance(self, test: Value) -> bool:
-        """Whether it only asks if the bracket is narrow yet."""
-        return any(side.smooth & self.points and (self.converged[side] == 0).all() for side in test.operands)
+    def is_geometry(self, test: Value) -> bool:
+        """Whether it only asks how the points lie to each other, as a test of the bracket's width does."""
+        if not test.smooth & self.points:
+            return False
+        left, right = test.operands
+        narrow = any(side.smooth & self.points and (self.converged[side] == 0).all() for side in test.operands)
+        changes = [
+            abs((samples[left] - samples[right]) - (self.base[left] - self.base[right])) for samples in self.shifted
+        ]
+        return narrow or bool(np.mean(changes[0] < 1e-4 * np.max(changes[1:], 0)) > 0.25)
 
     def of(self, test: Value) -> list[Site | None]:
         left, right = test.operands

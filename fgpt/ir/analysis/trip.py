@@ -23,7 +23,7 @@ _Values = dict[Cell, "Value"]
 OPAQUE, INNER_COUNTER, BY_TRIP, COMPARED = 1, 2, 4, 8
 _MARKS = 4
 _ARITHMETIC = ("abs", "sqrt", "exp", "log", "log10", "max", "min", "scale")
-_LARGEST_CALLEE, _DEEPEST_CALL = 40, 2
+_LARGEST_CALLEE, _LARGEST_SOLVER, _DEEPEST_CALL = 40, 300, 2
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ class Trip:
         self.uses: dict[n.Symbol, list[n.Expr | None]] = defaultdict(list)
         self._written = effects.of(loop).writes
         self._computed_with = 0
+        self._swept: set[n.Symbol] = set()  # the arrays whose subscripts change from trip to trip
         self._jumps: dict[tuple[type, str], list[tuple[Value, _Values]]] = defaultdict(list)
         self._inner = {stmt.name for stmt in statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
         self._callers: list[n.Procedure] = []
@@ -112,16 +113,11 @@ class Trip:
     @cached_property
     def carried(self) -> list[Cell]:
         """The real cells that one trip hands to the next, and that are in the same place on every trip."""
-        counters = {s for s in self._written if s.type.base is n.Base.INTEGER and (s, ()) in self.starts}
         used = self._computed_with
         for cell, value in self.ends.items():
             used |= value.held & ~self.bits.get(cell, 0)
-
-        def moves(symbol: n.Symbol) -> bool:
-            subscripts = [use.subscripts for use in self.uses[symbol] if isinstance(use, n.Index)]
-            return bool(counters & symbols(subscripts).keys())
-
-        return [c for c, value in self.ends.items() if value.real and used & self.bits.get(c, 0) and not moves(c[0])]
+        cells = [cell for cell, value in self.ends.items() if value.real and used & self.bits.get(cell, 0)]
+        return [cell for cell in cells if cell[0] not in self._swept]
 
     def element(self, cell: Cell) -> n.Index | None:
         """The one element that the loop uses of this part of an array, if so it is."""
@@ -129,6 +125,16 @@ class Trip:
             case [n.Index() as only] if not only.rank and not symbols(only.subscripts).keys() & self._written:
                 return only
         return None
+
+    def part(self, array: n.Symbol) -> tuple[n.Expr | n.Range, ...]:
+        """Subscripts for the row or level of an array that the loop keeps to; none if it has no such part."""
+        uses = [use.subscripts if isinstance(use, n.Index) else (n.Range(),) * array.rank for use in self.uses[array]]
+        fixed = [
+            first if all(use[axis] == first for use in uses) and not symbols(first).keys() & self._written else None
+            for axis, first in enumerate(uses[0])
+        ]
+        part = tuple(item if isinstance(item, n.Expr) and not item.rank else n.Range() for item in fixed)
+        return part if any(isinstance(item, n.Expr) for item in part) else ()
 
     def mask(self, cells: Iterable[Cell]) -> int:
         return sum({self.bits.get(cell, 0) for cell in cells})
@@ -246,7 +252,9 @@ class Trip:
         if not any(place.sources & ~INNER_COUNTER for place in places):
             return whole
         value = self._new("also" if whole.sources else "opaque", whole, *places, real=whole.real)
-        value.sources |= BY_TRIP * any(not place.sources & COMPARED and place.changes for place in places)
+        if any(not place.sources & COMPARED and place.changes for place in places):
+            value.sources |= BY_TRIP
+            self._swept.add(cell[0])
         return value
 
     def _compare(self, op: str, left: Value, right: Value) -> Value:
@@ -273,7 +281,11 @@ class Trip:
 
     def _is_small(self, callee: n.Procedure) -> bool:
         shallow = len(self._callers) < _DEEPEST_CALL and callee.key not in self.effects.recursive
-        return shallow and not callee.replacement and sum(1 for _ in statements(callee.body)) <= _LARGEST_CALLEE
+        # One that updates reals may move a bracket, as a solver does that asks its caller for function values.
+        effect = self.effects.procedure(callee)
+        updated = [s for s in effect.writes if s in effect.reads and s.type.base is n.Base.REAL and s.intent != "out"]
+        largest = _LARGEST_SOLVER if updated and not self._callers else _LARGEST_CALLEE
+        return shallow and not callee.replacement and sum(1 for _ in statements(callee.body)) <= largest
 
     def _function(self, call: n.FunctionCall) -> Value:
         callee = self.effects.callee(call)
@@ -301,7 +313,7 @@ class Trip:
 
     def _call(self, stmt: n.Call) -> None:
         callee = self.effects.callee(stmt)
-        if not callee or not self._is_small(callee) or any(formal.parts for formal in callee.args):
+        if not callee or not self._is_small(callee):
             self._opaque(stmt)
             return
         found, written = self._inline(stmt, callee), self.effects.procedure(callee).writes
@@ -363,6 +375,8 @@ class Trip:
             # One boundary element is set, and the others stay.
             value = self._new("also", self._values[cell], value, real=value.real)
         places = [self._expression(item) for item in subscripts if isinstance(item, n.Expr)]
+        if any(place.changes for place in places):
+            self._swept.add(cell[0])
         if chosen := [place for place in places if place.sources & COMPARED]:
             value = self._new("also", value, *chosen, real=value.real, name="scattered")
         self._values[cell] = value

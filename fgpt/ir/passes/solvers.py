@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
+from statistics import mode
 from typing import Any
 
 from fgpt.ir import build
@@ -80,6 +81,8 @@ def mark_solvers(program: n.Program, directives: dict[Position, Directives]) -> 
             search = find_search(trip)
             if search:
                 marker.solvers[loop.name] = marker.search(trip, search)
+            elif convergence.has_clock(trip):
+                continue
             elif implicit or convergence.may_rest(trip):
                 marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
                 if implicit:
@@ -129,7 +132,7 @@ class _Marker:
         settled, outcome = self.forced[id(expr)]
         return build.connect(*(("or", [expr, settled]) if outcome else ("and", [expr, build.negate(settled)])))
 
-    def _carry(self, loop: Loop, variable: n.Var, value: n.Expr) -> None:
+    def _carry(self, loop: Loop, variable: n.Expr, value: n.Expr) -> None:
         """The assignment after the loop keeps the variable alive, so that each trip hands it on."""
         self.before[id(loop)].append(n.Assign(variable, value, pos=loop.pos))
         self.after[id(loop)].append(n.Assign(variable, variable, pos=loop.pos))
@@ -137,36 +140,39 @@ class _Marker:
     # ------------------------------------------------------------ searches
 
     def search(self, trip: Trip, search: Search) -> Solver:
-        loop, named = trip.loop, tuple({cell[0]: None for cell in search.points})
-        elements = [trip.element(cell) for cell in search.points]
-        whole = [cell[0] for cell, element in zip(search.points, elements, strict=True) if not element]
-        like = max(whole, key=lambda symbol: symbol.rank, default=None)
-        places = [_place(trip, site, named, like.rank if like else 0) for site in search.residuals]
-        irregular = any(cell[1] for cell, element in zip(search.points, elements, strict=True) if not element)
-        if like and like.rank and (like.dims[-1].assumed_size or any(elements) or any(not s.rank for s in whole)):
-            irregular = True
-        if search.obstacle or irregular or None in places:
+        named = tuple({cell[0]: None for cell in search.points})
+        elements = {cell: trip.element(cell) for cell in search.points}
+        ranks = [0 if element else cell[0].rank for cell, element in elements.items()]
+        # A point of another rank only holds a copy of the trial point. If it is more, the run-time check fails.
+        rank = mode(ranks)
+        cells = [cell for cell, own in zip(elements, ranks, strict=True) if own == rank]
+        places = [_place(trip, site, named, rank) for site in search.residuals]
+        like = cells[0][0] if rank else None
+        if search.obstacle or None in places or (like and like.dims[-1].assumed_size):
             return Underivable(named, search.obstacle or "its residuals cannot be matched with the points it tries")
-        points = [*whole, *(self._stand_in(trip, element) for element in elements if element)]
+        if like and any(constant for _, constant in cells):
+            return Underivable(named, "the ends of its brackets are columns of one array")
+        points = [self._stand_in(trip, element) if (element := elements[cell]) else cell[0] for cell in cells]
         residuals = []
         for site, subscripts in zip(search.residuals, places, strict=True):
-            residual = self._like(loop, like if like and like.rank else None, site.expr.type)
-            store = n.Assign(n.Index(residual, subscripts) if subscripts else residual, site.expr, pos=site.stmt.pos)
-            store = replace(store, value=build.convert(site.expr, residual.type))
+            residual = self._residual(trip, like, site.expr.type)
+            target = n.Index(residual, subscripts) if subscripts else residual
+            store = n.Assign(target, build.convert(site.expr, residual.type), pos=site.stmt.pos)
             heading = isinstance(site.stmt, n.While) and not site.after
             (self.first if heading else self.after if site.after else self.before)[id(site.stmt)].append(store)
             residuals.append(residual.symbol)
         return Root(tuple(points), tuple(residuals), search.extremum)
 
-    def _like(self, loop: Loop, array: n.Symbol | None, type: n.Type) -> n.Var:
-        if array and not array.dims[0].lower:
-            variable = self.scope.array("residual", array.type, array.rank)
-            self._carry(loop, variable, n.Var(array))
+    def _residual(self, trip: Trip, like: n.Symbol | None, type: n.Type) -> n.Var:
+        """A new scalar, or an array like one of the points, of which the loop uses the same part."""
+        if like and not like.dims[0].lower:
+            variable = self.scope.array("residual", like.type, like.rank)
+            self._carry(trip.loop, variable, n.Var(like))
             return variable
-        axes = range(array.rank) if array else ()
-        dims = tuple(n.Dim(array.dims[i].lower, build.upper(n.Var(array), i)) for i in axes if array)
-        variable = self.scope.variable("residual", type, dims)
-        self._carry(loop, variable, n.Literal(0.0, type))
+        dims = [n.Dim(dim.lower, build.upper(n.Var(like), i)) for i, dim in enumerate(like.dims)] if like else []
+        variable = self.scope.variable("residual", type, tuple(dims))
+        part = trip.part(like) if like else ()
+        self._carry(trip.loop, n.Index(variable, part) if part else variable, n.Literal(0.0, type))
         return variable
 
     def _stand_in(self, trip: Trip, element: n.Index) -> n.Symbol:

@@ -40,7 +40,8 @@ class Root(Solver):
     def derivatives(self, loop: Loop, place: Callable[[int], int], entered: Any, *args: Any) -> Values:
         search = _Search(loop, [*map(place, self.points)], [*map(place, self.residuals)], self.extremum)
         captured, first = loop.split(args)
-        if len({first[i].shape for i in (*search.points, *search.residuals)}) > 1:
+        shapes = {first[i].shape for i in (*search.points, *search.residuals)}
+        if len(shapes) > 1 or not self.points or not self.residuals:
             failed, last = jnp.any(first[0]), loop.values(*args)
         else:
             found, failed, best = search.verdict(*loop.split([*map(lax.stop_gradient, args)]))
