@@ -21,7 +21,7 @@ from fgpt.frontend import (
 )
 from fgpt.frontend.scopes import Context
 from fgpt.frontend.syntax import Syntax, listed, name, rule
-from fgpt.ir import intrinsics, walk
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 
 if TYPE_CHECKING:
@@ -94,11 +94,17 @@ def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | 
     if what == "stop":
         return [stand_in]
     status = expressions.variable(cx, left)
-    return (
-        [stand_in, n.Assign(status, values.cast(values.ZERO, status.type))]
-        if status.type.base in values.NUMERIC
-        else None
-    )
+    if status.type.base not in values.NUMERIC:
+        return None
+    # An integer is a status, and zero means success. A real is a value that nothing has given.
+    zero = status.type.base is n.Base.INTEGER or options.zero_locals
+    return [stand_in, n.Assign(status, values.cast(values.ZERO, status.type) if zero else _nan(status.type))]
+
+
+def _nan(type: n.Type) -> n.Expr:
+    """Fortran has no literal for it, but can spell its bits."""
+    bits = intrinsics.make("transfer", n.Literal(0x7FF8 << 48, n.INTEGER8), n.Literal(0.0, n.REAL8))
+    return build.convert(bits, type)
 
 
 def pointer_assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
