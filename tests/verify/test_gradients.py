@@ -77,10 +77,17 @@ def test_wrong_derivatives_fail_though_the_values_agree(run, changed, message):
     assert message in printed and printed.endswith("FAILED: jax gradients: rain_out.\n")
 
 
-def test_a_bisection_passes_with_no_marking(run):
-    Path("root.f90").write_text(BISECTION)
+@pytest.mark.parametrize("halvings", [22, *(pytest.param(count, marks=pytest.mark.slow) for count in (12, 16, 60))])
+def test_a_bisection_passes_with_the_slope_of_its_root_and_not_with_zero(run, halvings):
+    Path("root.f90").write_text(BISECTION.replace("60", str(halvings)))
     Path("fgpt.toml").unlink()
-    run("verify root.f90 --entry root --gradients")
+    run("translate root.f90 --entry root -o out")
+    run("verify root.f90 --entry root --gradients --package out")
+    (file,) = (path for path in Path("out").glob("*.py") if "\ndef root(" in path.read_text())
+    file.write_text(
+        f"{file.read_text()}\nimport jax\n_right = root\nroot = lambda a: _right(jax.lax.stop_gradient(a))\n"
+    )
+    assert "by a: 1 of 1 values differ" in run("verify root.f90 --entry root --gradients --package out", 1)
 
 
 def test_the_line_of_an_infinite_derivative_is_named(run):
