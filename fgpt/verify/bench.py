@@ -145,7 +145,7 @@ def _python(run: Verification, case: Case, target: str) -> Timing:
         return Timing(problems=[said[-1] if said else f"it was killed by signal {-done.returncode}"])
     timing, actual = pickle.loads(file.read_bytes())
     if actual:
-        entry = run.program.procedures[call.entry]
+        entry = run.variables.program.procedures[call.entry]
         measure = run.sensitivity.of(case, len(case) - 1) if run.sensitivity else None
         replay = Replay(target, run.variables, run.tolerances)
         rows = replay.judge(entry, call, recorded, actual, Check(target, ""), (), measure)

@@ -57,7 +57,7 @@ def capture(
     first = DEFAULT_FIRST * (not every and not calls) if first is None else first
     if min(first, every, *(number - 1 for number in calls)) < 0 or max(first, every, *calls) >= 1 << 63:
         raise refuse(NOWHERE, "calls are counted from 1", "Give --first, --every and --calls positive numbers.")
-    variables, tree = Variables(load(options)), SourceTree(options)
+    variables, tree = Variables.with_static_locals(load(options), options.save_locals), SourceTree(options)
     extents = _extents(extent)
     workspace = Workspace(tree, tree.files)
     _check(variables, workspace, extents)

@@ -60,7 +60,11 @@ def differentiable(
     # An inout argument that is only partly written passes the rest through, so it counts whether read or not.
     tops = (variables.read(entry) | {symbol.name for symbol in entry.args}) - unset
     inputs = {name: data for name, data in reals(call.before, tops, wrt).items() if is_traced(name)}
-    written = (name for name in variables.written(entry) if not is_state(name) or package.declared(name))
+    written = (
+        name
+        for name in variables.written(entry) - variables.static_locals
+        if not is_state(name) or package.declared(name)
+    )
     return inputs, {name: data for name, data in reals(call.after, written, of).items() if is_traced(name)}
 
 

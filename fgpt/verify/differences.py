@@ -73,7 +73,9 @@ def judge(
             size = np.where(spread < np.abs(central), np.abs(central), 0.0)
             usual = np.bincount(groups, size) / np.maximum(np.bincount(groups, size > 0), 1)
             noise = _ROUNDING * precision.eps * np.abs(base) / step
-            room = precision.rtol * np.maximum(size, np.minimum(usual[groups], np.abs(base))) + noise
+            # A small output is measured against itself, unless a large term has swallowed the whole step.
+            floor = np.where(central == 0, usual[groups], np.minimum(usual[groups], np.abs(base)))
+            room = precision.rtol * np.maximum(size, floor) + noise
             error = np.abs(derivative - central)
             # What a longer step showed to be wrong is not excused by the rounding of a shorter one.
             agrees = ~agreed & (error <= room) & (~wrong | (_MARGIN * noise < np.abs(derivative - expected)))
@@ -103,6 +105,10 @@ def judge(
             agreed |= saved
             # Stairs that are too coarse to give a slope decide nothing.
             wrong &= sharp | ~(((short == 0) | (short != expected)) & _leans(derivative, strides, short))
+        # One narrow plateau is no staircase: on either side of it, short steps show the slope of long ones.
+        for at in (_STRIDES[2], -_STRIDES[2]) if steps.any() else ():
+            there = (outputs(at + precision.steps[-1]) - outputs(at)) / precision.steps[-1]
+            steps &= ~(np.abs(there - trend) < np.abs(derivative - trend) / 2)
     broken = np.isfinite(base) & ~np.isfinite(derivative)
     return Judgement(np.where(broken, central, expected), allowed, ~(agreed | wrong | broken), steps, trend)
 

@@ -166,7 +166,8 @@ def read_generated(label: str, files: Mapping[str, str | bytes], original: n.Pro
     program = load(options)
     # The order decides which view of a COMMON block has a name that several use.
     ordered = {key: program.procedures[key] for key in original.procedures if key in program.procedures}
-    return Fortran(label, options, Variables(replace(program, procedures=ordered | program.procedures)), scratch)
+    variables = Variables.with_static_locals(replace(program, procedures=ordered | program.procedures))
+    return Fortran(label, options, variables, scratch)
 
 
 class Session:

@@ -75,7 +75,7 @@ class Replay:
         left_out = dict(self.unset.untouched.get(call, {}))
         expected: Values = {}
         for name, value in recorded.after.items():
-            if variable(name) in inputs:
+            if variable(name) in inputs or variable(name) in self.variables.static_locals:
                 continue
             if name in actual.lost:
                 check.note(f"{name} is not compared: JAX cannot return a string that depends on the data.")

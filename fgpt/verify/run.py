@@ -68,7 +68,7 @@ class Verification:
         # Printing rounds to the digits of a format, or of single precision.
         self.tolerances = replace(tolerances, by_name={cases.PRINTED_NUMBERS: {"rtol": 1e-6}, **tolerances.by_name})
         self.program = self.load()
-        self.variables = Variables(self.program)
+        self.variables = Variables.with_static_locals(self.program, options.save_locals)
         flags = tuple(shlex.split(settings.fflags))
         self.original = Fortran("the original", options, self.variables, scratch, settings.timeout, flags)
         self._files: dict[str, Files] = {}

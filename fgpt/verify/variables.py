@@ -8,6 +8,8 @@ from functools import cached_property
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.passes.copy import copy_program
+from fgpt.ir.passes.lasting import is_static, save_static_locals
 
 BLANK_COMMON = "blank_common"
 
@@ -30,6 +32,15 @@ class Variables:
         self.procedures = [p for p in program.procedures.values() if p.unit != "block data" and not p.replacement]
         self.scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
         self.entries = [program.procedures[key] for key in program.entries]
+        self.static_locals: set[str] = set()  # mostly work arrays, so they are recorded but are no results
+
+    @classmethod
+    def with_static_locals(cls, program: n.Program, all_locals: bool = False) -> Variables:
+        """Locals that keep a value for the next call count as state too, though they have no SAVE."""
+        static = [s for p in program.procedures.values() for s in p.locals if is_static(s, p, all_locals)]
+        variables = cls(save_static_locals(copy_program(program), all_locals) if static else program)
+        variables.static_locals = {f"{symbol.owner}.{symbol.name}" for symbol in static}
+        return variables
 
     @cached_property
     def commons(self) -> list[n.Common]:
@@ -74,7 +85,7 @@ class Variables:
         return {name_of(symbol) for symbol in self.effects.procedure(entry).reads}
 
     def has_outputs(self, entry: n.Procedure) -> bool:
-        return entry.unit != "program" and bool(self.written(entry))
+        return entry.unit != "program" and bool(self.written(entry) - self.static_locals)
 
     @cached_property
     def used_fields(self) -> set[str]:

@@ -48,6 +48,7 @@ def test_a_search_has_the_slope_of_its_whole_staircase(tolerance):
 
 
 def test_a_plateau_or_a_ripple_is_no_staircase():
+    assert verdicts(lambda x: x - np.clip(x, 0.9999, 1.0001), X != 1, searches=True) == "ok ok ok ok ok"
     assert verdicts(lambda x: np.maximum(x, 1.02), X > 1.02, searches=True) == "ok ok ok ok ok"
     assert (
         verdicts(lambda x: np.sin(300 * np.log(x)), 300 * np.cos(300 * np.log(X)) / X, searches=True).count("ok") == 5

@@ -121,6 +121,16 @@ def test_an_entry_with_state_is_called_again_and_large_locals_last(run):
     np.testing.assert_array_equal(second.after["y"].data, second.before["x"].data + first.before["x"].data)
 
 
+@pytest.mark.parametrize(("size", "option"), [(9000, ""), pytest.param(4, "--save-locals", marks=pytest.mark.slow)])
+def test_a_local_that_lasts_is_state_in_snapshots(run, size, option):
+    Path("f.f90").write_text(
+        f"subroutine f(new, x, y)\nlogical :: new\nreal(8) :: x(4), y(4), old({size})\n"
+        "if (new) old(:4) = x\ny = x + old(:4)\nend\n"
+    )
+    assert "f (3 calls)" in run(f"{VERIFY} --to numpy --save saved {option}")
+    run(f"{VERIFY} --to numpy --snapshots saved {option}")
+
+
 UNSET = """\
 module m
   type dials

@@ -87,7 +87,7 @@ class Instrumenter:
             symbols = [s for s in procedure.locals if s.storage is n.Storage.SAVED]
             if symbols and (hooks := self.hooks_of(procedure)):
                 # A table that nothing writes has the same values in the translation.
-                changing = (s for s in symbols if s in self.variables.ever_written or hooks.unit.entries)
+                changing = (s for s in symbols if s in self.variables.ever_written or hooks.unit.entries or not s.init)
                 saved.setdefault(hooks.unit, {}).update(dict.fromkeys(changing))
         for unit, chosen in saved.items():
             if items := self._items(chosen):
