@@ -16,6 +16,8 @@ from fgpt.ir.analysis.affine import linear
 
 # A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
+_NESTED_ARMS = 16  # in a longer chain each arm is skipped by itself, and not also with all that follow it
+_NESTED_SKIPS = 16  # JAX recurses on each as it traces
 
 
 def branch(frame: Frame, stmt: n.If) -> None:
@@ -51,7 +53,21 @@ def branch(frame: Frame, stmt: n.If) -> None:
         mask = taken()
     if stmt.otherwise:
         mask = frame.hold_mask(v.both(outer, v.negation(mask)), id(stmt), "else")
-        _masked(frame, stmt.otherwise, mask, after, after)
+        if _arms(stmt) <= _NESTED_ARMS:
+            _masked(frame, stmt.otherwise, mask, after, after)
+            return
+        with frame.masked(mask, after):
+            statements.body(frame, stmt.otherwise)
+
+
+def _arms(stmt: n.If) -> int:
+    """How many ELSE IFs follow, counted only as far as it matters."""
+    count = 0
+    while count <= _NESTED_ARMS and stmt.otherwise and isinstance(stmt.otherwise[-1], n.If):
+        if any(not isinstance(other, n.Comment) for other in stmt.otherwise[:-1]):
+            break
+        count, stmt = count + 1, stmt.otherwise[-1]
+    return count
 
 
 def _switches(frame: Frame, condition: n.Expr) -> tuple[list[n.Expr], list[n.Expr]]:
@@ -129,4 +145,5 @@ def _skip(frame: Frame, body: n.Body, mask: Value, after: frozenset[n.Symbol]) -
         carry.define(name, [], [], suite, [], [])
         carry.call(c.call("ft.when", mask.code, c.name(name), *carry.values()), [])
 
-    return carries.tried(frame, body[0], "when", attempt, lambda error: error.traced)
+    with frame.using(skips=frame.skips + 1):
+        return frame.skips <= _NESTED_SKIPS and carries.tried(frame, body[0], "when", attempt, lambda e: e.traced)

@@ -141,6 +141,19 @@ def returning(values: Sequence[Code], always_tuple: bool = False) -> Line:
 
 def tidy(body: Suite, live: frozenset[str] = frozenset()) -> tuple[Suite, frozenset[str]]:
     """The statements without unused spare lines, and the names that they need."""
+    return _tidy(body, live, {})
+
+
+Tidied = tuple[Suite, frozenset[str]]
+
+
+def _tidy(body: Suite, live: frozenset[str], done: dict[tuple[int, frozenset[str]], Tidied]) -> Tidied:
+    def trip(suite: Suite, after: frozenset[str]) -> Tidied:
+        """Each loop is gone through twice, which must not double the work for every level of a nest."""
+        if (id(suite), after) not in done:
+            done[id(suite), after] = _tidy(suite, after, done)
+        return done[id(suite), after]
+
     out: list[Statement] = []
     for statement in reversed(body):
         match statement:
@@ -150,16 +163,16 @@ def tidy(body: Suite, live: frozenset[str] = frozenset()) -> tuple[Suite, frozen
                     continue
                 live = (live - bound).union(code.uses, *(t.uses for t in targets if t.text not in bound))
             case Branch(test):
-                (yes, needs), (no, others) = tidy(statement.body, live), tidy(statement.otherwise, live)
+                (yes, needs), (no, others) = (_tidy(x, live, done) for x in (statement.body, statement.otherwise))
                 if not yes and not no:
                     continue
                 statement, live = Branch(test, yes, no), needs | others | test.uses
             case Loop(test, _, counter):
-                again = live | test.uses | tidy(statement.body, live | test.uses)[1]
-                inner, needs = tidy(statement.body, again)
+                again = live | test.uses | trip(statement.body, live | test.uses)[1]
+                inner, needs = trip(statement.body, again)
                 statement, live = replace(statement, body=inner), live | test.uses | (needs - {counter})
             case Def(function, parameters):
-                inner, needs = tidy(statement.body)
+                inner, needs = trip(statement.body, frozenset())
                 # Python makes a name local if the body binds it anywhere, so its outer value must be handed in.
                 handed = sorted((needs & bound_names(inner)) - set(parameters))
                 statement = Def(function, (*parameters, *(f"{each}={each}" for each in handed)), inner)

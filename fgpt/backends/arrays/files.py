@@ -6,7 +6,7 @@ import re
 from pathlib import PurePath
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import printing
+from fgpt.backends.arrays import limits, printing
 from fgpt.backends.arrays.frame import TAKEN
 from fgpt.backends.arrays.layout import Layout
 from fgpt.backends.arrays.variants import Function
@@ -51,6 +51,12 @@ class Files:
 
     def write(self, entries: list[Function]) -> dict[str, str]:
         items = list(self._numbers)
+
+        def callees(code: c.Code) -> list[Function]:
+            return [item for k in _REFERENCE.findall(code.text) if isinstance(item := items[int(k)], Function)]
+
+        for entry in entries:
+            limits.require_few_copies(entry, callees)
         uses: dict[Function, list[Item]] = {}
         waiting = list(entries)
         while waiting:
@@ -100,6 +106,8 @@ class Files:
             printing.function(f, self.names[f], self.layout, lambda line: _REFERENCE.sub(spell, line))
             for f in functions
         ]
+        for function, text in zip(functions, texts, strict=True):
+            limits.require_parsable(text, function.procedure)
         body = "\n\n\n".join(filter(None, ["\n".join(constants), *texts]))
         libraries = {"jnp": "import jax.numpy as jnp", "np": "import numpy as np"}
         local = {"ft": "from . import _runtime as ft", "types": "from . import _types as types"}

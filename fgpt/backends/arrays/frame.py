@@ -86,6 +86,7 @@ class Frame:
         self.demoted: dict[tuple[int, str, Axes], v.Varies] = {}  # the forms of loops that have been tried in vain
         self.stmt: n.Stmt = n.Comment("")
         self.order = Order()
+        self.skips = 0  # how many branches around this one JAX may skip
         self.constants: dict[str, c.Code] = {}
         self._names: dict[Hashable, str] = {}
         self.taken = set(TAKEN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fgpt.backends.arrays import code as c
-from fgpt.backends.arrays import replacements, statements, storage
+from fgpt.backends.arrays import limits, replacements, statements, storage
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.sharing import share_sections
@@ -52,13 +52,14 @@ def translate(unit: Unit, request: Request, procedure: n.Procedure) -> Variant:
     constants = [c.Line(code, (c.name(name),), spare=True) for name, code in frame.constants.items()]
     body: c.Suite = (*constants, *frame.out)
     body, needs = c.tidy(share_sections(body, frame.fresh) if unit.jax else body)
+    body = limits.shallow(body, lambda number: frame.fresh("taken", ("flat", number), numbered=True))
     takes_state = "m" in needs or procedure.key in unit.effects.recursive
     takes_mask = frame.mask is not None and frame.mask.code.text in needs
     named: list[tuple[str, n.Symbol | None]] = [(frame.name(symbol), symbol) for symbol in parameters]
     named = [*[("m", None)] * takes_state, *named, *([(frame.fresh("active", "active"), None)] * takes_mask)]
     changed = [*effect.writes, *returned, *(part for symbol in returned for part in parts(symbol))]
     outcomes = {symbol: frame.facts.get(symbol, Facts()).join(None) for symbol in changed}
-    function = Function(procedure, tuple(named), body, frozenset(frame.taken), bool(request.lanes))
+    function = Function(procedure, tuple(named), body, frozenset(frame.taken), bool(request.lanes), frame.on_device)
     return Variant(function, outcomes, frozenset(frame.reshaped), takes_state, takes_mask)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import outermost
+from fgpt.backends.arrays.limits import require_small_types
 from fgpt.backends.arrays.unit import Unit
 from fgpt.backends.arrays.values import Facts
 from fgpt.backends.arrays.variants import Request, Variant
@@ -29,6 +30,7 @@ _HINT = (
 
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
+    require_small_types(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
     return _Translator(Unit(lowered, target == "jax", options), target).run()

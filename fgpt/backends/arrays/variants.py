@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -11,10 +12,12 @@ from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Order
 from fgpt.backends.arrays.values import Axes, Facts
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Refusal, refuse
 
 if TYPE_CHECKING:
     from fgpt.backends.arrays.unit import Unit
+
+_MOST = 512
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Function:
     body: c.Suite = ()
     names: frozenset[str] = frozenset()  # of its own variables
     over_points: bool = False
+    traced: bool = False  # JAX: some call gives it traced values
 
 
 @dataclass
@@ -52,6 +56,7 @@ class Variants:
     def __init__(self, unit: Unit, translate: Callable[[Request, n.Procedure], Variant]) -> None:
         self.unit, self.translate = unit, translate
         self._made: dict[Request, Variant | v.Varies | Refusal] = {}
+        self._counts: Counter[str] = Counter()
         self._open: dict[Request, Variant] = {}
         self._functions: dict[object, Function] = {}
 
@@ -63,6 +68,10 @@ class Variants:
             self._open[request].recursed = True
             return self._open[request]
         if request not in self._made:
+            self._counts[request.key] += 1
+            if self._counts[request.key] > _MOST:
+                message = f"{procedure.name} would need over {_MOST} versions, one for each way its arguments vary"
+                raise refuse(procedure.pos, message, "Where both arms of an IF call it, call it once after the IF.")
             try:
                 self._made[request] = self._make(request, procedure)
             except (v.Varies, Refusal) as error:
@@ -96,4 +105,5 @@ class Variants:
             return assumed
         variant.function = self._functions.setdefault((procedure.key, made.parameters, made.body), made)
         variant.function.over_points |= made.over_points
+        variant.function.traced |= made.traced
         return variant

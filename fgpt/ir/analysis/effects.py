@@ -171,7 +171,7 @@ class Effects:
 
     def reads(self, tree: Any) -> Iterator[Access]:
         """The accesses made by evaluating expressions."""
-        stack = [tree]
+        stack, measured = [tree], set[n.Symbol]()
         while stack:
             match node := stack.pop():
                 case None | n.Literal():
@@ -187,7 +187,8 @@ class Effects:
                 case n.FunctionCall():
                     yield from self._call(node)
                 case n.Intrinsic(name, (n.Var(symbol), *rest)) if name in SHAPE_INQUIRIES and not symbol.allocatable:
-                    stack += (rest, symbol.dims)
+                    stack += (rest, () if symbol in measured else symbol.dims)
+                    measured.add(symbol)
                 case n.ImpliedDo():
                     yield from (access for access in self.reads(node.items) if access.symbol is not node.var.symbol)
                     stack += (node.start, node.stop, node.step)

@@ -18,6 +18,7 @@ from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.ir.passes.aliases import Alias, is_whole, lower_bounds, map_subscripts, resolve
 from fgpt.ir.passes.calls import hoist
 from fgpt.ir.passes.copy import all_symbols
+from fgpt.ir.passes.operands import copy_operands, count_statements, require_few_versions
 from fgpt.ir.passes.presence import left_out, optional_actuals
 
 _HINT = "Use the target itself, ASSOCIATE, or an allocatable."
@@ -28,8 +29,11 @@ def remove_pointers(program: n.Program) -> n.Program:
     """Changes declarations in place."""
     if not any(symbol.pointer for symbol in all_symbols(program)):
         return program
+    program = copy_operands(program, _pointers(program))
+    lines = count_statements(program)
     while waiting := _pointers(program):
         program = _Group(program, _first_group(program, waiting)).run()
+        require_few_versions(program, lines)
     for stmt in _found(program, n.PointerAssign):
         if stmt.value:
             raise _refusal(stmt.pos, "this pointer is an argument, a result or a component")

@@ -39,6 +39,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_silence import silenced
 from .jax_straighten import straightened
 from .jax_values import as_array, per_device, select, total_bytes
 
@@ -171,6 +172,7 @@ class _Tangent(Operation):
     tangents of its real results."""
 
     def __init__(self, loop: _Loop, moving: Flags) -> None:
+        loop = silenced(loop)
         self.loop, self.moving, self.effects = loop, moving, loop.effects
         self.parameters, self.reals = (tuple(part) for part in loop.split(moving))
         self.known = len(moving) + 1 + len(self.reals)
