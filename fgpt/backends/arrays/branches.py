@@ -13,10 +13,10 @@ from fgpt.backends.arrays.values import Value
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
+from fgpt.ir.passes.chains import is_long
 
 # A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
-_NESTED_ARMS = 16  # in a longer chain each arm is skipped by itself, and not also with all that follow it
 _NESTED_SKIPS = 16  # JAX recurses on each as it traces
 
 
@@ -26,6 +26,10 @@ def branch(frame: Frame, stmt: n.If) -> None:
     if not rest:
         parts = [partial(statements.body, frame, part) for part in (stmt.body, stmt.otherwise)]
         choose(frame, expressions.value(frame, stmt.condition).code, parts, after)
+        return
+    if is_long(stmt) and not frame.marks:
+        # Each mask of a chain follows from all before it, and XLA's time to compile that grows faster than the chain.
+        statements.rewrite(frame, *frame.unit.short_chains(frame, stmt))
         return
     flag = frame.unit.flag(stmt)
 
@@ -53,21 +57,7 @@ def branch(frame: Frame, stmt: n.If) -> None:
         mask = taken()
     if stmt.otherwise:
         mask = frame.hold_mask(v.both(outer, v.negation(mask)), id(stmt), "else")
-        if _arms(stmt) <= _NESTED_ARMS:
-            _masked(frame, stmt.otherwise, mask, after, after)
-            return
-        with frame.masked(mask, after):
-            statements.body(frame, stmt.otherwise)
-
-
-def _arms(stmt: n.If) -> int:
-    """How many ELSE IFs follow, counted only as far as it matters."""
-    count = 0
-    while count <= _NESTED_ARMS and stmt.otherwise and isinstance(stmt.otherwise[-1], n.If):
-        if any(not isinstance(other, n.Comment) for other in stmt.otherwise[:-1]):
-            break
-        count, stmt = count + 1, stmt.otherwise[-1]
-    return count
+        _masked(frame, stmt.otherwise, mask, after, after)
 
 
 def _switches(frame: Frame, condition: n.Expr) -> tuple[list[n.Expr], list[n.Expr]]:
@@ -125,6 +115,7 @@ def _masked(
     usual: bool = False,
 ) -> None:
     weight, effect = frame.unit.weight(body), frame.effects.of(body)
+    weight += _SKIPPED_IN_JAX * (id(frame.stmt) in frame.unit.chained)
     with frame.masked(mask, waiting), order.branch(frame, body):
         if not frame.jax or not mask.traced:
             if weight < _SKIPPED_IN_NUMPY and "iterate" not in effect.actions:

@@ -20,6 +20,7 @@ from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.analysis.effects import is_print
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.chains import split_chain
 from fgpt.ir.passes.counters import count_by_subscript
 from fgpt.ir.passes.leftovers import note_trips
 from fgpt.ir.passes.lists import split_list
@@ -46,6 +47,7 @@ class Unit:
         self.stops: dict[str, int] = {}
         self.slices: dict[tuple[n.Symbol, n.Symbol, tuple[int, Linear]], n.Symbol] = {}
         self.noted: dict[tuple[int, n.Symbol], n.Symbol] = {}  # the trip that each loop's leftovers come from
+        self.chained: set[int] = set()  # the IFs around the parts of long chains
         self._classes: dict[int, LoopClass] = {}
         self._rewrites: dict[tuple[int, str], Rewrite] = {}
         self._generations: dict[int, int] = {}
@@ -172,6 +174,14 @@ class Unit:
             self.noted |= {(id(noted.loop), symbol): trip for symbol, trip in noted.trips.items()}
             self._adopt(frame, loop, "noted", ((*noted.before, noted.loop, *noted.after), noted.temporaries))
         return self._rewrites[id(loop), "noted"]
+
+    def short_chains(self, frame: Frame, stmt: n.If) -> Rewrite:
+        if (id(stmt), "chains") not in self._rewrites:
+            scope = build.Scope(frame.procedure)
+            body = split_chain(stmt, scope)
+            self.chained.update(map(id, body))
+            self._adopt(frame, stmt, "chains", (body, scope.added))
+        return self._rewrites[id(stmt), "chains"]
 
     def _adopt(self, frame: Frame, stmt: n.Stmt, form: str, rewrite: Rewrite) -> None:
         self._rewrites[id(stmt), form] = rewrite
