@@ -60,6 +60,12 @@ def test_64_bit_mode_must_be_on(package):
             use()
 
 
+def test_a_length_that_is_not_known(build, target):
+    text = "function width()\ncharacter(:), allocatable :: c(:)\nc = [character(9) ::]\nwidth = len(c)\nend\n"
+    with pytest.raises(ValueError, match="LEN of this empty array"):
+        build(text, "width", target).Model().width()
+
+
 def test_an_unallocated_variable_is_named(package):
     with pytest.raises(TypeError, match="w is absent or not allocated"):
         package.Model().unset(x=np.ones(2))

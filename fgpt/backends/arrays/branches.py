@@ -27,7 +27,7 @@ def branch(frame: Frame, stmt: n.If) -> None:
         parts = [partial(statements.body, frame, part) for part in (stmt.body, stmt.otherwise)]
         choose(frame, expressions.value(frame, stmt.condition).code, parts, after)
         return
-    if is_long(stmt) and not frame.marks:
+    if is_long(stmt):
         # Each mask of a chain follows from all before it, and XLA's time to compile that grows faster than the chain.
         statements.rewrite(frame, *frame.unit.short_chains(frame, stmt))
         return
@@ -131,6 +131,8 @@ def _masked(
 def _skip(frame: Frame, body: n.Body, mask: Value, after: frozenset[n.Symbol]) -> bool:
     def attempt() -> None:
         carry = carries.Carry(frame, body, carries.kept(frame, body, after))
+        if any(text in after for text in carry.texts):
+            raise v.Varies("a string that is used after this branch", traced=True)
         suite = carry.settle(body[0], lambda: statements.body(frame, body))
         name = frame.fresh("branch", ("branch", id(body[0])), numbered=True)
         carry.define(name, [], [], suite, [], [])

@@ -27,7 +27,7 @@ def _depth(body: c.Suite) -> float:
     deepest = 0.0
     for statement in body:
         if not isinstance(statement, c.Line | c.Note):
-            rest = getattr(statement, "otherwise", ())
+            rest: c.Suite = getattr(statement, "otherwise", ())
             step = 1 / _ELIFS if len(rest) == 1 and isinstance(rest[0], c.Branch) else 1
             deepest = max(deepest, 1 + _depth(statement.body), step + _depth(rest))
     return deepest

@@ -103,6 +103,8 @@ def _assign(frame: Frame, stmt: n.Assign) -> None:
         _reduce(frame, stmt, over)
         return
     value = expressions.value(frame, stmt.value)
+    if frame.jax and value.type.base is n.Base.CHARACTER and stmt.value.rank:
+        value = replace(value, type=n.STRING)  # it is padded, and so replaces the array by one that knows its length
     if frame.unit.options.debug_nans and value.traced and value.type.base in v.REALS:
         mask = frame.elements or v.literal(True, n.LOGICAL)
         value = frame.widened(value, mask.lanes)

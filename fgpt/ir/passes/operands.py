@@ -57,6 +57,7 @@ def copy_operands(program: n.Program, pointers: list[n.Symbol]) -> n.Program:
                     return scope.hold(subject.name, node, out, stmt.pos)
                 return node if asks or subject in several else walk.map_children(node, visit)
 
+            new: n.Stmt
             if isinstance(stmt, n.Assign):
                 new = walk.map_children(stmt, lambda part: visit(part) if part is stmt.value else part)
             else:

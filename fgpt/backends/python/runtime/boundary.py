@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .records import Model, Public
-from .variables import Record, Shape, Variable, each, is_object_array, shape_of
+from .variables import Record, Shape, Variable, each, is_object_array, length_of, shape_of, with_length
 
 __all__ = ["Boundary"]
 
@@ -230,7 +230,7 @@ def describe(shape: tuple[Any, ...]) -> str:
 def padded(text: Any, length: int | str | None, name: str) -> Any:
     """A string, or each of an array, filled with blanks to `length` if that is a number, or else to the longest."""
     if not isinstance(length, int):
-        length = max(map(len, text.flat), default=0) if is_object_array(text) else len(text)
+        length = max(map(len, text.flat), default=length_of(text) or 0) if is_object_array(text) else len(text)
     width = length
 
     def pad(item: str) -> str:
@@ -238,7 +238,7 @@ def padded(text: Any, length: int | str | None, name: str) -> Any:
             raise ValueError(f"{name} holds at most {width} characters, but {reprlib.repr(item)} is longer")
         return item[:width].ljust(width)
 
-    return each(pad, text)
+    return with_length(each(pad, text), width)
 
 
 def _convert_text(variable: Variable, value: Any, name: str) -> Any:
@@ -249,7 +249,8 @@ def _convert_text(variable: Variable, value: Any, name: str) -> Any:
             raise TypeError(f"{name} must be a string, not {reprlib.repr(item)}")
         return str(item)
 
-    return each(check, np.asarray(value, object) if isinstance(value, list | tuple | np.ndarray) else value)
+    listed = isinstance(value, list | tuple | np.ndarray) and not is_object_array(value)
+    return each(check, np.asarray(value, object) if listed else value)
 
 
 def _to_bytes(text: str) -> str:
