@@ -16,6 +16,7 @@ subroutine s(n, x, y)
   real(8), intent(out) :: y(n)
   real(8) :: a(n, 8), t
   character(30) :: text
+  character(4) :: names(-2:2) = ['icy ', 'cold', 'mild', 'warm', 'hot ']
   integer :: i, j, k
   y = 2*x
 """
@@ -59,10 +60,13 @@ STRINGS = """
   print *, '[' // trim(adjustl(text)) // ']'
   write (text, '(a,i1,a)') '(', count(x > 0), 'f5.1)'
   print text, x
+  print *, text(1:len_trim(text)), len_trim(text)
+  k = count(x > 1)
+  print *, text(k:k + 2), repeat('*', k) // achar(64 + k), trim(names(k))
   print *, merge('warm', 'cold', x(2) > 0)
   do i = 1, n
     if (x(i) < 0) then
-      write (text, '(a,i2,f6.2)') 'cold at', i, x(i)
+      write (text, '(a,i2,f6.2)') trim(names(nint(x(i)))), i, x(i)
       call say(trim(text) // '.')
     end if
     text = 'mild'

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fgpt.backends.arrays import carries, constructors, expressions, order, references, statements, stores, texts
 from fgpt.backends.arrays import code as c
@@ -53,10 +54,7 @@ def _print(frame: Frame, stmt: n.Io) -> None:
         raise v.Varies("this output", lanes=frame.axes)
     unit, fmt = stmt.get("unit"), stmt.get("fmt")
     assert unit and fmt
-
-    def item(expr: n.Expr) -> c.Code:
-        return texts.by_point(frame, v.strong(expressions.value(frame, expr)), expr.rank)
-
+    item = partial(texts.item, frame)
     items = constructors.listing(frame, stmt.items, item)
     args = [item(unit), item(fmt), *filter(lambda code: code.text, [replace(items, text=items.text[1:-1])])]
     options = {"part": c.text(literals.string(stmt.role)) if isinstance(stmt, Part) else None}
@@ -73,6 +71,9 @@ def _write_string(frame: Frame, stmt: n.Io) -> None:
     later = frame.order.held and root(unit) not in frame.unit.needed
 
     def item(expr: n.Expr) -> c.Code:
+        if frame.jax and (later or not frame.axes) and texts.is_chosen(frame, expr):
+            found.append(Value(texts.item(frame, expr, kept=True), expr.type, traced=True))
+            return found[-1].code
         found.append(v.strong(expressions.value(frame, expr)))
         if found[-1].lanes and not (found[-1].traced or later):
             raise v.Varies("this string", found[-1])

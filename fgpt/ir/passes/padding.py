@@ -26,6 +26,9 @@ class _Padder:
         self.procedure, self.effects, self.scope = procedure, effects, build.Scope(procedure)
         self.inside = list(statements(procedure.body))
         plain = [s for s in procedure.locals if s.allocatable and s.rank and s.storage is n.Storage.LOCAL]
+        plain = [
+            s for s in plain if s.type.base is not n.Base.CHARACTER or s.type.length
+        ]  # or it would lose its length
         self.candidates = [symbol for symbol in plain if not symbol.type.derived and not self._escapes(symbol)]
         self.padded: set[n.Symbol] = set()
 

@@ -13,7 +13,19 @@ from .io_output import UNKNOWN, Unknown
 from .io_transfer import Lanes
 from .jax_values import is_traced
 
-__all__ = ["adjustl", "adjustr", "chosen_text", "pad", "set_substring", "substring", "trim", "unknown_text", "written"]
+__all__ = [
+    "adjustl",
+    "adjustr",
+    "chosen_text",
+    "element",
+    "later",
+    "pad",
+    "set_substring",
+    "substring",
+    "trim",
+    "unknown_text",
+    "written",
+]
 
 
 class Text(str):
@@ -37,14 +49,26 @@ class Text(str):
 def _deferring(function: Callable[..., Any]) -> Callable[..., Any]:
     def apply(*args: Any) -> Any:
         shown = function(*(str(arg) if isinstance(arg, Text) else arg for arg in args))
-        later = isinstance(shown, str) and any(isinstance(arg, Text) for arg in args)
-        return Text(shown, function, *args) if later else shown
+        deferred = isinstance(shown, str) and any(isinstance(arg, Text) for arg in args)
+        return Text(shown, function, *args) if deferred else shown
 
     return apply
 
 
 pad, trim, adjustl, adjustr = map(_deferring, (strings.pad, strings.trim, strings.adjustl, strings.adjustr))
 substring, set_substring, _concatenated = map(_deferring, (strings.substring, strings.set_substring, operator.add))
+
+
+def later(function: Callable[..., Any], *args: Any) -> Text:
+    return Text(UNKNOWN, function, *(arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args))
+
+
+def element(texts: Any, *places: Any) -> Any:
+    """Places count from 0, in Fortran's order."""
+    index = tuple(map(int, reversed(places)))
+    if not all(place in range(extent) for place, extent in zip(index, texts.shape, strict=True)):
+        raise IndexError("the subscript of a string that is printed is out of range")
+    return texts[index]
 
 
 def unknown_text(old: str | None = "") -> Any:
@@ -63,8 +87,7 @@ def written(old: Any, fmt: Any, *items: Any, **specifiers: Any) -> Any:
         return io_transfer.written(*args, **specifiers)
 
     blank = " " * len(old) if isinstance(old, str) else old
-    later = any(is_traced(item) or isinstance(item, Lanes | Text) for item in (fmt, *items))
-    if not later:
+    if not any(is_traced(item) or isinstance(item, Lanes | Text) for item in (fmt, *items)):
         return write(blank, fmt, *items)
     if not isinstance(old, str):
         return write(old, fmt, *map(known, items))
