@@ -105,6 +105,11 @@ REFUSED = {
         + "subroutine fetch(u, y)\ninteger u\nreal(8) y(12)\nopen (u, file='a')\nread (u, *) y\nend",
         "read (u, *) y",
     ),
+    "an argument that runs over a COMMON block": (
+        probe("real(8) :: a(6), b(6)\ncommon /c/ a, b\na = x(:6)\nb = x(7:)\ncall square(a, 12)\ny = [a, b]")
+        + "subroutine square(v, m)\nreal(8) v(m)\nv = v*v\nend",
+        "call square(a, 12)",
+    ),
     "storage of two types": (
         probe("real(8) :: a\ninteger :: k(2)\nequivalence (a, k)\na = x(1)\nk(1) = 0\ny = x*a"),
         "a = x(1)",

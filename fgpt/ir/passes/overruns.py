@@ -41,14 +41,17 @@ _CALLERS = 3  # how far up the calls a value is traced
 Call = n.Call | n.FunctionCall
 
 
-def follow_overruns(program: n.Program, vouch: bool = False) -> n.Program:
-    """Changes declarations in place: give it a copy. With `vouch`, loops keep their independence as DO CONCURRENT."""
+def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool = False) -> n.Program:
+    """Changes declarations in place: give it a copy. With `vouch`, loops keep their independence as DO CONCURRENT.
+
+    With `only_evident`, a dummy keeps its declared size where a subscript is merely not proved to be in range.
+    """
     uses = _Uses(program, Effects(program))
     if starts := uses.short_sections():
         program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
         uses = _Uses(program, Effects(program))
     program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, vouch))
-    widened = uses.short_dummies()
+    widened = uses.short_dummies(only_evident)
     if not widened:
         return program
 
@@ -187,7 +190,7 @@ class _Uses(Walker):
         sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
         return {id(actual): first_element(actual) for actual, size in sections if self.exceeds(size, _size(actual))}
 
-    def short_dummies(self) -> set[n.Symbol]:
+    def short_dummies(self, only_evident: bool) -> set[n.Symbol]:
         fixed = [s for s in self.dummies if s.dims[-1].upper and s not in self.listed]
         ones = {s for s in fixed if s.dims[-1] == n.Dim(build.ONE, build.ONE)}  # old code means `a(*)`
         others = [s for s in fixed if not (s.type.derived or s.changing_bounds or s in self.entered or s in ones)]
@@ -195,7 +198,7 @@ class _Uses(Walker):
         longer = set(ones)  # those whose actual argument may be
         while more := {s for s in others if s not in longer and self._may_be_longer(s, longer, s in evident)}:
             longer |= more
-        return (overrun & longer) | {s for s in others if self._may_be_far_shorter(s)}
+        return ((evident if only_evident else overrun) & longer) | {s for s in others if self._may_be_far_shorter(s)}
 
     def _overrun(self) -> tuple[set[n.Symbol], set[n.Symbol]]:
         """The dummies that may be used past their last bound, and those of them that evidently are."""

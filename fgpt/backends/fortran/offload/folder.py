@@ -7,6 +7,7 @@ from dataclasses import replace
 from fgpt.backends.fortran import build
 from fgpt.backends.fortran.offload.directives import Dialect, Speller, device_routine
 from fgpt.backends.fortran.offload.plan import plan
+from fgpt.backends.fortran.storage import with_lasting_locals
 from fgpt.backends.fortran.units import print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.build import each_procedure
@@ -23,7 +24,7 @@ NVPTX_FLAGS = (
 
 
 def folder(program: n.Program, options: Options, dialect: Dialect) -> dict[str, str | bytes]:
-    planned = plan(program, options.resident)
+    planned = plan(with_lasting_locals(program, options), options.resident)
 
     def spelled(procedure: n.Procedure) -> n.Procedure:
         if procedure.key in planned.routines:

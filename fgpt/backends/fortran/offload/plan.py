@@ -14,6 +14,7 @@ from fgpt.backends.fortran.offload.prepare import family, prepare, serial_proced
 from fgpt.backends.fortran.offload.routines import Routine, Routines
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.scopes import fresh
+from fgpt.backends.fortran.storage import with_true_sizes
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences
@@ -36,7 +37,8 @@ def verdicts(program: n.Program) -> tuple[Verdict, ...]:
 
 
 def plan(program: n.Program, resident: bool = False) -> Plan:
-    return _Program(copy_program(program), resident).plan()
+    # An array of unknown size stays on the host, which is too dear a price for a suspicion.
+    return _Program(with_true_sizes(copy_program(program), only_evident=True), resident).plan()
 
 
 class _Program:

@@ -8,6 +8,7 @@ from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
 from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
 from fgpt.backends.fortran.presence import split_for_offload
+from fgpt.backends.fortran.storage import common_overruns
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
@@ -20,6 +21,8 @@ from fgpt.ir.passes.constructs import remove_forall
 from fgpt.ir.passes.copy import all_symbols, derived_types
 from fgpt.ir.passes.gotos import structure_gotos
 from fgpt.ir.passes.hosts import lift_internal_procedures
+from fgpt.ir.passes.overlap import follow_overlap
+from fgpt.ir.passes.twins import merge_twins
 from fgpt.ir.walk import find, header, map_statements, statements, substitute, symbols, walk
 
 
@@ -158,7 +161,7 @@ def _indirect(program: n.Program) -> set[str]:
 
 def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
     """Those that launch no kernels, and why. A kernel may still call them."""
-    program, reasons = prepared.program, {}
+    program, reasons = prepared.program, _sharing_storage(prepared.program, effects)
     for key, procedure in program.procedures.items():
         if procedure.elemental or key in effects.recursive:
             reasons[key] = f"{procedure.name} is {'elemental' if procedure.elemental else 'recursive'}"
@@ -180,6 +183,15 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
                 reasons[key] = f"{reasons[caller]}, and calls {program.procedures[key].name}"
                 pending.append(key)
     return reasons
+
+
+def _sharing_storage(program: n.Program, effects: Effects) -> dict[str, str]:
+    """The procedures whose arguments share storage: their loops only look independent."""
+    found = [effects.callee(call) for call, _ in common_overruns(program.procedures.values(), effects)]
+    for specialised in (follow_overlap(program, effects), merge_twins(program, effects)):
+        copies = (key for key in specialised.procedures if key not in program.procedures)
+        found += [program.procedures[key.partition("~")[0]] for key in copies]
+    return {p.key: f"an argument of {p.name} shares its storage with another variable" for p in found if p}
 
 
 def _takes_a_column(call: n.Call) -> bool:

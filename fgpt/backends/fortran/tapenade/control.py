@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
@@ -27,6 +28,16 @@ def select_to_if(procedure: n.Procedure) -> n.Procedure:
 
     procedure = remove_select(replace(procedure, body=walk.map_statements(procedure.body, named)))
     return replace(procedure, body=walk.substitute(procedure.body, strings))
+
+
+def checks_to_stops(procedure: n.Procedure) -> n.Procedure:
+    def change(stmt: n.Stmt) -> n.Stmt:
+        if not isinstance(stmt, n.Check):
+            return stmt
+        message = n.Literal(f"{PurePath(stmt.pos.file).name}:{stmt.pos.line}: {stmt.message}", n.STRING)
+        return n.If(stmt.condition, (n.Stop(message, True, pos=stmt.pos),), pos=stmt.pos)
+
+    return replace(procedure, body=walk.map_statements(procedure.body, change))
 
 
 def simplify(procedure: n.Procedure) -> n.Procedure:

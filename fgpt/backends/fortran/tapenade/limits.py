@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from fgpt.backends.fortran.storage import common_overruns
 from fgpt.backends.fortran.tapenade.dialect import split_callees
 from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.backends.fortran.tapenade.reallocation import repeated
@@ -11,7 +12,7 @@ from fgpt.backends.fortran.tapenade.records import has_allocatables
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, callees, pairs
-from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.passes.copy import declared_symbols
 from fgpt.ir.passes.sharing import find_blocks, find_clusters
 from fgpt.ir.printer import show
@@ -30,6 +31,12 @@ def check(program: n.Program, differentiated: Collection[str]) -> None:
             problems.append(Problem(stmt.pos, message, "Give each its own storage."))
     if problems:
         raise Refusal(problems)
+
+
+def check_commons(program: n.Program, differentiated: Collection[str]) -> None:
+    for call, member in common_overruns((program.procedures[key] for key in differentiated), Effects(program)):
+        message = f"this call runs on from `{member.name}` into the next member of its COMMON block"
+        raise refuse(call.pos, message, "Tapenade cannot follow that. Make one call for each member.")
 
 
 def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator[Problem]:

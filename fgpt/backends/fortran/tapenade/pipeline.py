@@ -8,6 +8,7 @@ from functools import partial
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
 from fgpt.backends.fortran.presence import split_for_tapenade
+from fgpt.backends.fortran.storage import with_lasting_locals, with_true_sizes
 from fgpt.backends.fortran.tapenade import (
     control,
     heads,
@@ -36,8 +37,8 @@ from fgpt.ir.passes.aliases import remove_associate
 from fgpt.ir.passes.bounds import mark_changing_bounds
 from fgpt.ir.passes.classes import remove_classes
 from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall
-from fgpt.ir.passes.copy import copy_program
 from fgpt.ir.passes.lower import _each, _with_effects
+from fgpt.ir.passes.overlap import follow_overlap
 from fgpt.ir.passes.pointers import remove_pointers
 from fgpt.ir.passes.procedures import remove_procedure_variables
 from fgpt.ir.passes.twins import merge_twins
@@ -70,9 +71,10 @@ def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
 
 def prepare(program: n.Program, options: Options) -> Prepared:
     hints = Hints()
-    program = hints.take(copy_program(program), options.checkpoint)
+    program = hints.take(with_lasting_locals(program, options), options.checkpoint)
     program = _direct(program)
     chosen = heads.choose(program, options)
+    limits.check_commons(program, heads.reached(program, chosen))
     reading.check(program, [head.key for head in chosen])
     program = _scalar(program, heads.reached(program, chosen))
     differentiated = heads.reached(program, chosen)
@@ -95,12 +97,13 @@ def _direct(program: n.Program) -> n.Program:
     mark_changing_bounds(program, Effects(program))
     program = remove_pointers(_with_effects(_with_effects(program, remove_associate), split_for_tapenade))
     program = parts.lift(state.hoist(program, everything=True))
-    return optional.specialise(_without_twins(inline_components(program)))
+    return optional.specialise(_without_twins(with_true_sizes(inline_components(program))))
 
 
 def _without_twins(program: n.Program) -> n.Program:
-    """A call that passes one variable twice gets a copy of its callee, which needs a name of its own."""
-    merged = merge_twins(program, Effects(program))
+    """A call that passes the same storage twice gets a copy of its callee, which needs a name of its own."""
+    merged = follow_overlap(program, Effects(program))
+    merged = merge_twins(_each(merged, control.checks_to_stops), Effects(merged))
     taken = {procedure.name for procedure in program.procedures.values()}
     return _each(
         merged, lambda p: p if p.key in program.procedures else replace(p, name=fresh(f"{p.name}_same", taken))
@@ -126,7 +129,7 @@ def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
     # Callees first: the shape of an allocatable result may turn out to be one that its callers can know.
     program = _each(_in_order(program, effects.order), plain)
     program = _in_order(program, written)
-    program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation)), sizes)
+    program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation, sizes.declare)), sizes)
     return _with_effects(program, hold_inquiries)
 
 

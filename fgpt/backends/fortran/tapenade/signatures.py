@@ -67,6 +67,12 @@ class Sizes:
         dummy.dims = (*dummy.dims[:-1], n.Dim(lower, build.subtract(build.add(lower, n.Var(extent)), 1)))
         self.extents[dummy] = extent
 
+    def declare(self, procedure: n.Procedure) -> n.Procedure:
+        """Until `finish` they stand among the locals, so that a part of the procedure is handed them too."""
+        return replace(
+            procedure, locals=(*(self.extents[s] for s in procedure.args if s in self.extents), *procedure.locals)
+        )
+
     def argument(self, actual: n.Expr, leading: list[n.Expr]) -> n.Expr:
         if has_shape(actual, [*leading, None]):
             return build.convert(build.extent(actual, actual.rank - 1), n.INTEGER)
@@ -92,7 +98,7 @@ def _is_open_ended(dummy: n.Symbol, procedure: n.Procedure) -> bool:
 
 def finish(program: n.Program, sizes: Sizes) -> n.Program:
     """Add the size arguments, make subroutines of the functions that need it, and drop what Tapenade misreads."""
-    effects = Effects(program)
+    effects, added = Effects(program), set(sizes.extents.values())
     declaring = callees([(s.dims, s.type.length) for p in program.procedures.values() for s in declared_symbols(p)])
     for key in declaring:
         declaring += [other for other in effects.calls[key] if other not in declaring]
@@ -123,6 +129,7 @@ def finish(program: n.Program, sizes: Sizes) -> n.Program:
         return replace(
             procedure,
             args=(*args, *(sizes.extents[dummy] for dummy in procedure.args if dummy in sizes.extents)),
+            locals=tuple(symbol for symbol in procedure.locals if symbol not in added),
             result=result,
             body=walk.rewrite(procedure.body, call),
             pure=procedure.key in declaring,
