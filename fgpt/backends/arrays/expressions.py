@@ -145,6 +145,8 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
     first, second = v.together(left, right)
     if base is n.Base.INTEGER and op in ("/", "**"):
         code = c.call("ft.idiv" if op == "/" else "ft.ipow", first, second)
+    elif base is n.Base.COMPLEX and (op == "/" or (op == "*" and not any(map(_is_real, (expr.left, expr.right))))):
+        code = c.call("ft.cdiv" if op == "/" else "ft.cmul", first, second)
     elif op == "**" and second.text != "2" and (frame.jax or not _is_plain_power(expr)):
         code = c.call("ft.power", first, second)
     else:
@@ -152,6 +154,11 @@ def _binary(frame: Frame, expr: n.Binary) -> Value:
             first, second = (_wrapping(x, e) for x, e in ((first, expr.left), (second, expr.right)))
         code = c.binary(_SPELLING.get(op, op), first, second)
     return v.result(code, expr.type, left, right)
+
+
+def _is_real(factor: n.Expr) -> bool:
+    """Then each part of a complex product rounds once, however it is computed."""
+    return isinstance(factor, n.Convert) and factor.operand.type.base is not n.Base.COMPLEX
 
 
 def _is_plain_power(expr: n.Binary) -> bool:

@@ -8,6 +8,7 @@ The rules change no value, and cost nothing unless a derivative is asked for.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -35,7 +36,9 @@ __all__ = [
     "atan2",
     "atan2d",
     "atanh",
+    "cdiv",
     "cmplx",
+    "cmul",
     "cos",
     "cosh",
     "exp",
@@ -172,6 +175,7 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
 
 
 abs = either(numeric.abs, _absolute)
+cmul, cdiv = (partial(each, join=cmplx) for each in (numeric.cmul, numeric.cdiv))
 log = either(elementary.log, _log)
 log10 = either(elementary.log10, doubled(_long_log10))
 idiv = either(numeric.idiv, _quotient)

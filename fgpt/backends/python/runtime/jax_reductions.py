@@ -13,7 +13,7 @@ from jax import lax
 
 from . import reductions
 from .jax_derivatives import call_protected
-from .jax_numeric import over
+from .jax_numeric import cmul, over
 from .jax_strong import scaled
 from .jax_sums import ordered_sum
 from .jax_values import cast, per_device
@@ -44,7 +44,7 @@ def product(a: Any, axis: Axis = None, mask: Any = None) -> Any:
     return choose(lines(a, axis), cpu=_product_in_order, default=lambda rows: reductions.product(rows, -1))
 
 
-dot_product = functools.partial(reductions.dot_product, total=sum)
+dot_product = functools.partial(reductions.dot_product, total=sum, times=cmul)
 
 
 @jax.custom_jvp

@@ -14,14 +14,16 @@ from typing import Any
 import numpy as np
 
 from .casts import to_integer
-from .namespace import in_double, namespace, plain, promote
+from .namespace import Function, in_double, namespace, plain, promote
 from .strings import extreme_string
 
 __all__ = [
     "abs",
     "anint",
+    "cdiv",
     "ceiling",
     "cmplx",
+    "cmul",
     "dim",
     "exponent",
     "floor",
@@ -196,6 +198,23 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
     result = np.empty(np.broadcast_shapes(np.shape(x), np.shape(y)), dtype)
     result.real, result.imag = x, y  # x + 1j * y would turn an infinity into NaN
     return plain(result)
+
+
+def cmul(a: Any, b: Any, join: Function = cmplx) -> Any:
+    """A complex product. NumPy and XLA fuse its steps, after which `z * conjg(z)` is not real."""
+    _, a, b = promote(a, b)
+    return join(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real, a.dtype)
+
+
+def cdiv(a: Any, b: Any, join: Function = cmplx) -> Any:
+    """A complex quotient by Smith's rule, step for step as in gfortran. NumPy multiplies by a reciprocal."""
+    xp, a, b = promote(a, b)
+    steep = xp.abs(b.real) < xp.abs(b.imag)
+    small, large = xp.where(steep, b.real, b.imag), xp.where(steep, b.imag, b.real)
+    ratio = small / large
+    first, second, divisor = a.real * ratio, a.imag * ratio, small * ratio + large
+    real, imag = xp.where(steep, first + a.imag, second + a.real), xp.where(steep, second - a.real, a.imag - first)
+    return join(real / divisor, imag / divisor, a.dtype)
 
 
 # ---------------------------------------------------------------- rounding

@@ -10,6 +10,7 @@ import numpy as np
 
 from .casts import to_integer
 from .namespace import Function, in_double, namespace, plain, promote
+from .numeric import cmul
 from .strings import compare
 
 __all__ = [
@@ -112,8 +113,8 @@ def parity(a: Any, axis: Axis = None, mask: Any = None) -> Any:
     return count(a, axis, mask) % 2 == 1
 
 
-def dot_product(a: Any, b: Any, total: Function = sum) -> Any:
-    return any(a & b) if a.dtype == bool else total((a.conj() if a.dtype.kind == "c" else a) * b)
+def dot_product(a: Any, b: Any, total: Function = sum, times: Function = cmul) -> Any:
+    return any(a & b) if a.dtype == bool else total(times(a.conj(), b) if a.dtype.kind == "c" else a * b)
 
 
 def length(xp: Any, rows: Any) -> Any:

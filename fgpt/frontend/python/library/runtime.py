@@ -106,6 +106,8 @@ def _idiv(b: Builder, x: Any, y: Any, op: str = "/") -> Value:
 
 
 defines("ft.ipow")(lambda b, x, y: _idiv(b, x, y, "**"))
+defines("ft.cmul")(lambda b, x, y: operators.binary(b, "*", operand(x), operand(y)))
+defines("ft.cdiv")(lambda b, x, y: operators.binary(b, "/", operand(x), operand(y)))
 
 
 @defines("ft.power")
