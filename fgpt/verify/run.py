@@ -219,7 +219,7 @@ class Verification:
             else:
                 self._generated_fortran(target)
         if self.unset.overrun and self.report.passed:
-            self.report.notes.append(f"The original fails a run-time check, to no effect here. {self.unset.overrun}")
+            self.report.notes.append(f"The original fails a run-time check, though the results agree. {self.unset.overrun}")
         if settings.html:
             generated = {t: _python_files(self._folders[t]) if t in self._folders else self.files(t) for t in targets}
             self.report.listings = listings.collect(self.variables, generated)
