@@ -18,7 +18,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 from fgpt.options import Options
 from fgpt.verify import cases, coverage, divergence, gfortran, loading, offload, snapshot
-from fgpt.verify.cases import Case, Session, Start
+from fgpt.verify.cases import Case, Plan, Session, Start
 from fgpt.verify.compare import read_tolerances
 from fgpt.verify.diagnosis import Diagnosis
 from fgpt.verify.gradients import Gradients
@@ -146,7 +146,7 @@ class Verification:
                 plan.run(self.fortran.build((*EXACT, CHECKS)).session, self.scratch, notes)
             raise
 
-    def _tried(self, plan: cases.Plan) -> list[Case]:
+    def _tried(self, plan: Plan) -> list[Case]:
         """Physics may stop, hang or give NaN at 1 K and 1 Pa. It then gets temperatures and pressures that it knows."""
         for physical, seconds in ((False, min(_PATIENCE, self.settings.timeout)), (True, self.settings.timeout)):
             notes: list[str] = []
@@ -219,7 +219,9 @@ class Verification:
             else:
                 self._generated_fortran(target)
         if self.unset.overrun and self.report.passed:
-            self.report.notes.append(f"The original fails a run-time check, though the results agree. {self.unset.overrun}")
+            self.report.notes.append(
+                f"The original fails a run-time check, though the results agree. {self.unset.overrun}"
+            )
         if settings.html:
             generated = {t: _python_files(self._folders[t]) if t in self._folders else self.files(t) for t in targets}
             self.report.listings = listings.collect(self.variables, generated)

@@ -129,7 +129,7 @@ class Sensitivity:
         eps, width = float(info.eps), info.bits // 8
         others = [other for run in runs.directed if (other := result(run)) is not None]
         moves = [distance(base, other) for other in others]
-        stirred, usual, steep = [], np.zeros(base.shape), 64 * np.sqrt(eps) * magnitude(base)
+        stirred, usual, steep = list[Array](), np.zeros(base.shape), 64 * np.sqrt(eps) * magnitude(base)
         with np.errstate(all="ignore"):
             for number, (one, other) in enumerate(map(result, pair) for pair in runs.pairs[:pairs]):
                 if one is None or other is None:
