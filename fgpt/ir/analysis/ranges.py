@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -44,20 +44,28 @@ def _is_reshaped(array: n.Symbol | None, effect: Effect) -> bool:
 class Facts:
     """Sums that are at least zero. Some are so only where their conditions, other such sums, hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, same: Mapping[n.Expr, Linear] | None = None) -> None:
+        self._same = same or {}  # terms that equal a sum of others throughout the procedure
         self._by_term: dict[n.Expr, tuple[Linear, ...]] = {}
         self._waiting: dict[Conditions, tuple[Linear, ...]] = {}
         self._steps = 0
 
     def given(self, *forms: Linear) -> Facts:
         """A copy that knows more."""
-        new = Facts()
+        new = Facts(self._same)
         new._by_term, new._waiting = dict(self._by_term), dict(self._waiting)
         for form in forms:
             new.add(form)
         return new
 
+    def plain(self, form: Linear) -> Linear:
+        """With one name for terms that are known to be the same."""
+        for term in [term for term in form.terms if term in self._same] if self._same else ():
+            form += (self._same[term] - Linear(0, {term: 1})) * form.terms[term]
+        return form
+
     def add(self, form: Linear, conditions: Conditions = frozenset()) -> None:
+        form = self.plain(form)
         if conditions:
             self._waiting[conditions] = (*self._waiting.get(conditions, ()), form)
             return
@@ -128,7 +136,7 @@ class Facts:
     def proves(self, form: Linear) -> bool:
         """Whether it is surely at least zero."""
         self._steps = _STEPS
-        return self._proves(form, ())
+        return self._proves(self.plain(form), ())
 
     def _proves(self, form: Linear, used: tuple[Linear, ...]) -> bool:
         """Every term has to go, so it is enough to try the ways to remove one of them."""
@@ -152,7 +160,9 @@ class Facts:
         if isinstance(term, n.Var):
             return found
         sign, own = (1 if factor > 0 else -1), Linear(0, {term: 1})
-        return [[(own - limit) * sign for limit in way] for way in self._limits(term, factor > 0, used)] + found
+        return [
+            [(own - self.plain(limit)) * sign for limit in way] for way in self._limits(term, factor > 0, used)
+        ] + found
 
     def _limits(self, term: n.Expr, lower: bool, used: tuple[Linear, ...]) -> list[list[Linear]]:
         match term:
@@ -162,16 +172,16 @@ class Facts:
             case n.Intrinsic("merge", (n.Expr() as yes, n.Expr() as no, _)):
                 return [[linear(yes), linear(no)]]
             case n.Intrinsic("mod" | "modulo" as name, (n.Expr() as a, n.Expr() as p)):
-                if not self._proves(linear(p) - 1, used):
+                if not self._proves(self.plain(linear(p) - 1), used):
                     return []
-                natural = lower and (name == "modulo" or self._proves(linear(a), used))
+                natural = lower and (name == "modulo" or self._proves(self.plain(linear(a)), used))
                 return [[Linear()]] if natural else [] if lower else [[linear(p) - 1]]
             case n.Intrinsic(name) if lower and name in _NATURAL:
                 return [[Linear()]]
-            case n.Binary("/", a, b) if (linear(b).value or 0) > 0 and self._proves(linear(a), used):
+            case n.Binary("/", a, b) if (linear(b).value or 0) > 0 and self._proves(self.plain(linear(a)), used):
                 if not lower:
                     return [[linear(a)]]
-                return [[Linear(int(self._proves(linear(a) - linear(b), used)))]]
+                return [[Linear(int(self._proves(self.plain(linear(a) - linear(b)), used)))]]
         return []
 
 

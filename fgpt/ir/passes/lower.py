@@ -108,7 +108,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         for loop in statements(procedure.body)
         if isinstance(loop, n.Do | n.While)
     }
-    checked = _each(program, partial(check_subscripts, effects=dependences.effects, divisors=fortran))
+    checked = check_subscripts(program, dependences.effects, divisors=fortran)
     return Lowered(_each(checked, remove_jumps), loops, declared, directives, program, solvers)
 
 

@@ -13,14 +13,33 @@ from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear, linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
+from fgpt.ir.analysis.entry_facts import EntryFacts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
+from fgpt.ir.passes.copy import declared_symbols
 from fgpt.ir.passes.guards import Use, operands
-from fgpt.ir.walk import find, full_name, map_bodies, map_children, map_expressions, map_statements, root, symbols
+from fgpt.ir.walk import (
+    find,
+    full_name,
+    header,
+    map_bodies,
+    map_children,
+    map_expressions,
+    map_statements,
+    root,
+    symbols,
+    walk,
+)
 
 
-def check_subscripts(procedure: n.Procedure, effects: Effects, divisors: bool) -> n.Procedure:
+def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.Program:
     """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
-    return replace(procedure, body=_Checker(effects, divisors).body(procedure.body))
+    calls, procedures = EntryFacts(effects), dict(program.procedures)
+    for key in reversed(effects.order):  # callers first
+        checker = _Checker(effects, calls, divisors)
+        checker.note_calls([(symbol.dims, symbol.type.length) for symbol in declared_symbols(procedures[key])])
+        checker.facts = calls.of(procedures[key])
+        procedures[key] = replace(procedures[key], body=checker.body(procedures[key].body))
+    return replace(program, procedures=procedures)
 
 
 def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
@@ -60,9 +79,9 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects, divisors: bool) -> None:
+    def __init__(self, effects: Effects, calls: EntryFacts, divisors: bool) -> None:
         super().__init__(effects)
-        self.divisors = divisors
+        self.calls, self.divisors = calls, divisors
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -90,8 +109,14 @@ class _Checker(Walker):
         self.hoisted[count:] = [each for each in self.hoisted[count:] if each.loop in self.loops]
         return *_merged(checks), new
 
+    def note_calls(self, tree: Any) -> None:
+        for call in walk(tree):
+            if isinstance(call, n.Call | n.FunctionCall):
+                self.calls.note(call, self.facts)
+
     def _header(self, stmt: n.Stmt, use: Use) -> n.Stmt:
         self.stmt = stmt
+        self.note_calls(header(stmt))
         self.stored = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
         with self.within(self.facts, 0 if isinstance(stmt, n.While) else self.sure):
             return map_expressions(stmt, lambda expr: self._expression(expr, use))
