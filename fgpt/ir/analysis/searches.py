@@ -280,6 +280,10 @@ class _Residuals:
         """Whether it may be a function value from an earlier trip."""
         return bool(value.held & self.moving & ~self.points)
 
+    def _gets_kept(self, value: Value) -> bool:
+        kept = (self.trip.ends[cell] for cell in self.trip.carried if not self.trip.bits[cell] & self.points)
+        return any(set(value.leaves()) & set(end.leaves()) for end in kept)
+
     def compared(self, test: Value) -> tuple[Value, ...]:
         """The two values of one function that the test compares, if that is what it does."""
         sides = test.operands
@@ -289,7 +293,7 @@ class _Residuals:
         if not all(side.smooth & self.moving for side in sides):
             return ()
         if any(self._is_kept(_signless(side)) for side in sides):
-            return sides
+            return sides if all(self._is_kept(x) or self._gets_kept(x) for x in map(_signless, sides)) else ()
         first, second = (self.converged[side] for side in sides)
         same = np.mean(close(first, second, 1e-4) & (second != 0)) > 0.2
         return sides if same and not any(side.held for side in sides) else ()
@@ -351,9 +355,7 @@ class _Residuals:
             return [] if done else self.fresh(self.trip.ends[value.cell], seen | {value.cell})
         if value.op in ("choice", "also") and (self._is_kept(value) or not value.site):
             return [site for leaf in value.leaves() for site in self.fresh(leaf, seen)]
-        if not value.smooth & self.points:
-            return [site for operand in value.operands for site in self.fresh(operand, seen)]
-        return [value.site]
+        return [value.site] if value.smooth & self.points else []
 
 
 def _is_zero(value: Value) -> bool:
