@@ -19,7 +19,7 @@ from fgpt.ir.passes.aliases import Alias, is_whole, lower_bounds, map_subscripts
 from fgpt.ir.passes.calls import hoist
 from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.passes.operands import copy_operands, count_statements, require_few_versions
-from fgpt.ir.passes.presence import left_out, optional_actuals
+from fgpt.ir.passes.presence import optional_actuals, with_actual
 
 _HINT = "Use the target itself, ASSOCIATE, or an allocatable."
 _MOVABLE = (n.Storage.LOCAL, n.Storage.MODULE, n.Storage.SAVED)
@@ -197,7 +197,7 @@ class _Group:
             stmt = walk.map_expressions(stmt, lambda e: walk.rewrite(e, lambda node: self._associated(node, stmt.pos)))
             if not isinstance(stmt, n.If | n.Do | n.While | n.Block):
                 return self._branches(stmt, mentioned(stmt))
-            optional = mentioned([actual for actual, _, _ in optional_actuals(walk.header(stmt), self.effects)])
+            optional = mentioned(optional_actuals(walk.header(stmt), self.effects))
             if optional or any(len(self.targets[pointer]) != 1 for pointer in mentioned(walk.header(stmt))):
                 parts = [part for part in vars(stmt).values() if isinstance(part, n.Expr) and mentioned(part)]
                 return sequence(hoist(stmt, lambda node: node in parts, scope))
@@ -240,7 +240,7 @@ class _Group:
             return [stmt]
         var = n.Var(pointers[0])
         # One with no target counts as left out, if that is all that the statement wants of it.
-        absent = left_out(stmt, var, self.effects)
+        absent = with_actual(stmt, var, None, self.effects)
         chain = [] if var.symbol in walk.symbols(absent) else self._branches(absent, pointers[1:])
         for test, alias in reversed([*self._cases(var)]):
             body = self._branches(resolve(stmt, {var: alias}), pointers[1:])

@@ -63,7 +63,7 @@ def _passes_end(view: n.View, formal: n.Symbol, region: Region, call: n.Call, ca
         return None
     extents = [extent or build.ONE for extent in view.extents]
     last = build.add(view.offset, ravel([(place + 1).expr() for place in lasts if place], extents))
-    size = reduce(build.multiply, (build.extent(view.base, axis) for axis in range(view.base.rank)), build.ONE)
+    size = reduce(build.multiply, [build.ONE, *(build.extent(view.base, axis) for axis in range(view.base.rank))])
     if linear(last).at_most(linear(size) - 1) or not view.base.rank:
         return None
     filled = (build.binary(">=", count.expr(), 0) for count in counts if count and not Linear().at_most(count))
