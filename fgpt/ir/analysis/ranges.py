@@ -176,6 +176,9 @@ class Facts:
                     return []
                 natural = lower and (name == "modulo" or self._proves(self.plain(linear(a)), used))
                 return [[Linear()]] if natural else [] if lower else [[linear(p) - 1]]
+            case n.Intrinsic("lbound" | "ubound" as name, (n.Var(array), n.Expr())) if array.allocatable:
+                # Lowering has made every allocatable count from 1.
+                return [[Linear(1) if name == "lbound" else linear(n.Intrinsic("size", term.args, term.type, 0))]]
             case n.Intrinsic(name) if lower and name in _NATURAL:
                 return [[Linear()]]
             case n.Binary("/", a, b) if (linear(b).value or 0) > 0 and self._proves(self.plain(linear(a)), used):

@@ -44,7 +44,7 @@ def check_views(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         tests = [
             test
             for formal, view in pairs(call, callee)
-            if isinstance(view, n.View) and formal in flow.effects.procedure(callee).writes and not formal.optional
+            if isinstance(view, n.View) and not formal.optional and not formal.part_of
             for region in (flow.body(callee.body).defined(RETURN) or {}).get(formal, ())
             if (test := _passes_end(view, formal, region, call, callee))
         ]

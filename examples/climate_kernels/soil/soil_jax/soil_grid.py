@@ -35,5 +35,5 @@ def soil_init(m, nlayers: int):
     edge = ft.at(edge)[at_k].set(depth * (np.exp(2.0 * ft.f64(k) / ft.f64(m.soil_grid.nlev)) - 1.0) / 6.38905609893065)
     m.soil_grid.dz = edge[1 : max(m.soil_grid.nlev + 1, 0)] - edge[: max(m.soil_grid.nlev, 0)]
     m.soil_grid.z = edge[: max(m.soil_grid.nlev, 0)] + 0.5 * m.soil_grid.dz
-    m.soil_grid.root_fraction = m.soil_grid.dz * jnp.exp(-(m.soil_grid.z / ft.exact(root_depth)))
-    m.soil_grid.root_fraction = m.soil_grid.root_fraction / ft.exact(ft.sum(m.soil_grid.root_fraction))
+    m.soil_grid.root_fraction = m.soil_grid.dz * jnp.exp(-(m.soil_grid.z / root_depth))
+    m.soil_grid.root_fraction = m.soil_grid.root_fraction / ft.sum(m.soil_grid.root_fraction)

@@ -47,5 +47,5 @@ def wetness(m, theta: np.float64):
 
     It is called for many points at once: arguments have more axes than they are declared with.
     """
-    s = ft.min(1.0, ft.max(wetness_min, theta / ft.exact(m.soil_hydraulics.theta_sat)))
+    s = ft.min(1.0, ft.max(wetness_min, theta / m.soil_hydraulics.theta_sat))
     return s

@@ -42,12 +42,20 @@ def soil_step(
     change = ft.zeros((m.soil_grid.nlev, ncol))
     # Storage, and uptake by roots
     transpiration = ft.at(transpiration).set(0.0)
+    ft.fail_if(
+        ncol > 0 and m.soil_grid.nlev > 0 and m.soil_grid.nlev > m.soil_grid.root_fraction.shape[0],
+        "soil_water.f90:36: a subscript of root_fraction is out of range"
+    )
+    ft.fail_if(
+        ncol > 0 and m.soil_grid.nlev > 0 and m.soil_grid.nlev > m.soil_grid.dz.shape[0],
+        "soil_water.f90:39: a subscript of dz is out of range"
+    )
 
     def over_k(k, transpiration, theta_k, root_fraction_k, dz_k, psi_k, dpsi_k, lower_k, diagonal_k, upper_k, rhs_k):
         new_psi, new_dpsi = soil_hydraulics.retention(m, theta_k)
         psi_k = new_psi
         dpsi_k = new_dpsi
-        uptake = demand * root_fraction_k * ft.min(1.0, ft.max(0.0, (psi_k - psi_wilt) / ft.exact(psi_open - psi_wilt)))
+        uptake = demand * root_fraction_k * ft.min(1.0, ft.max(0.0, (psi_k - psi_wilt) / (psi_open - psi_wilt)))
         transpiration = transpiration + uptake
         lower_k = ft.at(lower_k).set(0.0)
         diagonal_k = ft.at(diagonal_k).set(dz_k / dt)
@@ -70,13 +78,17 @@ def soil_step(
     drainage = new_hk
     rhs = ft.at(rhs)[m.soil_grid.nlev - 1].set(rhs[m.soil_grid.nlev - 1] - drainage)
     # Darcy's law between layers, linearised in the change of water content
+    ft.fail_if(
+        ncol > 0 and m.soil_grid.nlev > 1 and m.soil_grid.nlev > m.soil_grid.z.shape[0] + 1,
+        "soil_water.f90:57: a subscript of z is out of range"
+    )
 
     def over_k_(
         k, theta_k, theta_kp1, z_kp1, z_k, psi_k, psi_kp1, dpsi_k, dpsi_kp1, rhs_kp1, rhs_k, diagonal_kp1, diagonal_k,
         upper_k, lower_kp1,
     ):
         hk = soil_hydraulics.conductivity(m, 0.5 * (theta_k + theta_kp1))
-        conductance = hk / ft.exact(z_kp1 - z_k)
+        conductance = hk / (z_kp1 - z_k)
         flux = hk + conductance * (psi_k - psi_kp1)
         rhs_k = rhs_k - flux
         diagonal_k = diagonal_k + conductance * dpsi_k
@@ -104,10 +116,10 @@ def soil_step(
     excess = ft.widen(excess, (ncol,))
 
     def over_k3(k, excess, dz_k, theta_k):
-        theta_k = theta_k + excess / ft.exact(dz_k)
+        theta_k = theta_k + excess / dz_k
         excess = ft.f64(0.0)
         m1 = theta_k > m.soil_hydraulics.theta_sat
-        excess = jnp.where(m1, ft.guard(m1, theta_k - m.soil_hydraulics.theta_sat) * ft.guard(m1, dz_k), excess)
+        excess = jnp.where(m1, (theta_k - m.soil_hydraulics.theta_sat) * dz_k, excess)
         theta_k = jnp.where(m1, m.soil_hydraulics.theta_sat, theta_k)
         return excess, theta_k
 
@@ -115,5 +127,5 @@ def soil_step(
         over_k3, range(m.soil_grid.nlev, 0, -1), (excess,), read=[ft.Level(m.soil_grid.dz, -1)],
         write=[ft.Level(theta, -1)]
     )
-    runoff = runoff + excess / ft.exact(dt)
+    runoff = runoff + excess / dt
     return theta, runoff, drainage, transpiration

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .records import Model, Public
-from .variables import Record, Shape, Variable, each, is_object_array, shape_of
+from .variables import Record, Shape, Variable, each, is_object_array, length_of, shape_of, with_length
 
 __all__ = ["Boundary"]
 
@@ -76,9 +76,13 @@ class Boundary:
         if array.dtype.kind not in kinds and array.size:
             given = f"an array of {array.dtype}" if array.ndim else f"{type(value).__name__} {reprlib.repr(value)}"
             raise TypeError(f"{name} must be {called}, not {given}")
-        if called == "integer" and isinstance(array, np.ndarray) and (array.astype(variable.type) != array).any():
-            raise ValueError(f"{name} is out of range for {np.dtype(variable.type)}")
-        return array.astype(variable.type)
+        return self.cast(array, variable.type, name)
+
+    def cast(self, array: Any, dtype: Any, name: str) -> Any:
+        converted = array.astype(dtype)
+        if converted.dtype.kind == "i" and (converted != array).any():
+            raise out_of_range(name, dtype)
+        return converted
 
     def as_array(self, variable: Variable, value: Any, name: str) -> Any:
         if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
@@ -207,6 +211,10 @@ class Boundary:
         return tuple(map(_stack, zip(*results, strict=True)))
 
 
+def out_of_range(name: str, dtype: Any) -> ValueError:
+    return ValueError(f"{name} is out of range for {np.dtype(dtype)}")
+
+
 def _stack(items: tuple[Any, ...]) -> Any:
     first = items[0]
     if isinstance(first, Record):
@@ -222,7 +230,7 @@ def describe(shape: tuple[Any, ...]) -> str:
 def padded(text: Any, length: int | str | None, name: str) -> Any:
     """A string, or each of an array, filled with blanks to `length` if that is a number, or else to the longest."""
     if not isinstance(length, int):
-        length = max(map(len, text.flat), default=0) if is_object_array(text) else len(text)
+        length = max(map(len, text.flat), default=length_of(text) or 0) if is_object_array(text) else len(text)
     width = length
 
     def pad(item: str) -> str:
@@ -230,7 +238,7 @@ def padded(text: Any, length: int | str | None, name: str) -> Any:
             raise ValueError(f"{name} holds at most {width} characters, but {reprlib.repr(item)} is longer")
         return item[:width].ljust(width)
 
-    return each(pad, text)
+    return with_length(each(pad, text), width)
 
 
 def _convert_text(variable: Variable, value: Any, name: str) -> Any:
@@ -241,7 +249,8 @@ def _convert_text(variable: Variable, value: Any, name: str) -> Any:
             raise TypeError(f"{name} must be a string, not {reprlib.repr(item)}")
         return str(item)
 
-    return each(check, np.asarray(value, object) if isinstance(value, list | tuple | np.ndarray) else value)
+    listed = isinstance(value, list | tuple | np.ndarray) and not is_object_array(value)
+    return each(check, np.asarray(value, object) if listed else value)
 
 
 def _to_bytes(text: str) -> str:
@@ -250,7 +259,7 @@ def _to_bytes(text: str) -> str:
 
 
 def _from_bytes(text: str) -> str:
-    return text.encode("latin-1").decode("utf-8", "surrogateescape")
+    return text.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
 
 
 def _within(static: Static, field: str) -> Static:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .namespace import Function, plain
+from .namespace import Function, namespace, plain
 
 __all__ = ["c64", "c128", "f32", "f64", "i8", "i16", "i32", "i64"]
 
@@ -19,7 +19,12 @@ def cast(value: Any, dtype: Any) -> Any:
     kind = np.dtype(dtype).kind
     if value.dtype.kind == "c" and kind != "c":
         value = value.real
-    return plain(value.astype(dtype))
+    result = value.astype(dtype)
+    if kind == "i" and value.dtype.kind == "f" and (xp := namespace(value)) is not np and result.itemsize >= 4:
+        # NaN and what does not fit give the most negative integer, as on x86-64. XLA would give 0 and the nearest.
+        least = np.iinfo(dtype).min
+        return xp.where(value < -float(least), result, np.asarray(least, dtype))
+    return plain(result)
 
 
 def _floating(dtype: Any) -> Function:

@@ -15,6 +15,8 @@ from .io_status import Modes
 
 __all__: list[str] = []
 
+UNKNOWN = "\ufffd"  # stands in a string for what is not known; no Fortran string can hold it
+
 
 class Unknown:
     """Stands for a value that is not known when the text is made."""
@@ -39,7 +41,7 @@ def _fit(text: str, width: int | None) -> str:
 def edited(edit: Edit, value: Any, modes: Modes) -> str:
     """The field of a data edit descriptor whose type suits `value`."""
     if isinstance(value, Unknown):
-        return _fit("?", edit.w)
+        return _fit(UNKNOWN, edit.w)
     if edit.code == "A" or isinstance(value, str):
         text = value if isinstance(value, str) else storage(value).decode("latin-1")
         return text[: edit.w].rjust(edit.w) if edit.w else text
@@ -61,7 +63,7 @@ def storage(value: Any) -> bytes:
 def listed(value: Any, modes: Modes) -> str:
     """The field of list-directed output, without the separator before it."""
     if isinstance(value, Unknown):
-        return "?"
+        return UNKNOWN
     if isinstance(value, str):
         quote = {"quote": '"', "apostrophe": "'"}.get(modes.delim)
         return quote + value.replace(quote, 2 * quote) + quote if quote else value

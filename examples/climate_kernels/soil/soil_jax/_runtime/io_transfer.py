@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,7 @@ from .io_status import BAD_ACTION, BAD_OPTION, CONFLICT, MISSING_OPTION, PAST_EN
 from .io_unformatted import UnformattedInput, UnformattedOutput
 from .io_units import File, Internal, Unit
 
-__all__ = ["Lanes", "Transfer", "write", "write_where", "written"]
+__all__ = ["Lanes", "Transfer", "first_point", "write", "write_where", "written"]
 
 _WRITING = threading.RLock()
 
@@ -29,6 +29,7 @@ class Lanes:
     """An item of `write_where` whose leading axes are those of the mask."""
 
     value: Any
+    axes: int = 0  # how many those are, where it is kept in a string to be printed later
 
 
 def write(unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
@@ -44,17 +45,32 @@ def written(old: Any, fmt: Any, *items: Any, **specifiers: Any) -> Any:
 
 def write_where(mask: Any, unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
     """One WRITE for each point where `mask` is true."""
+    for _, values in points(mask, (unit, fmt, *items)):
+        write(*values, **specifiers)
+
+
+def points(mask: Any, items: Sequence[Any]) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
+    """The index of each point where `mask` is true, and the items there."""
     if not np.any(mask):
         return
     rank = np.ndim(mask)
-    given = [Lanes(as_array(item.value)) if isinstance(item, Lanes) else item for item in (unit, fmt, *items)]
+    given = [Lanes(as_array(item.value)) if isinstance(item, Lanes) else item for item in items]
     shape = np.broadcast_shapes(np.shape(mask), *(item.value.shape[:rank] for item in given if isinstance(item, Lanes)))
     given = [
         Lanes(np.broadcast_to(item.value, shape + item.value.shape[rank:])) if isinstance(item, Lanes) else item
         for item in given
     ]
-    for index in np.argwhere(np.broadcast_to(mask, shape)):
-        write(*(item.value[tuple(index)] if isinstance(item, Lanes) else item for item in given), **specifiers)
+    for index in map(tuple, np.argwhere(np.broadcast_to(mask, shape)).tolist()):
+        yield index, [item.value[index] if isinstance(item, Lanes) else item for item in given]
+
+
+def first_point(mask: Any, loops: Sequence[int] = ()) -> Any:
+    """The mask of its first true point. `loops` has the axis of each, outermost first; `~axis` if it counts down."""
+    first = np.zeros_like(mask)
+    if places := np.argwhere(mask).tolist():
+        index = min(places, key=lambda at: [at[axis] if axis >= 0 else -at[~axis] for axis in loops])
+        first[tuple(index)] = True
+    return first
 
 
 def _write(unit: Any, fmt: Any, items: tuple[Any, ...], specifiers: dict[str, Any]) -> Transfer:

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from . import boundary
+from .jax_operation import Flags, Operation, Values
 from .jax_trees import is_concrete, register
 from .jax_values import is_traced
 from .records import Public
@@ -31,6 +32,14 @@ class Boundary(boundary.Boundary):
 
     def assign(self, record: Public, name: str, value: Any) -> None:
         raise dataclasses.FrozenInstanceError(f"{type(record).__name__} is immutable; use .replace({name}=...)")
+
+    def cast(self, array: Any, dtype: Any, name: str) -> Any:
+        if not isinstance(array, jax.Array):
+            return super().cast(array, dtype, name)
+        require_64_bits()
+        if np.dtype(dtype).kind != "i" or np.can_cast(array.dtype, dtype):
+            return array.astype(dtype)
+        return _Narrowing(dtype, name)(array)[0]
 
     def as_array(self, variable: Variable, value: Any, name: str) -> Any:
         if isinstance(value, list | tuple) and any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value)):
@@ -74,6 +83,7 @@ class Boundary(boundary.Boundary):
             fixed = np.array(value, variable.type)
             fixed.flags.writeable = False
             return fixed[()]
+        require_64_bits()
         if not isinstance(value, jax.Array):
             value = np.asarray(value)
             return value if value.dtype == jax.dtypes.float0 else _on_device(value.astype(variable.type, copy=False))
@@ -82,6 +92,39 @@ class Boundary(boundary.Boundary):
 
     def map_lanes(self, function: Callable[[list[Any]], tuple[Any, ...]], arrays: list[Any]) -> tuple[Any, ...]:
         return jax.vmap(function)(arrays)
+
+
+def require_64_bits() -> None:
+    if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+        raise RuntimeError(
+            "JAX's 64-bit mode is off, so 8-byte reals and integers would be cut to 4 bytes. Importing this package "
+            'turned it on; turn it on again with jax.config.update("jax_enable_x64", True).'
+        )
+
+
+class _Narrowing(Operation):
+    """Converts integers to a smaller kind, and raises an error when the code runs if one does not fit."""
+
+    def __init__(self, dtype: Any, name: str) -> None:
+        self.dtype, self.name = dtype, name
+
+    def _fail(self) -> None:
+        raise boundary.out_of_range(self.name, self.dtype)
+
+    def compute(self, *args: Any) -> Values:
+        narrow = args[0].astype(self.dtype)
+        lost = jnp.any((narrow.astype(args[0].dtype) != args[0]) | ((narrow < 0) != (args[0] < 0)))
+        if is_traced(lost):
+            lax.cond(lost, partial(jax.debug.callback, self._fail), lambda: None)
+        elif lost:
+            self._fail()
+        return [narrow]
+
+    def types(self, *args: Any) -> Values:
+        return [args[0].update(dtype=np.dtype(self.dtype), weak_type=False)]
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        return self(*args), batched
 
 
 def _alone(turn: Callable[[Any], Any], array: Any) -> Any:

@@ -18,7 +18,6 @@ __all__: list[str] = []
 class Scope:
     conditional: bool = False  # the code being traced may run many times, or never
     live: Any = True  # false in the members of a vmap that have left an enclosing loop
-    marks: Any = None  # of the innermost loop that is differentiated at its solution
 
 
 scope: ContextVar[Scope] = ContextVar("scope", default=Scope())  # noqa: B039 (a Scope is immutable)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import linecache
+import re
+import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -13,11 +16,16 @@ import jax
 import numpy as np
 
 from . import entry
+from .jax_boundary import require_64_bits
 from .jax_calls import call_compiled
-from .jax_stop import RUNNING, Stopped, check_stop
+from .jax_derivatives import protecting
+from .jax_faults import collecting
+from .jax_host import wait
+from .jax_io import output_of
+from .jax_stop import RUNNING, Stopped, check_stop, running
 from .jax_trees import Bundle, afresh
 from .jax_tuning import call_tuned
-from .jax_values import is_traced
+from .jax_values import is_traced, select
 from .records import Model
 from .stop import FortranStop
 from .variables import Record, each, is_object_array
@@ -25,9 +33,17 @@ from .variables import Record, each, is_object_array
 __all__ = ["Entry"]
 
 _ABSENT = (
-    "An absent or unallocated variable is used. JAX computes both sides of a branch unless its condition is static: "
-    "translate with --static and the name of the switch."
+    "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
+    "its condition is static, so translate with --static and the name of the switch."
 )
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Halt:
+    """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
+
+    number: int
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,9 +57,13 @@ class Entry(entry.Entry):
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
             run = partial(self._trace, model, arguments)
-            return run() if self.eager else call_tuned(run)
+            if not self.eager:
+                return call_tuned(run)
+            with protecting(derivatives=any(map(is_traced, jax.tree.leaves((model, arguments))))):
+                return run()
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
+        self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
         self.writes_state = bool(self.writes)
         self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
         self._on_host = self.direct and dataclasses.replace(self, function=self._run_direct, eager=True, direct=None)
@@ -53,6 +73,7 @@ class Entry(entry.Entry):
         return self.direct(*map(_on_host, args))
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
+        require_64_bits()
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
         arguments = {}
         for name, value in given.items():
@@ -66,14 +87,29 @@ class Entry(entry.Entry):
         plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
         with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
             results, stop = plain._compiled(model, bundle)
+        if isinstance(results, _Halt):
+            wait()
+            raise FortranStop(self.stops[(results.number if stop is None or is_traced(stop) else int(stop)) - 1])
         # Outside our own jit, a plain call can raise at once, with no callback.
-        outputs, changes = check_stop(stop, self.stops, results) if stop is not None else results
+        outputs, changes = check_stop(stop, plain._messages, results) if stop is not None else results
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
                 groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
             model = model._of(groups)
         return self.result(outputs.values | dict.fromkeys(self.lost), model)
+
+    def _run_until_stop(self, m: SimpleNamespace, arguments: Bundle) -> Any:
+        try:
+            return self.run(m._boundary, m, arguments.values, "copy")
+        except Stopped as certain:
+            if is_traced(m.stop):
+                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            return _Halt(certain.number)
+        except (TypeError, AttributeError) as error:
+            if "None" in str(error) and (absent := _absent_variables(error)):
+                error.add_note(_ABSENT.format(" or ".join(absent)))
+            raise
 
     def _trace(self, model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary
@@ -84,22 +120,38 @@ class Entry(entry.Entry):
                 for key, variable in group._variables.items()
             }
             setattr(m, name, group._internal(**state))
-        try:
-            with np.errstate(all="ignore"):
-                outputs = self.run(boundary, m, arguments.values, "copy")
-        except Stopped as certain:
-            raise FortranStop(self.stops[certain.number - 1]) from None
-        except (TypeError, AttributeError) as error:
-            if "NoneType" in str(error):
-                error.add_note(_ABSENT)
-            raise
+        with np.errstate(all="ignore"), output_of(m), collecting(self._messages) as faults:
+            outputs = self._run_until_stop(m, arguments)
+        if isinstance(outputs, _Halt):
+            return outputs, m.stop if is_traced(m.stop) else None
         changes: dict[str, Bundle] = {}
         for path in self.writes:
             name, key = path.split(".")
             variables = getattr(model, name)._variables
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
-        return (Bundle(self.variables, outputs), changes), None if m.stop is RUNNING else m.stop
+        stop = faults.after(m.stop)
+        return (Bundle(self.variables, outputs), changes), None if stop is RUNNING else stop
+
+
+def _absent_variables(error: Exception) -> list[str]:
+    """Those that are None in the translated statement that failed. An error in a user's function has none."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    places = traceback.extract_tb(error.__traceback__)
+    modules = [str(frame.f_globals.get("__name__")).rpartition(".") for frame in frames]
+    own = [depth for depth, module in enumerate(modules) if module[0] == __name__.rsplit(".", 2)[0]]
+    if not own or (__package__, ".", "replacement") in modules[own[-1] :]:
+        return []
+    place, scope = places[own[-1]], SimpleNamespace(**frames[own[-1]].f_locals)
+    lines = linecache.getlines(place.filename)[(place.lineno or 1) - 1 : place.end_lineno]
+    absent: dict[str, None] = {}
+    for path in re.findall(r"[A-Za-z_][\w.]*", "".join(lines)):
+        names = path.split(".")
+        value: Any = scope
+        for count, name in enumerate(names, 1):
+            if isinstance(value, Record | SimpleNamespace) and (value := getattr(value, name, False)) is None:
+                absent[".".join(names[:count]).removeprefix("m.")] = None
+    return list(absent)
 
 
 def _on_host(value: Any) -> Any:

@@ -20,9 +20,9 @@ __all__: list[str] = []
 
 Shape = tuple[int, ...]
 _WORDS = """abs acos acosh add add_any and asin asinh atan atan2 atanh bitcast_convert_type cbrt ceil clamp
-convert_element_type copy cos cosh div eq erf erfc exp expm1 floor ge gt integer_pow is_finite le lgamma log log1p lt
-max min mul ne neg not optimization_barrier or pow rem round rsqrt select_n shift_left shift_right_arithmetic
-shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh xor"""
+convert_element_type copy cos cosh div eq erf erfc exp expm1 fast_log fast_log10 fast_pow floor ge gt integer_pow
+is_finite le lgamma log log1p lt max min mul ne neg not optimization_barrier or pow rem round rsqrt select_n
+shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh xor"""
 ELEMENTWISE = frozenset(_WORDS.split())
 _CHEAP = frozenset({"add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "and", "select_n"})
 _FOLDED: dict[str, Any] = {
@@ -264,7 +264,7 @@ def _choice(mask: Node) -> Node | None:
 
 
 def _unchanged(name: str, inputs: Sequence[Node], values: Sequence[Any], dtype: Any) -> Node | None:
-    """The operand that an operation gives back. XLA applies the same rules."""
+    """The operand that an operation gives back, whatever its value."""
     first, last = inputs[0], inputs[-1]
     if name in ("stop_gradient", "copy") or (name == "convert_element_type" and first.dtype == dtype):
         return first
@@ -279,9 +279,17 @@ def _unchanged(name: str, inputs: Sequence[Node], values: Sequence[Any], dtype: 
             if value is not None:
                 return other if bool(value) == (name == "and") else own
     if name in ("add", "sub", "mul") and dtype.kind != "c" and first.dtype == dtype:
-        neutral = int(name == "mul")
-        return first if values[1] == neutral else last if values[0] == neutral and name != "sub" else None
+        if _is_neutral(name, values[1]):
+            return first
+        return last if name != "sub" and _is_neutral(name, values[0]) else None
     return None
+
+
+def _is_neutral(name: str, value: Any) -> bool:
+    """Adding 0.0 turns -0.0 into 0.0, and so does subtracting -0.0."""
+    if value is None or value != int(name == "mul"):
+        return False
+    return name == "mul" or value.dtype.kind != "f" or bool(np.signbit(value)) == (name == "add")
 
 
 def implied(mask: Node, truth: bool, other: Node, depth: int = 6) -> bool | None:

@@ -1,4 +1,4 @@
-"""Protection of values from the optimiser, and of derivatives from inactive points."""
+"""Tests of masks that hold under vmap."""
 
 from __future__ import annotations
 
@@ -8,22 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .jax_operation import Flags, Operation, Values, is_real
-from .jax_values import any_jax, broadcast, cast, is_traced, per_device, select
+from .jax_operation import Flags, Operation, Values
+from .jax_values import is_traced
 
-__all__ = ["any_active", "exact", "guard", "keep"]
-
-
-def guard(mask: Any, value: Any) -> Any:
-    """`value`, with a zero derivative where `mask` is false, whatever NaN is computed from it there."""
-    if not is_traced(value) or not is_real(value) or (not is_traced(mask) and np.all(mask)):
-        return value
-    return select(mask, value, lax.stop_gradient(value))
-
-
-def keep(value: Any) -> Any:
-    """`value`, computed as written: XLA may not regroup it with the operations that use it."""
-    return lax.optimization_barrier(value) if is_traced(value) else value  # type: ignore[no-untyped-call]
+__all__ = ["any_active"]
 
 
 def any_active(mask: Any) -> Any:
@@ -59,47 +47,4 @@ class _PerMember(Operation):
         return args, batched
 
 
-class exact:
-    """`x / exact(c)` is correctly rounded. XLA would multiply by `1 / c`, or merge the division with another."""
-
-    __array_ufunc__ = None
-
-    def __init__(self, divisor: Any) -> None:
-        self.divisor = divisor
-
-    def __rtruediv__(self, dividend: Any) -> Any:
-        if not any_jax(dividend, self.divisor):
-            with np.errstate(all="ignore"):
-                return np.true_divide(dividend, self.divisor)
-        dtype = jnp.result_type(dividend, self.divisor, float)
-        return _divide(cast(dividend, dtype), cast(self.divisor, dtype))
-
-
-def _divide(dividend: Any, divisor: Any) -> Any:
-    shape = np.broadcast_shapes(dividend.shape, divisor.shape)
-    return _DIVISION(per_device(broadcast(dividend, shape)), per_device(broadcast(divisor, shape)))[0]
-
-
-class _Division(Operation):
-    """Of two arrays of one shape. The barriers hide that the divisor is a broadcast, and go before XLA fuses."""
-
-    elementwise = True
-
-    def compute(self, *args: Any) -> Values:
-        return [keep(lax.div(keep(args[0]), keep(args[1])))]
-
-    def types(self, *args: Any) -> Values:
-        return args[:1]
-
-    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        (quotient,) = self(*args)
-        above, below = tangents
-        if below is not None:
-            above = -quotient * below if above is None else above - quotient * below
-        return [quotient], [above / args[1]]
-
-    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        return [_divide(*args)], (True,)
-
-
-_ANY_MEMBER, _PER_MEMBER, _DIVISION = _AnyMember(), _PerMember(), _Division()
+_ANY_MEMBER, _PER_MEMBER = _AnyMember(), _PerMember()

@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from .jax_exact import unknown_zero
 from .jax_graph import ELEMENTWISE
 from .jax_operation import Function, Values, trace
 
@@ -52,11 +53,12 @@ def as_kernel(function: Function) -> Values:
 
     # XLA aborts on an argument that nothing in a kernel uses. One pin uses them all, and the next keeps that one alive.
     def kernel(*values: Any) -> Values:
-        values, link = pin((values, np.False_))
+        (zero, *values), link = pin((values, np.False_))
+        unknown_zero(zero)
         return pin((body(*values), link))[0]  # type: ignore[no-any-return]
 
     # XLA would use its own copy of an argument that it knows to be constant.
-    results = jax.jit(kernel)(*lax.optimization_barrier(captured))  # type: ignore[no-untyped-call]
+    results = jax.jit(kernel)(*lax.optimization_barrier([unknown_zero(), *captured]))  # type: ignore[no-untyped-call]
     return set_xla_metadata(results, inlineable="false", **{_KERNEL: "true"})  # type: ignore[no-untyped-call, no-any-return]
 
 

@@ -1,20 +1,20 @@
-"""The JAX forms of `lanes` and `views`. With `static`, a result is a NumPy array, and so known while tracing."""
+"""The JAX forms of `lanes`. With `static`, a result is a NumPy array, and so known while tracing."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from . import lanes, views
+from . import faults, lanes
 from .jax_cells import SHORT
+from .jax_faults import nan_outside
 from .jax_index import at, take
 from .jax_values import any_jax, as_array, select
 
-__all__ = ["safe", "safe_at", "unview", "view", "widen", "zeros"]
+__all__ = ["or_nan", "safe", "safe_at", "widen", "zeros"]
 
 
 def zeros(shape: tuple[Any, ...], dtype: Any = np.float64, static: bool = False) -> Any:
@@ -108,6 +108,14 @@ class safe(lanes.safe):
         return found if axes == sorted(axes) else found.transpose(np.argsort(axes).tolist())
 
 
+class or_nan(faults.or_nan):
+    def __getitem__(self, index: Any) -> Any:
+        index = lanes.as_tuple(index)
+        if not any_jax(self.array, *index):
+            return super().__getitem__(index)
+        return nan_outside(safe(self.array)[index], faults.in_range(self.array.shape, index))
+
+
 class safe_at(lanes.safe_at):
     """Gives a changed copy."""
 
@@ -125,33 +133,3 @@ class safe_at(lanes.safe_at):
             return lanes.crop(item, cuts)
 
         return at(self.array)[index].set(fit(value), fit(where))
-
-
-def view(array: Any, offset: Any, shape: tuple[Any, ...], lanes: views.Lanes = (0, 0)) -> Any:
-    if array is None or not any_jax(offset) or shape[0] is None:
-        return views.view(array, offset, shape, lanes)
-    line, axis = views.flat(as_array(array), lanes), lanes[0]
-    shape = views.fitted(shape, line.shape[axis])
-    piece = lax.dynamic_slice_in_dim(line, offset, math.prod(shape), axis)
-    return piece.reshape(*line.shape[:axis], *shape, *line.shape[axis + 1 :])
-
-
-def unview(array: Any, *pieces: tuple[Any, Any], lanes: views.Lanes = (0, 0)) -> Any:
-    """Views may overlap, so each leaves alone what only an earlier one has changed."""
-    if array is None:
-        return None
-    if not any_jax(array, *(part for pair in pieces for part in pair)):
-        return views.unview(np.array(as_array(array)), *pieces, lanes=lanes)
-    old = new = views.flat(as_array(array), lanes)
-    axis = lanes[0]
-    if not any_jax(*(offset for offset, _ in pieces)):
-        pieces = tuple(sorted(pieces, key=lambda pair: int(pair[0])))
-    for offset, piece in pieces:
-        piece = views.flat(piece, lanes)
-        count = min(piece.shape[axis], old.shape[axis] - (0 if any_jax(offset) else int(offset)))
-        piece = lax.slice_in_dim(jnp.asarray(piece), 0, count, axis=axis)
-        if new is not old:
-            before, now = (lax.dynamic_slice_in_dim(line, offset, count, axis) for line in (old, new))
-            piece = jnp.where((piece == before) & (now != before), now, piece)
-        new = lax.dynamic_update_slice_in_dim(new, piece, offset, axis)
-    return new.reshape(np.shape(array))

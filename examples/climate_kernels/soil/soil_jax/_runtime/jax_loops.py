@@ -9,11 +9,12 @@ import numpy as np
 from jax import lax
 
 from .jax_carry import Carry, inside, scope
+from .jax_faults import handing_on
 from .jax_guard import any_active, per_member
-from .jax_implicit import solve
 from .jax_operation import Function, Values, trace
+from .jax_solver import Solver, solve
 from .jax_stop import checked
-from .jax_values import is_traced
+from .jax_values import as_array, is_traced
 from .jax_while import Trips, holding, repeat
 
 __all__ = ["iterate", "when"]
@@ -24,6 +25,10 @@ def when(mask: Any, body: Function, *carry: Any) -> tuple[Any, ...]:
     active = any_active(mask)
     if not is_traced(active):
         return tuple(body(*carry)) if active else carry
+    return handing_on(partial(_branch, active), body, carry, 0)  # type: ignore[no-any-return]
+
+
+def _branch(active: Any, body: Function, carry: Values) -> Values:
     carried = Carry(carry)
     with inside():
         taken, captured = trace(lambda *values: carried.pack(body(*carried.unpack(values))), *carried.arrays)
@@ -37,17 +42,25 @@ def iterate(
     site: str = "",
     limit: int | None = None,
     bound: int = 4096,
-    implicit: bool = False,
+    solver: Solver | None = None,
 ) -> tuple[Any, ...]:
     """`while any(active): active, *carry = body(active, *carry)`, returning the carry.
 
     If `active` is an array, the body masks its own updates. The loop is known to end within `limit` trips;
-    if there is no limit, reverse mode raises an error after more than `bound`. An `implicit` loop is
+    if there is no limit, reverse mode raises an error after more than `bound`. A loop with a `solver` is
     differentiated at its solution, not through its trips.
     """
-    if limit == 0 or (not is_traced(active) and not np.any(active)):
+    entered = active if solver is None or solver.entered is None else solver.entered
+    if limit == 0 or (not is_traced(entered) and not np.any(entered)):
         return carry
-    live = scope.get().live
+    run = partial(_iterate, site, limit, bound, solver, entered)
+    return handing_on(run, body, [active, *carry], 0)[1:]  # type: ignore[no-any-return]
+
+
+def _iterate(
+    site: str, limit: int | None, bound: int, solver: Solver | None, entered: Any, body: Function, values: Values
+) -> Values:
+    live, (active, *carry) = scope.get().live, values
     state = Carry([active if live is True else active & live, *carry])
     trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(limit)
 
@@ -55,9 +68,12 @@ def iterate(
         with inside(live=live if np.ndim(active) else live & per_member(values[0])):
             return state.pack(body(*state.unpack(values)))
 
-    if implicit:
-        return state.unpack(solve(step, state.arrays, trips, site, bound))[1:]
-    return state.unpack(repeat(holding(step), state.arrays, trips))[1:]
+    def place(carried: int) -> int:
+        return sum(state.given[: carried + 1])
+
+    if solver:
+        return state.unpack(solve(solver, step, state.arrays, place, as_array(entered) & live, trips, site, bound))
+    return state.unpack(repeat(holding(step), state.arrays, trips))
 
 
 def _within(site: str, bound: int, trips: Any) -> Any:

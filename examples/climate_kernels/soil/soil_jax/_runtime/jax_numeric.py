@@ -8,6 +8,7 @@ The rules change no value, and cost nothing unless a derivative is asked for.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,8 +17,11 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
-from . import elementary, jax_logarithm, numeric
+from . import elementary, jax_complex, jax_logarithm, numeric
 from .casts import cast
+from .jax_complex import mirrored
+from .jax_derivatives import call_protected
+from .jax_strong import added, scaled
 from .namespace import Function, in_double, namespace, promote
 
 __all__ = [
@@ -27,16 +31,28 @@ __all__ = [
     "acosh",
     "asin",
     "asind",
+    "asinh",
+    "atan",
     "atan2",
     "atan2d",
+    "atanh",
+    "cdiv",
     "cmplx",
+    "cmul",
+    "cos",
+    "cosh",
+    "exp",
     "hypot",
     "idiv",
     "log",
+    "log10",
     "nearest",
     "power",
+    "sin",
     "sinh",
     "sqrt",
+    "tan",
+    "tanh",
 ]
 
 
@@ -56,26 +72,32 @@ def with_slopes(function: Function, *slopes: Function | None) -> Function:
     def rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         result = wrapped(*values)
         moving = [(s, t) for s, t in zip(slopes, tangents, strict=True) if s and not isinstance(t, SymbolicZero)]
-        terms = [slope(result, *values) * tangent for slope, tangent in moving] or [jnp.zeros_like(result)]
-        return result, jnp.broadcast_to(sum(terms[1:], terms[0]), result.shape)
+        found = call_protected(lambda: [slope(result, *values) for slope, _ in moving])
+        terms = [jnp.broadcast_to(scaled(t, s), result.shape) for (_, t), s in zip(moving, found, strict=True)]
+        return result, added(*terms) if terms else jnp.zeros_like(result)
 
     wrapped.defjvp(rule, symbolic_zeros=True)
     return wrapped
 
 
 def over(top: Any, bottom: Any) -> Any:
-    """The quotient, or 0 where the divisor is 0 or NaN; its own derivatives are finite there too."""
-    usable = jnp.abs(bottom) > 0
-    return jnp.where(usable, top / jnp.where(usable, bottom, 1), 0)
+    """The quotient, or 0 where the divisor is 0 or NaN."""
+    return jnp.where(jnp.abs(bottom) > 0, top / bottom, 0)
 
 
-_sqrt = with_slopes(jnp.sqrt, lambda root, x: over(0.5, root))
+def _turning(along: Any, across: Any) -> Any:
+    """A slope of ATAN2, with no square that could overflow."""
+    length = _hypot(along, across)
+    return jnp.where(jnp.isinf(length), 0, over(over(along, length), length))
+
+
+_sqrt = with_slopes(mirrored(jnp.sqrt), lambda root, x: over(0.5, root))
 _abs = with_slopes(jnp.abs, lambda _, x: jnp.sign(x))
 _hypot = with_slopes(jnp.hypot, lambda r, x, y: over(x, r), lambda r, x, y: over(y, r))
-_asin = with_slopes(jnp.arcsin, lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
-_acos = with_slopes(jnp.arccos, lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
-_acosh = with_slopes(jnp.arccosh, lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
-_atan2 = with_slopes(jnp.arctan2, lambda _, y, x: over(x, x * x + y * y), lambda _, y, x: over(-y, x * x + y * y))
+_asin = with_slopes(mirrored(jnp.arcsin, odd=True), lambda _, x: over(1, _sqrt((1 - x) * (1 + x))))
+_acos = with_slopes(mirrored(jnp.arccos), lambda _, x: over(-1, _sqrt((1 - x) * (1 + x))))
+_acosh = with_slopes(mirrored(jnp.arccosh), lambda _, x: over(1, _sqrt(x - 1) * _sqrt(x + 1)))
+_atan2 = with_slopes(jnp.arctan2, lambda _, y, x: _turning(x, y), lambda _, y, x: _turning(-y, x))
 _nearest = with_slopes(numeric.nearest, lambda *_: 1, None)
 
 
@@ -86,7 +108,7 @@ def _slope_by_base(result: Any, x: Any, y: Any) -> Any:
 
 def _slope_by_exponent(result: Any, x: Any, y: Any) -> Any:
     defined = x != 0 if jnp.iscomplexobj(x) else x > 0
-    return jnp.where(defined, result, 0) * _log(jnp.where(defined, x, 1))
+    return jnp.where(defined & (result != 0), result * _log(jnp.asarray(x)), 0)
 
 
 def _by_squaring(x: Any, n: Any) -> Any:
@@ -106,21 +128,22 @@ def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
     return jnp.where(flat, 0, n.astype(x.dtype)) * _traced_power(x, jnp.where(flat, 0, n - 1))
 
 
-_real_power = doubled(with_slopes(jnp.power, _slope_by_base, _slope_by_exponent))
+_real_power = doubled(with_slopes(jax_complex.power, _slope_by_base, _slope_by_exponent))
 _array_power = with_slopes(jax_logarithm.power, _slope_by_base, _slope_by_exponent)
 _array_log = with_slopes(jax_logarithm.log, lambda _, x: over(1, x))
+_long_log10 = with_slopes(jax_logarithm.log10, lambda _, x: over(np.log10(np.e), x))
 _other_log = with_slopes(elementary.log, lambda _, x: over(1, x))
 _traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
 
 
 def _power(a: Any, b: Any) -> Any:
     if not numeric.is_integer(b):
-        if jax_logarithm.is_long_base(a) and isinstance(b, jax.Array) and b.ndim and b.dtype == np.float64:
-            return with_slopes(lambda y: jax_logarithm.power_of_long_base(a, y), lambda result, _: result * np.log(a))(
+        if jnp.result_type(a, b) != np.float64:
+            return _real_power(a, b)
+        if isinstance(a, float):
+            return with_slopes(lambda y: jax_logarithm.power(a, y), lambda result, y: _slope_by_exponent(result, a, y))(
                 b
             )
-        if getattr(a, "dtype", None) != np.float64 or not isinstance(a, jax.Array):
-            return _real_power(a, b)
         if isinstance(b, jax.Array) or np.ndim(b):
             return _array_power(a, b)
         return with_slopes(lambda x: jax_logarithm.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
@@ -140,13 +163,6 @@ def _absolute(a: Any) -> Any:
     return _abs(a) if a.dtype.kind == "f" else jnp.abs(a)
 
 
-def _sinh(z: Any) -> Any:
-    if not jnp.iscomplexobj(z):
-        return jnp.sinh(z)
-    # XLA subtracts two exponentials, which cancel near 0.
-    return lax.complex(jnp.sinh(z.real) * jnp.cos(z.imag), jnp.cosh(z.real) * jnp.sin(z.imag))
-
-
 def _quotient(a: Any, b: Any) -> Any:
     return lax.div(*jnp.broadcast_arrays(*promote(a, b)[1:]))
 
@@ -159,12 +175,17 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
 
 
 abs = either(numeric.abs, _absolute)
+cmul, cdiv = (partial(each, join=cmplx) for each in (numeric.cmul, numeric.cdiv))
 log = either(elementary.log, _log)
+log10 = either(elementary.log10, doubled(_long_log10))
 idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)
 sqrt = either(elementary.sqrt, _sqrt)
-sinh = either(elementary.sinh, doubled(_sinh))
+exp, sin, cos, tan, sinh, cosh, tanh, atan, asinh, atanh = (
+    either(getattr(elementary, name), doubled(getattr(jax_complex, name)))
+    for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "atanh")
+)
 hypot = either(elementary.hypot, doubled(_hypot))
 asin = either(elementary.asin, doubled(_asin))
 acos = either(elementary.acos, doubled(_acos))

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir, partial_eval
+
+from .jax_exact import call_as_written
 
 __all__: list[str] = []
 
@@ -151,6 +153,11 @@ def trace(function: Function, *args: Any) -> tuple[Body, Values]:
     return Body(jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars], debug_info=names)), closed.consts
 
 
+def primitive_of(operation: Operation) -> tuple[Any, dict[str, Any]]:
+    """The primitive and the parameters of an equation that applies it."""
+    return _primitive, {"operation": operation}
+
+
 def is_real(value: Any) -> bool:
     """Whether a JAX value or type can have a derivative."""
     return bool(jnp.issubdtype(value.dtype, jnp.inexact))
@@ -247,8 +254,21 @@ def _prune(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
     )
 
 
-def _compute(*args: Any, operation: Operation) -> Values:
-    return list(operation.compute(*args))
+def _run(*args: Any, operation: Operation) -> Values:
+    """Outside any trace only loops are compiled. A single step rounds as written anyway."""
+    is_loop = operation.body or isinstance(operation, TwoForms)
+    return call_as_written(operation.compute, *args) if is_loop else list(operation.compute(*args))
+
+
+def _lowering(compute: Function, operation: Operation) -> Any:
+    """An elementwise operation is arithmetic on tangents, or has its marks around it."""
+    if operation.elementwise:
+        return mlir.lower_fun(lambda *values: list(operation.compute(*values)))
+    return mlir.lower_fun(partial(call_as_written, compute))
+
+
+def _lower(context: Any, *args: Any, operation: Operation) -> Any:
+    return _lowering(operation.compute, operation)(context, *args)
 
 
 def lower_on_cpu(compute: Callable[..., Values]) -> None:
@@ -261,16 +281,16 @@ def lower_on_cpu(compute: Callable[..., Values]) -> None:
         module, mesh = context.module_context, jax.sharding.get_abstract_mesh()
         single = getattr(module.axis_context, "num_devices", 0) == 1 or (not mesh.empty and mesh.are_all_axes_manual)
         alone = single and not module.lowering_parameters.for_export
-        return mlir.lower_fun(lambda *values: list(compute(alone, operation, *values)))(context, *args)
+        return _lowering(partial(compute, alone, operation), operation)(context, *args)
 
     mlir.register_lowering(_primitive, lower, platform="cpu")
 
 
 _primitive: Any = core.Primitive("fortran")
 _primitive.multiple_results = True
-_primitive.def_impl(_compute)
+_primitive.def_impl(_run)
 _primitive.def_effectful_abstract_eval(lambda *args, operation: (list(operation.types(*args)), operation.effects))
-mlir.register_lowering(_primitive, mlir.lower_fun(_compute))
+mlir.register_lowering(_primitive, _lower)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch

@@ -12,32 +12,39 @@ import numpy as np
 from jax import lax
 
 from . import reductions
-from .jax_numeric import over
-from .namespace import Function, in_double, namespace
+from .jax_derivatives import call_protected
+from .jax_numeric import cmul, over
+from .jax_strong import scaled
+from .jax_sums import ordered_sum
+from .jax_values import cast, per_device
+from .namespace import Function, in_double, namespace, promote
 from .reductions import Axis, lines, masked
 
 __all__ = ["dot_product", "maxval", "minval", "norm2", "product", "sum"]
 
 
-def _in_order(reduce: Function, combine: Function, neutral: int) -> Function:
-    """In single precision the order shows, so a CPU keeps Fortran's. On a GPU that would be far too slow."""
-
-    def sequential(rows: Any) -> Any:
-        start = jnp.full(rows.shape[:-1], neutral, rows.dtype)
-        return lax.scan(lambda total, x: (combine(total, x), None), start, jnp.moveaxis(rows, -1, 0))[0]
-
-    def apply(a: Any, axis: Axis = None, mask: Any = None) -> Any:
-        xp, a = masked(a, mask, neutral)
-        if xp is np or a.dtype.char not in "fF":
-            return reduce(a, axis)
-        choose: Function = lax.platform_dependent
-        return choose(lines(a, axis), cpu=sequential, default=lambda rows: reduce(rows, -1))
-
-    return apply
+def sum(a: Any, axis: Axis = None, mask: Any = None, start: Any = 0) -> Any:
+    if namespace(a, mask, start) is np or promote(a)[1].dtype.kind not in "fc":
+        return reductions.sum(a, axis, mask, start)
+    a, axis = reductions.terms(jnp.asarray(a), axis, mask, start)
+    return ordered_sum(cast(start, a.dtype), a, axis)
 
 
-sum, product = _in_order(reductions.sum, lax.add, 0), _in_order(reductions.product, lax.mul, 1)
-dot_product = functools.partial(reductions.dot_product, total=sum)
+def _product_in_order(rows: Any) -> Any:
+    start = per_device(jnp.ones(rows.shape[:-1], rows.dtype))
+    return lax.scan(lambda total, x: (lax.mul(total, x), None), start, jnp.moveaxis(rows, -1, 0))[0]
+
+
+def product(a: Any, axis: Axis = None, mask: Any = None) -> Any:
+    """A CPU keeps Fortran's order, in which a product may stay in range."""
+    xp, a = masked(a, mask, 1)
+    if xp is np or a.dtype.kind not in "fc":
+        return reductions.product(a, axis)
+    choose: Function = lax.platform_dependent
+    return choose(lines(a, axis), cpu=_product_in_order, default=lambda rows: reductions.product(rows, -1))
+
+
+dot_product = functools.partial(reductions.dot_product, total=sum, times=cmul)
 
 
 @jax.custom_jvp
@@ -48,7 +55,8 @@ def _length(rows: Any) -> Any:
 @_length.defjvp
 def _length_rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
     result = _length(*values)
-    return result, jnp.sum(over(values[0], result[..., None]) * tangents[0], axis=-1)
+    (slopes,) = call_protected(lambda: [over(values[0], result[..., None])])
+    return result, jnp.sum(scaled(tangents[0], slopes), axis=-1)
 
 
 def norm2(a: Any, axis: Axis = None, mask: Any = None) -> Any:

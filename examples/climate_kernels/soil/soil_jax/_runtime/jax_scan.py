@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from .jax_carry import Carry, inside
+from .jax_faults import handing_on, nan_outside
 from .jax_index import at
 from .jax_operation import (
     Function,
     Values,
     chosen,
+    is_real,
     present,
     spread,
 )
@@ -44,11 +46,32 @@ def scan(
 ) -> tuple[Any, ...]:
     """Run `*carry, *new_slices = body(k, *carry, *read_slices, *written_slices)` for each k in `steps`.
 
-    Returns the carry and the written arrays. A position outside an array reads some finite value and is not written.
+    Returns the carry and the written arrays. A position outside an array reads NaN and is not written.
     `carry[running]` tells which points are still in the loop. Once none is, the other trips may be skipped.
     """
     if not steps:
         return (*carry, *(level.array for level in write))
+    places = [(level, -lag * steps.step) for level in (*read, *write) for lag in range(1 + level.behind)]
+
+    def with_nan(k: Any, *values: Any) -> Values:
+        slices = zip(values[len(carry) :], places, strict=True)
+        return body(k, *values[: len(carry)], *(nan_outside(x, _has(*place, k, steps)) for x, place in slices))
+
+    return handing_on(lambda step, carry: _scan(step, steps, carry, read, write, running), with_nan, carry, 1)  # type: ignore[no-any-return]
+
+
+def _has(level: Level, shift: int, k: Any, steps: range) -> Any:
+    """Whether the array has the slice at `k + offset + shift`. True if it does on every trip, or has no NaN."""
+    if level.array is None or not is_real(level.array):
+        return True
+    size, offset = level.array.shape[level.axis], int(level.offset) + shift
+    below, above = min(steps[0], steps[-1]) + offset < 0, max(steps[0], steps[-1]) + offset >= size
+    return (k >= -offset if below else True) & (k < size - offset if above else True)
+
+
+def _scan(
+    body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level], running: int | None
+) -> tuple[Any, ...]:
     if any(level.array is None for level in (*read, *write)):
         return _without_absent(body, steps, carry, read, write)
     if any(level.revises for level in write):
@@ -81,7 +104,9 @@ def _without_absent(
     changed = [level.array is not None for level in write for _ in range(1 + level.behind * level.revises)]
     returned, outputs = ((True,) * len(carry) + tuple(x) for x in (changed, present([x.array for x in write])))
     read, write = ([level for level in levels if level.array is not None] for levels in (read, write))
-    results = scan(lambda k, *values: chosen(body(k, *spread(inputs, values)), returned), steps, carry, read, write)
+    results = _scan(
+        lambda k, *values: chosen(body(k, *spread(inputs, values)), returned), steps, carry, read, write, None
+    )
     return tuple(spread(outputs, results))
 
 
@@ -104,7 +129,7 @@ def _revising(
     window = [path.load(array, -lag) for lag in range(1, 1 + depth)]
     leaving = Level(array, level.offset - depth * steps.step, level.axis)
     arriving = Level(array, level.offset, level.axis)
-    swept = scan(step, steps, [*window, *carry], [arriving, *read], [*before, leaving, *write[place + 1 :]])
+    swept = _scan(step, steps, [*window, *carry], [arriving, *read], [*before, leaving, *write[place + 1 :]], None)
     results = list(swept[depth:])
     for lag, value in enumerate(swept[:depth], 1):
         if (position := nth(path.positions, len(steps) - lag)) in range(array.shape[path.axis]):

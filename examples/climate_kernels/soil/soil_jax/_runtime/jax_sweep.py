@@ -19,6 +19,7 @@ from jax import lax
 from jax.extend.core import mapped_aval
 
 from . import jax_cells as cells
+from .jax_derivatives import protected
 from .jax_index import at
 from .jax_operation import (
     Body,
@@ -38,6 +39,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_silence import silenced
 from .jax_straighten import straightened
 from .jax_values import conform, per_device, select, total_bytes
 from .jax_while import Trips, repeat
@@ -314,6 +316,7 @@ class _Tangent(Operation):
     `moving`, to the tangents of its real results."""
 
     def __init__(self, loop: Sweep, moving: Flags) -> None:
+        loop = silenced(loop)
         self.loop, self.moving, self.effects = loop, moving, loop.effects
         self.inputs, self.outputs = loop.for_body(moving), tuple(loop.types(*moving))
 
@@ -339,7 +342,7 @@ class _Tangent(Operation):
         def step(trip: Any, *values: Any) -> Values:
             carried, primals, slices = pieces(values, len(carry), len(replay))
             given = spread(self.inputs, [*fixed, *carried, *slices])
-            return chosen(push_forward(loop.body, [*captured, trip, *primals], given)[1], self.outputs)
+            return chosen(push_forward(protected(loop.body), [*captured, trip, *primals], given)[1], self.outputs)
 
         return sweep(step, loop.trips, carry, replay + _routes(loop.read, sources), _routes(loop.write, targets))
 
@@ -363,7 +366,9 @@ class _Tangent(Operation):
                 path.if_inside(array, trip, value + debt[0] if debt else value, np.zeros((), array.dtype))
                 for (path, array), value, debt in zip(write, old, debts, strict=False)
             ]
-            pulled = pull_back(loop.body, [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new])
+            pulled = pull_back(
+                protected(loop.body), [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new]
+            )
             more, carried, slices, *windows = pieces(pulled, len(sums), len(carry), len(read), *(1 + d for d in depths))
             left = [
                 value + debt[j] if j < len(debt) else value

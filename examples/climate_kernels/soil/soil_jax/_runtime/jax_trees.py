@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from .records import Public
-from .variables import Variable, is_object_array
+from .variables import Variable, is_object_array, length_of
 
 __all__ = ["real_variables"]
 
@@ -42,7 +42,7 @@ class _Fixed:
 
 def _key(value: Any) -> object:
     if is_object_array(value):
-        return value.shape, tuple(map(_key, value.flat))
+        return value.shape, tuple(map(_key, value.flat)), None if value.size else length_of(value)
     if is_concrete(value):
         array = np.asarray(value)
         return array.dtype, array.shape, array.tobytes()

@@ -11,7 +11,9 @@ import jax
 
 from .jax_blocks import in_blocks
 from .jax_columns import as_part
+from .jax_derivatives import protected
 from .jax_evaluation import evaluate
+from .jax_exact import as_written
 from .jax_filling import filled_late
 from .jax_fusion import written
 from .jax_graph import Node
@@ -40,8 +42,13 @@ class _Whole(TwoForms):
     """A whole entry, held together until it is compiled."""
 
     def __init__(self, body: Body) -> None:
-        super().__init__(straightened(body), body, [atom.aval for atom in body.jaxpr.outvars], body.jaxpr.effects)
+        results = [atom.aval for atom in body.jaxpr.outvars]
+        super().__init__(straightened(body), self._for_derivatives, results, body.jaxpr.effects)
         self.whole = body
+
+    def _for_derivatives(self, *args: Any) -> Values:
+        """A derivative takes the entry apart, so its formulas get their marks now."""
+        return replace(self.whole, jaxpr=as_written(protected(self.whole).jaxpr))(*args)
 
     def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
         count = len(self.whole.jaxpr.invars)
@@ -55,8 +62,6 @@ class _Tuner:
     skips: bool = False  # this is inside a kernel that works on about a strip of points
 
     def operation(self, operation: Operation, *args: Any) -> Values:
-        if operation.elementwise:
-            return operation.compute(*args)
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
         if self.kernels and operation.body and is_small(operation.body.jaxpr):
             return as_kernel(partial(_Tuner(False).function, closed))

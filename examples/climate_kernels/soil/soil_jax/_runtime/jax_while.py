@@ -18,7 +18,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .jax_guard import guard, per_member
+from .jax_derivatives import protected
+from .jax_guard import per_member
 from .jax_index import at, take
 from .jax_operation import (
     Body,
@@ -38,6 +39,7 @@ from .jax_operation import (
     trace,
     with_axis,
 )
+from .jax_silence import silenced
 from .jax_straighten import straightened
 from .jax_values import as_array, per_device, select, total_bytes
 
@@ -68,9 +70,7 @@ def holding(step: Function, live: Callable[[Any], Any] = per_member) -> Function
         if np.ndim(state[0]):
             return step(*state)
         mask = live(state[0])
-        body, captured = trace(step, *state)
-        results = body(*(guard(mask, value) for value in (*captured, *state)))
-        return [select(mask, new, old) for new, old in zip(results, state, strict=True)]
+        return [select(mask, new, old) for new, old in zip(step(*state), state, strict=True)]
 
     return held
 
@@ -172,6 +172,7 @@ class _Tangent(Operation):
     tangents of its real results."""
 
     def __init__(self, loop: _Loop, moving: Flags) -> None:
+        loop = silenced(loop)
         self.loop, self.moving, self.effects = loop, moving, loop.effects
         self.parameters, self.reals = (tuple(part) for part in loop.split(moving))
         self.known = len(moving) + 1 + len(self.reals)
@@ -185,7 +186,7 @@ class _Tangent(Operation):
 
         def step(*now: Any) -> Values:
             tangents = [*fixed, *spread(self.reals, now[len(state) :])]
-            results, pushed = push_forward(self.loop.body, [*captured, *now[: len(state)]], tangents)
+            results, pushed = push_forward(protected(self.loop.body), [*captured, *now[: len(state)]], tangents)
             return [*results, *chosen(pushed, self.reals)]
 
         return repeat(step, [*state, *chosen(carried, self.reals)], self.loop.trips)[len(state) :]
@@ -196,7 +197,9 @@ class _Tangent(Operation):
         fixed = sum(self.parameters)
 
         def back(state: Values, adjoints: Values) -> Values:
-            pulled = pull_back(self.loop.body, [*captured, *state], self.moving, self.reals, adjoints[fixed:])
+            pulled = pull_back(
+                protected(self.loop.body), [*captured, *state], self.moving, self.reals, adjoints[fixed:]
+            )
             return [*map(lax.add, adjoints[:fixed], pulled[:fixed]), *pulled[fixed:]]
 
         sweep = _Sweep(partial(self.loop.body, *captured), back, first, self.loop.trips.most, len(stack[0]))

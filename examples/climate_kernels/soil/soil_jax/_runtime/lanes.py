@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .namespace import namespace, promote
-from .variables import Record
+from .variables import Record, with_length
 
 __all__ = [
     "Parts",
@@ -41,8 +41,7 @@ def zeros(shape: tuple[Any, ...], dtype: Any = np.float64) -> Any:
 
 
 def filled(shape: tuple[Any, ...], text: str) -> Any:
-    """An array of strings. Its type remembers their length, in case there are none."""
-    return np.full(extents(shape), text, np.dtype(object, metadata={"blank": text}))
+    return with_length(np.full(extents(shape), text, object), len(text))
 
 
 def vector(items: list[Any], dtype: Any) -> Any:

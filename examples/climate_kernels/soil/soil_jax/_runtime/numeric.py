@@ -14,14 +14,16 @@ from typing import Any
 import numpy as np
 
 from .casts import to_integer
-from .namespace import in_double, namespace, plain, promote
+from .namespace import Function, in_double, namespace, plain, promote
 from .strings import extreme_string
 
 __all__ = [
     "abs",
     "anint",
+    "cdiv",
     "ceiling",
     "cmplx",
+    "cmul",
     "dim",
     "exponent",
     "floor",
@@ -91,12 +93,20 @@ def is_integer(value: Any) -> bool:
     return type(value) is int or (hasattr(value, "dtype") and value.dtype.kind == "i")
 
 
+def has_round_powers(exponent: float) -> bool:
+    """Whether it is a simple fraction such as 1/3, unlike 0.286. Then the powers of some numbers are exact."""
+    return not math.isfinite(exponent) or any(
+        builtins.abs(math.remainder(exponent * q, 1)) < 1e-5 for q in range(1, 54)
+    )
+
+
 def power(a: Any, b: Any) -> Any:
     """A real or complex base. An integer exponent means repeated squaring, rounded as in gfortran."""
     if type(a) is np.float64 and isinstance(b, float):
         return a**b
     if not is_integer(b):
-        return in_double(lambda xp, x, y: xp.power(x, y), a, b)
+        # This one calls the C library. NumPy's own `power` misses 10.0**-5.0 by a bit.
+        return in_double(lambda xp, x, y: xp.float_power(x, y), a, b)
     if type(a) not in _REALS:
         a = plain(promote(a)[1])
     if type(b) is int or not b.ndim:
@@ -188,6 +198,23 @@ def cmplx(x: Any, y: Any, dtype: Any) -> Any:
     result = np.empty(np.broadcast_shapes(np.shape(x), np.shape(y)), dtype)
     result.real, result.imag = x, y  # x + 1j * y would turn an infinity into NaN
     return plain(result)
+
+
+def cmul(a: Any, b: Any, join: Function = cmplx) -> Any:
+    """A complex product. NumPy and XLA fuse its steps, after which `z * conjg(z)` is not real."""
+    _, a, b = promote(a, b)
+    return join(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real, a.dtype)
+
+
+def cdiv(a: Any, b: Any, join: Function = cmplx) -> Any:
+    """A complex quotient by Smith's rule, step for step as in gfortran. NumPy multiplies by a reciprocal."""
+    xp, a, b = promote(a, b)
+    steep = xp.abs(b.real) < xp.abs(b.imag)
+    small, large = xp.where(steep, b.real, b.imag), xp.where(steep, b.imag, b.real)
+    ratio = small / large
+    first, second, divisor = a.real * ratio, a.imag * ratio, small * ratio + large
+    real, imag = xp.where(steep, first + a.imag, second + a.real), xp.where(steep, second - a.real, a.imag - first)
+    return join(real / divisor, imag / divisor, a.dtype)
 
 
 # ---------------------------------------------------------------- rounding

@@ -10,6 +10,7 @@ import numpy as np
 
 from .casts import to_integer
 from .namespace import Function, in_double, namespace, plain, promote
+from .numeric import cmul
 from .strings import compare
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
 ]
 
 Axis = int | tuple[int, ...] | None
+_WIDE = 128  # sums at once, from which a step of Python for each term is the quicker way
 
 
 def masked(a: Any, mask: Any, neutral: Any) -> tuple[Any, Any]:
@@ -48,19 +50,51 @@ def lines(a: Any, axis: Axis) -> Any:
     return a.transpose(*kept, *reduced).reshape(*(a.shape[k] for k in kept), size)
 
 
-def _accumulate(name: str, neutral: int) -> Function:
+def terms(a: Any, axis: Axis, mask: Any, start: Any) -> tuple[Any, int]:
+    """The terms of a sum of reals, and the one axis along which they stand in Fortran's order."""
+    nothing = -0.0 if a.dtype.kind == "f" else complex(-0.0, -0.0)  # adding 0.0 could change the sign of a zero
+    xp, a = masked(a, mask, nothing)
+    if not isinstance(axis, int):
+        rows = lines(a, axis)
+        return rows, rows.ndim - 1
+    if own := np.shape(start):  # it may vary along axes that the terms lack
+        own = (1,) * (a.ndim - 1 - len(own)) + own
+        a = xp.broadcast_to(a, np.broadcast_shapes(a.shape, (*own[:axis], 1, *own[axis:])))
+    return a, axis % a.ndim
+
+
+def sum(a: Any, axis: Axis = None, mask: Any = None, start: Any = 0) -> Any:
+    """The terms are added to `start` one by one, since the order shows where they cancel. NumPy would pair them."""
+    _, a = promote(a)
+    if a.dtype.kind not in "fc":
+        return _integer_sum(a, axis, mask)
+    a, axis = terms(a, axis, mask, start)
+    rows = np.moveaxis(a, axis, 0) if axis else a
+    total = np.full(rows.shape[1:], start, a.dtype)
+    if total.size < _WIDE:
+        return plain(np.add.accumulate(np.concatenate([total[None], rows]))[-1])
+    for row in rows:
+        total += row
+    return total
+
+
+def _reducing(name: str, neutral: int) -> Function:
     def reduce(a: Any, axis: Axis = None, mask: Any = None) -> Any:
         xp, a = masked(a, mask, neutral)
-        if xp is np and a.dtype.char in "fF" and a.size:
-            # In single precision the order shows, so keep Fortran's: `reduce` adds pairwise.
-            return plain(getattr(np, name).accumulate(lines(a, axis), -1)[..., -1])
         return getattr(xp, name).reduce(a, axis=axis, dtype=a.dtype)
 
     return reduce
 
 
-sum, product = _accumulate("add", 0), _accumulate("multiply", 1)
-iall, iany, iparity = _accumulate("bitwise_and", -1), _accumulate("bitwise_or", 0), _accumulate("bitwise_xor", 0)
+_integer_sum, _any_product = _reducing("add", 0), _reducing("multiply", 1)
+iall, iany, iparity = _reducing("bitwise_and", -1), _reducing("bitwise_or", 0), _reducing("bitwise_xor", 0)
+
+
+def product(a: Any, axis: Axis = None, mask: Any = None) -> Any:
+    xp, a = masked(a, mask, 1)
+    if xp is np and a.dtype.kind in "fc" and a.size:
+        return plain(np.multiply.accumulate(lines(a, axis), -1)[..., -1])
+    return _any_product(a, axis)
 
 
 def all(a: Any, axis: Axis = None, mask: Any = None) -> Any:
@@ -79,8 +113,8 @@ def parity(a: Any, axis: Axis = None, mask: Any = None) -> Any:
     return count(a, axis, mask) % 2 == 1
 
 
-def dot_product(a: Any, b: Any, total: Function = sum) -> Any:
-    return any(a & b) if a.dtype == bool else total((a.conj() if a.dtype.kind == "c" else a) * b)
+def dot_product(a: Any, b: Any, total: Function = sum, times: Function = cmul) -> Any:
+    return any(a & b) if a.dtype == bool else total(times(a.conj(), b) if a.dtype.kind == "c" else a * b)
 
 
 def length(xp: Any, rows: Any) -> Any:

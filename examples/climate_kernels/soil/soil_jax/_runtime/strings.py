@@ -10,6 +10,7 @@ import numpy as np
 
 from .casts import to_integer
 from .namespace import Function, each
+from .variables import is_object_array, length_of, with_length
 
 __all__ = [
     "achar",
@@ -41,10 +42,26 @@ __all__ = [
 def _elemental(function: Function, result: Any = object) -> Function:
     def apply(*values: Any) -> Any:
         if any(getattr(value, "ndim", 0) for value in values):
-            return each(function, result, *values)
+            found = each(function, result, *values)
+            return _measured(found, function, values) if result is object else found
         return function(*(value.item() if hasattr(value, "item") else value for value in values))
 
     return apply
+
+
+def _measured(texts: Any, function: Function, values: tuple[Any, ...]) -> Any:
+    """If there are no results, one that is made from blanks tells their length."""
+    if texts.size:
+        return with_length(texts, builtins.len(texts.flat[0]))
+    samples: list[Any] = []
+    for value in values:
+        if not is_object_array(value):
+            samples.append(0 if np.ndim(value) else value)
+        elif (length := length_of(value)) is not None or function is _pad:
+            samples.append(" " * (length or 0))
+        else:
+            return texts
+    return with_length(texts, builtins.len(function(*samples)))
 
 
 def _counting(function: Function) -> Function:
@@ -102,8 +119,9 @@ scan_, verify = _search(True), _search(False)
 
 
 def len(string: Any, dtype: Any = np.int32) -> Any:
-    text = string if isinstance(string, str) else next(string.flat, (string.dtype.metadata or {}).get("blank", ""))
-    return to_integer(builtins.len(text), dtype)
+    if (length := length_of(string)) is None:
+        raise ValueError("LEN of this empty array of strings is not known; ALLOCATE it with a length")
+    return to_integer(length, dtype)
 
 
 def trim(string: str) -> str:

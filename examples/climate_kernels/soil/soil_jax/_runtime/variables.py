@@ -56,7 +56,8 @@ class Variable:
             return self.type.array(shape, **(initial or {}))
         if self.type is str:
             width = self.length if isinstance(self.length, int) else 0
-            return each(lambda text: text.ljust(width), np.full(shape, initial if initial is not None else "", object))
+            texts = each(lambda text: text.ljust(width), np.full(shape, initial if initial is not None else "", object))
+            return with_length(texts, width)
         return (np.zeros(shape, self.type) if initial is None else np.full(shape, initial, self.type))[()]
 
 
@@ -100,10 +101,22 @@ def each(change: Callable[[Any], Any], value: Any) -> Any:
     """Apply `change` to each element of an object array, or to a single value."""
     if not is_object_array(value):
         return change(value)
-    result = np.empty(value.shape, object)
+    result = np.empty(value.shape, value.dtype)
     for index in np.ndindex(value.shape):
         result[index] = change(value[index])
     return result[()]
+
+
+def with_length(texts: Any, length: int) -> Any:
+    """An array of strings whose type remembers their length, in case a section of it has none."""
+    return texts.astype(np.dtype(object, metadata={"length": max(length, 0)})) if is_object_array(texts) else texts
+
+
+def length_of(texts: Any) -> int | None:
+    """Of a string, or of those in an array. None if it is empty and does not remember."""
+    if isinstance(texts, str):
+        return len(texts)
+    return len(texts.flat[0]) if texts.size else (texts.dtype.metadata or {}).get("length")
 
 
 def copy(value: Any) -> Any:
