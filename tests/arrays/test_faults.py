@@ -132,6 +132,14 @@ def test_a_real_from_nowhere_is_nan(name, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+def test_a_table_that_many_points_read_gives_nan_only_outside(target):
+    text = "subroutine s(n, k, t, y)\ninteger :: k(n)\nreal(8) :: t(40, 2), y(n)\ny = t(k, 2)\nend\n"
+    k, table = np.arange(1000, dtype=np.int32) % 50 - 4, np.arange(80.0).reshape(40, 2)
+    expected = np.where((k >= 1) & (k <= 40), 2.0 * k - 1, np.nan)
+    np.testing.assert_array_equal(package(text, target, "s").Model().s(k=k, t=table).y, expected)
+
+
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", UNSET)
 def test_other_values_from_nowhere_raise(name, target):
     with pytest.raises(RuntimeError, match=site(name) + r"\w+ is used before it is set"):

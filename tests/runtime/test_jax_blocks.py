@@ -8,8 +8,10 @@ from jax import lax
 from tuning import compiled
 
 from fgpt.backends.python.runtime import jax_blocks
+from fgpt.backends.python.runtime.jax_faults import collecting, fail_if
 from fgpt.backends.python.runtime.jax_index import at, take
 from fgpt.backends.python.runtime.jax_scan import Level, scan
+from fgpt.backends.python.runtime.jax_stop import RUNNING
 
 LEVELS, COLUMNS, WIDTH = 12, 53, 7
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
@@ -83,6 +85,22 @@ def test_blocks_end_where_columns_are_mixed(name, narrow):
         return sweep(a + MIXING[name](last) + count, b[::-1])
 
     assert has_blocks(function, A, B)
+
+
+@pytest.mark.parametrize("column", [0, 20, COLUMNS - 1])
+def test_a_fault_in_any_block_is_kept(column, narrow):
+    def checked(x):
+        fail_if(x > 50, "too large")
+        return x
+
+    def function(a, b):
+        with collecting(["a STOP"]) as faults:
+            return *sweep(a, b, checked), faults.after(RUNNING)
+
+    a = A.copy()
+    a[0, column] = 99
+    assert has_blocks(function, a, B)
+    assert [int(compiled(function, each, B)(each, B)[-1]) for each in (A, a)] == [0, 2]
 
 
 def test_columns_may_stand_along_any_axis(narrow):

@@ -15,6 +15,7 @@ import jax
 from jax import lax
 
 from .jax_evaluation import evaluate
+from .jax_faults import FAULT
 from .jax_graph import Graph, Node, Shape, is_view, needed
 from .jax_merging import merged
 from .jax_operation import Values
@@ -64,7 +65,7 @@ class Columns:
             self.inner[node.detail] = parts = [*map(as_part, _functions(node))]
             return all(self._can_repeat(each, part) for part in parts for each in part.nodes)
         if (axis := self.axis(node)) is None:
-            return False
+            return node.name == "reduce_max" and node.dtype == FAULT  # the blocks' faults are combined
         aligned = all(self.axis(value) == axis for value in node.inputs if value.shape)
         if node.kind == "other":
             params = node.detail.params

@@ -21,16 +21,26 @@ from .stop import FortranStop
 __all__ = ["fail_if"]
 
 
+FAULT = np.dtype(np.uint16)  # nothing else has this type, so the tuner can tell that its values combine by `max`
+_NONE, _FIRST = FAULT.type(0), np.iinfo(FAULT).max
+
+
 @dataclass
 class Faults:
+    """The code counts down from the first message. So the earliest check wins, in whatever order points are run."""
+
     messages: list[str]  # numbered from 1, as those of STOP are
-    code: Any = RUNNING
+    code: Any = _NONE
+
+    def add(self, code: Any) -> None:
+        self.code = code if self.code is _NONE else jnp.maximum(self.code, code)
 
     def after(self, stop: Any) -> Any:
-        """The code to raise. A STOP comes first, since what was computed after it means nothing."""
-        if self.code is RUNNING or stop is RUNNING:
-            return stop if self.code is RUNNING else self.code
-        return select(running(stop), as_array(self.code), as_array(stop))
+        """The number to raise. A STOP comes first, since what was computed after it means nothing."""
+        if self.code is _NONE:
+            return stop
+        number = jnp.where(self.code > 0, _FIRST + 1 - jnp.asarray(self.code, np.int32), RUNNING)
+        return number if stop is RUNNING else select(running(stop), number, as_array(stop))
 
 
 _current: ContextVar[Faults | None] = ContextVar("faults", default=None)
@@ -58,8 +68,7 @@ def fail_if(condition: Any, message: str) -> None:
         return
     if message not in found.messages:
         found.messages.append(message)
-    number = np.int32(found.messages.index(message) + 1)
-    found.code = select(running(found.code) & jnp.any(condition), number, as_array(found.code))
+    found.add(jnp.max(jnp.asarray(condition, FAULT), initial=0) * FAULT.type(_FIRST - found.messages.index(message)))
 
 
 def handing_on(run: Callable[[Function, Values], Values], body: Function, carry: Values, skipped: int) -> Any:
@@ -67,7 +76,7 @@ def handing_on(run: Callable[[Function, Values], Values], body: Function, carry:
     found, count = _current.get(), len(carry)
     if found is None:
         return tuple(run(body, carry))
-    before, changed = found.code, []
+    changed = []
 
     def with_code(*args: Any) -> Values:
         outside, found.code = found.code, args[skipped + count]
@@ -76,8 +85,9 @@ def handing_on(run: Callable[[Function, Values], Values], body: Function, carry:
         code, found.code = found.code, outside
         return [*results[:count], code, *results[count:]]
 
-    results = run(with_code, [*carry, before])
-    found.code = results[count] if any(changed) else before  # unused, it is pruned from the loop
+    results = run(with_code, [*carry, _NONE])  # from zero, so that no loop has to wait for another
+    if any(changed):  # otherwise it is pruned from the loop
+        found.add(results[count])
     return (*results[:count], *results[count + 1 :])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import numpy as np
 from jax import lax
 
 from . import faults, lanes
+from .jax_carry import scope
 from .jax_cells import SHORT
 from .jax_faults import nan_outside
 from .jax_index import at, take
@@ -113,7 +115,32 @@ class or_nan(faults.or_nan):
         index = lanes.as_tuple(index)
         if not any_jax(self.array, *index):
             return super().__getitem__(index)
-        return nan_outside(safe(self.array)[index], faults.in_range(self.array.shape, index))
+        array, index = _with_nan_ends(self.array, index)
+        known = tuple(
+            0 if extent > old else item for item, extent, old in zip(index, array.shape, self.array.shape, strict=False)
+        )
+        return nan_outside(safe(array)[index], faults.in_range(array.shape, known))
+
+
+def _with_nan_ends(table: Any, index: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """A table that is read many times over gets a NaN after each axis, where subscripts out of range then lead.
+
+    That spares a selection for each element. Inside a loop, the table would be copied on every trip.
+    """
+    if scope.get().conditional or any(isinstance(item, slice) for item in index):
+        return table, index
+    if math.prod(np.broadcast_shapes(*map(np.shape, index))) < 8 * table.size:
+        return table, index
+    ends = [
+        int(any_jax(item) and item.ndim > 0 and extent > SHORT)
+        for item, extent in zip(index, table.shape, strict=False)
+    ]
+    widths = [(0, end, 0) for end in ends] + [(0, 0, 0)] * (table.ndim - len(ends))
+    led = (
+        select((item >= 0) & (item < extent), item, item.dtype.type(extent)) if end else item
+        for item, extent, end in zip(index, table.shape, ends, strict=False)
+    )
+    return lax.pad(table, faults.unset(table.dtype), widths), tuple(led)
 
 
 class safe_at(lanes.safe_at):

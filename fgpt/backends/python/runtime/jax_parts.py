@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Any
 
+from .jax_faults import FAULT
 from .jax_graph import Node, needed, users_of
 
 __all__: list[str] = []
@@ -77,7 +78,10 @@ def _stages(nodes: Sequence[Node], keys: Mapping[Node, Any]) -> dict[Node, int]:
     stages: dict[Node, int] = {}
     for node in nodes:
         stages[node] = first(node)
-    last = dict.fromkeys(nodes, max(stages.values(), default=0))
+    # Faults are combined after all else, so that a check has no say in where a formula runs.
+    afterwards = {node for node in nodes if node.dtype is not None and node.dtype == FAULT and node not in keys}
+    final = max((stages[node] for node in nodes if node not in afterwards), default=0)
+    last = {node: final + (node in afterwards) for node in nodes}
     for node in reversed(nodes):
         for value, gap in before[node]:
             last[value] = min(last[value], last[node] - gap)

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from .jax_columns import NESTING, Columns
+from .jax_faults import FAULT
 from .jax_graph import Node, total_size
 from .jax_kernel import pin
 from .jax_operation import Values
@@ -72,6 +73,11 @@ def _taken(columns: Columns, part: Part) -> int:
     return within + sum(_bytes(loop.inputs) for loop in loops if loop.name == "while")
 
 
+def _shared(before: Any, block: Any) -> Any:
+    """A result with no columns is the same in every block, unless it tells of a fault."""
+    return lax.max(before, block) if block.dtype == FAULT else block
+
+
 def _loop(columns: Columns, part: Part, width: int, tune: Tune, *given: Any) -> Values:
     def step(trip: Any, arrays: Values) -> Values:
         first = lax.min(trip * width, np.int64(columns.count - width))  # the last two blocks overlap
@@ -81,7 +87,7 @@ def _loop(columns: Columns, part: Part, width: int, tune: Tune, *given: Any) -> 
         ]
         blocks = tune(jax.make_jaxpr(partial(columns.run, part, width))(*cut), *cut)
         return [
-            block if axis is None else lax.dynamic_update_slice_in_dim(array, block, first, axis)
+            _shared(array, block) if axis is None else lax.dynamic_update_slice_in_dim(array, block, first, axis)
             for array, block, axis in zip(arrays, blocks, map(columns.axis, part.results), strict=True)
         ]
 
