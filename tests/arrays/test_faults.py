@@ -66,6 +66,9 @@ UNSET = {
     "counter": "last = last + 1 ! here\ny = last",
     "index": "if (k(2) < 9) last = 2\ny = last*2 ! here",
     "switch": "if (k(2) < 9) flag = .true.\nif (flag) y = 1 ! here",
+    "sometimes_floored": "if (k(2) < 9) r = 2\ny = max(r, 1d0) ! here",
+    "copied": "j = last\ny = j + 1 ! here",
+    "handed_on": "y = twice(last)\ncontains\nreal function twice(m)\ninteger :: m\ntwice = 2*m ! here\nend function",
     "threshold": "if (r > 0) y = 1 ! here",
 }
 BODIES = {name: case[0] for name, case in (OUT_OF_RANGE | HARMLESS | DIVIDED).items()} | NAN | UNSET

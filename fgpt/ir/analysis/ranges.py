@@ -276,7 +276,7 @@ class Walker:
             with self.within(self.facts.given(), 0):
                 self.facts.assume(stmt.condition, holds)
                 parts.append(self.body(part))
-                ends += [self.facts] * _falls_through(part)
+                ends += [self.facts] * falls_through(part)
         if len(ends) == 1:
             self.facts = ends[0]
         else:
@@ -339,7 +339,7 @@ class Walker:
         return form
 
 
-def _falls_through(body: n.Body) -> bool:
+def falls_through(body: n.Body) -> bool:
     return not any(isinstance(stmt, n.Exit | n.Cycle | n.Return | n.Stop) for stmt in body)
 
 

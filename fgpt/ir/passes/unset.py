@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from fgpt.ir import build
+from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
 from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.ranges import falls_through
 from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.passes.guards import Use, operands
 from fgpt.ir.passes.lasting import NUMBERS
@@ -27,7 +29,10 @@ def mark_unset(program: n.Program, effects: Effects) -> n.Program:
     for symbol in awaited:
         if not symbol.allocatable:
             symbol.init = _no_value(symbol.type)
-    return build.each_procedure(program, lambda procedure: _Marker(procedure, flow, awaited).procedure())
+    procedures = dict(program.procedures)
+    for key in reversed(effects.order):  # callers first, since they hand on what has no value
+        procedures[key] = _Marker(procedures[key], flow, awaited).procedure()
+    return replace(program, procedures=procedures)
 
 
 def _no_value(type: n.Type) -> n.Literal:
@@ -60,7 +65,10 @@ def _has_default(symbol: n.Symbol) -> bool:
 
 
 class _Marker:
+    """`awaited` are the variables that may come in with no value. It adds the dummies that it gives such a one."""
+
     def __init__(self, procedure: n.Procedure, flow: Flow, awaited: set[n.Symbol]) -> None:
+        self.awaited = awaited
         self.scope, self.flow, self.effects = build.Scope(procedure), flow, flow.effects
         self.written = self.effects.of(procedure.body).writes
         self.own = self._unset(procedure)
@@ -71,7 +79,7 @@ class _Marker:
             if s.type.base is n.Base.LOGICAL and not s.rank and s in self.written
         }
         self.surely: set[n.Symbol] = set()  # set on every way to the current statement
-        self.perhaps = set(awaited)  # the user can set those from Python
+        self.perhaps = set(awaited)  # set on some way to it
 
     def _unset(self, procedure: n.Procedure) -> list[n.Symbol]:
         if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares
@@ -105,40 +113,49 @@ class _Marker:
         if isinstance(stmt, n.Allocate):
             symbol = root(stmt.target)
             return *checks, stmt, *(_emptied(symbol) if symbol and symbol in self.watched else ())
-        before = set(self.surely)
+        self._hand_on(stmt)
         if isinstance(stmt, n.If):
-            ends: list[set[n.Symbol]] = []
-            return *checks, self._ending(map_bodies(stmt, lambda part: self._branch(part, before, ends)), ends)
+            return *checks, self._branches(stmt)
         self.perhaps.update(effect.writes)
         if isinstance(stmt, n.Do | n.While | n.Block):
             self.surely.update([stmt.var.symbol] if isinstance(stmt, n.Do) else [])
             before = set(self.surely)
             stmt, self.surely = map_bodies(stmt, self.body), before
             return *checks, stmt
-        self.surely.update(
-            s for s, regions in (self.flow.statement(stmt).defined() or {}).items() if regions and not s.rank
-        )
+        if (copy := _copy(stmt)) and self._is_doubtful(copy[1]):
+            self.watched.add(copy[0])
+            self.surely.discard(copy[0])
+        else:
+            defined = self.flow.statement(stmt).defined() or {}
+            self.surely.update(symbol for symbol, regions in defined.items() if regions and not symbol.rank)
         flags = [n.Assign(flag, build.TRUE, pos=stmt.pos) for s, flag in self.flags.items() if s in effect.writes]
         return *checks, stmt, *flags
 
-    def _branch(self, body: n.Body, before: set[n.Symbol], ends: list[set[n.Symbol]]) -> n.Body:
-        self.surely = set(before)
-        body = self.body(body)
-        ends += [self.surely] * (not any(isinstance(s, n.Exit | n.Cycle | n.Return | n.Stop) for s in body))
-        return body
+    def _branches(self, stmt: n.If) -> n.If:
+        before, parts, ends = self.surely, [], []
+        for part in (stmt.body, stmt.otherwise):
+            self.surely = set(before)
+            parts.append(self.body(part))
+            ends += [self.surely] * falls_through(part)
+        self.surely = set.intersection(*ends) if ends else before
+        return replace(stmt, body=parts[0], otherwise=parts[1])
 
-    def _ending(self, stmt: n.Stmt, ends: list[set[n.Symbol]]) -> n.Stmt:
-        self.surely = set.intersection(*ends) if ends else set(self.watched)
-        return stmt
+    def _is_doubtful(self, symbol: n.Symbol) -> bool:
+        return symbol in self.watched and symbol not in self.surely
+
+    def _hand_on(self, stmt: n.Stmt) -> None:
+        for access in self.effects.accesses(stmt):
+            given = access.callee and access.formal and isinstance(access.expr, n.Var) and not access.symbol.rank
+            if given and access.callee and access.formal and self._is_doubtful(access.symbol):
+                self.awaited.update({access.formal} & self.flow.procedure(access.callee)[0])
 
     def _checks(self, stmt: n.Stmt) -> Iterator[n.Check]:
         """A plain copy, an argument and a PRINT are no use yet: models pass on much that they never set."""
-        copied = isinstance(stmt, n.Assign) and isinstance(stmt.value, n.Var) and isinstance(stmt.target, n.Var)
-        if copied and _is_private(root(stmt.target)) or not isinstance(stmt, n.Assign | n.If | n.Do | n.While | n.Call):  # type: ignore[attr-defined]
+        if _copy(stmt) or not isinstance(stmt, n.Assign | n.If | n.Do | n.While | n.Call):
             return
         targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
         for symbol, use in _reads(header(stmt), Use(), targets):
-            if symbol in self.watched and symbol not in self.surely and (test := self._is_unset(symbol, use)):
+            if self._is_doubtful(symbol) and (test := self._is_unset(symbol, use)):
                 self.surely.update([] if use.guards else [symbol])
                 yield n.Check(use.guarded([test]), _message(symbol), pos=stmt.pos)
 
@@ -150,13 +167,19 @@ class _Marker:
             return build.TRUE
         if symbol in self.flags:
             return build.negate(self.flags[symbol])
-        if symbol.type.base is n.Base.INTEGER and not symbol.rank:
+        if symbol.rank or symbol.optional:
+            return None
+        if symbol.type.base is n.Base.INTEGER:
             return n.Binary("==", n.Var(symbol), _no_value(symbol.type))
-        return None
+        return intrinsics.make("isnan", n.Var(symbol)) if symbol.type.base is n.Base.REAL else None
 
 
-def _is_private(symbol: n.Symbol | None) -> bool:
-    return bool(symbol and symbol.storage is n.Storage.LOCAL)
+def _copy(stmt: n.Stmt) -> tuple[n.Symbol, n.Symbol] | None:
+    """The local that a statement sets to another variable, and that one. A logical cannot show that it has no value."""
+    match stmt:
+        case n.Assign(n.Var(target), n.Var(source)) if target.storage is n.Storage.LOCAL:
+            return (target, source) if target.type.base is not n.Base.LOGICAL else None
+    return None
 
 
 def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]:
@@ -168,8 +191,10 @@ def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]
         skipped = skipped | {id(arg) for arg in node.args if root(arg)}
     if isinstance(node, n.Index | n.View) and id(node) in skipped:
         skipped = skipped | {id(node.base)}
-    if isinstance(node, n.ImpliedDo):
-        return []
+    if isinstance(node, n.ImpliedDo) or (
+        isinstance(node, n.Binary) and node.op in ("==", "/=") and node.left == node.right
+    ):
+        return []  # the second asks for NaN
     uses, found = {id(operand): inner for operand, inner in operands(node, use)}, list[tuple[n.Symbol, Use]]()
 
     def visit(child: n.Node) -> n.Node:
@@ -193,4 +218,5 @@ def _message(symbol: n.Symbol) -> str:
         return (
             f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
         )
-    return f"{full_name(symbol)} is used before it is set. If the model counts on zero, pass --zero-locals"
+    nan = ", or is NaN" * (symbol.type.base in _REALS)
+    return f"{full_name(symbol)} is used before it is set{nan}. If the model counts on zero, pass --zero-locals"
