@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
@@ -36,6 +36,7 @@ from fgpt.ir.walk import (
 )
 
 _SMALL = 64  # a dummy of a fixed size above this is not padded where its actual argument is shorter
+_TYPICAL = 60  # stands for an unknown size
 _CALLERS = 3  # how far up the calls a value is traced
 
 Call = n.Call | n.FunctionCall
@@ -99,6 +100,11 @@ def _size(array: n.Expr) -> n.Expr:
     return _product(build.extent(array, axis) for axis in range(array.rank))
 
 
+def _spelled_size(node: Any) -> Any:
+    whole = isinstance(node, n.Intrinsic) and node.name == "size" and not any(node.args[1:])
+    return build.convert(_size(node.args[0]), node.type) if whole and is_whole(node.args[0]) else node
+
+
 def _factors(expr: n.Expr) -> tuple[int, Counter[Linear]]:
     form = linear(expr)
     if form.constant or len(form.terms) != 1:
@@ -123,7 +129,10 @@ def _is_multiple(count: n.Expr, extent: n.Expr) -> bool:
     for many, other in (_factors(form.expr()) for form in forms):
         if few > 0 and many > 0 and not many % few and own <= other and (many > few or own != other):
             return few > 1 or bool(own)
-    return False
+    unknown = [{s for s in symbols(each) if s.storage is not n.Storage.PARAMETER} for each in (count, extent)]
+    typical = {s: build.integer(_TYPICAL, s.type) for s in unknown[0] if s.type.base is n.Base.INTEGER and not s.rank}
+    more, less = (constants.integer(substitute(each, typical)) for each in (count, extent))
+    return bool(unknown[1] and more and less and more >= 2 * less > 2)  # such as `n` beside `n/3`
 
 
 # ---------------------------------------------------------------- evidence
@@ -174,6 +183,7 @@ class _Uses(Walker):
 
     def exceeds(self, count: n.Expr, extent: n.Expr, depth: int = _CALLERS) -> bool:
         """Whether a count is evidently well above an extent, here or with the values that its variables are given."""
+        count = rewrite(count, _spelled_size)
         if count.rank or _is_multiple(count, extent):
             return not count.rank
         used = symbols((count, extent)) if depth else {}
@@ -291,11 +301,17 @@ def _split_subscripts(procedure: n.Procedure, uses: _Uses, vouch: bool) -> n.Pro
     def first_axis(index: n.Index) -> int | None:
         """The first along which it evidently runs on into the next."""
         for axis in range(len(index.subscripts) - 1):
-            if (id(index), axis) in uses.counts and uses.exceeds(
-                uses.counts[id(index), axis][1], build.extent(index.base, axis)
-            ):
+            _, count = uses.counts.get((id(index), axis), (index, None))
+            if count and (uses.exceeds(count, build.extent(index.base, axis)) or not axis and is_flat(index)):
                 return axis
         return None
+
+    def is_flat(index: n.Index) -> bool:
+        """An array whose first subscript is the only one that ever moves, by a loop's counter."""
+        return vouch and index.base not in shaped and index.subscripts[0] in counters
+
+    counters = [stmt.var for stmt in statements(procedure.body) if isinstance(stmt, n.Do)]
+    shaped = {index.base for index in find(procedure.body, n.Index) if not _is_in_first_column(index)}
 
     found = [(axis, index.base) for index in find(procedure.body, n.Index) if (axis := first_axis(index)) is not None]
     axes = {array: axis for axis, array in sorted(found, key=lambda pair: -pair[0]) if is_whole(array)}
@@ -322,6 +338,16 @@ def _split_subscripts(procedure: n.Procedure, uses: _Uses, vouch: bool) -> n.Pro
     loops = (stmt for stmt in statements(procedure.body) if isinstance(stmt, n.Do) and runs_on(stmt))
     apart = {id(loop.var) for loop in loops if _keeps_apart(loop, uses.effects)}
     return scope.finish(map_statements(procedure.body, change))
+
+
+def _is_in_first_column(index: n.Index) -> bool:
+    """Of an array whose size is stated nearby. For any other, every subscript would be in doubt."""
+    symbol = last_name(index)
+    if not symbol or not (by_storage(symbol) or symbol.allocatable and symbol.storage is n.Storage.LOCAL):
+        return False
+    return all(
+        part == (dim.lower or build.ONE) for part, dim in zip(index.subscripts[1:], symbol.dims[1:], strict=True)
+    )
 
 
 def _carried(element: n.Index, first: int) -> n.Index:

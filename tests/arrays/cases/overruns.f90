@@ -68,7 +68,7 @@ subroutine probe(n, x, y)
   integer, intent(in) :: n
   real(8), intent(in) :: x(n)
   real(8), intent(out) :: y(n)
-  real(8) :: field(nx, ny), w(nx, ny), cube(0:1, 2, 3)
+  real(8) :: field(nx, ny), w(nx, ny), cube(0:1, 2, 3), thirds(n/3, 3), fixed(6, 2)
   integer :: i, k
   points = nx*ny
   field = reshape(x, [nx, ny])
@@ -85,6 +85,14 @@ subroutine probe(n, x, y)
   do i = 1, 6
     cube(1, i, 1) = cube(1, i, 1) + i
   end do
+  do i = 1, size(w)
+    w(i, 1) = 0.5d0*w(i, 1)
+  end do
+  do i = 1, n
+    thirds(i, 1) = x(i)
+    fixed(i, 1) = 2*x(i)
+  end do
+  w = w + reshape(fixed, [3, 4]) + thirds(2, 3)
   y = reshape(w, [n]) + reshape(cube, [n])
   call from_element(7, x(3), y(1))
   call declared_too_long(5, y)
