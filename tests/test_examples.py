@@ -49,6 +49,7 @@ def test_the_committed_translation_is_current():
     assert not stale, "Run: fgpt translate examples/climate_kernels/soil"
 
 
+@pytest.mark.slow
 def test_calibration_recovers_the_true_values(tmp_path):
     printed = run("examples/calibration.py", "--columns 8 --steps 48 --iterations 25 --noise 0", tmp_path)
     for name in ("k_sat", "bexp", "psi_sat"):

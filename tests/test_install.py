@@ -46,7 +46,7 @@ def git_url(clone):
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_installed(tmp_path, source):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "fgpt", clone / "fgpt", ignore=shutil.ignore_patterns("__pycache__"))

@@ -19,9 +19,17 @@ def checks(file):
     return {"exact": CHECKS[:2], "slope": CHECKS[:3], "reach": CHECKS[:3], "subnormal": CHECKS[:1]}.get(group, CHECKS)
 
 
+def is_quick(file, check):
+    """The others compile for long, or repeat what a quick check covers: OpenMP shares its plan with OpenACC."""
+    group = file.name.partition("_")[0]
+    if file.parent.name == "models":
+        whole = file.stem in ("core_simple_physics", "core_wrf_reflectivity")
+        return group != "large" and (check in ("numpy", "fortran") or (whole and check != "openmp"))
+    return {"openmp": group == "every", "gradient": group != "quirk"}.get(check, True)
+
+
 def case(file, check):
-    long_compile = file.stem in ("wide_adaptive_quadrature", "wide_rainfall_runoff") and check in ("jax", "gradient")
-    marks = [pytest.mark.slow] if file.name.startswith("large_") or long_compile else []
+    marks = [] if is_quick(file, check) else [pytest.mark.slow]
     return pytest.param(file, check, id=f"{file.stem}-{check}", marks=marks)
 
 

@@ -33,7 +33,7 @@ def test_it_equals_the_original_on_a_simulated_device(name):
 
 @pytest.mark.nvptx
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", [pytest.param(x, marks=[] if x in QUICK else pytest.mark.slow) for x in KERNELS])
 def test_its_makefile_builds_what_links_for_a_gpu(name, target, tmp_path):
     folder = fgpt.translate(**KERNELS[name], to=target, output=tmp_path / "out").folder
     subprocess.run(["make", "-s"], cwd=folder, check=True)

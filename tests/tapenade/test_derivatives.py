@@ -13,11 +13,12 @@ CASES = sorted((HERE / "cases").iterdir())
 MODELS = sorted(path for path in (HERE.parent / "models").glob("[cw]*.f90") if "riemann" not in path.name)
 
 
-def each(files):
-    return pytest.mark.parametrize("file", files, ids=[file.stem for file in files])
+def each(files, slow=()):
+    cases = [pytest.param(file, id=file.stem, marks=[pytest.mark.slow] * file.name.startswith(slow)) for file in files]
+    return pytest.mark.parametrize("file", cases)
 
 
-@each([probe for probe in PROBES if not probe.name.startswith("quirk")])
+@each([probe for probe in PROBES if not probe.name.startswith("quirk")], slow="wide")
 def test_adjoint_of_a_probe(file):
     Derivatives(file).check_adjoint()
 
