@@ -176,6 +176,13 @@ def last_name(expr: n.Node | None) -> n.Symbol | None:
     return expr.symbol if isinstance(expr, n.Var) else expr.field if isinstance(expr, n.Component) else None
 
 
+def outermost(symbol: n.Symbol) -> n.Symbol:
+    """The variable that it is a component of, or itself."""
+    while symbol.part_of:
+        symbol = symbol.part_of
+    return symbol
+
+
 def full_name(symbol: n.Symbol) -> str:
     """With the records that it is part of, as in `soil%depth`."""
     return f"{full_name(symbol.part_of)}%{symbol.name}" if symbol.part_of else symbol.name

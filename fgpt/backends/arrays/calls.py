@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import expressions, order, references, statements, stores
 from fgpt.backends.arrays import values as v
-from fgpt.backends.arrays.frame import Frame, Order, outermost
+from fgpt.backends.arrays.frame import Frame, Order
 from fgpt.backends.arrays.values import Axis, Facts, Value
 from fgpt.backends.arrays.variants import Request, Variant
 from fgpt.backends.python import literals
@@ -17,7 +17,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import linear
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import root
+from fgpt.ir.walk import outermost, root
 
 
 def function(frame: Frame, call: n.FunctionCall) -> Value:

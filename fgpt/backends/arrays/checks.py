@@ -19,17 +19,22 @@ def check(frame: Frame, stmt: n.Check) -> None:
         alternatives = [_terms(each, "and") for each in _terms(stmt.condition, "or")]
         with frame.suite():
             known = [[t for t in terms if expressions.value(frame, t).fixed] for terms in alternatives]
-        for terms, switches in (
-            [([stmt.condition], [stmt.condition])] if known == alternatives else zip(alternatives, known, strict=True)
-        ):
-            with frame.suite() as out:
-                fails = frame.mask
-                for term in (term for term in terms if term not in switches):
-                    fails = v.both(fails, expressions.value(frame, term))
-                switches = [*_entered(frame, fails), *switches]
-                test = expressions.value(frame, build.connect("and", switches)).code
-                frame.emit(c.call("ft.fail_if", fails.code if fails else test, message))
-            frame.out += [c.Branch(test, tuple(out))] if fails and build.connect("and", switches) != build.TRUE else out
+        if known == alternatives:
+            _emit(frame, [stmt.condition], [], message)
+        else:
+            for terms, switches in zip(alternatives, known, strict=True):
+                _emit(frame, switches, [term for term in terms if term not in switches], message)
+
+
+def _emit(frame: Frame, switches: list[n.Expr], others: list[n.Expr], message: c.Code) -> None:
+    with frame.suite() as out:
+        fails = frame.mask
+        for term in others:
+            fails = v.both(fails, expressions.value(frame, term))
+        switch = build.connect("and", [*_entered(frame, fails), *switches])
+        test = expressions.value(frame, switch).code
+        frame.emit(c.call("ft.fail_if", fails.code if fails else test, message))
+    frame.out += [c.Branch(test, tuple(out))] if fails and switch != build.TRUE else out
 
 
 def _terms(condition: n.Expr, op: str) -> list[n.Expr]:

@@ -14,6 +14,7 @@ from fgpt.backends.python import literals
 from fgpt.backends.python.names import python_name
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear
+from fgpt.ir.walk import outermost
 
 if TYPE_CHECKING:
     from fgpt.backends.arrays.levels import Levels
@@ -47,12 +48,6 @@ class Order:
     def renamed(self, axes: dict[Axis, Axis]) -> Order:
         nest = tuple((axes[axis], backwards) for axis, backwards in self.nest if axis in axes)
         return replace(self, nest=() if self.held else nest)
-
-
-def outermost(symbol: n.Symbol) -> n.Symbol:
-    while symbol.part_of:
-        symbol = symbol.part_of
-    return symbol
 
 
 def is_member(symbol: n.Symbol) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import expressions, hulls, stores
 from fgpt.backends.arrays import values as v
-from fgpt.backends.arrays.frame import Frame, outermost
+from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
@@ -16,7 +16,7 @@ from fgpt.ir.analysis.effects import formals
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.padding import capacity, keeps_shape
 from fgpt.ir.passes.presence import asks_allocation
-from fgpt.ir.walk import parts, root
+from fgpt.ir.walk import outermost, parts, root
 
 
 def declare(frame: Frame, symbol: n.Symbol) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fgpt.backends.arrays import values as v
-from fgpt.backends.arrays.frame import outermost
 from fgpt.backends.arrays.limits import require_small_types
 from fgpt.backends.arrays.unit import Unit
 from fgpt.backends.arrays.values import Facts
@@ -19,7 +18,7 @@ from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.passes.generator import expose_generator
 from fgpt.ir.passes.lower import lower
-from fgpt.ir.walk import parts
+from fgpt.ir.walk import outermost, parts
 from fgpt.options import Options
 
 _COMPILED_START_UP = 300  # the most statements; see `Unit.weight`

@@ -17,7 +17,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
-from fgpt.ir.analysis.ranges import Walker
+from fgpt.ir.analysis.ranges import Facts, Walker
 from fgpt.ir.passes.aliases import Alias, bound_inquiry, is_whole, lower_bounds
 from fgpt.ir.passes.copy import declared_symbols
 from fgpt.ir.passes.scalarise import scalarise
@@ -150,7 +150,7 @@ class _Uses(Walker):
         self.dummies = [s for p in program.procedures.values() if not p.replacement for s in p.args if by_storage(s)]
         self.listed = symbols(list(find([p.body for p in program.procedures.values()], n.Namelist)))
         for procedure in program.procedures.values():
-            with self.within(type(self.facts)(), 0):
+            with self.within(Facts(), 0):
                 self.body(procedure.body)
 
     def statement(self, stmt: n.Stmt) -> n.Body:

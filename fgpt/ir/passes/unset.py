@@ -18,7 +18,7 @@ from fgpt.ir.analysis.ranges import falls_through
 from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.passes.guards import Use, operands
 from fgpt.ir.passes.lasting import NUMBERS
-from fgpt.ir.walk import full_name, header, map_bodies, map_children, map_statements, root, statements
+from fgpt.ir.walk import full_name, header, map_bodies, map_children, map_statements, outermost, root, statements
 
 _REALS = (n.Base.REAL, n.Base.COMPLEX)
 
@@ -52,10 +52,6 @@ def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
     return found
 
 
-def _whole(symbol: n.Symbol) -> n.Symbol:
-    return _whole(symbol.part_of) if symbol.part_of else symbol
-
-
 def _has_default(symbol: n.Symbol) -> bool:
     whole = symbol.part_of
     if whole is None or whole.type.derived is None:
@@ -85,7 +81,7 @@ class _Marker:
         if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares
             return []
         exposed, replaced = self.flow.procedure(procedure)
-        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not _whole(s).temporary]
+        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not outermost(s).temporary]
         if any(symbol.allocatable for symbol in own):
             body = map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
             exposed = exposed | {s for s in self.flow.body(body).exposed if s.allocatable}
@@ -214,7 +210,7 @@ def _emptied(symbol: n.Symbol) -> n.Body:
 
 
 def _message(symbol: n.Symbol) -> str:
-    if ignored := _whole(symbol).skipped_by:
+    if ignored := outermost(symbol).skipped_by:
         return (
             f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
         )
