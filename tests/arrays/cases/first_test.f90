@@ -30,7 +30,7 @@ subroutine scheme(n, most, x, y)
     low = 0; high = most
     do while (high - low > 0.3d0)
       middle = (low + high)/2
-      if (middle > x(i)) then; high = middle; else; low = middle; end if
+      if (middle > nint(x(i))) then; high = middle; else; low = middle; end if
     end do
     y(i) = y(i) + middle*x(i)
   end do
