@@ -15,7 +15,7 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.build import add
 from fgpt.ir.errors import Refusal
-from fgpt.ir.passes.lasting import is_off_stack
+from fgpt.ir.passes.storage.static_locals import is_off_stack
 
 _KINDS = {
     n.Base.INTEGER: (1, 2, 4, 8),

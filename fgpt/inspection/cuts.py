@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from fgpt.inspection.report import Cut
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.convergence import tolerances
 from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.analysis.trip import Trip, loops_inside_out
-from fgpt.ir.passes.lower import Lowered
-from fgpt.ir.passes.solvers import Root, Underivable, mark_solvers, may_iterate
+from fgpt.ir.analysis.solvers.convergence import tolerances
+from fgpt.ir.analysis.solvers.trip import Trip, loops_inside_out
+from fgpt.ir.passes.derivatives.solvers import Root, Underivable, mark_solvers, may_iterate
+from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.printer import show
 from fgpt.options import Options
 

@@ -17,7 +17,7 @@ from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import Problem, Refusal
-from fgpt.ir.passes.lower import Lowered, lower
+from fgpt.ir.passes.pipeline import Lowered, lower
 from fgpt.ir.walk import find, full_name, statements
 from fgpt.options import Options
 

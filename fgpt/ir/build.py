@@ -8,7 +8,7 @@ from typing import Any
 
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.errors import NOWHERE, Position
 from fgpt.ir.walk import last_name, statements
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.copy import copy_program
-from fgpt.ir.passes.lasting import is_static, save_static_locals
+from fgpt.ir.declarations import copy_program
+from fgpt.ir.passes.storage.static_locals import is_static, save_static_locals
 
 BLANK_COMMON = "blank_common"
 

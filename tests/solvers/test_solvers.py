@@ -9,8 +9,8 @@ import pytest
 from oracle import SMOOTH, N, Probe, assert_close
 
 from fgpt.frontend.load import load
-from fgpt.ir.passes.lower import lower
-from fgpt.ir.passes.solvers import FixedPoint, Root, Underivable
+from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Underivable
+from fgpt.ir.passes.pipeline import lower
 
 HEAD, *_PARTS = re.split(r"(?m)^! case: (\w+)\n", Path(__file__).with_name("cases.txt").read_text())
 CASES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))

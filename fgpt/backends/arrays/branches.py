@@ -12,8 +12,8 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
-from fgpt.ir.passes.chains import is_long
+from fgpt.ir.affine import linear
+from fgpt.ir.passes.control.else_if_chains import is_long
 
 # A branch of this weight (see `Unit.weight`) is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60

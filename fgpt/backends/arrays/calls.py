@@ -14,7 +14,7 @@ from fgpt.backends.python import literals
 from fgpt.backends.python.names import python_name
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import refuse
 from fgpt.ir.walk import outermost, root

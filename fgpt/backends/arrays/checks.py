@@ -9,7 +9,7 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.python import literals
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 
 
 def check(frame: Frame, stmt: n.Check) -> None:

@@ -13,7 +13,7 @@ from fgpt.backends.arrays.values import Axes, Axis, Facts, Value
 from fgpt.backends.python import literals
 from fgpt.backends.python.names import python_name
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear
+from fgpt.ir.affine import Linear
 from fgpt.ir.walk import outermost
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference, linear
+from fgpt.ir.affine import difference, linear
 from fgpt.ir.walk import bodies, find, full_name, header, map_children, symbols
 
 Ends = tuple[n.Expr, n.Expr]

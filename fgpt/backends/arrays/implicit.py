@@ -11,7 +11,7 @@ from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.python import literals
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.solvers import FixedPoint, Root, Underivable
+from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Underivable
 from fgpt.ir.walk import symbols
 
 

@@ -17,7 +17,7 @@ from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import is_internal_file, is_print, is_result
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.lists import Part
+from fgpt.ir.passes.loops.output_lists import Part
 from fgpt.ir.walk import find, root
 
 

@@ -13,7 +13,7 @@ from fgpt.backends.arrays.frame import Frame, Lane, is_member
 from fgpt.backends.arrays.values import Facts
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.walk import find, symbols

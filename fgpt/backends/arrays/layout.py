@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fgpt.backends.python.names import class_name, python_name
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.copy import derived_types
+from fgpt.ir.declarations import derived_types
 
 
 class Layout:

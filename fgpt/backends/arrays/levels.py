@@ -8,7 +8,7 @@ from fgpt.backends.arrays import expressions, references
 from fgpt.backends.arrays.frame import Frame
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.walk import root, statements
 
 _FURTHEST = 3  # trips behind the one being written

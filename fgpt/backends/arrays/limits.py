@@ -9,8 +9,8 @@ from itertools import count, groupby
 from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays.variants import Function
 from fgpt.ir import nodes as n
+from fgpt.ir.declarations import derived_types
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.copy import derived_types
 
 _DEEPEST = 30  # Python allows 100 levels of indentation, and its parser recurses on each `elif`
 _ELIFS = 10  # count as one level

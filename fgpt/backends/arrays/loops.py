@@ -13,7 +13,7 @@ from fgpt.backends.arrays.values import Facts, Value
 from fgpt.backends.python.methods import place
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import symbols
 
 _UNROLLED = 48  # the largest weight, over all its trips, of a loop of at most `_FEW` trips that JAX unrolls

@@ -11,8 +11,8 @@ from fgpt.backends.arrays.frame import Frame, Lane
 from fgpt.backends.arrays.values import Axes, Axis, Value
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
-from fgpt.ir.passes.padding import capacity
+from fgpt.ir.affine import Linear, linear
+from fgpt.ir.passes.storage.padding import capacity
 from fgpt.ir.walk import symbols
 
 

@@ -14,7 +14,7 @@ from fgpt.backends.arrays.values import Facts, Value
 from fgpt.backends.python import literals
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 
 if TYPE_CHECKING:
     from fgpt.backends.arrays.loops import Span

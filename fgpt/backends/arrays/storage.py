@@ -11,11 +11,11 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import formals
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.padding import capacity, keeps_shape
-from fgpt.ir.passes.presence import asks_allocation
+from fgpt.ir.passes.calls.presence import asks_allocation
+from fgpt.ir.passes.storage.padding import capacity, keeps_shape
 from fgpt.ir.walk import outermost, parts, root
 
 

@@ -11,7 +11,7 @@ from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Facts, Value
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.presence import asks_allocation
+from fgpt.ir.passes.calls.presence import asks_allocation
 from fgpt.ir.walk import root
 
 

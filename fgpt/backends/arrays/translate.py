@@ -14,10 +14,10 @@ from fgpt.backends.python.names import python_name
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
+from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
-from fgpt.ir.passes.copy import all_symbols
-from fgpt.ir.passes.generator import expose_generator
-from fgpt.ir.passes.lower import lower
+from fgpt.ir.passes.pipeline import lower
+from fgpt.ir.passes.storage.random_state import expose_generator
 from fgpt.ir.walk import outermost, parts
 from fgpt.options import Options
 

@@ -15,18 +15,18 @@ from fgpt.backends.arrays.variants import Variant, Variants
 from fgpt.backends.python import literals
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear
+from fgpt.ir.affine import Linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.analysis.effects import is_print
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.chains import split_chain
-from fgpt.ir.passes.counters import count_by_subscript
-from fgpt.ir.passes.leftovers import note_trips
-from fgpt.ir.passes.lists import split_list
-from fgpt.ir.passes.lower import Lowered
-from fgpt.ir.passes.scalarise import scalarise
-from fgpt.ir.passes.solvers import Solver
+from fgpt.ir.passes.control.else_if_chains import split_chain
+from fgpt.ir.passes.derivatives.solvers import Solver
+from fgpt.ir.passes.loops.counters import count_by_subscript
+from fgpt.ir.passes.loops.last_values import note_trips
+from fgpt.ir.passes.loops.output_lists import split_list
+from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.walk import bodies, find, header, statements
 from fgpt.options import Options
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.presence import Choice, is_deferred, is_looped, split_calls
+from fgpt.ir.passes.calls.presence import Choice, is_deferred, is_looped, split_calls
 from fgpt.ir.walk import last_name
 
 

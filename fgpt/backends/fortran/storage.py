@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
-from fgpt.ir.passes.bounds import mark_changing_bounds
-from fgpt.ir.passes.copy import copy_program
-from fgpt.ir.passes.lasting import save_static_locals, zero_locals
-from fgpt.ir.passes.overruns import follow_overruns
+from fgpt.ir.declarations import copy_program
+from fgpt.ir.passes.storage.bounds import mark_changing_bounds
+from fgpt.ir.passes.storage.overruns import follow_overruns
+from fgpt.ir.passes.storage.static_locals import save_static_locals, zero_locals
 from fgpt.options import Options
 
 

@@ -26,7 +26,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.errors import NOWHERE, Position
 from fgpt.ir.walk import find, map_statements, rewrite, substitute, symbols, walk
 

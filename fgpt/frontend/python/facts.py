@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.walk import find
 
 _DEPTH = 4

@@ -11,7 +11,7 @@ from fgpt.frontend.python.facts import count
 from fgpt.frontend.python.values import PLACES, Axis, Fails, Unsupported, Value, constant, describe, index, merge
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import find
 
 

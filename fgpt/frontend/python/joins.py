@@ -25,7 +25,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear
+from fgpt.ir.affine import Linear
 from fgpt.ir.walk import symbols
 
 Key = tuple[Hashable, str]  # a call or a record, and a name in it

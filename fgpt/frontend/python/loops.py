@@ -18,7 +18,7 @@ from fgpt.frontend.python.reader import Loop, Reader
 from fgpt.frontend.python.values import Axis, Ended, Rows, Unsupported, full
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import symbols
 
 _ROOMY_READINGS, _MOST_READINGS = 4, 12

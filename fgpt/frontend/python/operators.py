@@ -23,7 +23,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics import make
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

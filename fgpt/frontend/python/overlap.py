@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 from fgpt.frontend.python.values import PLACES, Value, memory
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import find, rewrite, symbols
 
 

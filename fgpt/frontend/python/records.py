@@ -24,7 +24,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import substitute, symbols
 
 _RAGGED = Opaque("an allocatable component of an array of records cannot be translated", "Use an ordinary array.")

@@ -25,7 +25,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 
 STATE_HINT = "A variable that changes belongs to the model: declare it in model.py, and use it as m.group.name."
 _WORDS = {"FunctionDef": "a nested function", "ClassDef": "a class", "Try": "`try`", "Match": "`match`"}

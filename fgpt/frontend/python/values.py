@@ -10,7 +10,7 @@ import numpy as np
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics.values import dtype
 from fgpt.ir.walk import substitute, symbols
 

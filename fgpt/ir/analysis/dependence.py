@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, difference, linear
+from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, has_shape, pairs
 from fgpt.ir.analysis.flow import Flow, Liveness, Summary
-from fgpt.ir.analysis.leftovers import is_leftover
+from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.uniform import is_refilled
 from fgpt.ir.printer import show

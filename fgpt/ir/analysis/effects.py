@@ -12,7 +12,7 @@ from typing import Any
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.walk import bodies, find, header, last_name, parts, root, statements, substitute, walk
 
 SHAPE_INQUIRIES = ("size", "shape", "lbound", "ubound", "len", "present", "allocated")

@@ -8,7 +8,7 @@ from itertools import permutations
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.analysis.ranges import Facts
 

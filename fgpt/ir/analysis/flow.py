@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, formals, has_shape
 from fgpt.ir.analysis.regions import Region, Regions, common, covered, declared, merged, region_of, widen
 from fgpt.ir.walk import bodies, statements, symbols

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effect, Effects
 from fgpt.ir.walk import bodies, find, map_bodies, statements, substitute, symbols
 

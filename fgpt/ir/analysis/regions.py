@@ -8,7 +8,7 @@ from functools import cached_property
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.walk import symbols
 
 Span = tuple[Linear, Linear]

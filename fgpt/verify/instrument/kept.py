@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.lasting import is_off_stack
+from fgpt.ir.passes.storage.static_locals import is_off_stack
 from fgpt.verify.instrument.procedures import executable, is_pure
 from fgpt.verify.instrument.workspace import Workspace
 

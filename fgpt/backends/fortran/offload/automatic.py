@@ -12,7 +12,7 @@ from fgpt.backends.fortran.offload.places import is_flat
 from fgpt.backends.fortran.offload.variables import Variables, is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.walk import find, map_statements, root, statements, substitute, walk
 

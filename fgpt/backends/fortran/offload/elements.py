@@ -9,10 +9,10 @@ from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.variables import Variables
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference, linear
+from fgpt.ir.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
-from fgpt.ir.passes.aliases import is_whole, lower_bounds, map_subscripts, select
-from fgpt.ir.passes.scalarise import scalarise
+from fgpt.ir.passes.control.associate import is_whole, lower_bounds, map_subscripts, select
+from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import find, header, map_bodies, map_children, map_statements, rewrite, root, statements, substitute
 
 

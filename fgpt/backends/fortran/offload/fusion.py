@@ -13,10 +13,10 @@ from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.offload.variables import Variables, is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import Linear, linear
+from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.walk import find, header, map_bodies, map_statements, statements, symbols
 
 

@@ -8,7 +8,7 @@ from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.printer import show

@@ -14,7 +14,7 @@ from fgpt.backends.fortran.offload.stops import Flag
 from fgpt.backends.fortran.offload.variables import element_count, is_constant, is_local
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.printer import show

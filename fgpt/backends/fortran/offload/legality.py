@@ -8,7 +8,7 @@ from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.nodes import Obstacle
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.printer import show
 from fgpt.ir.walk import header, map_children, root, statements
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, TypeVar
 
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES
-from fgpt.ir.passes.aliases import is_whole
+from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.printer import show
 from fgpt.ir.walk import last_name, map_children, root, symbols
 

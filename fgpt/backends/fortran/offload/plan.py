@@ -19,8 +19,8 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects, callees
+from fgpt.ir.declarations import copy_program, declared_symbols
 from fgpt.ir.errors import Position, Problem, Refusal
-from fgpt.ir.passes.copy import copy_program, declared_symbols
 from fgpt.ir.walk import bodies, header, map_bodies
 
 

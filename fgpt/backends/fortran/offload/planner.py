@@ -16,7 +16,7 @@ from fgpt.backends.fortran.offload.routines import STACK_ELEMENTS, Routines
 from fgpt.backends.fortran.offload.variables import Variables, element_count
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import Position

@@ -14,15 +14,15 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow, Liveness
+from fgpt.ir.declarations import all_symbols, derived_types
 from fgpt.ir.errors import Refusal
-from fgpt.ir.passes.aliases import remove_associate
-from fgpt.ir.passes.bounds import mark_changing_bounds
-from fgpt.ir.passes.constructs import remove_forall
-from fgpt.ir.passes.copy import all_symbols, derived_types
-from fgpt.ir.passes.gotos import structure_gotos
-from fgpt.ir.passes.hosts import lift_internal_procedures
-from fgpt.ir.passes.overlap import follow_overlap
-from fgpt.ir.passes.twins import merge_twins
+from fgpt.ir.passes.arguments.overlapping import follow_overlap
+from fgpt.ir.passes.arguments.repeated import merge_twins
+from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
+from fgpt.ir.passes.control.associate import remove_associate
+from fgpt.ir.passes.control.constructs import remove_forall
+from fgpt.ir.passes.control.gotos import structure_gotos
+from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.walk import find, header, map_statements, statements, substitute, symbols, walk
 
 

@@ -21,8 +21,8 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, pairs
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.aliases import is_whole
-from fgpt.ir.passes.scalarise import zero
+from fgpt.ir.passes.control.associate import is_whole
+from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.printer import show
 from fgpt.ir.walk import find, map_bodies, map_expressions, rewrite, root, substitute
 

@@ -12,9 +12,9 @@ from typing import Any
 from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.declarations import rewrite_procedure
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.copy import rewrite_procedure
-from fgpt.ir.passes.sharing import fixed_shape, width
+from fgpt.ir.passes.storage.sharing import fixed_shape, width
 
 _HINT = "Declare the block in the same way in every procedure."
 

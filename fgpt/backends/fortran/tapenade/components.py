@@ -12,7 +12,7 @@ from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaul
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs
-from fgpt.ir.passes.copy import all_symbols, derived_types
+from fgpt.ir.declarations import all_symbols, derived_types
 
 
 def inline_components(program: n.Program) -> n.Program:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.constructs import remove_select
+from fgpt.ir.passes.control.constructs import remove_select
 
 _ERROR_UNIT = 0
 

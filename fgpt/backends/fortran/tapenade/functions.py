@@ -14,8 +14,8 @@ from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.copy import all_symbols
 from fgpt.ir.printer.expressions import ExpressionPrinter
 
 MODULE = "fgpt_intrinsics"

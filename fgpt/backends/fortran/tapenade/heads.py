@@ -12,7 +12,7 @@ from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, callees, formals
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
-from fgpt.ir.passes.sharing import find_blocks
+from fgpt.ir.passes.storage.sharing import find_blocks
 from fgpt.options import Options
 
 

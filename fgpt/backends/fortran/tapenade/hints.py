@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects, callees, is_print
 from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse

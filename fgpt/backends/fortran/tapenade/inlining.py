@@ -15,9 +15,9 @@ from fgpt.backends.fortran.tapenade.signatures import Sizes, in_caller
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, callees, dummy_extents, formals, has_shape, pairs
+from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.aliases import Alias, map_subscripts, resolve
-from fgpt.ir.passes.copy import declared_symbols
+from fgpt.ir.passes.control.associate import Alias, map_subscripts, resolve
 
 
 class Inliner:

@@ -12,9 +12,9 @@ from fgpt.backends.fortran.tapenade.records import has_allocatables
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, callees, pairs
+from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.errors import Problem, Refusal, refuse
-from fgpt.ir.passes.copy import declared_symbols
-from fgpt.ir.passes.sharing import find_blocks, find_clusters
+from fgpt.ir.passes.storage.sharing import find_blocks, find_clusters
 from fgpt.ir.printer import show
 
 

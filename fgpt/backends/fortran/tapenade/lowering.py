@@ -19,8 +19,8 @@ from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
 from fgpt.ir.errors import Position, Refusal, refuse
-from fgpt.ir.passes.aliases import is_whole
-from fgpt.ir.passes.calls import hoist
+from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.control.associate import is_whole
 
 _DEEPEST = 60  # rounds of rules; a statement that needs more is going in circles
 Simpler = Sequence[n.Stmt] | None

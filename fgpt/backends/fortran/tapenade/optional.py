@@ -7,7 +7,7 @@ from typing import Any
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.copy import declared_symbols
+from fgpt.ir.declarations import declared_symbols
 
 Given = tuple[bool | None, ...]  # for each dummy; None where only the run can tell
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.aliases import map_subscripts
-from fgpt.ir.passes.constructs import reads_only_itself
-from fgpt.ir.passes.scalarise import scalarise
+from fgpt.ir.passes.control.associate import map_subscripts
+from fgpt.ir.passes.control.constructs import reads_only_itself
+from fgpt.ir.passes.loops.scalarise import scalarise
 
 
 def may_overlap(a: n.Expr, b: n.Expr | None) -> bool:

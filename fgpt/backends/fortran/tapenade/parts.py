@@ -8,8 +8,8 @@ from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.bounds import mark_changing_bounds
-from fgpt.ir.passes.hosts import lift_internal_procedures
+from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
+from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 
 
 def lift(program: n.Program) -> n.Program:

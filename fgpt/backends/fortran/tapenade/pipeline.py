@@ -33,15 +33,15 @@ from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.names import fresh
-from fgpt.ir.passes.aliases import remove_associate
-from fgpt.ir.passes.bounds import mark_changing_bounds
-from fgpt.ir.passes.classes import remove_classes
-from fgpt.ir.passes.constructs import hoist_block_locals, remove_forall
-from fgpt.ir.passes.lower import _each, _with_effects
-from fgpt.ir.passes.overlap import follow_overlap
-from fgpt.ir.passes.pointers import remove_pointers
-from fgpt.ir.passes.procedures import remove_procedure_variables
-from fgpt.ir.passes.twins import merge_twins
+from fgpt.ir.passes.arguments.overlapping import follow_overlap
+from fgpt.ir.passes.arguments.repeated import merge_twins
+from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
+from fgpt.ir.passes.control.associate import remove_associate
+from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall
+from fgpt.ir.passes.pipeline import _each, _with_effects
+from fgpt.ir.passes.storage.bounds import mark_changing_bounds
+from fgpt.ir.passes.storage.classes import remove_classes
+from fgpt.ir.passes.storage.pointers import remove_pointers
 from fgpt.options import Options
 
 # The messages with which Tapenade admits that its result is wrong or incomplete.

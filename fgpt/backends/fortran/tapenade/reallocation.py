@@ -8,7 +8,7 @@ from functools import partial
 from fgpt.backends.fortran.tapenade.records import Resize
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import difference
+from fgpt.ir.affine import difference
 from fgpt.ir.errors import Position
 from fgpt.ir.printer import show
 

@@ -10,9 +10,9 @@ from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaul
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape
+from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.constructs import default_structure
-from fgpt.ir.passes.copy import declared_symbols
+from fgpt.ir.passes.control.constructs import default_structure
 
 
 def returns_by_argument(procedure: n.Procedure) -> bool:

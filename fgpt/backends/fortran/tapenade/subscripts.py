@@ -10,7 +10,7 @@ from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.calls import hoist
+from fgpt.ir.passes.calls.functions import hoist
 
 
 def hold_inquiries(procedure: n.Procedure, effects: Effects) -> n.Procedure:

@@ -9,7 +9,7 @@ from fgpt.backends.fortran.tapenade.signatures import total_size
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.aliases import bound_inquiry, is_whole, select
+from fgpt.ir.passes.control.associate import bound_inquiry, is_whole, select
 
 _LOCATIONS = ("maxloc", "minloc", "findloc")
 

@@ -33,7 +33,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics.values import dtype as numpy_dtype
 
 

@@ -13,7 +13,7 @@ from fgpt.frontend.python.library.table import defines
 from fgpt.frontend.python.values import Record, Unsupported, Value, describe, full, index, integer, number
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from fgpt.frontend.python.values import (
 )
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.affine import linear
+from fgpt.ir.affine import linear
 from fgpt.ir.errors import Position
 from fgpt.ir.intrinsics import make
 

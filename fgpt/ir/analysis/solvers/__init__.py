@@ -1,0 +1,1 @@
+"""Recognises loops that solve equations, by searching or by converging."""

@@ -1,0 +1,155 @@
+"""What a loop that converges is made of: its tests for convergence, and a residual that it updates."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+import numpy as np
+
+from fgpt.ir import build, constants
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.solvers.sampling import Samples, close
+from fgpt.ir.analysis.solvers.trip import COMPARED, Cell, Trip, Value, behind
+from fgpt.ir.walk import root, statements, symbols
+
+_LOOSEST = 1e-3  # a larger tolerance may be a threshold of the physics
+
+
+def is_size(trip: Trip, value: Value, seen: frozenset[Cell] = frozenset()) -> bool:
+    """Whether it measures something that changes in the loop, as an absolute value or a sum of squares does."""
+    operands = value.operands
+    if value.cell:
+        return value.cell in trip.ends.keys() - seen and is_size(trip, trip.ends[value.cell], seen | {value.cell})
+    if not value.changes:
+        return False
+    if value.op == "abs" or value.name == "norm2" or (value.op == "**" and operands[1].number == 2):
+        return True
+    if value.op == "*" or value.name == "dot_product":
+        return operands[0] is operands[1]
+    if value.op in ("choice", "also"):
+        return any(is_size(trip, leaf, seen) for leaf in value.leaves())
+    if value.op in ("sqrt", "/") or value.name in ("sum", "maxval"):
+        return is_size(trip, operands[0], seen)
+    return value.op in ("+", "max") and any(is_size(trip, operand, seen) for operand in operands)
+
+
+def _exit_tests(trip: Trip) -> list[Value]:
+    """The comparisons of reals that change, which decide whether the loop goes on."""
+    flags = [trip.ends[value.cell] for value in behind(trip.exits) if value.cell in trip.ends and not value.real]
+    tests = [value for value in behind([*trip.exits, *flags]) if value.op == "test" and value.operands[0].real]
+    inner = {value for test in tests for value in behind(test.operands)}
+    return [test for test in tests if test.changes and test not in inner]
+
+
+def tolerances(trip: Trip) -> list[Value]:
+    """What sizes must fall below to end the loop. Empty if another real can end it, as a clock does."""
+    found = []
+    for test in _exit_tests(trip):
+        others = [side for side in test.operands if not is_size(trip, side)]
+        if len(others) != 1:
+            return []
+        found += others
+    return found if trip.carried else []
+
+
+def has_clock(trip: Trip) -> bool:
+    """Whether it ends when a real that grows by the same step on every trip gets far enough. It has no fixed point."""
+    others = trip.mask(trip.carried)
+    for cell in trip.carried:
+        end, start, bit = trip.ends[cell], trip.starts[cell], trip.bits[cell]
+        if end.smooth & others == bit and any(test.smooth & others == bit for test in _exit_tests(trip)):
+            first, second = (each[end] - each[start] for each in (Samples(), Samples({cell: 0.77})))
+            if first.all() and close(first, second, 1e-6).all():
+                return len(_exit_tests(trip)) == 1
+    return False
+
+
+def may_rest(trip: Trip) -> bool:
+    """Whether it plainly stands for its limit, and may stop long before its derivative has converged.
+
+    A counted loop that ends early may be stepping in time. One on scalars that always takes a trip is most likely
+    Newton's method, whose derivative converges at once.
+    """
+    limits, loop = tolerances(trip), trip.loop
+    solution, residual = updated_residual(trip) if limits else ([], [])
+    if solution and all(symbol.rank for symbol in (*solution, *residual)) and _has_inner_product(trip, solution):
+        return True
+    if not limits or not isinstance(loop, n.While) or not all(map(_is_tight, limits)):
+        return False
+    earlier = takewhile(lambda stmt: stmt is not loop, statements(trip.procedure.body))
+    given = {root(stmt.target): stmt.value for stmt in earlier if isinstance(stmt, n.Assign)}
+    tested = [s for s in symbols(loop.condition) if s.type.base is not n.Base.INTEGER and (s, ()) in trip.ends]
+    primed = loop.condition == build.TRUE or any(constants.evaluate(given.get(s)) is not None for s in tested)
+    coupled = any(cell[0].rank and not trip.element(cell) for cell in trip.carried)
+    return coupled or not primed
+
+
+def _has_inner_product(trip: Trip, solution: list[n.Symbol]) -> bool:
+    """Whether the solution's step is a quotient of things that change, as in conjugate gradients but no time step."""
+    values = behind([end for cell, end in trip.ends.items() if cell[0] in solution], smooth=True)
+    return any(value.op == "/" and all(side.changes for side in value.operands) for value in values)
+
+
+def _is_tight(tolerance: Value) -> bool:
+    return not tolerance.changes and bool(abs(Samples()[tolerance]).max() <= _LOOSEST)
+
+
+def gates(trip: Trip) -> list[tuple[n.Expr, bool]]:
+    """The comparisons that leave an unknown as it is once it has converged, and the outcome that lets it move."""
+    samples, found = Samples(), []
+    unknowns = [cell for cell in trip.carried if trip.ends[cell].sources & COMPARED]
+    for test in behind(trip.ends[cell] for cell in unknowns):
+        sizes = [is_size(trip, side) for side in test.operands] if test.op == "test" else []
+        if sum(sizes) != 1 or not test.site:
+            continue
+        large = (samples[test] != 0) == sizes[0]
+        stays = [samples[trip.ends[cell]] == samples[trip.starts[cell]] for cell in unknowns]
+        if any(each[~large].all() and not each[large].all() for each in stays):
+            found.append((test.site.expr, sizes[0]))
+    return found
+
+
+def flags(trip: Trip) -> list[n.Symbol]:
+    """The logical variables that note which points have converged."""
+    return [c[0] for c, end in trip.ends.items() if c[0].type.base is n.Base.LOGICAL and end.sources & COMPARED]
+
+
+def alternates(trip: Trip) -> bool:
+    """Whether an integer that it carries, such as a colour or a time level, bears on the unknowns."""
+    integers = trip.mask(cell for cell in trip.ends if cell[0].type.base is n.Base.INTEGER)
+    return any(trip.ends[cell].sources & integers for cell in trip.ends if trip.ends[cell].real)
+
+
+def updated_residual(trip: Trip) -> tuple[list[n.Symbol], list[n.Symbol]]:
+    """The solution and the residual of a solver such as conjugate gradients, or two empty lists.
+
+    It adds to both on each trip, and never computes one from the other. So any solution is a fixed point of a trip.
+    """
+    sums = [cell for cell in trip.carried if _adds_to(trip.ends[cell], trip.starts[cell])]
+    samples = Samples()
+
+    def is_passive(cell: Cell) -> bool:
+        start, varied = trip.starts[cell], samples.varied({cell: 0.77})
+        with np.errstate(all="ignore"):
+            moves = [each[trip.ends[cell]] - each[start] for each in (samples, varied)]
+        fed = trip.following([cell])
+        feeds = [c for c in trip.carried if c != cell and trip.bits[c] & fed and trip.following([c]) & trip.bits[cell]]
+        return not feeds and bool(close(moves[0], moves[1], 1e-6).mean() > 0.9)
+
+    solution = [cell for cell in sums if is_passive(cell)]
+    residual = [cell for cell in sums if cell not in solution and trip.following([cell]) & trip.mask(solution)]
+    solution = [cell for cell in solution if trip.following(residual) & trip.bits[cell]]
+    return [*{cell[0]: None for cell in solution}], [*{cell[0]: None for cell in residual}]
+
+
+def _adds_to(end: Value, start: Value) -> bool:
+    stack = [leaf for leaf in end.leaves() if leaf.op in ("+", "-")]
+    seen = set(stack)
+    while stack:
+        value = stack.pop()
+        terms = {leaf for term in value.operands[: 1 + (value.op == "+")] for leaf in term.leaves()} - seen
+        if start in terms:
+            return True
+        seen |= terms
+        stack += [term for term in terms if term.op in ("+", "-")]
+    return False

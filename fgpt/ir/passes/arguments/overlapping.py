@@ -1,0 +1,301 @@
+"""Arguments that are overlapping parts of one array, where the callee changes one and then uses the other.
+
+The standard forbids it, but gfortran passes addresses, so the change shows through. Where the overlap is likely, the
+call gets a copy of the callee that works on the array itself. Where it is only possible, a check guards the call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import Linear, difference, linear
+from fgpt.ir.analysis.effects import Effects, dummy_extents, has_shape, pairs
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.regions import Span, region_of
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.arguments.repeated import is_alike
+from fgpt.ir.passes.arguments.sequence import holding_section, in_caller
+from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
+from fgpt.ir.passes.storage.overruns import by_storage, first_element
+from fgpt.ir.walk import bodies, find, map_statements, rewrite, root, statements, symbols
+
+_MOST_COPIES = 200
+_HINT = "Pass a copy for the one that is only read."
+
+
+@dataclass(frozen=True)
+class _Name:
+    """A dummy and its actual argument, or a module variable that the callee reaches by itself."""
+
+    formal: n.Symbol
+    actual: n.Expr
+
+
+def follow_overlap(program: n.Program, effects: Effects) -> n.Program:
+    procedures, waiting = dict(program.procedures), list(program.procedures)
+    copies: dict[Any, str] = {}
+    while waiting:
+        calls = _Calls(effects, procedures, copies)
+        for key in waiting:
+            body = map_statements(procedures[key].body, calls.statement)
+            procedures[key] = replace(procedures[key], body=body)
+        waiting = [key for key in procedures if key not in effects.program.procedures]
+        program = replace(program, procedures=dict(procedures))
+        effects = Effects(program) if waiting else effects
+    return program
+
+
+class _Calls:
+    def __init__(self, effects: Effects, procedures: dict[str, n.Procedure], copies: dict[Any, str]) -> None:
+        self.effects, self.flow, self.procedures, self.copies = effects, Flow(effects), procedures, copies
+
+    def statement(self, call: n.Stmt) -> n.Stmt | n.Body:
+        callee = self.effects.callee(call) if isinstance(call, n.Call) else None
+        if not isinstance(call, n.Call) or callee is None or callee.replacement:
+            return call
+        followed: dict[n.Symbol, n.Expr] = {}
+        checks: list[n.Stmt] = []
+        same: list[tuple[n.Expr, _Name, _Name]] = []
+        for a, b in self._pairs(call, callee):
+            spans = self._spans(a, b, call, callee)
+            tests = _overlap(*spans) if spans else []
+            if tests is None or not _order_matters(callee, a.formal, b.formal, self.effects):
+                continue
+            message = f"{callee.name} gets overlapping parts of one array as {a.formal.name} and {b.formal.name}"
+            if (equal := _same_place(a, b)) and is_alike(a.formal, b.formal, call, callee):
+                same.append((equal, a, b))
+            elif _is_likely(a, b, spans):
+                for name in (name for name in (a, b) if not name.formal.is_state):
+                    if (section := _as_section(name, call, callee)) is None:
+                        raise refuse(call.pos, f"{message}, and changes it", _HINT)
+                    followed[name.formal] = section
+            elif spans:
+                checks.append(n.Check(build.connect("and", tests), f"{message}, and changes it", pos=call.pos))
+        return *checks, *self._called(call, callee, followed, same)
+
+    def _called(
+        self,
+        call: n.Call,
+        callee: n.Procedure,
+        followed: dict[n.Symbol, n.Expr],
+        same: list[tuple[n.Expr, _Name, _Name]],
+    ) -> n.Body:
+        if followed or len(same) > 1:
+            for name in (name for _, *names in same for name in names):
+                if section := _as_section(name, call, callee):
+                    followed[name.formal] = section
+            return (self._on_arrays(call, callee, followed),) if followed else (call,)
+        for equal, a, b in same:  # with one designator twice, it is a call for the twins pass
+            twins = replace(call, args=tuple(a.actual if actual is b.actual else actual for actual in call.args))
+            return (n.If(equal, (twins,), (call,), pos=call.pos),)
+        return (call,)
+
+    def _pairs(self, call: n.Call, callee: n.Procedure) -> Iterator[tuple[_Name, _Name]]:
+        effect = self.effects.procedure(callee)
+        groups: dict[n.Symbol, list[_Name]] = {}
+        for formal, actual in pairs(call, callee):
+            base = actual.base if isinstance(actual, n.Index) else actual
+            used = formal in effect.reads or formal in effect.writes
+            plain = formal.type.base is not n.Base.DERIVED and not formal.by_value and formal is not callee.result
+            if isinstance(base, n.Var) and base.rank and used and plain and not _is_gathered(actual):
+                groups.setdefault(base.symbol, []).append(_Name(formal, actual))
+        for array, names in groups.items():
+            names += [_Name(array, n.Var(array))] * (
+                array.is_state and (array in effect.reads or array in effect.writes)
+            )
+            for a, b in combinations(names, 2):
+                if a.actual != b.actual and (a.formal in effect.writes or b.formal in effect.writes):
+                    yield a, b
+
+    def _spans(self, a: _Name, b: _Name, call: n.Call, callee: n.Procedure) -> tuple[list[Span], list[Span]] | None:
+        """What the callee may reach under each name: along each axis, or else in storage order. None if unknown."""
+        if not any(by_storage(name.formal) and not name.actual.rank for name in (a, b)):
+            boxes = [self._box(name, call, callee) for name in (a, b)]
+            return (boxes[0], boxes[1]) if boxes[0] and boxes[1] else None
+        runs = [self._run(name, call, callee) for name in (a, b)]
+        return ([runs[0]], [runs[1]]) if runs[0] and runs[1] else None
+
+    def _box(self, name: _Name, call: n.Call, callee: n.Procedure) -> list[Span] | None:
+        array = root(name.actual)
+        assert array
+        region, exact = region_of(array, name.actual)
+        if name.formal.is_state:
+            used = [self._used(name.formal, axis, call, callee) for axis in range(array.rank)]
+            return [narrow or whole for narrow, whole in zip(used, region.spans, strict=True)]
+        return list(region.spans) if exact else None
+
+    def _run(self, name: _Name, call: n.Call, callee: n.Procedure) -> Span | None:
+        formal, array = name.formal, n.Var(root(name.actual) or name.formal)
+        starts = _starts(name.actual)
+        offset: n.Expr = build.ZERO
+        for axis in reversed(range(array.rank)):
+            before = build.multiply(offset, build.extent(array, axis))
+            offset = build.add(before, build.subtract(starts[axis], build.lower(array, axis)))
+        if not formal.rank:
+            return linear(offset), linear(offset)
+        if formal.rank > 1 or (name.actual.rank and array.rank > 1) or not region_of(array.symbol, name.actual)[1]:
+            return None
+        used, low = self._used(formal, 0, call, callee), in_caller(linear(build.lower(n.Var(formal), 0)), call, callee)
+        return (linear(offset) + used[0] - low, linear(offset) + used[1] - low) if used and low else None
+
+    def _used(self, formal: n.Symbol, axis: int, call: n.Call, callee: n.Procedure) -> Span | None:
+        """The subscripts that the callee may use, in the caller's terms."""
+        summary = self.flow.body(callee.body)
+        spans = [region.spans[axis] for found in (summary.exposed, summary.changed) for region in found.get(formal, ())]
+        whole = region_of(formal, None)[0].spans[axis]
+        low = next((a for a, _ in spans if all(a.at_most(other) for other, _ in spans)), whole[0])
+        high = next((b for _, b in spans if all(other.at_most(b) for _, other in spans)), whole[1])
+        first, last = (in_caller(end, call, callee) for end in (low, high))
+        return (first, last) if first and last else None
+
+    def _on_arrays(self, call: n.Call, callee: n.Procedure, sections: dict[n.Symbol, n.Expr]) -> n.Call:
+        """The call of a copy that takes the arrays themselves, and the subscripts of each section."""
+        added = _Added(callee)
+        aliases: dict[n.Expr, Alias] = {
+            n.Var(f): Alias(added.section(f.name, s), lower_bounds(n.Var(f))) for f, s in sections.items()
+        }
+        form = callee.key, tuple(sections), tuple(added.form)
+        key = self.copies.setdefault(form, f"{callee.key}~overlap{len(self.copies)}")
+        if len(self.copies) > _MOST_COPIES:
+            raise refuse(call.pos, "too many calls pass overlapping parts of one array", _HINT)
+
+        def given(node: Any) -> Any:
+            asks = isinstance(node, n.Intrinsic) and node.name == "present" and node.args[0] in aliases
+            return build.TRUE if asks else node
+
+        body = resolve(rewrite(callee.body, given), aliases)
+        self.procedures.setdefault(key, replace(callee, key=key, args=(*callee.args, *added.actuals), body=body))
+        own = len(callee.args)
+        args = (*call.args[:own], *added.actuals.values(), *call.args[own:])
+        return replace(call, callee=n.ProcedureRef(key), args=args)
+
+
+class _Added:
+    """The further dummies of a copy. Calls that give the same `form` can share one."""
+
+    def __init__(self, callee: n.Procedure) -> None:
+        self.callee = callee
+        self.actuals: dict[n.Symbol, n.Expr] = {}
+        self.form: list[object] = []
+        self.wholes: dict[n.Symbol, n.Var] = {}
+        self.places: dict[tuple[n.Symbol, int], list[n.Symbol]] = {}  # the subscripts along each axis
+
+    def dummy(self, name: str, actual: n.Expr) -> n.Symbol:
+        dims = (n.Dim(build.ONE),) * actual.rank
+        symbol = n.Symbol(name, actual.type, dims, n.Storage.DUMMY, self.callee.key, pos=self.callee.pos)
+        self.actuals[symbol] = actual
+        self.form.append((name, actual.type, actual.rank))
+        return symbol
+
+    def section(self, name: str, section: n.Expr) -> n.Index:
+        array = section.base if isinstance(section, n.Index) else section
+        assert isinstance(array, n.Var)
+        if array.symbol not in self.wholes:
+            self.wholes[array.symbol] = array if array.symbol.is_state else n.Var(self.dummy(array.symbol.name, array))
+        self.form.append(array.symbol if array.symbol.is_state else [*self.wholes].index(array.symbol))
+        parts: list[n.Expr | n.Range] = []
+        for axis, part in enumerate(_subscripts(section)):
+            if isinstance(part, n.Range):
+                start, stop, step = build.triplet(array, axis, part)
+                first, last = (
+                    self.place(f"{name}_first", array, axis, start),
+                    self.place(f"{name}_last", array, axis, stop),
+                )
+                known = linear(step).value
+                self.form.append(("step", known))
+                parts.append(n.Range(first, last, part.step and (step if known else n.Var(self.dummy("step", step)))))
+            else:
+                parts.append(self.place(f"{name}_at", array, axis, part))
+        return n.Index(self.wholes[array.symbol], tuple(parts))
+
+    def place(self, name: str, array: n.Var, axis: int, subscript: n.Expr) -> n.Expr:
+        """One that lies a fixed distance from another is written so, which later calls can then see."""
+        shift = build.subtract(build.lower(self.wholes[array.symbol], axis), build.lower(array, axis))
+        subscript, known = build.add(subscript, shift), self.places.setdefault((array.symbol, axis), [])
+        for number, other in enumerate(known):
+            if (gap := difference(subscript, self.actuals[other])) is not None:
+                self.form.append((number, gap))
+                return build.add(n.Var(other), gap)
+        known.append(self.dummy(name, subscript))
+        return n.Var(known[-1])
+
+
+def _subscripts(actual: n.Expr) -> tuple[n.Expr | n.Range, ...]:
+    return actual.subscripts if isinstance(actual, n.Index) else (n.Range(),) * actual.rank
+
+
+def _starts(actual: n.Expr) -> list[n.Expr]:
+    return [part for part in first_element(actual).subscripts if isinstance(part, n.Expr)]
+
+
+def _is_gathered(actual: n.Expr) -> bool:
+    return any(isinstance(part, n.Expr) and part.rank for part in _subscripts(actual))
+
+
+def _overlap(a: list[Span], b: list[Span]) -> list[n.Expr] | None:
+    """The tests that the two have an element in common. None if they never do."""
+    gaps = [high - low for one, other in zip(a, b, strict=True) for low, _ in (one, other) for _, high in (one, other)]
+    if any(gap.at_most(Linear(-1)) for gap in gaps):
+        return None
+    return [build.binary(">=", gap.expr(), 0) for gap in dict.fromkeys(gaps) if not Linear().at_most(gap)]
+
+
+def _same_place(a: _Name, b: _Name) -> n.Expr | None:
+    """For two that can only overlap whole, such as `u(:, old)` and `u(:, new)`: the test that they do."""
+    if (
+        a.formal.is_state
+        or b.formal.is_state
+        or any(by_storage(name.formal) and not name.actual.rank for name in (a, b))
+    ):
+        return None
+    differing = [(x, y) for x, y in zip(_subscripts(a.actual), _subscripts(b.actual), strict=True) if x != y]
+    scalars = [(x, y) for x, y in differing if isinstance(x, n.Expr) and isinstance(y, n.Expr)]
+    return build.connect("and", (build.binary("==", x, y) for x, y in scalars)) if scalars == differing else None
+
+
+def _is_likely(a: _Name, b: _Name, spans: tuple[list[Span], list[Span]] | None) -> bool:
+    if any(name.formal.is_state or not name.formal.rank for name in (a, b)):
+        return True
+    if any(not name.actual.rank and name.formal.rank > 1 for name in (a, b)) and spans is None:
+        return False  # blocks of one matrix, side by side
+    shifts = [(linear(x) - linear(y)).value for x, y in zip(_starts(a.actual), _starts(b.actual), strict=True)]
+    by_elements = any(by_storage(name.formal) and not name.actual.rank for name in (a, b))
+    return None not in shifts and not (by_elements and len(shifts) > 1 and spans is None)
+
+
+def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None:
+    """The elements that a dummy stands for, in its own shape."""
+    formal, actual = name.formal, name.actual
+    if formal.part_of or formal.allocatable or (formal.optional and any(s.optional for s in symbols(actual))):
+        return None
+    extents = dummy_extents(formal, call, callee)
+    if not by_storage(formal) or has_shape(actual, extents):
+        return actual
+    element, first = first_element(actual), _subscripts(actual)[0]
+    if actual.rank and (not isinstance(first, n.Range) or first.step):
+        return None
+    if formal.rank > 1:
+        return None if actual.rank else holding_section(element, extents, proved=False)
+    start = _starts(actual)[0]
+    stop = extents[0] and build.subtract(build.add(start, extents[0]), 1)
+    return n.Index(element.base, (n.Range(start, stop), *element.subscripts[1:]))
+
+
+def _order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:
+    """Whether it may use one of the two after it has changed the other."""
+    changed: set[n.Symbol] = set()
+    for stmt in statements(callee.body):
+        whole = effects.of(stmt)
+        scalar = isinstance(stmt, n.Assign) and not stmt.target.rank and not any(find(stmt, n.FunctionCall))
+        if isinstance(stmt, n.Do | n.While | n.Where) or not (bodies(stmt) or scalar):
+            changed.update(whole.writes.keys() & {a, b})
+        touched = {access.symbol for access in effects.accesses(stmt)}
+        if (a in changed and b in touched) or (b in changed and a in touched):
+            return True
+        changed.update(whole.writes.keys() & {a, b} if scalar else ())
+    return False

@@ -1,0 +1,118 @@
+"""Sequence association made explicit: an array dummy gets an argument of exactly its declared shape."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import Linear, difference, linear
+from fgpt.ir.analysis.effects import Effects, dummy_extents, formals, has_shape, pairs
+from fgpt.ir.analysis.flow import RETURN, Flow
+from fgpt.ir.analysis.regions import Region
+from fgpt.ir.passes.loops.scalarise import ravel
+from fgpt.ir.passes.storage.overruns import by_storage
+from fgpt.ir.passes.storage.records import BOX
+from fgpt.ir.walk import map_statements, rewrite, substitute
+
+
+def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    def change(node: Any) -> Any:
+        callee = effects.callee(node) if isinstance(node, n.Call | n.FunctionCall) else None
+        if callee is None or callee.replacement:
+            return node
+        args = tuple(
+            _conformed(actual, dummy_extents(formal, node, callee))
+            if actual and _takes_view(formal, callee)
+            else actual
+            for formal, actual in zip(formals(callee), node.args, strict=False)
+        )
+        return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)
+
+    return replace(procedure, body=rewrite(procedure.body, change))
+
+
+def check_views(procedure: n.Procedure, flow: Flow) -> n.Procedure:
+    """A view holds NaN where its array has ended. That hides a write of `2*v(i)` there, so sure writes are checked."""
+
+    def change(call: n.Stmt) -> n.Body:
+        callee = flow.effects.callee(call) if isinstance(call, n.Call) else None
+        if not isinstance(call, n.Call) or callee is None:
+            return (call,)
+        tests = [
+            test
+            for formal, view in pairs(call, callee)
+            if isinstance(view, n.View) and not formal.optional and not formal.part_of
+            for region in (flow.body(callee.body).defined(RETURN) or {}).get(formal, ())
+            if (test := _passes_end(view, formal, region, call, callee))
+        ]
+        message = f"{callee.name} writes outside the array that it is given"
+        return *(n.Check(test, message, pos=call.pos) for test in tests), call
+
+    return replace(procedure, body=map_statements(procedure.body, change))
+
+
+def _passes_end(view: n.View, formal: n.Symbol, region: Region, call: n.Call, callee: n.Procedure) -> n.Expr | None:
+    """The test that the last element of a region of the dummy lies beyond the actual argument."""
+    lows = (linear(build.lower(n.Var(formal), axis)) for axis in range(formal.rank))
+    lasts = [in_caller(last - low, call, callee) for (_, last), low in zip(region.spans, lows, strict=True)]
+    counts = [in_caller(last - first, call, callee) for first, last in region.spans]
+    if region.guards or None in (*lasts, *counts) or formal.type.base not in (n.Base.REAL, n.Base.COMPLEX):
+        return None
+    extents = [extent or build.ONE for extent in view.extents]
+    last = build.add(view.offset, ravel([(place + 1).expr() for place in lasts if place], extents))
+    size = reduce(build.multiply, [build.ONE, *(build.extent(view.base, axis) for axis in range(view.base.rank))])
+    if linear(last).at_most(linear(size) - 1) or not view.base.rank:
+        return None
+    filled = (build.binary(">=", count.expr(), 0) for count in counts if count and not Linear().at_most(count))
+    return build.connect("and", [*filled, build.binary(">=", last, size)])
+
+
+def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
+    """A sum of the callee's on entry, in the caller's terms. None if it uses what only the callee knows."""
+    actuals = {formal: actual for formal, actual in pairs(call, callee) if not formal.rank}
+    known = all(s in actuals or s.is_state or s.storage is n.Storage.PARAMETER for s in form.symbols())
+    return linear(substitute(form.expr(), actuals)) if known else None
+
+
+def _takes_view(formal: n.Symbol, callee: n.Procedure) -> bool:
+    if not formal.rank or formal is callee.result or (formal.type.base is n.Base.DERIVED and formal.type is not BOX):
+        return False
+    if formal.part_of and not formal.part_of.rank:
+        return False
+    return by_storage(formal)
+
+
+def _conformed(actual: n.Expr, extents: list[n.Expr | None]) -> n.Expr:
+    if has_shape(actual, extents):
+        return actual
+    if actual.rank or not isinstance(actual, n.Index):
+        return n.View(actual, build.ZERO, tuple(extents))
+    if section := holding_section(actual, extents):
+        return _conformed(section, extents)
+    offset: n.Expr = build.ZERO
+    for axis, subscript in reversed(list(enumerate(actual.subscripts))):
+        assert isinstance(subscript, n.Expr)
+        before = build.multiply(offset, build.extent(actual.base, axis))
+        offset = build.add(before, build.subtract(subscript, build.lower(actual.base, axis)))
+    return n.View(actual.base, offset, tuple(extents))
+
+
+def holding_section(element: n.Index, extents: list[n.Expr | None], proved: bool = True) -> n.Expr | None:
+    """The section that starts at an element and holds all of the dummy. If `proved`, it surely lies in the array."""
+    base, last = element.base, len(extents) - 1
+    subscripts = [s for s in element.subscripts if isinstance(s, n.Expr)]
+    if last >= len(subscripts):
+        return None
+    for axis, size in enumerate(extents[:-1]):
+        from_start = difference(subscripts[axis], build.lower(base, axis)) == 0
+        if not from_start or size is None or difference(size, build.extent(base, axis)) != 0:
+            return None
+    start, count = subscripts[last], extents[-1]
+    stop = count and build.subtract(build.add(start, count), 1)
+    fits = stop is not None and linear(stop).at_most(linear(build.upper(base, last)))
+    if not fits and (last < len(subscripts) - 1 or (proved and stop)):
+        return None
+    return n.Index(base, (*(n.Range(),) * last, n.Range(start, stop), *subscripts[last + 1 :]))

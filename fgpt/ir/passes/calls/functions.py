@@ -1,0 +1,113 @@
+"""Function calls that do more than give a value move out of their expressions, into Calls of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.walk import find, header, map_bodies, map_children, map_expressions, map_statements, walk
+
+
+def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.Body:
+    """Evaluate each wanted expression of the statement itself beforehand, inner ones first."""
+    if not any(map(wanted, walk(header(stmt)))):
+        return (stmt,)
+    if isinstance(stmt, n.While):
+        name = stmt.name or scope.name("loop")
+        test = n.If(build.negate(stmt.condition), (n.Exit(name, pos=stmt.pos),), pos=stmt.pos)
+        return (replace(stmt, condition=build.TRUE, body=(*hoist(test, wanted, scope), *stmt.body), name=name),)
+    out: list[n.Stmt] = []
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, n.ImpliedDo) and any(map(wanted, walk(node))):
+            raise refuse(stmt.pos, "a call in this implied DO cannot be translated", "Write it as a DO loop.")
+        if (
+            isinstance(node, n.Binary)
+            and node.op in ("and", "or")
+            and asks_presence(node.left)
+            and any(map(wanted, walk(node.right)))
+        ):
+            both = scope.variable("both", node.type)
+            inner = hoist(n.Assign(both, node.right, pos=stmt.pos), wanted, scope)
+            undecided = both if node.op == "and" else build.negate(both)
+            out.extend([n.Assign(both, visit(node.left), pos=stmt.pos), n.If(undecided, inner, pos=stmt.pos)])
+            return both
+        chosen, new = wanted(node), map_children(node, visit)
+        if not chosen or (isinstance(stmt, n.Assign) and node is stmt.value and _is_plain(stmt)):
+            return new
+        callee = new.callee.key.rpartition(".")[2] if isinstance(getattr(new, "callee", 0), n.ProcedureRef) else "value"
+        return scope.hold(callee, new, out, stmt.pos)
+
+    last = map_expressions(stmt, visit)
+    return *out, last
+
+
+def asks_presence(expr: n.Expr, only: bool = False) -> bool:
+    """With `only`, it must use no variable in any other way."""
+    asking = [call for call in find(expr, n.Intrinsic) if call.name in ("present", "allocated", "associated")]
+    return not expr.rank and bool(asking) and (not only or len(asking) == len(list(find(expr, n.Var))))
+
+
+def _is_plain(stmt: n.Assign) -> bool:
+    """Whether the result can go straight to the target."""
+    return (
+        isinstance(stmt.target, n.Var)
+        and not stmt.target.rank
+        and stmt.target.type.base not in (n.Base.CHARACTER, n.Base.DERIVED)
+    )
+
+
+def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """Afterwards only functions of numbers, logicals and strings that change nothing are in expressions.
+
+    Elemental calls that remain Calls have scalar arguments.
+    """
+    scope = build.Scope(procedure)
+
+    def wanted(node: Any) -> bool:
+        if not isinstance(node, n.FunctionCall) or not (callee := effects.callee(node)):
+            return False
+        effect = effects.procedure(callee)
+        if effect.writes.keys() - {callee.result} or effect.actions & {"stop", "print", "io", "replaced"}:
+            return True
+        return any(part and part.type.base is n.Base.DERIVED for part in (node, *node.args))
+
+    def over_elements(node: Any) -> bool:
+        if not isinstance(node, n.Call | n.FunctionCall) or not (callee := effects.callee(node)):
+            return False
+        return (
+            callee.elemental
+            and any(a.rank > f.rank for f, a in pairs(node, callee))
+            and (isinstance(node, n.Call) or wanted(node))
+        )
+
+    def visit(stmt: n.Stmt, depth: int = 0) -> list[n.Stmt]:
+        if depth > 8:
+            raise refuse(stmt.pos, "the calls in this array expression cannot be translated", "Use a DO loop.")
+        nodes = list(walk(stmt if isinstance(stmt, n.Where) else header(stmt)))
+        listed = any(isinstance(node, n.ImpliedDo) and any(map(wanted, walk(node))) for node in nodes)
+        if any(map(over_elements, nodes)) or listed or (isinstance(stmt, n.Where) and any(map(wanted, nodes))):
+            if isinstance(stmt, n.Assign | n.Where) or over_elements(stmt):
+                loops = scalarise(stmt, scope, effects)
+            else:
+                loops = hoist(stmt, lambda node: over_elements(node) or isinstance(node, n.ArrayConstructor), scope)
+            if stmt not in loops:
+                return [new for old in loops for new in visit(old, depth + 1)]
+        return list(
+            hoist(map_bodies(stmt, lambda body: [new for old in body for new in visit(old, depth)]), wanted, scope)
+        )
+
+    def as_call(stmt: n.Stmt) -> n.Stmt:
+        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.FunctionCall) and wanted(stmt.value):
+            return n.Call(stmt.value.callee, (*stmt.value.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
+        return stmt
+
+    if not any(wanted(node) or over_elements(node) for node in walk(procedure.body)):
+        return procedure
+    return scope.finish(map_statements((new for old in procedure.body for new in visit(old)), as_call))

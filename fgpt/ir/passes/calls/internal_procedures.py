@@ -1,0 +1,79 @@
+"""Internal procedures take what they use of their host as extra arguments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import callees
+from fgpt.ir.declarations import declared_symbols, rewrite_procedure
+from fgpt.ir.walk import rewrite, symbols
+
+
+def lift_internal_procedures(program: n.Program) -> n.Program:
+    """Changes declarations in place: give it a copy. Dummy procedures must be gone."""
+    if not any(procedure.host for procedure in program.procedures.values()):
+        return program
+    own = {key: set(declared_symbols(procedure)) for key, procedure in program.procedures.items()}
+    hosts = {procedure.host for procedure in program.procedures.values()}
+    hosted = {s for key in hosts & own.keys() for s in own[key] if s.storage in (n.Storage.LOCAL, n.Storage.DUMMY)}
+    calls = {key: callees(procedure.body) for key, procedure in program.procedures.items()}
+    free: dict[str, dict[n.Symbol, None]] = {}
+    for key, procedure in program.procedures.items():
+        used = symbols([procedure.body, [(s.dims, s.type.length) for s in declared_symbols(procedure)]])
+        free[key] = _with_bounds({s: None for s in used if s in hosted and s not in own[key]}, hosted)
+    # An internal procedure that is passed on can only be called while its host runs.
+    below = {host: _reached(host, calls) for host in hosts & own.keys()}
+    within = {s: below[host] for host in below for s in own[host]}
+    while more := [
+        (k, s)
+        for k in calls
+        for c in calls[k]
+        for s in free[c]
+        if s not in own[k] and s not in free[k] and k in within[s]
+    ]:
+        for key, symbol in more:
+            free[key][symbol] = None
+
+    def lift(procedure: n.Procedure) -> n.Procedure:
+        dummies = {old: _as_dummy(old, procedure) for old in free[procedure.key]}
+
+        def change(node: Any) -> Any:
+            if isinstance(node, n.Var) and node.symbol in dummies:
+                return n.Var(dummies[node.symbol])
+            if isinstance(node, n.Call | n.FunctionCall) and isinstance(node.callee, n.ProcedureRef):
+                extra = [
+                    n.Var(dummies.get(symbol, symbol)) if symbol in dummies or symbol in own[procedure.key] else None
+                    for symbol in free[node.callee.key]
+                ]
+                return replace(node, args=(*node.args, *extra)) if extra else node
+            return node
+
+        for dummy in dummies.values():
+            dummy.dims = rewrite(dummy.dims, change)
+        new = rewrite_procedure(procedure, change)
+        return replace(new, args=(*new.args, *dummies.values()))
+
+    return build.each_procedure(program, lift)
+
+
+def _reached(start: str, calls: dict[str, list[str]]) -> set[str]:
+    found = {start}
+    while more := {callee for key in found for callee in calls[key]} - found:
+        found |= more
+    return found
+
+
+def _with_bounds(found: dict[n.Symbol, None], hosted: set[n.Symbol]) -> dict[n.Symbol, None]:
+    while more := [s for s in symbols([symbol.dims for symbol in found]) if s in hosted and s not in found]:
+        found |= dict.fromkeys(more)
+    return found
+
+
+def _as_dummy(symbol: n.Symbol, procedure: n.Procedure) -> n.Symbol:
+    dims = tuple(n.Dim(dim.lower) for dim in symbol.dims) if symbol.changing_bounds else symbol.dims
+    type = symbol.type if isinstance(symbol.type.length, n.Literal) else replace(symbol.type, length=None)
+    changes: dict[str, Any] = {"intent": None, "by_value": False, "init": None, "parts": {}, "hidden": True}
+    return replace(symbol, type=type, dims=dims, storage=n.Storage.DUMMY, owner=procedure.key, **changes)

@@ -1,0 +1,296 @@
+"""Subscripts that cannot be proved in range are checked as the program runs.
+
+A check moves out of the loops that surely reach it, and so mostly compares sizes once. A real element that only
+goes on into arithmetic reads as NaN instead, since models often read one past the end for a value they never use.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
+from fgpt.ir.analysis.entry_facts import EntryFacts
+from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
+from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.passes.checks.relevance import Use, operands
+from fgpt.ir.walk import (
+    find,
+    full_name,
+    header,
+    map_bodies,
+    map_children,
+    map_expressions,
+    map_statements,
+    root,
+    symbols,
+    walk,
+)
+
+
+def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.Program:
+    """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
+    calls, procedures = EntryFacts(effects), dict(program.procedures)
+    for key in reversed(effects.order):  # callers first
+        checker = _Checker(effects, calls, divisors)
+        checker.note_calls([(symbol.dims, symbol.type.length) for symbol in declared_symbols(procedures[key])])
+        checker.facts = calls.of(procedures[key])
+        procedures[key] = replace(procedures[key], body=checker.body(procedures[key].body))
+    return replace(program, procedures=procedures)
+
+
+def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
+    """Of what an Index subscripts."""
+    if isinstance(array, n.Var):
+        return build.lower(array, axis), build.upper(array, axis)
+    size = array.extents[axis] if isinstance(array, n.View) else None
+    return build.ONE, size or build.extent(array, axis)
+
+
+def below_zero(form: Linear) -> n.Expr:
+    """The test, as a person would write it."""
+    above = Linear(0, {term: -factor for term, factor in form.terms.items() if factor < 0})
+    if not above.terms:
+        return _compared("<", form - form.constant, Linear(-form.constant))
+    return _compared(">", above, form + above)
+
+
+def _at_least_zero(form: Linear) -> n.Expr:
+    return below_zero(form * -1 - 1)
+
+
+def _compared(op: str, left: Linear, right: Linear) -> n.Expr:
+    wide = abs(right.constant) >= 2**31 or any(term.type.kind == 8 for term in (*left.terms, *right.terms))
+    type = n.INTEGER8 if wide else n.INTEGER
+    return n.Binary(op, left.expr(type), right.expr(type))
+
+
+@dataclass(frozen=True)
+class _Hoisted:
+    """A check that stands before `loop`: `margin` must not be negative, if the loops make any trips."""
+
+    loop: Loop
+    margin: Linear
+    conditions: Conditions
+    check: n.Check
+
+
+class _Checker(Walker):
+    def __init__(self, effects: Effects, calls: EntryFacts, divisors: bool) -> None:
+        super().__init__(effects)
+        self.calls, self.divisors = calls, divisors
+        self.stmt: n.Stmt = n.Comment("")
+        self.checks: list[n.Check] = []  # of the current statement
+        self.hoisted: list[_Hoisted] = []
+        self.implied: set[n.Symbol] = set()  # the counters of the implied DOs round the current expression
+        self.stored: set[int] = set()  # the designators that the current statement changes
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        if isinstance(stmt, n.Comment | n.Check):
+            return (self.inside(stmt),)
+        if isinstance(stmt, n.While):
+            self.forget_loop(stmt)
+        count, self.checks = len(self.hoisted), []
+        new = self._where(stmt, Use()) if isinstance(stmt, n.Where) else self._header(stmt, Use())
+        checks = self.checks
+        if isinstance(stmt, n.While):  # its test runs again before each trip
+            del self.hoisted[count:]
+            return *_merged(checks), _before_each_test(self.inside(new), _merged(checks))
+        new = self.inside(new)
+        for each in self.hoisted[count:]:
+            if not any(is_changed(form, self.effects.of(stmt)) for form in (each.margin, *each.conditions)):
+                self.facts.add(each.margin, each.conditions)
+        if len(self.hoisted) > count:
+            self.facts.wake()
+        checks += [each.check for each in self.hoisted[count:] if each.loop not in self.loops]
+        self.hoisted[count:] = [each for each in self.hoisted[count:] if each.loop in self.loops]
+        return *_merged(checks), new
+
+    def note_calls(self, tree: Any) -> None:
+        for call in walk(tree):
+            if isinstance(call, n.Call | n.FunctionCall):
+                self.calls.note(call, self.facts)
+
+    def _header(self, stmt: n.Stmt, use: Use) -> n.Stmt:
+        self.stmt = stmt
+        self.note_calls(header(stmt))
+        self.stored = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
+        with self.within(self.facts, 0 if isinstance(stmt, n.While) else self.sure):
+            return map_expressions(stmt, lambda expr: self._expression(expr, use))
+
+    def _where(self, stmt: n.Stmt, use: Use) -> n.Stmt:
+        """The checks of a whole construct stand before it, so they cannot use what it changes."""
+        new = self._header(stmt, use)
+        if not isinstance(new, n.Where):
+            return new
+        count, written = len(self.checks), self.effects.of(stmt).writes.keys()
+        body, otherwise = (
+            tuple(self._where(inner, replace(use, masks=(*use.masks, mask))) for inner in part)
+            for part, mask in ((new.body, new.mask), (new.otherwise, build.negate(new.mask)))
+        )
+        steady = [c for c in self.checks[count:] if not any(_is_vector(v) and v.symbol in written for v in _vars(c))]
+        self.checks[count:] = steady
+        return replace(new, body=body, otherwise=otherwise)
+
+    def _expression(self, node: Any, use: Use) -> Any:
+        match node:
+            case n.Literal() | n.Var() | n.Table():
+                return node
+            case n.Intrinsic(name) if name in SHAPE_INQUIRIES:
+                return node
+            case n.ImpliedDo():
+                outside, self.implied = self.implied, self.implied | {node.var.symbol}
+                self.facts.forget(effect := Effect(writes={node.var.symbol: None}))
+                with self.counting(node, effect):
+                    node = replace(node, items=tuple(self._expression(item, use) for item in node.items))
+                self.implied = outside
+                return node
+        uses = {id(operand): inner for operand, inner in operands(node, use)}
+        new = map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
+        match new:
+            case n.Binary("/", dividend, divisor) | n.Intrinsic("mod" | "modulo", (dividend, divisor)) if self.divisors:
+                assert dividend and divisor
+                self._division(dividend, divisor, use)
+        plain = isinstance(node, n.Index) and not node.type.derived  # the parts of a record stand beside it
+        return self._index(new, use, id(node) in self.stored) if plain else new
+
+    def _division(self, dividend: n.Expr, divisor: n.Expr, use: Use) -> None:
+        if divisor.type.base is not n.Base.INTEGER:
+            return
+        if not divisor.rank and any(self._is_proved(linear(divisor) * sign - 1, (), use) for sign in (1, -1)):
+            return
+        fails = build.connect("and", [*use.masks, build.binary("==", divisor, 0)])
+        tests = [intrinsics.make("any", fails) if fails.rank else fails]
+        if dividend.rank and not fails.rank:
+            tests.append(build.binary(">", intrinsics.make("size", dividend), 0))
+        if not symbols(tests).keys() & self.implied:
+            self.checks.append(n.Check(use.guarded(tests), "an integer is divided by zero", pos=self.stmt.pos))
+
+    def _index(self, index: n.Index, use: Use, stored: bool) -> n.Index:
+        soft = index.type.base in (n.Base.REAL, n.Base.COMPLEX) and not stored and not use.decides
+        symbol = root(index)
+        message = f"a subscript of {full_name(symbol) if symbol else 'an array'} is out of range"
+        foreign = bool(symbol and symbol.foreign_bounds)
+        below = (
+            f"{message}. If it does not count from 1, pass --lower-bound {symbol.name}" if symbol and foreign else ""
+        )
+        ends = [bounds(index.base, axis) for axis in range(len(index.subscripts))]
+        sections = [_ends(part, *ends[axis]) for axis, part in enumerate(index.subscripts) if _is_cut(part)]
+        # A section with no elements may have any subscripts.
+        filled = frozenset(last - first for first, last in sections)
+        nan: dict[int, None] = {}
+        for axis, ((low, high), part) in enumerate(zip(ends, index.subscripts, strict=True)):
+            if isinstance(part, n.Expr) and part.rank:
+                if soft and not foreign:
+                    nan[axis] = None
+                else:
+                    self._vector(part, low, high, use, message)
+                continue
+            first, last = _ends(part, low, high) if isinstance(part, n.Range) else (linear(part), linear(part))
+            # Python itself refuses any subscript along an axis with no elements.
+            known = (linear(high) - linear(low), *filled)
+            for margin, text in ((first - linear(low), below or message), (linear(high) - last, message)):
+                if not self._is_proved(margin, known, use):
+                    lenient = soft and isinstance(part, n.Expr) and text is message and not self._is_plain(part, margin)
+                    if lenient or (not self._require(margin, filled, use, text) and soft):
+                        nan[axis] = None
+        return replace(index, or_nan=tuple(nan)) if nan else index
+
+    def _is_proved(self, margin: Linear, known: tuple[Linear, ...], use: Use) -> bool:
+        if not margin.terms and (margin.constant >= 0 or not use.guards):
+            return margin.constant >= 0
+        if margin in known or self.facts.proves(margin):
+            return True
+        facts = self.facts.given(*known)
+        for guard in use.guards:
+            facts.assume(guard)
+        return facts.proves(margin)
+
+    def _is_plain(self, subscript: n.Expr, margin: Linear) -> bool:
+        """A counter that runs past an array on its own means that the sizes do not fit, which is an error."""
+        sure = self.loops[len(self.loops) - self.sure :]
+        counts = any(loop.counter and linear(subscript) == linear(n.Var(loop.counter)) for loop in sure)
+        return counts and not self.facts.proves(self.least(margin) * -1 - 1)
+
+    def _require(self, margin: Linear, conditions: Conditions, use: Use, message: str) -> bool:
+        """Add a check, as far out as it can stand. False if it can stand nowhere."""
+        outermost = None
+        for loop in reversed(self.loops[len(self.loops) - self.sure :] if not use.guards else []):
+            least = loop.least(margin)
+            if least is None or loop.low is None or loop.high is None or (least != margin and not loop.dense):
+                break
+            if any(is_changed(condition, loop.effect) for condition in conditions):
+                break
+            margin, conditions, outermost = least, conditions | {loop.high - loop.low}, loop
+        if Linear().at_most(margin):
+            return True
+        conditions = frozenset(c for c in conditions if c.value is None or c.value < 0)
+        tests = [*map(_at_least_zero, self._needed(conditions, margin)), *[below_zero(margin)] * bool(margin.terms)]
+        if (least := self.least(margin)) != margin and least.terms and not any(find(list(least.terms), n.Index)):
+            tests.insert(0, below_zero(least))  # sizes are known as JAX traces, so this mostly drops the rest
+        check = n.Check(use.guarded(tests), message, pos=self.stmt.pos)
+        if symbols(check).keys() & self.implied:
+            return False
+        if outermost:
+            self.hoisted.append(_Hoisted(outermost, margin, conditions, check))
+            self.facts.add(margin)
+        else:
+            self.checks.append(check)
+            if not use.guards:
+                self.facts.add(margin, conditions)
+        return True
+
+    def _needed(self, conditions: Conditions, margin: Linear) -> list[Linear]:
+        """Those that do not follow from a negative margin. An array that may be absent is asked for its size last."""
+        absent = any(s.optional or s.allocatable for s in margin.symbols())
+        facts = Facts().given(*[] if absent else [margin * -1 - 1])
+        return sorted((c for c in conditions if not facts.proves(c)), key=lambda form: str(form.expr()))
+
+    def _vector(self, subscript: n.Expr, low: n.Expr, high: n.Expr, use: Use, message: str) -> None:
+        outside = n.Binary("or", build.binary("<", subscript, low), build.binary(">", subscript, high))
+        masks = [mask if mask.rank == 1 else intrinsics.make("any", mask) for mask in use.masks]
+        fails = intrinsics.make("any", build.connect("and", [*masks, outside]))
+        if not symbols(fails).keys() & self.implied:
+            self.checks.append(n.Check(use.guarded([fails]), message, pos=self.stmt.pos))
+
+
+def _is_cut(subscript: n.Expr | n.Range) -> TypeGuard[n.Range]:
+    return isinstance(subscript, n.Range) and subscript != n.Range()
+
+
+def _ends(section: n.Range, low: n.Expr, high: n.Expr) -> tuple[Linear, Linear]:
+    """The least and the greatest subscript of a section that has any."""
+    start, stop, step = section.start or low, section.stop or high, section.step or build.ONE
+    stride = linear(step).value
+    if stride not in (1, -1):
+        stop = build.add(start, build.multiply(build.subtract(build.trips(start, stop, step), 1), step))
+    if stride is None:
+        pair = build.convert(start, stop.type), stop
+        return linear(intrinsics.make("min", *pair)), linear(intrinsics.make("max", *pair))
+    return (linear(start), linear(stop)) if stride > 0 else (linear(stop), linear(start))
+
+
+def _vars(check: n.Check) -> list[n.Var]:
+    return list(find(check, n.Var))
+
+
+def _is_vector(variable: n.Var) -> bool:
+    return variable.rank > 0 and variable.type.base is n.Base.INTEGER
+
+
+def _merged(checks: list[n.Check]) -> n.Body:
+    """One check for each line and array."""
+    groups: dict[tuple[Any, str], dict[n.Expr, None]] = {}
+    for check in checks:
+        groups.setdefault((check.pos, check.message), {})[check.condition] = None
+    return tuple(n.Check(build.connect("or", tests), text, pos=pos) for (pos, text), tests in groups.items())
+
+
+def _before_each_test(loop: Any, checks: n.Body) -> n.Stmt:
+    def again(stmt: n.Stmt) -> n.Stmt | n.Body:
+        return (*checks, stmt) if isinstance(stmt, n.Cycle) and stmt.name == loop.name else stmt
+
+    return map_bodies(loop, lambda body: (*map_statements(body, again), *checks)) if checks else loop

@@ -1,0 +1,218 @@
+"""A variable that nothing has set is not taken for zero: a real is NaN, and the use of any other is an error.
+
+An integer starts as a value that no model uses, which the checks look for. A logical gets a flag.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.ranges import falls_through
+from fgpt.ir.declarations import all_symbols
+from fgpt.ir.passes.checks.relevance import Use, operands
+from fgpt.ir.passes.storage.static_locals import NUMBERS
+from fgpt.ir.walk import full_name, header, map_bodies, map_children, map_statements, outermost, root, statements
+
+_REALS = (n.Base.REAL, n.Base.COMPLEX)
+
+
+def mark_unset(program: n.Program, effects: Effects) -> n.Program:
+    """Changes declarations in place: give it a copy."""
+    flow, awaited = Flow(effects), _awaited(program, effects)
+    for symbol in awaited:
+        if not symbol.allocatable:
+            symbol.init = _no_value(symbol.type)
+    procedures = dict(program.procedures)
+    for key in reversed(effects.order):  # callers first, since they hand on what has no value
+        procedures[key] = _Marker(procedures[key], flow, awaited).procedure()
+    return replace(program, procedures=procedures)
+
+
+def _no_value(type: n.Type) -> n.Literal:
+    if type.base is n.Base.INTEGER:
+        return n.Literal(-(2 ** (8 * type.kind - 1)) + 1, type)
+    return n.Literal(math.nan if type.base is n.Base.REAL else complex(math.nan, math.nan), type)
+
+
+def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
+    """The lasting variables that only an ignored call would have set."""
+    kinds = (n.Base.INTEGER, *_REALS)
+    found = {s for s in all_symbols(program) if s.skipped_by and s.is_state and not s.init and s.type.base in kinds}
+    for procedure in program.procedures.values() if found else ():
+        for stmt in statements(procedure.body):
+            if not isinstance(stmt, n.Allocate | n.Deallocate):
+                found -= {access.symbol for access in effects.accesses(stmt) if access.write and access.expr}
+    return found
+
+
+def _has_default(symbol: n.Symbol) -> bool:
+    whole = symbol.part_of
+    if whole is None or whole.type.derived is None:
+        return False
+    field = next(field for field, part in whole.parts.items() if part is symbol)
+    return bool(field.init) or field in whole.type.derived.defaults or whole.allocatable or _has_default(whole)
+
+
+class _Marker:
+    """`awaited` are the variables that may come in with no value. It adds the dummies that it gives such a one."""
+
+    def __init__(self, procedure: n.Procedure, flow: Flow, awaited: set[n.Symbol]) -> None:
+        self.awaited = awaited
+        self.scope, self.flow, self.effects = build.Scope(procedure), flow, flow.effects
+        self.written = self.effects.of(procedure.body).writes
+        self.own = self._unset(procedure)
+        self.watched = {*self.own, *awaited}
+        self.flags = {
+            s: self.scope.variable(f"{s.name}_set", n.LOGICAL)
+            for s in self.own
+            if s.type.base is n.Base.LOGICAL and not s.rank and s in self.written
+        }
+        self.surely: set[n.Symbol] = set()  # set on every way to the current statement
+        self.perhaps = set(awaited)  # set on some way to it
+
+    def _unset(self, procedure: n.Procedure) -> list[n.Symbol]:
+        if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares
+            return []
+        exposed, replaced = self.flow.procedure(procedure)
+        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not outermost(s).temporary]
+        if any(symbol.allocatable for symbol in own):
+            body = map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
+            exposed = exposed | {s for s in self.flow.body(body).exposed if s.allocatable}
+        found = [s for s in own if s in exposed and not s.hidden and not _has_default(s)]
+        found += [s for s in procedure.args if s.skipped_by and s.intent == "out" and s not in self.written]
+        found += [s for s in filter(None, [procedure.result]) if s not in replaced or s in exposed]
+        return [symbol for symbol in found if symbol.type.base in NUMBERS and not symbol.optional]
+
+    def procedure(self) -> n.Procedure:
+        procedure = self.scope.procedure
+        if not self.watched:
+            return procedure
+        start = [stmt for symbol in self.own if not symbol.allocatable for stmt in _emptied(symbol)]
+        start += [n.Assign(flag, build.FALSE, pos=symbol.pos) for symbol, flag in self.flags.items()]
+        return self.scope.finish((*start, *self.body(procedure.body)))
+
+    def body(self, body: n.Body) -> n.Body:
+        return tuple(new for old in body for new in self.statement(old))
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        effect = self.effects.of(stmt)
+        if self.watched.isdisjoint(effect.reads) and self.watched.isdisjoint(effect.writes):
+            return (stmt,)
+        checks = tuple(dict.fromkeys(self._checks(stmt)))
+        if isinstance(stmt, n.Allocate):
+            symbol = root(stmt.target)
+            return *checks, stmt, *(_emptied(symbol) if symbol and symbol in self.watched else ())
+        self._hand_on(stmt)
+        if isinstance(stmt, n.If):
+            return *checks, self._branches(stmt)
+        self.perhaps.update(effect.writes)
+        if isinstance(stmt, n.Do | n.While | n.Block):
+            self.surely.update([stmt.var.symbol] if isinstance(stmt, n.Do) else [])
+            before = set(self.surely)
+            stmt, self.surely = map_bodies(stmt, self.body), before
+            return *checks, stmt
+        if (copy := _copy(stmt)) and self._is_doubtful(copy[1]):
+            self.watched.add(copy[0])
+            self.surely.discard(copy[0])
+        else:
+            defined = self.flow.statement(stmt).defined() or {}
+            self.surely.update(symbol for symbol, regions in defined.items() if regions and not symbol.rank)
+        flags = [n.Assign(flag, build.TRUE, pos=stmt.pos) for s, flag in self.flags.items() if s in effect.writes]
+        return *checks, stmt, *flags
+
+    def _branches(self, stmt: n.If) -> n.If:
+        before, parts, ends = self.surely, [], []
+        for part in (stmt.body, stmt.otherwise):
+            self.surely = set(before)
+            parts.append(self.body(part))
+            ends += [self.surely] * falls_through(part)
+        self.surely = set.intersection(*ends) if ends else before
+        return replace(stmt, body=parts[0], otherwise=parts[1])
+
+    def _is_doubtful(self, symbol: n.Symbol) -> bool:
+        return symbol in self.watched and symbol not in self.surely
+
+    def _hand_on(self, stmt: n.Stmt) -> None:
+        for access in self.effects.accesses(stmt):
+            given = access.callee and access.formal and isinstance(access.expr, n.Var) and not access.symbol.rank
+            if given and access.callee and access.formal and self._is_doubtful(access.symbol):
+                self.awaited.update({access.formal} & self.flow.procedure(access.callee)[0])
+
+    def _checks(self, stmt: n.Stmt) -> Iterator[n.Check]:
+        """A plain copy, an argument and a PRINT are no use yet: models pass on much that they never set."""
+        if _copy(stmt) or not isinstance(stmt, n.Assign | n.If | n.Do | n.While | n.Call):
+            return
+        targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
+        for symbol, use in _reads(header(stmt), Use(), targets):
+            if self._is_doubtful(symbol) and (test := self._is_unset(symbol, use)):
+                self.surely.update([] if use.guards else [symbol])
+                yield n.Check(use.guarded([test]), _message(symbol), pos=stmt.pos)
+
+    def _is_unset(self, symbol: n.Symbol, use: Use) -> n.Expr | None:
+        """None where NaN shows by itself, or only a record for each element could tell."""
+        if use.masks or (symbol.type.base in _REALS and not use.decides):
+            return None
+        if symbol not in self.perhaps:
+            return build.TRUE
+        if symbol in self.flags:
+            return build.negate(self.flags[symbol])
+        if symbol.rank or symbol.optional:
+            return None
+        if symbol.type.base is n.Base.INTEGER:
+            return n.Binary("==", n.Var(symbol), _no_value(symbol.type))
+        return intrinsics.make("isnan", n.Var(symbol)) if symbol.type.base is n.Base.REAL else None
+
+
+def _copy(stmt: n.Stmt) -> tuple[n.Symbol, n.Symbol] | None:
+    """The local that a statement sets to another variable, and that one. A logical cannot show that it has no value."""
+    match stmt:
+        case n.Assign(n.Var(target), n.Var(source)) if target.storage is n.Storage.LOCAL:
+            return (target, source) if target.type.base is not n.Base.LOGICAL else None
+    return None
+
+
+def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]:
+    if isinstance(node, n.Intrinsic) and (node.name in SHAPE_INQUIRIES or node.name == "transfer"):
+        return []
+    if isinstance(node, n.Var):
+        return [] if id(node) in skipped else [(node.symbol, use)]
+    if isinstance(node, n.Call | n.FunctionCall):
+        skipped = skipped | {id(arg) for arg in node.args if root(arg)}
+    if isinstance(node, n.Index | n.View) and id(node) in skipped:
+        skipped = skipped | {id(node.base)}
+    if isinstance(node, n.ImpliedDo) or (
+        isinstance(node, n.Binary) and node.op in ("==", "/=") and node.left == node.right
+    ):
+        return []  # the second asks for NaN
+    uses, found = {id(operand): inner for operand, inner in operands(node, use)}, list[tuple[n.Symbol, Use]]()
+
+    def visit(child: n.Node) -> n.Node:
+        found.extend(_reads(child, uses.get(id(child), use), skipped))
+        return child
+
+    map_children(node, visit)
+    return found
+
+
+def _emptied(symbol: n.Symbol) -> n.Body:
+    if symbol.type.base is n.Base.LOGICAL:
+        return ()
+    whole: n.Expr = n.Var(symbol)
+    target = n.Index(whole, (n.Range(),) * symbol.rank) if symbol.allocatable and symbol.rank else whole
+    return (n.Assign(target, _no_value(symbol.type), pos=symbol.pos, comment=" not set yet"),)
+
+
+def _message(symbol: n.Symbol) -> str:
+    if ignored := outermost(symbol).skipped_by:
+        return (
+            f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
+        )
+    nan = ", or is NaN" * (symbol.type.base in _REALS)
+    return f"{full_name(symbol)} is used before it is set{nan}. If the model counts on zero, pass --zero-locals"

@@ -1,0 +1,167 @@
+"""Names that stand for part of another variable, and the removal of ASSOCIATE."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from fgpt.ir import build, constants
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import linear
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.walk import last_name, map_children, map_statements, root, symbols
+
+T = TypeVar("T")
+
+
+def is_whole(expr: n.Expr) -> bool:
+    """Whether it is an array with bounds of its own; any other array counts from 1."""
+    return isinstance(expr, n.Var) or (isinstance(expr, n.Component) and not expr.base.rank)
+
+
+def lower_bounds(expr: n.Expr) -> tuple[n.Expr, ...]:
+    return tuple(build.lower(expr, axis) if is_whole(expr) else build.ONE for axis in range(expr.rank))
+
+
+@dataclass(frozen=True)
+class Alias:
+    target: n.Expr
+    lowers: tuple[n.Expr, ...]
+
+    def select(self, subscripts: tuple[n.Expr | n.Range, ...]) -> n.Expr:
+        return select(self.target, subscripts, self.lowers)
+
+    def bound(self, name: str, axis: int) -> n.Expr:
+        low = self.lowers[axis]
+        return low if name == "lbound" else build.subtract(build.add(low, build.extent(self.target, axis)), 1)
+
+
+def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tuple[n.Expr, ...]) -> n.Expr:
+    """Subscript an array designator whose axes are numbered from `lowers`."""
+    if isinstance(array, n.Substring) or (isinstance(array, n.Component) and array.base.rank):
+        return replace(array, base=select(array.base, subscripts, lowers))
+    if isinstance(array, n.Index) and isinstance(array.base, n.Component) and array.base.base.rank:
+        return replace(array, base=select(array.base, subscripts, lowers))
+    base, parts = (array.base, array.subscripts) if isinstance(array, n.Index) else (array, (n.Range(),) * array.rank)
+    given = iter(zip(subscripts, lowers, strict=True))
+    out: list[n.Expr | n.Range] = []
+    for axis, part in enumerate(parts):
+        if isinstance(part, n.Range):
+            out.append(_within(part, part.start or build.lower(base, axis), *next(given)))
+        elif part.rank:
+            subscript, low = next(given)
+            out.append(select(part, (subscript,), (low,)))
+        else:
+            out.append(part)
+    return n.Index(base, tuple(out))
+
+
+def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
+    step = section.step or build.ONE
+
+    def place(index: n.Expr) -> n.Expr:
+        if not index.rank:
+            return build.add(first, build.multiply(build.subtract(index, low), step))
+        shift = build.subtract(first, build.multiply(low, step))
+        scaled = index if section.step is None else build.binary("*", index, step)
+        return scaled if linear(shift).value == 0 else build.binary("+", scaled, shift)
+
+    if not isinstance(subscript, n.Range):
+        return place(subscript)
+    stride = build.multiply(step, subscript.step) if subscript.step else section.step
+    start = place(subscript.start) if subscript.start else section.start
+    return n.Range(start, place(subscript.stop) if subscript.stop else section.stop, stride)
+
+
+def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
+    """Replace each name by what it stands for."""
+
+    def alias_of(node: Any) -> Alias | None:
+        return aliases.get(node) if isinstance(node, n.Var | n.Component) else None
+
+    def visit(node: Any) -> Any:
+        if alias := alias_of(node):
+            return alias.target
+        if isinstance(node, n.Index) and (alias := alias_of(node.base)):
+            return alias.select(map_children(node.subscripts, visit))
+        if isinstance(node, n.Intrinsic) and node.name in ("lbound", "ubound") and (alias := alias_of(node.args[0])):
+            return bound_inquiry(map_children(node, visit), alias.bound)
+        return map_children(node, visit)
+
+    return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
+
+
+def bound_inquiry(call: n.Intrinsic, bound: Callable[[str, int], n.Expr]) -> n.Expr:
+    """LBOUND or UBOUND, given each axis's bound."""
+    array, dim = (*call.args, None)[:2]
+    assert array
+    axis = constants.integer(dim) if dim else None
+    if axis:
+        return build.convert(bound(call.name, axis - 1), call.type)
+    values = [build.convert(bound(call.name, axis), call.type) for axis in range(array.rank)]
+    if dim is None:
+        return n.ArrayConstructor(tuple(values), call.type)
+    chosen = values[0]
+    for number, value in enumerate(values[1:], 2):
+        chosen = n.Intrinsic("merge", (value, chosen, build.binary("==", dim, number)), call.type, 0)
+    return chosen
+
+
+def map_subscripts(designator: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.Expr:
+    """The designator with `change` applied to every subscript and substring bound in it."""
+
+    def visit(node: Any) -> Any:
+        return map_children(node, change) if isinstance(node, n.Range) else change(node)
+
+    match designator:
+        case n.Index(base, subscripts):
+            return n.Index(map_subscripts(base, change), tuple(map(visit, subscripts)))
+        case n.Component(base, field):
+            return n.Component(map_subscripts(base, change), field)
+        case n.Substring(base, start, stop):
+            return n.Substring(map_subscripts(base, change), start and change(start), stop and change(stop))
+    return designator
+
+
+def associate(
+    name: n.Var, selector: n.Expr, body: n.Body, scope: build.Scope, effects: Effects, stmt: n.Stmt
+) -> n.Body:
+    """The body with the selector in place of the name, after whatever fixes the selector's meaning."""
+    out: list[n.Stmt] = []
+    symbol = root(selector)
+    if symbol is None or (symbol.storage is n.Storage.PARAMETER and not last_name(selector)):
+        held = scope.array(name.symbol.name, replace(selector.type, length=None), selector.rank)
+        out.append(n.Assign(held, n.Paren(selector), pos=stmt.pos))
+        return *out, *resolve(body, {name: Alias(held, (build.ONE,) * held.rank)})
+    effect = effects.of(body)
+    # A write through another associate name could change a subscript unseen.
+    hidden = any(
+        s.storage is n.Storage.LOCAL and s not in scope.procedure.locals
+        for s in effect.writes
+        if s.type.base is n.Base.INTEGER
+    )
+
+    def fix(part: n.Expr) -> n.Expr:
+        used = symbols(part).keys()
+        changes = used & effect.writes.keys() or (used and (hidden or symbol in used))
+        return scope.hold("at", part, out, stmt.pos) if changes or (part.rank and not root(part)) else part
+
+    target = map_subscripts(selector, fix)
+    return *out, *resolve(body, {name: Alias(target, lower_bounds(target))})
+
+
+def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    if not build.contains(procedure, n.Associate):
+        return procedure
+    scope = build.Scope(procedure)
+
+    def change(stmt: n.Stmt) -> n.Stmt | n.Body:
+        if not isinstance(stmt, n.Associate):
+            return stmt
+        body = stmt.body
+        for name, selector in reversed(list(zip(stmt.names, stmt.selectors, strict=True))):
+            body = associate(name, selector, body, scope, effects, stmt)
+        return body
+
+    return scope.finish(map_statements(procedure.body, change))

@@ -1,0 +1,1 @@
+"""Rewrites for the derivatives of loops that solve equations."""

@@ -1,0 +1,159 @@
+"""Give every loop a name, a counter that nothing outside it sees, and bounds that its body leaves alone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TypeGuard
+
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import linear
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.flow import Flow, Liveness
+from fgpt.ir.walk import (
+    bodies,
+    find,
+    map_bodies,
+    map_children,
+    map_expressions,
+    map_statements,
+    rewrite,
+    statements,
+    substitute,
+    symbols,
+)
+
+
+def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
+    if not build.contains(procedure, n.Do, n.While):
+        return procedure
+    effects, live, scope = flow.effects, Liveness(flow, procedure), build.Scope(procedure)
+    shared = {*live.at_entry, *live.at_exit}  # counters that are ordinary variables too
+    for stmt in statements(procedure.body):
+        if not isinstance(stmt, n.Do):
+            shared |= {access.symbol for access in effects.accesses(stmt) if access.write}
+        elif stmt.var.symbol.storage is not n.Storage.LOCAL or stmt.var.symbol in live.on_leaving(stmt):
+            shared.add(stmt.var.symbol)
+    counters: dict[n.Symbol, n.Var] = {}
+
+    def visit(stmt: n.Stmt) -> list[n.Stmt]:
+        new = map_bodies(stmt, lambda body: [new for old in body for new in visit(old)])
+        if isinstance(new, n.Do | n.While) and not new.name:
+            new = replace(new, name=scope.name("loop"))
+        if not isinstance(new, n.Do) or not isinstance(stmt, n.Do):
+            return [new]
+        out: list[n.Stmt] = []
+        effect, var = effects.of(stmt), stmt.var
+        start, stop, step = (
+            scope.hold(stem, bound, out, stmt.pos) if _unsteady(bound, stmt, effects) else bound
+            for stem, bound in (("first", stmt.start), ("last", stmt.stop), ("step", stmt.step))
+        )
+        new = replace(new, start=start, stop=stop, step=step)
+        if var.symbol not in shared:
+            return [*out, new]
+        if var.symbol not in counters:
+            counters[var.symbol] = scope.variable(var.symbol.name, var.type)
+        counter = counters[var.symbol]
+        body = substitute(new.body, {var.symbol: counter})
+        update = n.Assign(var, counter, pos=stmt.pos)
+        if var.symbol.is_state and var.symbol in effect.reads and _callee_reads(stmt, effects):
+            body = (update, *body)
+        new = replace(new, var=counter, body=body)
+        if var.symbol not in live.on_leaving(stmt):
+            return [*out, new]
+        return [*out, *_with_final_value(new, update, scope)]
+
+    return scope.finish(new for old in procedure.body for new in visit(old))
+
+
+def _unsteady(bound: n.Expr, loop: n.Do, effects: Effects) -> bool:
+    effect = effects.of(loop)
+    return any(access.symbol in effect.writes for access in effects.reads(bound))
+
+
+def _callee_reads(loop: n.Do, effects: Effects) -> bool:
+    accesses = (access for stmt in statements(loop.body) for access in effects.accesses(stmt))
+    return any(access.symbol is loop.var.symbol and access.expr is None for access in accesses)
+
+
+def _with_final_value(loop: n.Do, update: n.Assign, scope: build.Scope) -> list[n.Stmt]:
+    inner = {stmt.name for stmt in statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
+    block = scope.name("completed")
+
+    def leave(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:
+        if stmt == n.Exit(loop.name):
+            return [update, n.Exit(block, pos=stmt.pos, comment=stmt.comment)]
+        leaves = isinstance(stmt, n.Exit | n.Cycle) and stmt.name not in inner and stmt.name != loop.name
+        return [update, stmt] if leaves or isinstance(stmt, n.Return) else stmt
+
+    count = build.at_least_zero(build.trips(loop.start, loop.stop, loop.step))
+    final = build.convert(build.add(loop.start, build.multiply(count, loop.step)), loop.var.type)
+    body = (replace(loop, body=map_statements(loop.body, leave)), replace(update, value=final))
+    return [n.Block(body, name=block, pos=loop.pos)]
+
+
+def count_by_subscript(stmt: n.Stmt) -> n.Stmt:
+    """For the loop of an array statement on `a(top:n)`: count from `top` to `n`, not from 1.
+
+    The array's bounds then limit the counter, even where `top` is not known.
+    """
+    if not isinstance(stmt, n.Do) or stmt.name:
+        return stmt
+    stmt = replace(stmt, body=tuple(map(count_by_subscript, stmt.body)))
+    counter = stmt.var.symbol
+    subscripts = [s for index in find(stmt.body, n.Index) for s in index.subscripts if _is_point(s)]
+    offsets = [parts[1] for s in subscripts if (parts := linear(s, False).split(counter)) and parts[0] == 1]
+    varying = [offset for offset in offsets if offset.value is None and offset.symbols() <= symbols(stmt.stop).keys()]
+    if not varying:
+        return stmt
+    offset = max(varying, key=offsets.count)
+    start, stop = ((linear(end, False) + offset).expr(stmt.var.type) for end in (stmt.start, stmt.stop))
+    if any(find(stop, n.Index)) or symbols(stop).keys() & offset.symbols():
+        return stmt  # with both ends moving, it may be a short row of a very long array
+
+    def tidy(node: n.Node) -> n.Node:
+        if not isinstance(node, n.Index):
+            return node
+        tidied = (
+            linear(s, False).expr(s.type) if _is_point(s) and counter in symbols(s) else s for s in node.subscripts
+        )
+        return replace(node, subscripts=tuple(tidied))
+
+    place = n.Paren((linear(stmt.var) - offset).expr(stmt.var.type))
+    return replace(stmt, start=start, stop=stop, body=rewrite(substitute(stmt.body, {counter: place}), tidy))
+
+
+def _is_point(subscript: n.Expr | n.Range) -> TypeGuard[n.Expr]:
+    return isinstance(subscript, n.Expr) and not subscript.rank
+
+
+def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """Write `a(i + 1)` for `ip = i + 1; a(ip)`, so that the subscript shows how it moves with the loop."""
+
+    def sequence(body: n.Body, known: dict[n.Symbol, n.Expr], counters: frozenset[n.Symbol]) -> n.Body:
+        out = []
+        for stmt in body:
+            written = effects.of(stmt).writes
+            after = {s: v for s, v in known.items() if s not in written and not symbols(v).keys() & written.keys()}
+            here = after if isinstance(stmt, n.Do | n.While | n.Where | n.Io) else known
+            new = map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
+            inside = counters | {stmt.var.symbol} if isinstance(stmt, n.Do) else counters
+            if bodies(stmt):
+                new = map_bodies(new, lambda inner, here=here, inside=inside: sequence(inner, here, inside))  # type: ignore[misc]
+            out.append(new)
+            match stmt:
+                case n.Assign(n.Var(symbol), value) if counters and not symbol.rank and symbol.type == n.INTEGER:
+                    form = linear(substitute(value, known), fold=False)
+                    plain = all(isinstance(term, n.Var) for term in form.terms) and symbol not in form.symbols()
+                    if plain and form.symbols() & counters:
+                        after[symbol] = form.expr()
+            known = after
+        return tuple(out)
+
+    return replace(procedure, body=sequence(procedure.body, {}, frozenset()))
+
+
+def _in_subscripts(node: n.Node, known: dict[n.Symbol, n.Expr]) -> n.Node:
+    if isinstance(node, n.Index):
+        return replace(node, subscripts=substitute(node.subscripts, known))
+    return map_children(node, lambda child: _in_subscripts(child, known))

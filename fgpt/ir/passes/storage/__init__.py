@@ -1,0 +1,1 @@
+"""Rewrites of variables: derived types, pointers, COMMON, allocation and bounds."""

@@ -1,0 +1,248 @@
+"""CLASS goes. The types of a family that is used polymorphically merge into one, with a tag if several are in use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fgpt.ir import build, constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import callees
+from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types
+from fgpt.ir.errors import Problem, Refusal, refuse
+from fgpt.ir.names import fresh
+from fgpt.ir.passes.calls.procedure_variables import Choices, dispatch
+from fgpt.ir.passes.loops.scalarise import zero
+from fgpt.ir.walk import lineage
+
+
+@dataclass
+class _Family:
+    members: list[n.DerivedType]  # those that a value may have
+    merged: n.DerivedType
+    fields: tuple[n.Symbol, ...]
+    tag: n.Symbol | None = None
+
+    def number(self, member: n.DerivedType | None) -> n.Expr:
+        return build.integer(self.members.index(member) + 1 if member in self.members else 0)
+
+    def test(self, record: n.Expr, members: list[n.DerivedType]) -> n.Expr:
+        """Whether it has one of these types."""
+        if self.tag is None or not members:
+            return n.Literal(bool(members), n.LOGICAL)
+        first = (build.lower(record, k) if walk.last_name(record) else build.ONE for k in range(record.rank))
+        tag = n.Component(n.Index(record, tuple(first)) if record.rank else record, self.tag)
+        return build.connect("or", (n.Binary("==", tag, self.number(member)) for member in members))
+
+
+def remove_classes(program: n.Program) -> n.Program:
+    """Changes declarations in place. Afterwards no type has a parent or bindings."""
+    types = derived_types(program)
+    families = _families(program, types)
+    if families:
+        program = _Merger(program, families).run()
+    for derived in types:
+        derived.parent, derived.bindings, derived.abstract = None, {}, False
+    return program
+
+
+def _root(derived: n.DerivedType | None) -> n.DerivedType:
+    return [*lineage(derived)][-1]
+
+
+def _families(program: n.Program, types: list[n.DerivedType]) -> dict[n.DerivedType | None, _Family]:
+    classes = [s for s in all_symbols(program) if s.type.base is n.Base.DERIVED and s.type.polymorphic]
+    hint = "Declare its type, or leave the routine out with --ignore."
+    if unlimited := [symbol for symbol in classes if not symbol.type.derived]:
+        raise Refusal(Problem(s.pos, f"`{s.name}` is CLASS(*), which this target cannot take", hint) for s in unlimited)
+    used = set(_instantiated(program, types)) if classes else set()
+    families: dict[n.DerivedType | None, _Family] = {}
+    for root in dict.fromkeys(_root(symbol.type.derived) for symbol in classes):
+        related = [derived for derived in types if _root(derived) is root]
+        members = [derived for derived in related if derived in used] or [root]
+        family = _Family(members, members[0], members[0].fields)
+        if len(members) > 1:
+            fields, taken = dict.fromkeys(field for member in members for field in member.fields), set[str]()
+            family = _Family(members, root, (*fields, tag := n.Symbol("type_tag", n.INTEGER, (), n.Storage.FIELD)), tag)
+            for field in family.fields:
+                field.name = fresh(field.name, taken)
+        families |= dict.fromkeys(related, family)
+    hint = "Name an entry that makes the object, or that takes its components."
+    given = (s for key in program.entries for s in program.procedures[key].args)
+    if mixed := [s for s in given if s.type.derived in families and families[s.type.derived].tag]:
+        raise Refusal(Problem(s.pos, f"`{s.name}` belongs to a family of several types", hint) for s in mixed)
+    return families
+
+
+def _instantiated(program: n.Program, types: list[n.DerivedType]) -> Iterator[n.DerivedType | None]:
+    yield from (s.type.derived for s in all_symbols(program) if not s.type.polymorphic)
+    for symbol in (s for key in program.entries for s in program.procedures[key].args if s.type.polymorphic):
+        yield from (derived for derived in types if symbol.type.derived in [*lineage(derived)] and not derived.abstract)
+    for node in walk.walk([procedure.body for procedure in program.procedures.values()]):
+        if isinstance(node, n.Structure):
+            yield node.type.derived
+        elif isinstance(node, n.Allocate) and not node.source:
+            yield (node.type or node.target.type).derived
+
+
+class _Merger:
+    def __init__(self, program: n.Program, families: dict[n.DerivedType | None, _Family]) -> None:
+        self.program, self.families = program, families
+        self.moved = {family.merged: family for family in families.values()}
+
+    def run(self) -> n.Program:
+        program = build.each_procedure(self.program, self._decide)
+        program = _reached(program)
+        symbols = list(all_symbols(self.program))
+        symbols += [
+            v.symbol for p in program.procedures.values() for s in walk.find(p.body, n.Associate) for v in s.names
+        ]
+        for symbol in symbols:
+            if self._is_tagged(symbol) and (symbol.is_state or symbol.storage is n.Storage.FIELD) and not symbol.init:
+                symbol.init = _blank(symbol.type)
+        for symbol in dict.fromkeys(symbols):
+            symbol.init = symbol.init and walk.rewrite(symbol.init, self._retyped)
+            symbol.type = self._type(symbol.type)
+        program = build.each_procedure(program, lambda p: replace(p, body=walk.rewrite(p.body, self._retyped)))
+        for merged, family in self.moved.items():
+            merged.fields = family.fields
+        modules = {name: replace(m, types=self._kept(m.types)) for name, m in program.modules.items()}
+        program = build.each_procedure(program, lambda p: replace(p, types=self._kept(p.types)))
+        return replace(program, modules=self._rehomed(modules))
+
+    def _kept(self, types: tuple[n.DerivedType, ...]) -> tuple[n.DerivedType, ...]:
+        return tuple(derived for derived in types if derived not in self.families or derived in self.moved)
+
+    def _rehomed(self, modules: dict[str, n.Module]) -> dict[str, n.Module]:
+        """The module of a family's root may now need the merged type, and what its components need."""
+        homes = {derived: name for name, module in modules.items() for derived in module.types}
+        wanted = [t for t, family in self.moved.items() if len({m.owner for m in (_root(t), *family.members)}) > 1]
+        for derived in wanted:
+            wanted += [inner for f in derived.fields if (inner := f.type.derived) and inner not in wanted]
+        if not (wanted := [derived for derived in dict.fromkeys(wanted) if derived in homes]):
+            return modules
+        for field in (field for derived in wanted for field in derived.fields):
+            field.dims, field.init = _without_names((field.dims, field.init))
+        rest = {k: replace(m, types=tuple(t for t in m.types if t not in wanted)) for k, m in modules.items()}
+        name = fresh("fgpt_types", set(modules))
+        return {name: n.Module(name, types=tuple(wanted), doc="Types that stand for a whole family."), **rest}
+
+    def _type(self, type: n.Type) -> n.Type:
+        family = self.families.get(type.derived)
+        return replace(type, derived=family.merged, polymorphic=False) if family else type
+
+    def _is_tagged(self, symbol: n.Symbol) -> bool:
+        family = self.families.get(symbol.type.derived)
+        return bool(family and family.tag and not (symbol.type.polymorphic or symbol.allocatable or symbol.pointer))
+
+    def _is_widened(self, type: n.Type) -> bool:
+        """Whether a value of the type gains fields when the families merge."""
+        if type.derived is None:
+            return False
+        family = self.families.get(type.derived)
+        return bool(family and family.tag) or any(self._is_widened(f.type) for f in type.derived.fields)
+
+    def _tagging(self, record: n.Expr, type: n.Type, stmt: n.Stmt | n.Procedure) -> list[n.Stmt]:
+        family = self.families.get(type.derived)
+        if family is None or family.tag is None:
+            return []
+        return [n.Assign(n.Component(record, family.tag), family.number(type.derived), pos=stmt.pos)]
+
+    def _choices(self, callee: n.Expr) -> Choices | None:
+        if not isinstance(callee, n.Binding):
+            return None
+        family, bound = self.families[callee.object.type.derived], dict[str, list[n.DerivedType]]()
+        for member in family.members:
+            keys = (ancestor.bindings[callee.name] for ancestor in lineage(member) if callee.name in ancestor.bindings)
+            if callee.object.type.derived in [*lineage(member)] and (key := next(keys, None)):
+                bound.setdefault(key, []).append(member)
+        return [(family.test(callee.object, members), key) for key, members in bound.items()]
+
+    def _decide(self, procedure: n.Procedure) -> n.Procedure:
+        """Everything that asks for a dynamic type, or gives one."""
+
+        def statement(stmt: n.Stmt) -> list[n.Stmt]:
+            if isinstance(stmt, n.Allocate) and stmt.target.type.derived in self.families:
+                tagging = self._tagging(stmt.target, stmt.type or stmt.target.type, stmt)
+                return [replace(stmt, mold=False)] if stmt.source else [replace(stmt, type=None), *tagging]
+            if isinstance(stmt, n.Io) and any(map(self._is_widened, _transferred(stmt))):
+                raise refuse(stmt.pos, "this transfers a whole record of a polymorphic family", "List its components.")
+            return self._select(stmt) if isinstance(stmt, n.SelectType) else [stmt]
+
+        own = [s for s in declared_symbols(procedure) if s.storage is n.Storage.LOCAL and self._is_tagged(s)]
+        start = [stmt for symbol in own for stmt in self._tagging(n.Var(symbol), symbol.type, procedure)]
+        body = walk.map_statements(procedure.body, statement)
+        return dispatch(replace(procedure, body=(*start, *body)), self._choices)
+
+    def _select(self, stmt: n.SelectType) -> list[n.Stmt]:
+        family, chosen = self.families[stmt.selector.type.derived], dict[int, list[n.DerivedType]]()
+        cases = [*stmt.cases, *filter(None, [stmt.default])]
+        guards = [(case.name.type.derived, case.name.type.polymorphic) for case in stmt.cases]
+        for member in family.members:
+            fits = [(member, False), *((ancestor, True) for ancestor in lineage(member))]
+            chosen.setdefault(next((guards.index(f) for f in fits if f in guards), len(guards)), []).append(member)
+        chain: n.Body = ()
+        for index in sorted(chosen.keys() & range(len(cases)), reverse=True):
+            body = (n.Associate((cases[index].name,), (stmt.selector,), cases[index].body, pos=stmt.pos),)
+            test = family.test(stmt.selector, chosen[index])
+            chain = body if test == build.TRUE else (n.If(test, body, chain, pos=stmt.pos),)
+        return list(chain)
+
+    def _retyped(self, node: Any) -> Any:
+        match node:
+            case n.Var() | n.Component() | n.Index() | n.Paren():
+                return replace(node)  # takes the new type of what it is made of
+            case n.Structure(values, n.Type(derived=n.DerivedType() as derived)) if derived in self.families:
+                family: _Family | None = self.families[derived]
+                assert family
+                given: dict[n.Symbol | None, n.Expr | None] = dict(zip(derived.fields, values, strict=True))
+                given[family.tag] = family.number(derived)
+                filled = (
+                    given[f] if f in given else walk.rewrite((_initial(f),), self._retyped)[0] for f in family.fields
+                )
+                return n.Structure(tuple(filled), self._type(node.type))
+            case n.Intrinsic("same_type_as", (n.Expr() as a, n.Expr() as b)):
+                family = self.families.get(a.type.derived)
+                both = (
+                    (n.Binary("and", family.test(a, [m]), family.test(b, [m])) for m in family.members)
+                    if family
+                    else ()
+                )
+                return (
+                    build.connect("or", both) if family and b.type.derived in family.members + [family.merged] else node
+                )
+            case n.FunctionCall() | n.ArrayConstructor() | n.Intrinsic() if node.type.derived:
+                return replace(node, type=self._type(node.type))
+        return node
+
+
+def _transferred(stmt: n.Io) -> list[n.Type]:
+    items = [*stmt.items, *(item for loop in walk.find(stmt.items, n.ImpliedDo) for item in loop.items)]
+    items += stmt.namelist.variables if stmt.namelist else ()
+    return [item.type for item in items if isinstance(item, n.Expr)]
+
+
+def _blank(type: n.Type) -> n.Expr:
+    if not type.derived:
+        return zero(type)
+    return n.Structure(tuple(map(_initial, type.derived.fields)), type)
+
+
+def _initial(field: n.Symbol) -> n.Expr | None:
+    return None if field.allocatable or field.pointer else field.init or _blank(field.type)
+
+
+def _without_names(tree: Any) -> Any:
+    return walk.rewrite(tree, lambda e: (isinstance(e, n.Var) and constants.fold(e)) or e)
+
+
+def _reached(program: n.Program) -> n.Program:
+    """Without the bindings of types that no value has."""
+    keys = [key for key, p in program.procedures.items() if key in program.entries or p.unit == "block data"]
+    keys += callees([symbol.init for symbol in all_symbols(program)])
+    for key in keys:
+        procedure = program.procedures[key]
+        sizes = [(symbol.dims, symbol.type.length) for symbol in declared_symbols(procedure)]
+        keys += [other for other in callees([procedure.body, sizes]) if other not in keys]
+    return replace(program, procedures={key: p for key, p in program.procedures.items() if key in keys})

@@ -1,0 +1,379 @@
+"""Arrays that are used beyond their declarations in the two ways that old code counts on, as gfortran runs them.
+
+A dummy that is declared shorter than it is used gets all of its actual argument. A subscript that runs over several
+axes is split among them. Neither changes a program that keeps the rules, so each is done on evidence, without proof.
+What is left over is caught as a subscript out of range.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+from fgpt.ir import build, constants, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
+from fgpt.ir.analysis.ranges import Facts, Walker
+from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.passes.control.associate import Alias, bound_inquiry, is_whole, lower_bounds
+from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.walk import (
+    find,
+    header,
+    last_name,
+    map_children,
+    map_statements,
+    rewrite,
+    root,
+    statements,
+    substitute,
+    symbols,
+    walk,
+)
+
+_SMALL = 64  # a dummy of a fixed size above this is not padded where its actual argument is shorter
+_TYPICAL = 60  # stands for an unknown size
+_CALLERS = 3  # how far up the calls a value is traced
+
+Call = n.Call | n.FunctionCall
+
+
+def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool = False) -> n.Program:
+    """Changes declarations in place: give it a copy. With `vouch`, loops keep their independence as DO CONCURRENT.
+
+    With `only_evident`, a dummy keeps its declared size where a subscript is merely not proved to be in range.
+    """
+    uses = _Uses(program, Effects(program))
+    if starts := uses.short_sections():
+        program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
+        uses = _Uses(program, Effects(program))
+    program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, vouch))
+    widened = uses.short_dummies(only_evident)
+    if not widened:
+        return program
+
+    def explicit(tree: Any) -> Any:
+        return _with_declared_bounds(tree, widened, uses.effects) if symbols(tree).keys() & widened else tree
+
+    program = build.each_procedure(program, lambda procedure: replace(procedure, body=explicit(procedure.body)))
+    for symbol in (symbol for procedure in program.procedures.values() for symbol in declared_symbols(procedure)):
+        symbol.dims = explicit(symbol.dims)
+    for symbol in widened:
+        symbol.dims = (*symbol.dims[:-1], n.Dim(symbol.dims[-1].lower, None, assumed_size=True))
+    return program
+
+
+def by_storage(formal: n.Symbol) -> bool:
+    """Whether a dummy takes the elements of its actual argument in storage order."""
+    return formal.rank > 0 and (formal.dims[-1].upper is not None or formal.dims[-1].assumed_size)
+
+
+def first_element(actual: n.Expr) -> n.Index:
+    """Of an array, a section or an element."""
+    array, parts = (
+        (actual.base, actual.subscripts) if isinstance(actual, n.Index) else (actual, (n.Range(),) * actual.rank)
+    )
+    return n.Index(
+        array, tuple(p.start or build.lower(array, i) if isinstance(p, n.Range) else p for i, p in enumerate(parts))
+    )
+
+
+def _is_contiguous(section: n.Index) -> bool:
+    if not section.rank or not is_whole(section.base):
+        return False
+    *whole, last = section.subscripts[: section.rank]
+    return all(part == n.Range() for part in whole) and isinstance(last, n.Range) and last.step is None
+
+
+# ---------------------------------------------------------------- sizes
+
+
+def _product(extents: Iterable[n.Expr]) -> n.Expr:
+    return reduce(partial(build.binary, "*"), [build.ONE, *extents])
+
+
+def _size(array: n.Expr) -> n.Expr:
+    return _product(build.extent(array, axis) for axis in range(array.rank))
+
+
+def _spelled_size(node: Any) -> Any:
+    whole = isinstance(node, n.Intrinsic) and node.name == "size" and not any(node.args[1:])
+    return build.convert(_size(node.args[0]), node.type) if whole and is_whole(node.args[0]) else node
+
+
+def _factors(expr: n.Expr) -> tuple[int, Counter[Linear]]:
+    form = linear(expr)
+    if form.constant or len(form.terms) != 1:
+        return (1, Counter([form])) if form.terms else (form.constant, Counter())
+    ((term, scale),) = form.terms.items()
+    if isinstance(term, n.Binary) and term.op == "*":
+        (a, left), (b, right) = _factors(term.left), _factors(term.right)
+        return scale * a * b, left + right
+    return scale, Counter([Linear(0, {term: 1})])
+
+
+def _at_most(a: n.Expr, b: n.Expr) -> bool:
+    (few, own), (many, other) = _factors(a), _factors(b)
+    return (own == other and few <= many) or linear(a).at_most(linear(b))
+
+
+def _is_multiple(count: n.Expr, extent: n.Expr) -> bool:
+    """Whether it looks like several times the extent, give or take a few elements."""
+    if (known := linear(count).value) is not None:
+        return linear(extent).value is not None and known > linear(extent).constant + 1
+    (few, own), forms = _factors(extent), {linear(count), linear(count) - linear(count).constant}
+    for many, other in (_factors(form.expr()) for form in forms):
+        if few > 0 and many > 0 and not many % few and own <= other and (many > few or own != other):
+            return few > 1 or bool(own)
+    unknown = [{s for s in symbols(each) if s.storage is not n.Storage.PARAMETER} for each in (count, extent)]
+    typical = {s: build.integer(_TYPICAL, s.type) for s in unknown[0] if s.type.base is n.Base.INTEGER and not s.rank}
+    more, less = (constants.integer(substitute(each, typical)) for each in (count, extent))
+    return bool(unknown[1] and more and less and more >= 2 * less > 2)  # such as `n` beside `n/3`
+
+
+# ---------------------------------------------------------------- evidence
+
+
+class _Uses(Walker):
+    """The subscripts that may pass an upper bound, and what each dummy is given and handed on to."""
+
+    def __init__(self, program: n.Program, effects: Effects) -> None:
+        super().__init__(effects)
+        self.counts: dict[tuple[int, int], tuple[n.Index, n.Expr]] = {}  # by node and axis: how far it may go
+        self.sites: dict[n.Symbol, list[tuple[n.Expr, Call, n.Procedure]]] = defaultdict(list)
+        self.values: dict[n.Symbol, list[n.Expr]] = defaultdict(list)
+        self.entered = {symbol for key in program.entries for symbol in program.procedures[key].args}
+        self.dummies = [s for p in program.procedures.values() if not p.replacement for s in p.args if by_storage(s)]
+        self.listed = symbols(list(find([p.body for p in program.procedures.values()], n.Namelist)))
+        for procedure in program.procedures.values():
+            with self.within(Facts(), 0):
+                self.body(procedure.body)
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target.type.base is n.Base.INTEGER:
+            self.values[stmt.target.symbol].append(stmt.value)
+        for node in walk(stmt if isinstance(stmt, n.Where | n.Forall) else header(stmt)):
+            if isinstance(node, n.Index) and isinstance(node.base, n.Var | n.Component):
+                self._index(node)
+            elif isinstance(node, Call) and (callee := self.effects.callee(node)):
+                for formal, actual in pairs(node, callee):
+                    self.sites[formal].append((actual, node, callee))
+        return (self.inside(stmt),)
+
+    def _index(self, index: n.Index) -> None:
+        symbol = last_name(index)
+        assert symbol
+        for axis, part in enumerate(index.subscripts):
+            last = part.stop if isinstance(part, n.Range) else part
+            if last is None or (
+                axis == symbol.rank - 1 and not (symbol.storage is n.Storage.DUMMY and by_storage(symbol))
+            ):
+                continue
+            if last.rank or not self.facts.proves(linear(build.upper(index.base, axis)) - linear(last)):
+                most = (
+                    last
+                    if last.rank
+                    else (self.least(linear(build.lower(index.base, axis)) - linear(last) - 1) * -1).expr()
+                )
+                self.counts[id(index), axis] = index, most
+
+    def exceeds(self, count: n.Expr, extent: n.Expr, depth: int = _CALLERS) -> bool:
+        """Whether a count is evidently well above an extent, here or with the values that its variables are given."""
+        count = rewrite(count, _spelled_size)
+        if count.rank or _is_multiple(count, extent):
+            return not count.rank
+        used = symbols((count, extent)) if depth else {}
+        assigned = {s: self.values[s][0] for s in used if len(self.values.get(s, ())) == 1 and not s.rank}
+        dummy = next((s for s in used if s in self.sites), None)
+        ways = [assigned] if assigned else []
+        for _, call, callee in self.sites[dummy][:8] if dummy else ():
+            ways.append({f: a for f, a in pairs(call, callee) if f in used and a.rank == f.rank == 0})
+        return any(self.exceeds(substitute(count, way), substitute(extent, way), depth - 1) for way in ways if way)
+
+    def short_sections(self) -> dict[int, n.Expr]:
+        """The first element of each contiguous section whose dummy evidently runs on into the rest of the array."""
+        given = (pair for dummy in self.dummies for pair in self._given(dummy))
+        sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
+        return {id(actual): first_element(actual) for actual, size in sections if self.exceeds(size, _size(actual))}
+
+    def short_dummies(self, only_evident: bool) -> set[n.Symbol]:
+        fixed = [s for s in self.dummies if s.dims[-1].upper and s not in self.listed]
+        ones = {s for s in fixed if s.dims[-1] == n.Dim(build.ONE, build.ONE)}  # old code means `a(*)`
+        others = [s for s in fixed if not (s.type.derived or s.changing_bounds or s in self.entered or s in ones)]
+        overrun, evident = self._overrun()
+        longer = set(ones)  # those whose actual argument may be
+        while more := {s for s in others if s not in longer and self._may_be_longer(s, longer, s in evident)}:
+            longer |= more
+        return ((evident if only_evident else overrun) & longer) | {s for s in others if self._may_be_far_shorter(s)}
+
+    def _overrun(self) -> tuple[set[n.Symbol], set[n.Symbol]]:
+        """The dummies that may be used past their last bound, and those of them that evidently are."""
+        found, evident = set[n.Symbol](), set[n.Symbol]()
+        for (_, axis), (index, count) in self.counts.items():
+            if isinstance(index.base, n.Var) and axis == index.base.rank - 1:
+                symbol, extent = index.base.symbol, build.extent(index.base, axis)
+                found.add(symbol)
+                token = isinstance(symbol.dims[-1].upper, n.Literal) and linear(extent).constant <= 3  # as in `c(2)`
+                if (token and not count.rank and linear(count).terms) or self.exceeds(count, extent):
+                    evident.add(symbol)
+        open_ended = {s for s in self.dummies if s.dims[-1].assumed_size} | (self.sites.keys() - {*self.dummies})
+        links = [(a, f, c, p) for f, sites in self.sites.items() if by_storage(f) for a, c, p in sites if root(a)]
+        for _ in range(len(self.dummies)):
+            known = len(found) + len(evident)
+            for actual, formal, call, callee in links:
+                given, wanted = root(actual), _product(filter(None, dummy_extents(formal, call, callee)))
+                assert given
+                if not isinstance(actual, n.Var) and actual.rank:
+                    continue
+                if formal in found or formal in open_ended or not actual.rank or not _at_most(wanted, _size(actual)):
+                    found.add(given)
+                if actual.rank and (formal in evident or self.exceeds(wanted, _size(actual))):
+                    evident.add(given)
+            if known == len(found) + len(evident):
+                break
+        return found, evident
+
+    def _given(self, dummy: n.Symbol) -> Iterator[tuple[n.Expr, n.Expr]]:
+        """Each actual argument, and the dummy's declared size there."""
+        for actual, call, callee in self.sites.get(dummy, ()):
+            yield actual, _product(filter(None, dummy_extents(dummy, call, callee)))
+
+    def _may_be_longer(self, dummy: n.Symbol, longer: set[n.Symbol], evident: bool) -> bool:
+        """An element stands for all the rest of its array, which would tie loops together: that needs evidence."""
+        if any(not actual.rank for actual, _ in self._given(dummy)):
+            return evident
+        return any(root(actual) in longer or not _at_most(_size(actual), size) for actual, size in self._given(dummy))
+
+    def _may_be_far_shorter(self, dummy: n.Symbol) -> bool:
+        size = _size(n.Var(dummy))
+        wholes = [a.base if isinstance(a, n.Index) and not a.rank else a for a, _ in self._given(dummy)]
+        return (linear(size).value or 0) > _SMALL and any(
+            not _at_most(size, _size(whole)) and (whole is actual or linear(_size(whole)).value)
+            for whole, (actual, _) in zip(wholes, self._given(dummy), strict=True)
+        )
+
+
+# ---------------------------------------------------------------- rewriting
+
+
+def _with_starts(tree: Any, starts: dict[int, n.Expr]) -> Any:
+    return map_children(tree, lambda node: starts.get(id(node)) or _with_starts(node, starts))
+
+
+def _with_declared_bounds(tree: Any, widened: set[n.Symbol], effects: Effects) -> Any:
+    """Whatever relied on the last upper bound of these arrays spells it out."""
+
+    def is_widened(node: Any) -> bool:
+        return isinstance(node, n.Var) and node.symbol in widened
+
+    def visit(node: Any) -> Any:
+        match node:
+            case n.Var() if is_widened(node):
+                return visit(n.Index(node, (n.Range(),) * node.rank))
+            case n.Index(n.Var(symbol) as base, subscripts) if is_widened(base):
+                *others, last = map_children(subscripts, visit)
+                if isinstance(last, n.Range) and last.stop is None:
+                    last = replace(last, stop=symbol.dims[-1].upper)
+                return n.Index(base, (*others, last))
+            case n.Intrinsic("present"):
+                return node
+            case n.Intrinsic("lbound" | "ubound", (n.Expr() as array, *_)) if is_widened(array):
+                return bound_inquiry(node, Alias(array, lower_bounds(array)).bound)
+            case n.Call() | n.FunctionCall() if callee := effects.callee(node):
+                whole = {
+                    id(a) for f, a in pairs(node, callee) if is_widened(a) and (by_storage(f) or _may_be_absent(f, a))
+                }
+                return replace(node, args=tuple(a if a is None or id(a) in whole else visit(a) for a in node.args))
+        return map_children(node, visit)
+
+    return map_children(tree, visit)
+
+
+def _may_be_absent(formal: n.Symbol, actual: n.Expr) -> bool:
+    return formal.optional and isinstance(actual, n.Var) and actual.symbol.optional
+
+
+def _split_subscripts(procedure: n.Procedure, uses: _Uses, vouch: bool) -> n.Procedure:
+    def first_axis(index: n.Index) -> int | None:
+        """The first along which it evidently runs on into the next."""
+        for axis in range(len(index.subscripts) - 1):
+            _, count = uses.counts.get((id(index), axis), (index, None))
+            if count and (uses.exceeds(count, build.extent(index.base, axis)) or not axis and is_flat(index)):
+                return axis
+        return None
+
+    def is_flat(index: n.Index) -> bool:
+        """An array whose first subscript is the only one that ever moves, by a loop's counter."""
+        return vouch and index.base not in shaped and index.subscripts[0] in counters
+
+    counters = [stmt.var for stmt in statements(procedure.body) if isinstance(stmt, n.Do)]
+    shaped = {index.base for index in find(procedure.body, n.Index) if not _is_in_first_column(index)}
+
+    found = [(axis, index.base) for index in find(procedure.body, n.Index) if (axis := first_axis(index)) is not None]
+    axes = {array: axis for axis, array in sorted(found, key=lambda pair: -pair[0]) if is_whole(array)}
+    if not axes:
+        return procedure
+    scope = build.Scope(procedure)
+
+    def runs_on(tree: Any) -> bool:
+        return any(index.base in axes and first_axis(index) is not None for index in find(tree, n.Index))
+
+    def split(node: Any) -> Any:
+        plain = isinstance(node, n.Index) and not node.rank and node.base in axes
+        return _carried(node, axes[node.base]) if plain else node
+
+    def change(stmt: n.Stmt) -> n.Stmt | n.Body:
+        if isinstance(stmt, n.Do) and vouch and id(stmt.var) in apart:
+            return replace(stmt, concurrent=True)
+        if not runs_on(header(stmt)) or not isinstance(stmt, n.Assign | n.If | n.Call | n.Io):
+            return stmt
+        if isinstance(stmt, n.If):
+            return replace(stmt, condition=rewrite(stmt.condition, split))
+        return rewrite(scalarise(stmt, scope, uses.effects), split)
+
+    loops = (stmt for stmt in statements(procedure.body) if isinstance(stmt, n.Do) and runs_on(stmt))
+    apart = {id(loop.var) for loop in loops if _keeps_apart(loop, uses.effects)}
+    return scope.finish(map_statements(procedure.body, change))
+
+
+def _is_in_first_column(index: n.Index) -> bool:
+    """Of an array whose size is stated nearby. For any other, every subscript would be in doubt."""
+    symbol = last_name(index)
+    if not symbol or not (by_storage(symbol) or symbol.allocatable and symbol.storage is n.Storage.LOCAL):
+        return False
+    return all(
+        part == (dim.lower or build.ONE) for part, dim in zip(index.subscripts[1:], symbol.dims[1:], strict=True)
+    )
+
+
+def _carried(element: n.Index, first: int) -> n.Index:
+    """What is too much along each axis from `first` on counts towards the next."""
+    subscripts: list[Any] = list(element.subscripts)
+    for axis in range(first, len(subscripts) - 1):
+        low, extent = build.lower(element.base, axis), build.extent(element.base, axis)
+        before = build.subtract(subscripts[axis], low)
+        subscripts[axis] = build.add(intrinsics.make("mod", before, build.convert(extent, before.type)), low)
+        subscripts[axis + 1] = build.add(subscripts[axis + 1], build.binary("/", n.Paren(before), n.Paren(extent)))
+    return n.Index(element.base, tuple(subscripts))
+
+
+def _keeps_apart(loop: n.Do, effects: Effects) -> bool:
+    """Whether each array that it writes is only ever subscripted in one way, by its counter and constants."""
+    places: dict[n.Symbol, set[n.Expr | None]] = {s: set() for s in effects.of(loop).writes if s.rank}
+    for access in (access for stmt in statements(loop.body) for access in effects.accesses(stmt)):
+        if access.symbol in places:
+            places[access.symbol].add(None if access.formal and access.formal.rank else access.expr)
+    written = effects.of(loop.body).writes.keys()
+    return all(
+        len(found) == 1
+        and isinstance(index := next(iter(found)), n.Index)
+        and not index.rank
+        and index.subscripts.count(loop.var) == 1
+        and loop.var.symbol not in symbols([s for s in index.subscripts if s != loop.var])
+        and not symbols(index.subscripts).keys() & written
+        for found in places.values()
+    )

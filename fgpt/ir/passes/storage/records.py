@@ -1,0 +1,302 @@
+"""Derived-type variables taken apart: each component that is used becomes a symbol of its own.
+
+`cells(i)%heat(2)` becomes `heat(2, i)`, where `heat` is `part_of` `cells`. Calls list the parts that the callee
+uses after its own arguments. An allocatable component of an array has another shape in each element, so its part
+is an array of boxes, and a statement reaches one element's through a temporary that Moves fill and put back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects, formals, pairs
+from fgpt.ir.declarations import declared_symbols, derived_types
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.walk import bodies, find, header, map_bodies, map_children, map_expressions, parts, root, symbols
+
+BOX = n.Type(n.Base.DERIVED)
+
+
+def part(whole: n.Symbol, field: n.Symbol) -> n.Symbol:
+    if field not in whole.parts:
+        boxed = field.allocatable and whole.rank > 0
+        whole.parts[field] = replace(
+            field,
+            type=BOX if boxed else field.type,
+            dims=whole.dims if boxed else (*field.dims, *whole.dims),
+            allocatable=field.allocatable and not boxed,
+            storage=whole.storage,
+            owner=whole.owner,
+            init=None,
+            intent=whole.intent,
+            changing_bounds=whole.changing_bounds,
+            part_of=whole,
+            parts={},
+        )
+    return whole.parts[field]
+
+
+def split_records(program: n.Program, effects: Effects) -> n.Program:
+    """Changes declarations in place: give it a copy, with calls separated and allocation simplified."""
+    types = derived_types(program)
+    if not types:
+        return program
+    splitters = {key: _Splitter(procedure, effects) for key, procedure in program.procedures.items()}
+    split = {key: splitter.body(splitter.scope.procedure.body) for key, splitter in splitters.items()}
+    passed: dict[str, list[n.Symbol]] = {key: [] for key in split}
+    changed = True
+    while changed:
+        changed = False
+        for key in effects.order:
+            splitters[key].with_parts(split[key], passed)
+            found = [p for formal in formals(program.procedures[key]) for p in parts(formal)]
+            if len(found) > 20_000:
+                raise refuse(program.procedures[key].pos, "recursive data structures cannot be translated", _ARRAYS)
+            changed |= found != passed[key] and bool(effects.recursive)
+            passed[key] = found
+
+    def finish(procedure: n.Procedure) -> n.Procedure:
+        splitter = splitters[procedure.key]
+        new = splitter.scope.finish(splitter.with_parts(split[procedure.key], passed))
+        inner = [p for symbol in new.locals if not symbol.is_state for p in parts(symbol)]
+        return replace(new, args=(*new.args, *passed[new.key]), locals=(*new.locals, *inner))
+
+    return build.each_procedure(program, finish)
+
+
+_ARRAYS = "Keep the data in allocatable arrays."
+
+
+class _Splitter:
+    def __init__(self, procedure: n.Procedure, effects: Effects) -> None:
+        self.scope, self.effects = build.Scope(procedure), effects
+        self.pos = procedure.pos
+        self.opened: dict[n.Expr, n.Var] = {}  # the boxes that the current statement reaches
+        self.contents: dict[n.Expr, n.Var] = {}
+        self.depth = 0  # of array assignments that stand for one another
+        self.copying: list[n.DerivedType] = []
+        for symbol in declared_symbols(procedure):
+            calls = find([symbol.dims, symbol.type.length], n.FunctionCall)
+            if any(arg and arg.type.derived for call in calls for arg in call.args):
+                message = f"the size of {symbol.name} is a function of a derived type"
+                raise refuse(symbol.pos, message, "Make it allocatable, or pass the size as an argument.")
+            symbol.dims = map_children(symbol.dims, self.expression)
+            if symbol.type.length:
+                symbol.type = replace(symbol.type, length=self.expression(symbol.type.length))
+            if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
+                raise refuse(
+                    symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
+                )
+        if self.opened:
+            raise refuse(
+                self.pos, "a declared bound uses an allocatable component of an array", "Pass it as an argument."
+            )
+
+    def body(self, body: n.Body) -> n.Body:
+        return tuple(new for old in body for new in self.statement(old))
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        self.pos = stmt.pos
+        if not any(node.type.base is n.Base.DERIVED for node in find(header(stmt), n.Expr)):
+            return (map_bodies(stmt, self.body),)
+        for loop in find(header(stmt), n.ImpliedDo):
+            if any(_is_boxed(inner) and loop.var.symbol in symbols(inner) for inner in find(loop, n.Component)):
+                raise refuse(stmt.pos, "this implied DO runs over allocatable components", "Write it as a DO loop.")
+        match stmt:
+            case n.Assign(target) if target.type.derived:
+                return self._assign(stmt)
+            case n.Where() if any(node.target.type.derived for node in find(stmt, n.Assign)):
+                return self.body(scalarise(stmt, self.scope, self.effects))
+            case n.Call() if any(map(_is_record_value, stmt.args)):
+                held: list[n.Stmt] = []
+                args = [
+                    self.scope.hold("record", a, held, stmt.pos) if a and _is_record_value(a) else a for a in stmt.args
+                ]
+                return self.body((*held, replace(stmt, args=tuple(args))))
+            case n.While(condition) if any(_is_boxed(node) for node in find(condition, n.Component)):
+                return self.body(hoist(stmt, lambda node: node is condition, self.scope))
+            case n.Io():
+                stmt = replace(stmt, items=self._io_items(stmt.items))
+        stmt = map_bodies(stmt, self.body)
+        self.pos = stmt.pos
+        return self._around(map_expressions(stmt, self.expression))
+
+    def _around(self, stmt: n.Stmt) -> n.Body:
+        opened, self.opened = self.opened, {}
+        before = [n.Move(content, box, pos=stmt.pos) for box, content in opened.items()]
+        after = [n.Move(box, content, pos=stmt.pos) for box, content in reversed(opened.items()) if not bodies(stmt)]
+        return (n.Block((*before, stmt, *after), name=UNBOXED, pos=stmt.pos),) if opened else (stmt,)
+
+    def expression(self, node: Any) -> Any:
+        match node:
+            case n.Component(base, field):
+                if _is_record_value(base):
+                    return self.expression(self._field(base, field))
+                return self._member(self.expression(base), field)
+            case n.Index(n.Component(base, field) as inner, subscripts) if not _is_record_value(base):
+                whole, subscripts = self.expression(inner), map_children(subscripts, self.expression)
+                outer = (
+                    whole.subscripts[field.rank :]
+                    if isinstance(whole, n.Index)
+                    else (n.Range(),) * (whole.rank - field.rank)
+                )
+                return n.Index(whole.base if isinstance(whole, n.Index) else whole, (*subscripts, *outer))
+            case n.Index(n.Component() as inner, subscripts):
+                return n.Index(self.expression(inner), map_children(subscripts, self.expression))
+            case n.Intrinsic("size" | "shape", (n.Expr() as array, *rest)) if array.type.derived:
+                return replace(
+                    node, args=(self._outline(self.expression(array)), *map_children(tuple(rest), self.expression))
+                )
+        return map_children(node, self.expression)
+
+    def _member(self, whole: n.Expr, field: n.Symbol) -> n.Expr:
+        symbol = root(whole)
+        assert symbol
+        member: n.Expr = n.Var(part(symbol, field))
+        own = 0 if member.type is BOX else field.rank
+        if isinstance(whole, n.Index):
+            member = n.Index(member, (*(n.Range(),) * own, *whole.subscripts))
+        if member.type is not BOX or member.rank:
+            return member
+        if member not in self.contents:
+            self.contents[member] = self.scope.variable(field.name, field.type, field.dims, allocatable=True)
+        self.opened[member] = self.contents[member]
+        return self.contents[member]
+
+    def _outline(self, records: n.Expr) -> n.Expr:
+        """An array of anything else that has the same shape."""
+        if not records.type.derived or not records.type.derived.fields or _is_record_value(records):
+            raise refuse(self.pos, "the shape of this array of a derived type cannot be translated", _ARRAYS)
+        field = min(records.type.derived.fields, key=lambda f: (f.type.derived is not None, f.allocatable, f.rank))
+        member = self._member(records, field)
+        if member.rank > records.rank:
+            subscripts = member.subscripts if isinstance(member, n.Index) else (n.Range(),) * member.rank
+            firsts = tuple(dim.lower or build.ONE for dim in field.dims)
+            member = n.Index(
+                member.base if isinstance(member, n.Index) else member, (*firsts, *subscripts[field.rank :])
+            )
+        return self._outline(member) if member.type.derived else member
+
+    def _field(self, value: n.Expr, field: n.Symbol) -> n.Expr:
+        """A component of a value that is not a variable."""
+        found = self._given(value, field)
+        if found is None:
+            raise refuse(self.pos, f"the component {field.name} has no value here", "Give it one.")
+        return found
+
+    def _given(self, value: n.Expr, field: n.Symbol) -> n.Expr | None:
+        assert value.type.derived
+        match value:
+            case n.Structure(values):
+                return dict(zip(value.type.derived.fields, values, strict=False)).get(field)
+            case n.Paren(operand):
+                return self._given(operand, field)
+            case n.Var(symbol) if symbol.storage is n.Storage.PARAMETER and symbol.init:
+                return self._given(symbol.init, field)
+            case _ if not _is_record_value(value):
+                return n.Component(value, field)
+            case n.Component(base, outer):
+                return self._given(self._field(base, outer), field)
+            case n.Intrinsic("merge", (n.Expr() as yes, n.Expr() as no, mask)) if not value.rank:
+                both = self._field(yes, field), self._field(no, field)
+                return n.Intrinsic("merge", (*both, mask), field.type, field.rank)
+            case n.ArrayConstructor(items) if not field.rank and all(isinstance(item, n.Expr) for item in items):
+                return n.ArrayConstructor(tuple(self._field(item, field) for item in items), field.type)  # type: ignore[arg-type]
+            case n.Index(base, subscripts) if not field.rank:
+                whole = root(base)
+                dims = whole.dims if whole and isinstance(base, n.Var) else (n.Dim(build.ONE),) * base.rank
+                name, owner = f"{whole.name if whole else 'table'}_{field.name}", whole.owner if whole else ""
+                table = n.Symbol(name, field.type, dims, n.Storage.PARAMETER, owner, self._field(base, field))
+                return n.Index(n.Var(table), subscripts)
+        raise refuse(self.pos, "this value of a derived type cannot be translated", "Assign it to a variable first.")
+
+    def _assign(self, stmt: n.Assign) -> n.Body:
+        target, value, derived = stmt.target, stmt.value, stmt.target.type.derived
+        assert derived
+        while isinstance(value, n.Paren):
+            value = value.operand
+        if target.rank:
+            if isinstance(value, n.Var) and value.symbol.storage is n.Storage.PARAMETER and value.symbol.init:
+                value = value.symbol.init
+            if (depth := self.depth) > 8:
+                raise refuse(stmt.pos, "this value of a derived type cannot be translated", "Use a DO loop.")
+            self.depth += 1
+            body = self.body(scalarise(replace(stmt, value=value), self.scope, self.effects))
+            self.depth = depth
+            return body
+        if _is_record_value(value) and root(target) in symbols(value):
+            held: list[n.Stmt] = []
+            value = self.scope.hold("record", value, held, stmt.pos)
+            return self.body((*held, replace(stmt, value=value)))
+        if derived in self.copying:
+            raise refuse(stmt.pos, f"type {derived.name} contains itself", _ARRAYS)
+        out: list[n.Stmt] = []
+        last = target.symbol if isinstance(target, n.Var) else target.field if isinstance(target, n.Component) else None
+        if last and last.allocatable:
+            out.append(n.If(build.negate(intrinsics.make("allocated", target)), (n.Allocate(target, pos=stmt.pos),)))
+        for field in derived.fields:
+            member, given = n.Component(target, field), self._given(value, field)
+            free = n.Deallocate(member, pos=stmt.pos)
+            copy = given and n.Assign(member, given, pos=stmt.pos)
+            if copy and field.allocatable and isinstance(given, n.Component) and given.field is field:
+                copy = n.If(intrinsics.make("allocated", given), (copy,), (free,), pos=stmt.pos)  # type: ignore[assignment]
+            out += [copy] if copy else [free] if field.allocatable else []
+        self.copying.append(derived)
+        body = self.body(tuple(out))
+        self.copying.pop()
+        return body
+
+    def _io_items(self, items: tuple[n.Expr | n.ImpliedDo, ...]) -> tuple[n.Expr | n.ImpliedDo, ...]:
+        out: list[n.Expr | n.ImpliedDo] = []
+        for item in items:
+            if isinstance(item, n.ImpliedDo):
+                out.append(replace(item, items=self._io_items(item.items)))
+            elif not item.type.derived:
+                out.append(item)
+            elif item.rank:
+                raise refuse(self.pos, "I/O of a whole array of a derived type is not supported", "Use a DO loop.")
+            else:
+                out += self._io_items(tuple(self._field(item, f) for f in item.type.derived.fields if not f.hidden))
+        return tuple(out)
+
+    def with_parts(self, body: n.Body, passed: dict[str, list[n.Symbol]]) -> n.Body:
+        """The calls with the parts that their callees use."""
+
+        def visit(stmt: n.Stmt) -> n.Body:
+            callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
+            if not isinstance(stmt, n.Call) or not callee or not passed[callee.key]:
+                return (map_bodies(stmt, lambda inner: self.with_parts(inner, passed)),)
+            self.pos, actuals = stmt.pos, dict(pairs(stmt, callee))
+            for formal in passed[callee.key]:
+                assert formal.part_of
+                whole = actuals.get(formal.part_of)
+                field = next(field for field, member in formal.part_of.parts.items() if member is formal)
+                if whole is not None and whole.rank != formal.part_of.rank:
+                    raise refuse(stmt.pos, f"{formal.part_of.name} has another rank in the caller", "Pass a section.")
+                if whole is not None:
+                    actuals[formal] = self._member(whole, field)
+            own = len(callee.args)
+            args = (*stmt.args[:own], *map(actuals.get, passed[callee.key]), *stmt.args[own:])
+            return self._around(replace(stmt, args=args))
+
+        return tuple(new for old in body for new in visit(old))
+
+
+UNBOXED = "unboxed"  # the name of a Block that has one statement between its Moves
+
+
+def _is_record_value(expr: n.Expr | None) -> bool:
+    """Whether it is of a derived type and not a variable."""
+    if expr is None or not expr.type.derived:
+        return False
+    symbol = root(expr)
+    return symbol is None or symbol.storage is n.Storage.PARAMETER
+
+
+def _is_boxed(component: n.Component) -> bool:
+    return component.field.allocatable and any(find(component.base, n.Index))
