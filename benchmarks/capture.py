@@ -37,7 +37,7 @@ end program
 """
 REPLAY = """\
 import sys, fgpt
-from fgpt.verify.stopwatch import peak_bytes
+from fgpt.tools.bench.stopwatch import peak_bytes
 assert fgpt.verify(sys.argv[3:], entry="soil_step", to=sys.argv[1], snapshots=sys.argv[2]).passed
 print(peak_bytes())
 """

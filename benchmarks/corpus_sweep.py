@@ -22,12 +22,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from corpus import REQUIREMENTS, package_folder
 
-from fgpt.frontend import syntax
+from fgpt.frontend.fortran import syntax
 from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.tree import SourceTree
-from fgpt.inspection.survey import survey
 from fgpt.options import Options
 from fgpt.stack import with_deep_stack
+from fgpt.tools.inspect.survey import survey
 
 READ, TRANSLATABLE = 0.995, 0.90
 USE = re.compile(r"use\b[\s,:]*(\w+)", re.I)

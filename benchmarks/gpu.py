@@ -21,8 +21,8 @@ import numpy as np
 from workloads import FILES, LEVELS, atmosphere
 
 import fgpt
-from fgpt.verify import snapshot
-from fgpt.verify.stopwatch import measure
+from fgpt.replay import snapshot
+from fgpt.tools.bench.stopwatch import measure
 
 KERNELS = ("convection", "leaf_balance", "longwave", "saturation_adjustment", "vertical_diffusion", "warm_rain")
 REFERENCES = Path(__file__).with_name("gpu_references.npz")

@@ -16,11 +16,12 @@ from workloads import GROUPS, prepared
 
 from fgpt.backends.fortran.offload.folder import NVPTX_FLAGS
 from fgpt.cli.functions import arguments
-from fgpt.verify import offload, snapshot
-from fgpt.verify.bench import OPTIMISED
-from fgpt.verify.replay import Replay
-from fgpt.verify.run import verification
-from fgpt.verify.settings import Settings
+from fgpt.replay import snapshot
+from fgpt.replay.comparison.judge import Replay
+from fgpt.replay.settings import Settings
+from fgpt.tools.bench.run import OPTIMISED
+from fgpt.tools.verify import offload
+from fgpt.tools.verify.verification import Verification
 
 KERNELS = [*GROUPS["kernels"], *GROUPS["examples"]]
 TARGETS = ("openacc", "openmp")
@@ -37,7 +38,7 @@ def seconds(executable, case):
 def measure(name, columns, flags, environment, scratch):
     """Print the kernel's row, and tell whether it agrees."""
     options, _, config, settings = arguments("verify", *prepared(name, columns, scratch))
-    with verification(options, config, Settings(**settings)) as run:
+    with Verification.open(options, config, Settings(**settings)) as run:
         host = seconds(run.fortran.build(OPTIMISED), run.cases[-1])
         row, agrees = f"{name:22} {1e3 * host:9.2f}", True
         for target in TARGETS:

@@ -21,7 +21,7 @@ def measure(columns, steps):
     import numpy as np
     from soil_model import LAYERS, simulate, translated, weather
 
-    from fgpt.verify.stopwatch import peak_bytes
+    from fgpt.tools.bench.stopwatch import peak_bytes
 
     with tempfile.TemporaryDirectory() as scratch:
         package = translated(Path(scratch, "soil_jax"))

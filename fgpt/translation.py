@@ -26,19 +26,19 @@ class Generated:
 
 def translate(options: Options, target: str, folder: Path, check: bool = False, force: bool = False) -> Generated:
     def make(tree: SourceTree) -> Output:
-        from fgpt.frontend.load import load  # slow to import, and an unchanged run does without it
+        from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
 
         program = load(options, tree)
         files = generate(program, target, options)
         if target == "fortran":
-            from fgpt.verify.standalone import replay_files
+            from fgpt.replay.standalone import replay_files
 
             files |= replay_files(program, files)
         return Output(files, program.files)
 
     def work() -> Generated:
         if options.reads_package:
-            from fgpt.frontend.python.load import read
+            from fgpt.frontend.numpy.load import read
 
             source = read(options, target)
             made = Output(generate(source.program, target, source.options), source.program.files)

@@ -10,8 +10,8 @@ from fgpt.cli.shared import source_options
 from fgpt.cli.verify import input_options, tolerance_options
 from fgpt.config import Config
 from fgpt.options import Options
-from fgpt.verify.bench import DEFAULT_SIZE, bench
-from fgpt.verify.settings import Settings
+from fgpt.replay.settings import Settings
+from fgpt.tools.bench.run import DEFAULT_SIZE, bench
 
 
 @click.command()

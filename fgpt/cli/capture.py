@@ -24,7 +24,7 @@ from fgpt.options import Options
 @click.option("--force", is_flag=True, help="Replace files in DIR that were edited, or that fgpt did not write.")
 def command(options: Options, targets: tuple[str, ...], config: Config, output: Path, **settings: Any) -> None:
     """Write copies of a model's sources that record calls of the entries, for `fgpt verify --snapshots`."""
-    from fgpt.verify.capture import capture
+    from fgpt.tools.capture import capture
 
     files = capture(options, output, **settings)
     click.echo(f"Wrote {output} ({len(files)} files). Build them as you build the model, in the order of sources.txt.")

@@ -20,7 +20,7 @@ from fgpt.config import Config
 @report_options
 def command(expected: Path, actual: Path, config: Config, **settings: Any) -> None:
     """Compare two .npz files, netCDF files or snapshots, or two folders of them."""
-    from fgpt.verify.diff import diff
-    from fgpt.verify.settings import Settings
+    from fgpt.replay.settings import Settings
+    from fgpt.tools.diff.run import diff
 
     finish(diff(expected, actual, config, Settings(**settings)))

@@ -17,10 +17,10 @@ from fgpt.options import Options
 from fgpt.stack import with_deep_stack
 
 if TYPE_CHECKING:
-    from fgpt.inspection.report import EntryReport, Survey
+    from fgpt.replay.reports.report import Report
+    from fgpt.tools.bench.run import Benchmark
+    from fgpt.tools.inspect.report import EntryReport, Survey
     from fgpt.translation import Generated
-    from fgpt.verify.bench import Benchmark
-    from fgpt.verify.results import Report
 
 File = str | os.PathLike[str]
 Sources = File | list[File] | tuple[File, ...]
@@ -37,8 +37,8 @@ def translate(sources: Sources = (), **keywords: Any) -> Generated:
 
 def verify(sources: Sources = (), **keywords: Any) -> Report:
     """As `fgpt verify`. The report is true if it passed, and prints as the command does."""
-    from fgpt.verify.run import verify
-    from fgpt.verify.settings import Settings
+    from fgpt.replay.settings import Settings
+    from fgpt.tools.verify.run import verify
 
     options, targets, config, flags = arguments("verify", sources, keywords)
     return with_deep_stack(lambda: verify(options, targets, config, Settings(**flags)))
@@ -46,7 +46,7 @@ def verify(sources: Sources = (), **keywords: Any) -> Report:
 
 def inspect(sources: Sources = (), **keywords: Any) -> EntryReport | Survey:
     """As `fgpt inspect`. The report prints as the command does, and has `to_json()`."""
-    from fgpt.inspection.run import inspect
+    from fgpt.tools.inspect.run import inspect
 
     options, targets, _, flags = arguments("inspect", sources, keywords)
     return inspect(options, targets[0], flags["all"])
@@ -54,8 +54,8 @@ def inspect(sources: Sources = (), **keywords: Any) -> EntryReport | Survey:
 
 def bench(sources: Sources = (), **keywords: Any) -> Benchmark:
     """As `fgpt bench`."""
-    from fgpt.verify.bench import bench
-    from fgpt.verify.settings import Settings
+    from fgpt.replay.settings import Settings
+    from fgpt.tools.bench.run import bench
 
     options, targets, config, flags = arguments("bench", sources, keywords)
     all_cores, forward = flags.pop("all_cores"), flags.pop("forward_only")
@@ -64,7 +64,7 @@ def bench(sources: Sources = (), **keywords: Any) -> Benchmark:
 
 def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
     """As `fgpt capture`. Returns the files that it wrote, by name."""
-    from fgpt.verify.capture import capture
+    from fgpt.tools.capture import capture
 
     options, _, _, flags = arguments("capture", sources, keywords)
     return with_deep_stack(lambda: capture(options, flags.pop("output"), **flags))
@@ -72,8 +72,8 @@ def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
 
 def diff(expected: File, actual: File, config: File | None = None, **keywords: Any) -> Report:
     """As `fgpt diff`."""
-    from fgpt.verify.diff import diff
-    from fgpt.verify.settings import Settings
+    from fgpt.replay.settings import Settings
+    from fgpt.tools.diff.run import diff
 
     parsed = read_config(Path(config) if config else None)
     return diff(Path(expected), Path(actual), parsed, Settings(**_flags("diff", keywords, parsed, ())))
@@ -81,7 +81,7 @@ def diff(expected: File, actual: File, config: File | None = None, **keywords: A
 
 def load_snapshot(path: File, package: ModuleType) -> tuple[Any, dict[str, Any]]:
     """A `Model` of the package in the state that a captured call started from, and that call's arguments."""
-    from fgpt.verify.loading import load_snapshot
+    from fgpt.replay.drivers.loading import load_snapshot
 
     return load_snapshot(Path(path), package)
 

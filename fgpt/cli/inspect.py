@@ -15,7 +15,7 @@ from fgpt.options import Options
 @click.option("--json", is_flag=True, help="Print the report as JSON.")
 def command(options: Options, targets: tuple[str, ...], config: Config, all: bool, json: bool) -> None:
     """Show what entries reach and what blocks them. Without an entry, list which procedures translate."""
-    from fgpt.inspection.run import inspect
+    from fgpt.tools.inspect.run import inspect
 
     report = inspect(options, targets[0], all)
     click.echo(report.to_json() if json else report)

@@ -11,8 +11,8 @@ import click
 from fgpt.cli.shared import Command, source_options
 from fgpt.config import Config
 from fgpt.options import Options
-from fgpt.verify.results import Report
-from fgpt.verify.settings import Settings
+from fgpt.replay.reports.report import Report
+from fgpt.replay.settings import Settings
 
 PATH = click.Path(path_type=Path)
 
@@ -88,6 +88,6 @@ def finish(report: Report) -> None:
 @click.option("--save", type=PATH, metavar="DIR", help="Keep the reference's calls as snapshots.")
 def command(options: Options, targets: tuple[str, ...], config: Config, **settings: Any) -> None:
     """Check translations against the original, built with gfortran or captured in a real run."""
-    from fgpt.verify.run import verify
+    from fgpt.tools.verify.run import verify
 
     finish(verify(options, targets, config, Settings(**settings)))

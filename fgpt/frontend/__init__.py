@@ -1,1 +1,1 @@
-"""From Fortran source files to the IR."""
+"""From sources to the IR."""

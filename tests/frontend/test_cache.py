@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from fgpt.frontend import load
+from fgpt.frontend.fortran import load
 from fgpt.frontend.source import tree
 
 FILES = {

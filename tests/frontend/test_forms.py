@@ -4,7 +4,7 @@ import pytest
 from fuzz_sources import fuzz
 from oracle import check, new_folder
 
-from fgpt.frontend.load import load
+from fgpt.frontend.fortran.load import load
 from fgpt.ir.printer import show
 from fgpt.options import Options
 

@@ -187,7 +187,7 @@ def test_the_backend_has_the_last_word(report, monkeypatch):
     def generate(program, target, options):
         assert "soil.blend" not in program.procedures
 
-    monkeypatch.setattr("fgpt.inspection.blockers.generate", generate)
+    monkeypatch.setattr("fgpt.tools.inspect.blockers.generate", generate)
     found = report("--ignore timer")
     assert [row["status"] for row in found["procedures"]] == ["blocked", "translates", "blocked", "translates"]
     assert {one["cause"] for one in found["blockers"]} == {"internal"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fgpt.frontend.load import load
+from fgpt.frontend.fortran.load import load
 from fgpt.ir.walk import last_name
 from fgpt.options import Options
 

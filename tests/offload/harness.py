@@ -10,9 +10,9 @@ import oracle
 
 from fgpt.backends.fortran.offload.folder import NVPTX_FLAGS
 from fgpt.backends.fortran.offload.plan import verdicts
-from fgpt.frontend.load import load
+from fgpt.frontend.fortran.load import load
 from fgpt.stack import with_deep_stack
-from fgpt.verify import offload
+from fgpt.tools.verify import offload
 
 TARGETS = ("openacc", "openmp")
 _MAIN = """\

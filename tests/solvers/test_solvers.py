@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from oracle import SMOOTH, N, Probe, assert_close
 
-from fgpt.frontend.load import load
+from fgpt.frontend.fortran.load import load
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Underivable
 from fgpt.ir.passes.pipeline import lower
 

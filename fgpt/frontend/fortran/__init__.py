@@ -1,0 +1,1 @@
+"""From Fortran's statements to the IR."""

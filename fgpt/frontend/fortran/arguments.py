@@ -1,0 +1,141 @@
+"""Matching actual arguments to dummy arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fgpt.frontend.fortran import expressions, values
+from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran.syntax import Argument
+from fgpt.frontend.fortran.values import Actuals, Bound, Mismatch
+from fgpt.ir import constants, walk
+from fgpt.ir import nodes as n
+
+
+def lower(cx: Context, given: Sequence[Argument]) -> Actuals:
+    return [(argument.keyword, expressions.lower(cx, argument.node)) for argument in given]
+
+
+def place(procedure: n.Procedure, actuals: Actuals, passed: tuple[int, n.Expr] | None = None) -> Bound:
+    """The actual argument for each dummy. `passed` is the object of a type-bound call, and its place."""
+    found: dict[int, n.Expr] = dict([passed]) if passed else {}
+    free = (i for i in range(len(procedure.args)) if not passed or i != passed[0])
+    names = {dummy.name: i for i, dummy in enumerate(procedure.args)}
+    for keyword, value in actuals:
+        index = names.get(keyword) if keyword else next(free, None)
+        if index is None and keyword:
+            raise Mismatch(f"it has no argument '{keyword}'")
+        if index is None:
+            raise Mismatch(f"it takes {len(procedure.args) - bool(passed)} arguments, and is given {len(actuals)}")
+        if index in found:
+            raise Mismatch(f"its argument '{keyword}' is given twice")
+        found[index] = value
+    for index, dummy in enumerate(procedure.args):
+        if index not in found and not dummy.optional:
+            raise Mismatch(f"its argument '{dummy.name}' is missing")
+    return tuple(found.get(index) for index in range(len(procedure.args)))
+
+
+def without_nulls(procedure: n.Procedure, args: Bound) -> Bound:
+    """NULL() leaves out an OPTIONAL argument that is neither a pointer nor allocatable."""
+    plain = (dummy.optional and not dummy.pointer and not dummy.allocatable for dummy in procedure.args)
+    return tuple(None if absent and a and values.is_null(a) else a for absent, a in zip(plain, args, strict=True))
+
+
+def is_contiguous_dummy(dummy: n.Symbol) -> bool:
+    """Explicit shape or assumed size: it takes any sequence of elements."""
+    return bool(dummy.dims) and (dummy.dims[-1].upper is not None or dummy.dims[-1].assumed_size)
+
+
+def is_lone_scalar(dummy: n.Symbol, value: n.Expr) -> bool:
+    """Old code passes a scalar for an array of one element. An element or a string starts a sequence instead."""
+    sequence = value.rank or isinstance(value, n.Index) or value.type.base is n.Base.CHARACTER
+    return is_contiguous_dummy(dummy) and not sequence
+
+
+def may_change(dummy: n.Symbol, value: n.Expr) -> bool:
+    root = walk.root(value)
+    return root is not None and root.storage is not n.Storage.PARAMETER and "in" not in (dummy.intent, root.intent)
+
+
+def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False) -> None:
+    """Types, kinds and ranks must agree. With `exact`, as in choosing from a generic, no sequence association."""
+    for dummy, value in zip(procedure.args, args, strict=True):
+        if value is None or values.is_null(value) and (dummy.pointer or dummy.allocatable or dummy.optional):
+            continue
+        ranks = dummy.rank == value.rank or procedure.elemental
+        if not exact and is_contiguous_dummy(dummy):
+            ranks = not is_lone_scalar(dummy, value) or not procedure.module
+        if not values.accepts(dummy.type, value.type) or not ranks:
+            wanted, given = values.describe(dummy.type, dummy.rank), values.describe(value.type, value.rank)
+            raise Mismatch(f"its argument '{dummy.name}' is {wanted}, and is given {given}")
+        if dummy.type is n.PROCEDURE:
+            _check_procedure(cx, dummy, value, exact)
+        elif not exact:
+            _check_use(dummy, value)
+
+
+def may_have_one_element(dummy: n.Symbol) -> bool:
+    return all(extent in (None, 1) for extent in values.declared_shape(dummy))
+
+
+def regroups_characters(dummy: n.Symbol, value: n.Expr) -> bool:
+    """An array of strings that may have another length than the actual argument's cuts its characters up anew."""
+    if dummy.type.base is not n.Base.CHARACTER or not is_contiguous_dummy(dummy):
+        return False
+    wanted, given = constants.integer(dummy.type.length), constants.length(value)
+    return wanted is not None and wanted != given and any(extent != 1 for extent in values.declared_shape(dummy))
+
+
+def _check_use(dummy: n.Symbol, value: n.Expr) -> None:
+    last = None if isinstance(value, n.Index | n.Substring) else walk.last_name(value)
+    if dummy.allocatable and not (last and last.allocatable):
+        raise Mismatch(f"its argument '{dummy.name}' must be ALLOCATABLE")
+    root = walk.root(value)
+    constant = root.storage is n.Storage.PARAMETER if root else not isinstance(value, n.Structure | n.FunctionCall)
+    if dummy.intent in ("out", "inout") and constant:
+        raise Mismatch(f"its argument '{dummy.name}' is INTENT({dummy.intent.upper()}), and must be a variable")
+
+
+def _check_procedure(cx: Context, dummy: n.Symbol, value: n.Expr, exact: bool) -> None:
+    given = cx.library.interface(value)
+    if given is None or not (dummy.interface or dummy.result_type):
+        return
+    wanted, result = dummy.result_type, given.result.type if given.result else None
+    if wanted != result:
+        raise Mismatch(f"its argument '{dummy.name}' has another result than '{given.name}'")
+    if dummy.interface and not same_arguments(dummy.interface, given, exact):
+        raise Mismatch(f"its argument '{dummy.name}' has other arguments than '{given.name}'")
+
+
+def same_arguments(a: n.Procedure, b: n.Procedure, exact: bool = False) -> bool:
+    def same(x: n.Symbol, y: n.Symbol) -> bool:
+        sequences = not exact and is_contiguous_dummy(x) and is_contiguous_dummy(y)
+        passing = (x.by_value, x.pointer, x.allocatable, is_contiguous_dummy(x))
+        alike = passing == (y.by_value, y.pointer, y.allocatable, is_contiguous_dummy(y))
+        return x.type == y.type and alike and (x.rank == y.rank or sequences)
+
+    return len(a.args) == len(b.args) and all(map(same, a.args, b.args))
+
+
+def without_interface(procedure: n.Procedure, actuals: Actuals) -> Bound:
+    """The arguments as they arrive when the caller cannot see the procedure's interface."""
+    if any(keyword for keyword, _ in actuals):
+        raise Mismatch("keyword arguments need an explicit interface")
+    if len(actuals) != len(procedure.args):
+        raise Mismatch(f"it takes {len(procedure.args)} arguments, and is given {len(actuals)}")
+    args = []
+    for dummy, (_, value) in zip(procedure.args, actuals, strict=True):
+        if dummy.rank and not is_contiguous_dummy(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
+            raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
+        if not dummy.rank and isinstance(value, n.Var) and is_contiguous_dummy(value.symbol):
+            value = n.Index(value, tuple(dim.lower or values.ONE for dim in value.symbol.dims))  # its first element
+        args.append(value)
+    return tuple(args)
+
+
+def rank(cx: Context, procedure: n.Procedure, args: Bound) -> int:
+    """Of a call's result."""
+    if procedure.elemental:
+        return values.conform(cx, [value for value in args if value])
+    return procedure.result.rank if procedure.result else 0

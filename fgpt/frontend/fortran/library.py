@@ -1,0 +1,264 @@
+"""A source tree, resolved as far as anyone asks. Work done for one entry or procedure is kept for the next."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from fgpt.frontend.fortran import arguments, data, link, procedures, signatures, specification, standins, syntax
+from fgpt.frontend.fortran.data import Cells
+from fgpt.frontend.fortran.entities import Declared, Routine, TypeDef
+from fgpt.frontend.fortran.procedures import Lowered
+from fgpt.frontend.fortran.scopes import Context, Scope, suggestion
+from fgpt.frontend.fortran.syntax import Syntax
+from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.tree import SourceTree
+from fgpt.ir import nodes as n
+from fgpt.ir import walk
+from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
+from fgpt.options import Options
+
+_PARENT = re.compile(r":\s*([\w$]+)\s*\)")
+
+
+def unit_keys(unit: Unit) -> dict[str, Unit]:
+    """The procedures of a top-level unit that can be entries."""
+    module = unit.kind in ("module", "submodule")
+    prefix = f"{unit.ancestor or unit.name}." if module else ""
+    inner = unit.contains if module else [unit] * (unit.kind != "block data")
+    return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}
+
+
+def _declare_implicit(module: Scope) -> None:
+    """Naming it in PUBLIC, DATA, NAMELIST or EQUIVALENCE is enough to make a variable the module's."""
+    for name in (*module.listed, *module.data):
+        rule = name and module.implicit_rule(name)
+        if name and "(" not in name and name not in module.names and not (rule and rule[1] is None):
+            with suppress(Refusal):  # whoever uses the name hears of it
+                free = not module.lookup(name) and not module.missing_modules
+                if free and (name in module.listed or data.defines(module, name)):
+                    module.declare(name, module.pos)
+
+
+class Library:
+    """`keys`, `find`, `lower`, `link` and `program` are for its users; the rest serves the frontend's modules."""
+
+    def __init__(self, options: Options, tree: SourceTree | None = None) -> None:
+        self.options = options
+        self.tree = tree or SourceTree(options)
+        self.root = Scope(self, "global", "")
+        self.routines: dict[str, Routine] = {}  # by key, as they are referred to
+        self.made: dict[str, Routine] = {}  # procedures that the source does not have
+        self.declared: dict[n.Symbol, Declared] = {}
+        self.components: dict[n.Symbol, Declared] = {}
+        self.definitions: dict[n.DerivedType, TypeDef] = {}
+        self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
+        self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
+        self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
+        self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
+        self.failures: dict[Hashable, Refusal] = {}
+        self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
+        self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}
+        self.data_done: set[Hashable] = set()
+        self.data_cells: dict[n.Symbol, Cells] = {}
+        self.units: dict[Scope, Unit] = {}  # of modules and submodules
+        self._modules: dict[str, Scope | None] = {}
+        self._externals: dict[Unit, dict[str, Routine]] = {}
+        self._lowered: dict[str, Lowered] = {}
+        self._busy: set[Hashable] = set()
+        self._keys: list[str] | None = None
+
+    # ------------------------------------------------------------ for users
+
+    def keys(self) -> list[str]:
+        """Of every program, external procedure, module procedure and ENTRY, in source order."""
+        if self._keys is None:
+            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in unit_keys(unit)))
+        return self._keys
+
+    def find(self, name: str) -> str:
+        """The key of the procedure that an entry's name means."""
+        name = name.lower()
+        last = name.rpartition(".")[2]
+        units = [*self.tree.candidates(f"external {last}"), *self.tree.candidates(f"inner {last}")]
+        keys = dict.fromkeys(key for unit in units if not unit.problem for key in unit_keys(unit))
+        found = [key for key in keys if name in (key, key.rpartition(".")[2])]
+        if name in found or len(found) == 1:
+            return name if name in found else found[0]
+        if found:
+            raise refuse(NOWHERE, f"the entry '{name}' is ambiguous", f"Choose one of {', '.join(found)}.")
+        if broken := [unit.problem for unit in units if unit.problem] or self.tree.suspects(last):
+            raise Refusal(broken)
+        known = self.keys() if "." in name else [key.rpartition(".")[2] for key in self.keys()]
+        hint = suggestion(name, list(dict.fromkeys(known))) or "`fgpt inspect` lists the procedures."
+        raise refuse(NOWHERE, f"there is no procedure '{name}' in the sources", hint)
+
+    def lower(self, key: str) -> Lowered:
+        """One procedure, with its own problems only. It never refuses."""
+        if key not in self._lowered:
+            self._lowered[key] = Lowered(None)  # for a statement function that names itself
+            try:
+                routine = self.routines.get(key) or self._routine(key)
+                self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key))
+            except Refusal as refusal:
+                self._lowered[key] = Lowered(None, refusal.problems)
+            except Exception:  # so that it never passes for a procedure without problems
+                del self._lowered[key]
+                raise
+        return self._lowered[key]
+
+    def link(self, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
+        """As much of the procedures' closure as lowers, and the problems by procedure.
+
+        Types are shared between the programs of one library, and list the bindings of the latest.
+        """
+        return link.link(self, keys)
+
+    def entries(self, names: Sequence[str]) -> tuple[list[str], list[Problem]]:
+        """The keys of those that are found, and why the others are not."""
+        problems = [] if names else [Problem(NOWHERE, "no entry is given", "Name a procedure with --entry.")]
+        keys = []
+        for name in names:
+            try:
+                keys.append(self.find(name))
+            except Refusal as refusal:
+                problems += refusal.problems
+        return list(dict.fromkeys(keys)), problems
+
+    def program(self, entries: Sequence[str]) -> n.Program:
+        """The entries and all that they need, or one Refusal with every problem."""
+        keys, problems = self.entries(entries)
+        program, faults = self.link(keys)
+        problems += [problem for found in faults.values() for problem in found] + standins.unmatched(self)
+        if problems:
+            raise Refusal(problems)
+        return program
+
+    # ------------------------------------------------------------ finding units
+
+    @contextmanager
+    def resolving(self, thing: Hashable, pos: Position, what: str) -> Iterator[None]:
+        """Resolve something once: its refusal is remembered, and a circle is refused."""
+        if thing in self.failures:
+            raise self.failures[thing].with_traceback(None)
+        if thing in self._busy:
+            raise refuse(pos, f"{what} depends on itself", "Break the circle.")
+        self._busy.add(thing)
+        try:
+            yield
+        except Refusal as refusal:
+            self.failures[thing] = refusal
+            raise
+        finally:
+            self._busy.remove(thing)
+
+    def module(self, name: str) -> Scope | None:
+        if name not in self._modules:
+            unit = self.tree.module(name)
+            self._modules[name] = self._module_scope(unit, self.root) if unit else None
+        return self._modules[name]
+
+    def _module_scope(self, unit: Unit, host: Scope) -> Scope:
+        """A submodule's names count as its ancestor module's."""
+        with self.resolving(unit, unit.header.pos, f"module '{unit.name}', through USE,"):
+            scope = Scope(self, "module", unit.ancestor or unit.name, host, pos=unit.header.pos)
+            scope.doc = specification.documentation(unit.header, unit.statements)
+            for inner in unit.contains:
+                scope.names.update(signatures.routines(inner, scope.owner + ".", scope))
+            specification.read_unit(scope, unit.statements)
+            for statement in scope.executable:
+                refusal = refuse(statement.pos, "this statement cannot stand in a module", "Correct or move it.")
+                scope.unreadable.append((None, Refusal([statement.problem]) if statement.problem else refusal))
+            for use in scope.uses:
+                self._visit(use.module)
+            _declare_implicit(scope)
+            self.units[scope] = unit
+            return scope
+
+    def _visit(self, module: str) -> None:
+        """Read a used module now, so that a circle shows. Its other faults matter only to who needs its names."""
+        try:
+            self.tree.module(module)
+        except Refusal:
+            return
+        self.module(module)
+
+    def _submodule(self, unit: Unit) -> Scope:
+        name = f"{unit.ancestor}:{unit.name}"
+        if name not in self._modules:
+            if unit.problem:
+                raise Refusal([unit.problem])
+            parent = _PARENT.search(syntax.code(unit.header.text))
+            siblings = [other for other in self.tree.submodules(unit.ancestor) if parent and other.name == parent[1]]
+            with self.resolving(name, unit.header.pos, f"submodule '{unit.name}'"):
+                host = self._submodule(siblings[0]) if siblings else None if parent else self.module(unit.ancestor)
+            if host is None:
+                raise refuse(unit.header.pos, f"the parent of submodule '{unit.name}' is missing", "Add its file.")
+            self._modules[name] = self._module_scope(unit, host)
+        scope = self._modules[name]
+        assert scope
+        return scope
+
+    def _separate(self, module: str, name: str) -> Routine | None:
+        for unit in self.tree.submodules(module):
+            if any(inner.name == name for inner in unit.contains):
+                found = self._submodule(unit).names.get(name)
+                return found if isinstance(found, Routine) else None
+        return None
+
+    def unit_routines(self, unit: Unit) -> dict[str, Routine]:
+        if unit not in self._externals:
+            self._externals[unit] = signatures.routines(unit, "", self.root)
+            if not unit.name:
+                self._externals[unit][""].key = self._externals[unit][""].name = "block_data"
+        return self._externals[unit]
+
+    def external(self, name: str) -> Routine | None:
+        unit = self.tree.external(name)
+        return self.unit_routines(unit)[name] if unit and unit.kind != "program" else None
+
+    def _routine(self, key: str) -> Routine:
+        module, _, name = key.rpartition(".")
+        found: object = None
+        if module and (scope := self.module(module)):
+            found = scope.names.get(name)
+            if not isinstance(found, Routine) or not found.unit:
+                found = self._separate(module, name)
+        elif not module and (unit := self.tree.external(name)):
+            found = self.unit_routines(unit)[name]
+        if not isinstance(found, Routine):
+            raise refuse(NOWHERE, f"there is no procedure '{key}' in the sources")
+        return self.routines.setdefault(key, found)
+
+    # ------------------------------------------------------------ referring to procedures
+
+    def refer(self, cx: Context, routine: Routine, declared: n.Procedure | None = None) -> n.ProcedureRef:
+        """The procedure that a routine or its interface body stands for. An interface must be true to it."""
+        if routine.form in ("interface", "separate"):
+            separate = routine.form == "separate"
+            module = routine.key.partition(".")[0]
+            body = self._separate(module, routine.name) if separate else self.external(routine.name)
+            if body:
+                routine, declared = body, None if separate else signatures.signature(routine)
+            elif not standins.replaced(self, routine.name, routine.key):
+                raise standins.no_source(cx, routine.name)
+        if declared:
+            actual = signatures.signature(routine)
+            results = [p.result and (p.result.type, p.result.rank) for p in (declared, actual)]
+            if not arguments.same_arguments(declared, actual) or results[0] != results[1]:
+                hint = f"Make it agree with the procedure at {actual.pos}."
+                raise refuse(declared.pos, f"this interface does not match '{routine.name}'", hint)
+            if declared.bind_c != actual.bind_c:
+                raise standins.no_source(cx, routine.name)
+        known = self.routines.setdefault(routine.key, routine)
+        if known is not routine and known.unit:
+            raise cx.unsupported(f"a second procedure named '{routine.key}'")
+        return n.ProcedureRef(routine.key)
+
+    def interface(self, value: n.Expr) -> n.Procedure | None:
+        """Of a procedure, or of a variable that holds one."""
+        if isinstance(value, n.ProcedureRef):
+            return signatures.signature(self.routines[value.key])
+        symbol = walk.last_name(value)
+        return symbol.interface if symbol else None

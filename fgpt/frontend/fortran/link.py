@@ -1,0 +1,352 @@
+"""Gathers what some procedures reach into a Program."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fgpt.frontend.fortran import (
+    calls,
+    data,
+    declarations,
+    expressions,
+    ignored,
+    records,
+    scalars,
+    signatures,
+    syntax,
+    values,
+)
+from fgpt.frontend.fortran.entities import Routine
+from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.tree import SourceTree
+from fgpt.ir import nodes as n
+from fgpt.ir import walk
+from fgpt.ir.errors import Position, Problem, Refusal
+
+if TYPE_CHECKING:
+    from fgpt.frontend.fortran.library import Library
+
+T = TypeVar("T")
+Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
+
+_USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
+_OUTLIVE_A_CALL = (n.Storage.MODULE, n.Storage.FIELD, n.Storage.SAVED)
+
+
+def needs(tree: Any) -> Iterator[Need]:
+    """What some nodes, or the declaration of a symbol or type, refer to directly."""
+    if isinstance(tree, n.DerivedType):
+        yield from [tree.parent] if tree.parent else []
+        yield from (need for field in tree.fields for need in needs(field))
+        return
+    if isinstance(tree, n.Symbol):
+        yield from (type.derived for type in (tree.type, tree.result_type) if type and type.derived)
+        yield from (*tree.interface.args, *filter(None, [tree.interface.result])) if tree.interface else ()
+        tree = (tree.type.length, tree.dims, tree.init)
+    for node in walk.walk(tree):
+        if isinstance(node, n.Var):
+            yield node.symbol
+        elif isinstance(node, n.ProcedureRef | n.Binding):
+            yield node
+        elif isinstance(node, n.Structure | n.Allocate | n.ArrayConstructor | n.Convert) and node.type:
+            yield from [node.type.derived] if node.type.derived else []
+            yield from needs(node.type.length) if node.type.length else ()
+
+
+def _ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
+    """The items in their order, except that each follows those that `before` gives for it."""
+    seen: set[T] = set()
+    found: list[T] = []
+
+    def visit(item: T) -> None:
+        if item not in seen:
+            seen.add(item)
+            for earlier in before(item):
+                visit(earlier)
+            found.append(item)
+
+    for item in items:
+        visit(item)
+    return found
+
+
+def link(library: Library, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
+    linker = _Linker(library)
+    linker.close(keys)
+    program = linker.program(keys)
+    ignored.mark_variables(library.skipped)
+    for key, problem in scalars.overruns(library, program.procedures):
+        linker.problems.setdefault(key, []).append(problem)
+    return program, {key: tuple(sorted(set(found))) for key, found in linker.problems.items()}
+
+
+class _Linker:
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.problems: dict[str, list[Problem]] = {}
+        self.reached: dict[Need, str] = {}  # with the key of the procedure that first needed it
+        self.waiting: list[Need] = []
+        self.uses: dict[Need, list[Need]] = {}
+        self.dispatched: dict[tuple[n.DerivedType, str], tuple[str, Position]] = {}
+        self.bindings: dict[n.DerivedType, dict[str, str | None]] = {}
+        self.commons: dict[Scope, dict[str, n.Common]] = {}
+        self.equivalences: dict[Scope, dict[int, tuple[n.Expr, ...]]] = {}
+        self.scopes: dict[Scope, str] = {}
+
+    # ------------------------------------------------------------ the closure
+
+    def add(self, found: Iterable[Need], user: str) -> None:
+        for need in found:
+            if isinstance(need, n.Binding):
+                assert need.object.type.derived
+                self.dispatched.setdefault((need.object.type.derived, need.name), (user, need.object.type.derived.pos))
+            elif need not in self.reached:
+                self.reached[need] = need.key if isinstance(need, n.ProcedureRef) else user
+                self.waiting.append(need)
+
+    def attempt(self, user: str, work: Callable[..., None], *args: Any) -> None:
+        try:
+            work(*args)
+        except Refusal as refusal:
+            self.problems.setdefault(user, []).extend(refusal.problems)
+
+    def close(self, keys: Sequence[str]) -> None:
+        self.add(map(n.ProcedureRef, keys), "")
+        while self.waiting:
+            batch, self.waiting = self.waiting, []
+            for need in batch:
+                self.attempt(self.reached[need], self.expand, need)
+            if not self.waiting:
+                self.dispatch()
+                self.initial_values()
+        for (declared, name), (user, pos) in self.dispatched.items():
+            if not any(found.get(name) for type, found in self.bindings.items() if values.extends(type, declared)):
+                message = f"nothing that is reached provides the deferred procedure '{name}' of '{declared.name}'"
+                hint = "Add an --entry that creates an extension of the type."
+                self.problems.setdefault(user, []).append(Problem(pos, message, hint))
+
+    def expand(self, need: Need) -> None:
+        user = self.reached[need]
+        self.uses[need] = []
+        if isinstance(need, n.ProcedureRef):
+            lowered = self.library.lower(need.key)
+            if lowered.problems:
+                self.problems.setdefault(user, []).extend(lowered.problems)
+            if procedure := lowered.procedure:
+                own = [*procedure.args, *filter(None, [procedure.result])]
+                host = [n.ProcedureRef(procedure.host)] if procedure.host else []
+                self.uses[need] = list(dict.fromkeys([*own, *host, *needs(procedure.body)]))
+            if lowered.scope:
+                self.scopes.setdefault(lowered.scope, user)
+        else:
+            for field in need.fields if isinstance(need, n.DerivedType) else ():
+                if field.type is n.PROCEDURE:
+                    with suppress(Refusal):  # it matters only to a call
+                        records.component_interface(self.library.components[field], field)
+            self.uses[need] = list(dict.fromkeys(needs(need)))
+        self.add(self.uses[need], user)
+        for symbol in need.fields if isinstance(need, n.DerivedType) else [need]:
+            if isinstance(symbol, n.Symbol) and symbol.storage in _OUTLIVE_A_CALL:
+                deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
+                symbol.shifted = bool(deferred) and symbol.name in self.library.tree.shifted
+                symbol.foreign_bounds = bool(deferred) and symbol.name not in self.library.tree.allocated
+        if isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
+            self.scopes.setdefault(entity.scope, user)
+            if entity.has("common"):
+                self.common(entity.scope, need.owner, user)
+            self.equivalence(entity.scope, entity.name, user)
+
+    def common(self, scope: Scope, block: str, user: str) -> None:
+        if block not in self.commons.setdefault(scope, {}):
+            members = tuple(declarations.symbol(scope.declare(name, scope.pos)) for name in scope.commons[block])
+            self.commons[scope][block] = n.Common(block, members)
+            self.add(members, user)
+
+    def equivalence(self, scope: Scope, variable: str, user: str) -> None:
+        for index, (pos, items) in enumerate(scope.equivalences):
+            names = [part.name for item in items for part in (syntax.reference(item) or [])[:1]]
+            if variable in names and index not in self.equivalences.setdefault(scope, {}):
+                for name in names:
+                    scope.declare(name, pos)
+                self.equivalences[scope][index] = tuple(expressions.lower(Context(scope, pos), item) for item in items)
+                self.add(needs(self.equivalences[scope][index]), user)
+
+    def dispatch(self) -> None:
+        """Reach what a dynamic call can run: its procedure in every extension that the program has."""
+        types = [need for need in self.reached if isinstance(need, n.DerivedType)]
+        for (declared, name), (user, _) in list(self.dispatched.items()):
+            for type in types:
+                if values.extends(type, declared) and name not in self.bindings.setdefault(type, {}):
+                    self.bindings[type][name] = None
+                    self.attempt(user, self.bind, type, name, user)
+
+    def bind(self, type: n.DerivedType, name: str, user: str) -> None:
+        method = records.method(self.library.definitions[type], name)
+        if method and "deferred" not in method.attributes:
+            cx = Context(method.scope, method.pos)
+            target = calls.procedure_value(cx, method.procedure, method.scope.find(method.procedure))
+            assert isinstance(target, n.ProcedureRef)
+            self.bindings[type][name] = target.key
+            self.add([target], user)
+
+    def initial_values(self) -> None:
+        """Reach the BLOCK DATA, and any other DATA in reach, that sets a COMMON block in use."""
+        blocks = {block for found in self.commons.values() for block in found}
+        for unit in self.library.tree.block_data() if blocks else ():
+            routine = self.library.unit_routines(unit)[unit.name]
+            if blocks & set(signatures.scope_of(routine).commons):
+                self.library.routines.setdefault(routine.key, routine)
+                self.add([n.ProcedureRef(routine.key)], routine.key)
+        for scope, user in list(self.scopes.items()):
+            for block in scope.commons:
+                if block in blocks:
+                    self.attempt(user, self.initialised_common, scope, block, user)
+
+    def initialised_common(self, scope: Scope, block: str, user: str) -> None:
+        names = [other for name in scope.commons[block] for other in declarations.equivalent_names(scope, name)]
+        if any(data.defines(scope, name) or scope.declare(name, scope.pos).init for name in names):
+            self.common(scope, block, user)
+
+    # ------------------------------------------------------------ the program
+
+    def declarations(self) -> dict[Scope, list[n.Symbol | n.DerivedType]]:
+        """Symbols and types by the module or procedure that lists them, in an order in which they can be declared."""
+        homes: dict[n.Symbol | n.DerivedType, Scope] = {}
+        for need in self.reached:
+            if isinstance(need, n.DerivedType):
+                homes[need] = self.library.definitions[need].scope.unit
+            elif isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
+                in_block = entity.scope.kind == "construct" and need.storage is n.Storage.LOCAL
+                if need.storage not in (n.Storage.DUMMY, n.Storage.COMMON) and not in_block:
+                    homes[need] = entity.scope.unit
+        found: dict[Scope, list[n.Symbol | n.DerivedType]] = {}
+        by_place = sorted(homes, key=lambda item: (item.pos.file, item.pos.line, self.order(item)))
+        for item in _ordered(by_place, lambda item: [need for need in self.uses[item] if need in homes]):
+            found.setdefault(homes[item], []).append(item)
+        return found
+
+    def order(self, item: n.Symbol | n.DerivedType) -> int:
+        """Within one line."""
+        found = re.search(rf"\b{re.escape(item.name)}\b", item.pos.text, re.I)
+        return found.start() if found else len(item.pos.text)
+
+    def contents(self, scopes: Sequence[Scope], listed: dict[Scope, list[n.Symbol | n.DerivedType]]) -> dict[str, Any]:
+        items = [item for scope in scopes for item in listed.get(scope, ())]
+        return {
+            "symbols": tuple(item for item in items if isinstance(item, n.Symbol)),
+            "types": tuple(item for item in items if isinstance(item, n.DerivedType)),
+            "commons": tuple(view[b] for s in scopes for b in s.commons if b in (view := self.commons.get(s, {}))),
+            "equivalences": tuple(e for s in scopes for _, e in sorted(self.equivalences.get(s, {}).items())),
+        }
+
+    def procedure(self, key: str, listed: dict[Scope, list[n.Symbol | n.DerivedType]]) -> n.Procedure | None:
+        lowered = self.library.lower(key)
+        procedure, scope = lowered.procedure, lowered.scope
+        if not procedure or not scope:
+            return procedure
+        own = self.contents([scope], listed)
+        symbols = [symbol for symbol in own.pop("symbols") if symbol is not procedure.result]
+        mentioned = _ordered(self.uses[n.ProcedureRef(key)], self.symbols_behind)
+        if scope.primary:  # an ENTRY lists what it uses of the symbols that it shares
+            shared = listed.get(scope.primary, ())
+            symbols = [item for item in shared if isinstance(item, n.Symbol) and item in mentioned] + symbols
+            own["types"] = tuple(item for item in shared if isinstance(item, n.DerivedType))
+        extras = [symbol for symbol in lowered.extras if symbol in self.reached]
+        hoisted = [symbol for symbol in symbols if self.library.declared[symbol].scope.kind == "construct"]
+        _rename(hoisted + extras, [*symbols, *mentioned], scope)
+        return replace(procedure, locals=(*symbols, *extras), **own)
+
+    def symbols_behind(self, need: Need) -> list[Need]:
+        return self.uses.get(need, []) if isinstance(need, n.Symbol) else []
+
+    def program(self, keys: Sequence[str]) -> n.Program:
+        listed = self.declarations()
+        for need in self.reached:
+            if isinstance(need, n.DerivedType):
+                need.bindings = dict(sorted(self.bindings.get(need, {}).items()))
+        found = (self.procedure(need.key, listed) for need in self.reached if isinstance(need, n.ProcedureRef))
+        procedures = {p.key: p for p in sorted(filter(None, found), key=lambda p: (p.pos.file, p.pos.line))}
+        modules = self.modules(procedures, listed)
+        return n.Program(tuple(keys), procedures, modules, _files(self.library.tree, self.top_units(procedures)))
+
+    def module_of(self, need: Need) -> str:
+        if isinstance(need, n.ProcedureRef):
+            procedure = self.library.lower(need.key).procedure
+            return procedure.module if procedure else ""
+        if isinstance(need, n.DerivedType):
+            return self.library.definitions[need].scope.module
+        entity = self.library.declared.get(need) if isinstance(need, n.Symbol) else None
+        return entity.scope.module if entity else ""
+
+    def modules(
+        self, procedures: dict[str, n.Procedure], listed: dict[Scope, list[n.Symbol | n.DerivedType]]
+    ) -> dict[str, n.Module]:
+        uses: dict[str, set[str]] = {}
+        for need in self.reached:
+            if name := self.module_of(need):
+                uses.setdefault(name, set()).update(map(self.module_of, self.uses[need]))
+        scopes: dict[str, list[Scope]] = {}
+        for scope in self.library.units:
+            scopes.setdefault(scope.owner, []).append(scope)
+        modules = {}
+        for name in _ordered(sorted(uses), lambda name: sorted(uses[name] - {""})):
+            own, first = self.contents(scopes[name], listed), scopes[name][0]
+            _rename([s for scope in scopes[name][1:] for s in listed.get(scope, ())], own["symbols"], first)
+            modules[name] = n.Module(
+                name, uses=tuple(sorted(uses[name] - {"", name})), doc=first.doc, pos=first.pos, **own
+            )
+        return modules
+
+    def top_units(self, procedures: dict[str, n.Procedure]) -> Iterator[Unit]:
+        routines: list[Routine] = [self.library.routines[key] for key in procedures]
+        for scope in (*self.scopes, *(routine.host for routine in routines if routine.host)):
+            for outer in scope.chain():
+                if outer in self.library.units:
+                    yield self.library.units[outer]
+        yield from (routine.unit for routine in routines if routine.unit and routine.host is self.library.root)
+
+
+def _rename(added: Sequence[n.Symbol | n.DerivedType], others: Iterable[Need], scope: Scope) -> None:
+    """Symbols that join a scope from elsewhere take a suffix where their name is in use there."""
+    apart = set(added)
+    names = (
+        need.key.rpartition(".")[2] if isinstance(need, n.ProcedureRef) else need.name
+        for need in others
+        if need not in apart
+    )
+    taken = {*names, scope.owner.rpartition(".")[2]}
+    for symbol in added:
+        numbered = (f"{symbol.name}_{i}" for i in itertools.count(1))
+        free = (name for name in numbered if name not in scope.names and name not in scope.words)
+        symbol.name = next(name for name in itertools.chain([symbol.name], free) if name not in taken)
+        taken.add(symbol.name)
+
+
+def _files(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
+    """A file compiles only after every module that anything in it uses, reached or not."""
+    members = {unit.header.pos.file: unit for unit in units}
+
+    def used(unit: Unit) -> Iterator[str]:
+        yield from (found[1].lower() for statement in unit.statements if (found := _USE.match(statement.text)))
+        for inner in unit.contains:
+            yield from used(inner)
+
+    def providers(unit: Unit) -> Iterator[Unit]:
+        for name in dict.fromkeys(filter(None, [unit.ancestor, *used(unit)])):
+            yield from [other for other in tree.candidates(f"module {name}") if not other.problem][:1]
+        for other in tree.candidates(f"submodule of {unit.ancestor}"):
+            yield from [other] if other.name in syntax.words(unit.header.text) else []
+
+    def before(file: str) -> list[str]:
+        neighbours = [unit for unit in tree.file_units(tree.file_of(members[file])) if unit.header.pos.file == file]
+        found = {other.header.pos.file: other for unit in neighbours for other in providers(unit)}
+        members.update(found)
+        return list(found)
+
+    return tuple(_ordered(sorted(members), before))

@@ -1,0 +1,129 @@
+"""Lowers the body of one procedure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from fgpt.frontend.fortran import declarations, expressions, signatures, statements, values
+from fgpt.frontend.fortran.blocks import Builder
+from fgpt.frontend.fortran.entities import Routine
+from fgpt.frontend.fortran.flow import Flow
+from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.source.parse import parse
+from fgpt.ir import nodes as n
+from fgpt.ir import walk
+from fgpt.ir.errors import Problem, Refusal
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A procedure before linking, which adds its locals. With problems, the statements at fault are left out."""
+
+    procedure: n.Procedure | None  # None if even its interface is at fault
+    problems: tuple[Problem, ...] = ()
+    scope: Scope | None = None
+    extras: tuple[n.Symbol, ...] = ()  # locals that no declaration names
+
+
+def lower(routine: Routine, replacement: str) -> Lowered:
+    try:
+        procedure = signatures.signature(routine)
+        if routine.form == "made":
+            return Lowered(procedure)
+        scope = signatures.scope_of(routine)
+    except Refusal as refusal:
+        return Lowered(None, refusal.problems)
+    if replacement:
+        return Lowered(replace(procedure, replacement=replacement), (), scope)
+    flow = Flow(scope, procedure, [*scope.executable, routine.unit.end if routine.unit else routine.header])
+    builder = Builder(flow)
+    builder.attempt(lambda: declarations.check_scope(scope), None)
+    try:
+        body = _formula(routine, flow) if routine.form == "statement" else _body(routine, builder)
+    except Refusal as refusal:
+        builder.problems += refusal.problems
+        body = []
+    if signatures.ALTERNATE in scope.dummies:
+        body.insert(0, n.Assign(n.Var(procedure.args[-1]), values.ZERO, pos=procedure.pos))
+    made = replace(procedure, body=_without_idle_labels(body))
+    if routine.form == "statement":
+        made = replace(made, pure=all(_is_pure(scope, call.callee) for call in walk.find(body, n.FunctionCall)))
+    return Lowered(made, tuple(sorted(set(builder.problems))), scope, tuple(flow.extras))
+
+
+def _is_pure(scope: Scope, callee: n.Expr) -> bool:
+    library = scope.library
+    if isinstance(callee, n.ProcedureRef) and library.routines[callee.key].form == "statement":
+        procedure = library.lower(callee.key).procedure
+    else:
+        procedure = library.interface(callee)
+    return bool(procedure and procedure.pure)
+
+
+def _formula(routine: Routine, flow: Flow) -> list[n.Stmt]:
+    cx = Context(flow.scope, routine.header.pos)
+    assert flow.procedure.result
+    value = expressions.lower(cx, parse(routine.header, "exec").items[2])
+    made = statements.assign(cx, flow, n.Var(flow.procedure.result), value)
+    return statements.placed(made, cx, routine.header.comment)
+
+
+def _body(routine: Routine, builder: Builder) -> list[n.Stmt]:
+    assert routine.unit
+    flow = builder.flow
+    if flow.statements[0] in routine.statements[:1]:  # the comments above it are the procedure's documentation
+        flow.statements[0] = replace(flow.statements[0], before=())
+    if routine.unit.entries and routine.unit.contains:
+        raise Context(flow.scope, routine.header.pos).unsupported("a procedure with both ENTRY and CONTAINS")
+    pieces: list[_Piece] = []
+    while not builder.at_end:
+        statement, known = builder.current, len(builder.problems)
+        body = builder.statement(flow.scope)
+        pieces.append(_Piece(body, builder.problems[known:], statement is routine.header))
+        del builder.problems[known:]
+    pieces.append(_Piece(builder.lead_in(), [], False))
+    if routine.unit.entries:
+        pieces = _reached(pieces, routine, flow)
+    builder.problems += [problem for piece in pieces for problem in piece.problems]
+    return [statement for piece in pieces for statement in piece.body]
+
+
+@dataclass(eq=False)
+class _Piece:
+    """A statement or construct at the top level of a procedure."""
+
+    body: list[n.Stmt]
+    problems: list[Problem]
+    entry: bool  # whether it is the ENTRY statement being lowered
+
+
+def _reached(pieces: list[_Piece], routine: Routine, flow: Flow) -> list[_Piece]:
+    """What can run from one ENTRY. The rest may use arguments that this one does not have."""
+    labels = {
+        one.number: i for i, p in enumerate(pieces) for one in walk.statements(p.body) if isinstance(one, n.Label)
+    }
+    start = next((i for i, piece in enumerate(pieces) if piece.entry), 0)
+    seen, waiting = set(), [start]
+    while waiting:
+        if (i := waiting.pop()) in seen or i == len(pieces):
+            continue
+        seen.add(i)
+        waiting += [labels[one.number] for one in walk.statements(pieces[i].body) if isinstance(one, n.Goto)]
+        if not any(isinstance(one, n.Goto | n.Return | n.Stop) for one in pieces[i].body):
+            waiting.append(i + 1)
+    kept = [pieces[i] for i in sorted(seen)]
+    if min(seen) < start:
+        label, pos = max(labels, default=0) % 99999 + 1, routine.header.pos
+        while label in flow.labels:
+            label += 1
+        pieces[start].body.append(n.Label(label, pos=pos))
+        kept.insert(0, _Piece([n.Goto(label, pos=pos)], [], False))
+    return kept
+
+
+def _without_idle_labels(body: list[n.Stmt]) -> n.Body:
+    found = [one for one in walk.statements(body) if isinstance(one, n.Goto | n.Label)]
+    used = {one.number for one in found if isinstance(one, n.Goto)}
+    if all(one.number in used for one in found):
+        return tuple(body)
+    return walk.map_statements(body, lambda one: () if isinstance(one, n.Label) and one.number not in used else one)

@@ -1,0 +1,1 @@
+"""What the tools share: snapshots of calls, drivers that repeat them, and the comparison of their results."""

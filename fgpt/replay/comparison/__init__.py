@@ -1,0 +1,1 @@
+"""Whether results agree, and what the reference itself leaves uncertain."""

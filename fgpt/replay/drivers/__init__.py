@@ -1,0 +1,1 @@
+"""Making the same calls on compiled Fortran and on a generated package."""

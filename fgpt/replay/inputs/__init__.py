@@ -1,0 +1,1 @@
+"""The values that calls are made with."""

@@ -1,0 +1,52 @@
+"""What a default input must respect: which integers are sizes, and which arrays the code allocates itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from fgpt.ir import constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import pairs
+from fgpt.replay.variables import Variables
+
+
+class Roles:
+    def __init__(self, variables: Variables) -> None:
+        lower: set[n.Symbol] = set()
+        upper: set[n.Symbol] = set()
+        allocated: set[n.Symbol] = set()
+        freed: set[n.Symbol] = set()
+        flows: list[tuple[n.Symbol, n.Symbol]] = []  # the first takes its value from the second
+        for procedure in variables.procedures:
+            dims = [dim for symbol in (*procedure.args, *procedure.locals) for dim in symbol.dims]
+            for node in walk.walk(procedure.body):
+                match node:
+                    case n.Do():
+                        upper.update(_named(node.start if (constants.integer(node.step) or 1) < 0 else node.stop))
+                    case n.Range():
+                        upper.update(_named(node.stop))
+                    case n.Allocate():
+                        dims += node.dims
+                        allocated.update(filter(None, [walk.last_name(node.target)]))
+                    case n.Deallocate():
+                        freed.update(filter(None, [walk.last_name(node.target)]))
+                    case n.Assign(target, value) if (a := walk.last_name(target)) and (b := walk.last_name(value)):
+                        flows.append((a, b))
+                    case n.Call() | n.FunctionCall() if callee := variables.effects.callee(node):
+                        flows += [
+                            (formal, b) for formal, actual in pairs(node, callee) if (b := walk.last_name(actual))
+                        ]
+            lower.update(_named([dim.lower for dim in dims]))
+            upper.update(_named([dim.upper for dim in dims]))
+        for found in (lower, upper, allocated, freed):
+            while more := {source for target, source in flows if target in found} - found:
+                found |= more
+        self.sizes = upper - lower
+        self.unallocated = allocated - freed
+
+
+def _named(tree: Any) -> Iterator[n.Symbol]:
+    for node in walk.walk(tree):
+        if isinstance(node, n.Var | n.Component) and not node.rank:
+            yield node.symbol if isinstance(node, n.Var) else node.field

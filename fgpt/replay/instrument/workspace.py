@@ -1,0 +1,164 @@
+"""The source files that a build needs, as copies to be edited, and the folder that they make."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fgpt.frontend.source import files
+from fgpt.frontend.source.text import NAME
+from fgpt.frontend.source.tree import SourceTree, Statement, Unit
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import Position, Refusal, refuse
+from fgpt.options import Options
+from fgpt.replay.instrument.copies import Copy, Origin, statements_of
+from fgpt.replay.templating import render
+
+SUPPORT = "fgpt_snapshots.f90"
+USE = re.compile(rf"use(?:\s*(?:,\s*(\w+)\s*)?::\s*|\s+)({NAME})\s*(?:,\s*(?:only\s*:)?(.*))?", re.I)
+_PARENT = re.compile(rf"submodule\s*\([^:)]*:\s*({NAME})", re.I)
+_INTRINSIC = ("iso_c_binding", "iso_fortran_env", "ieee_arithmetic", "ieee_exceptions", "ieee_features")
+_OF_COMPILER = ("omp_lib", "omp_lib_kinds", "openacc", "openacc_kinds")
+
+
+@dataclass
+class Folder:
+    """Sources that compile side by side."""
+
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)  # in compile order; the other files are included by these
+    origins: dict[str, list[Origin]] = field(default_factory=dict)
+
+    def add(self, name: str, text: str | bytes, first: bool = False) -> None:
+        self.files[name] = text
+        self.sources.insert(0 if first else len(self.sources), name)
+
+    def origin(self, name: str, line: int) -> Origin:
+        origins = self.origins.get(name, [])
+        return origins[line - 1] if 0 < line <= len(origins) else None
+
+
+def source_flags(options: Options) -> list[str]:
+    """What gfortran needs to read the sources as fgpt does."""
+    kinds = ["-fdefault-real-8", "-fdefault-double-8"] if options.default_real == 8 else []
+    forms = ["-cpp"] * options.cpp + ["-ffree-form"] * options.free_form
+    forms += [f"-ffixed-line-length-{options.fixed_line_length}"] * (options.fixed_line_length != 72)
+    return [*forms, *(f"-D{define}" for define in options.defines), *kinds]
+
+
+class Workspace:
+    def __init__(self, tree: SourceTree, roots: Iterable[str | Path]) -> None:
+        self.tree = tree
+        self.copies: dict[Path, Copy] = {}  # in compile order
+        self.missing: dict[str, list[Statement]] = {}  # the USE statements of each module that no source defines
+        self._visited: set[Path] = set()
+        self._units: dict[str, tuple[Copy, Unit]] = {}
+        self._hosts: dict[Unit, Unit] = {}
+        for root in roots:
+            self.need(self.file_with(str(root)))
+
+    def file_with(self, name: str) -> Path:
+        """The source file of that name, or the one that includes it."""
+        path = Path(name)
+        including = (source for source in self.tree.files if path in self.tree.included(source))
+        return next(including, path) if path not in self.tree.files or self._is_fragment(path) else path
+
+    def _is_fragment(self, path: Path) -> bool:
+        return any(path in self.tree.included(source) for source in self.tree.files)
+
+    def need(self, path: Path) -> None:
+        """Add a file, after those whose modules it uses."""
+        if path in self._visited:
+            return
+        self._visited.add(path)
+        copy = Copy(path, self.tree.file_units(path), files.columns(path, self.tree.options))
+        for unit in copy.units:
+            for other in self._prerequisites(unit):
+                self.need(self.file_with(other.header.pos.file))
+            self._index(copy, unit, "")
+        self.copies[path] = copy
+
+    def _prerequisites(self, unit: Unit) -> Iterator[Unit]:
+        if unit.ancestor:
+            parent = match[1].lower() if (match := _PARENT.match(unit.header.text)) else ""
+            yield from filter(None, [self.tree.module(unit.ancestor)])
+            yield from (other for other in self.tree.submodules(unit.ancestor) if other.name == parent)
+        for statement in statements_of(unit):
+            match = USE.fullmatch(statement.text)
+            if not match or (match[1] or "").lower() == "intrinsic":
+                continue
+            name = match[2].lower()
+            try:
+                module = self.tree.module(name)
+            except Refusal:  # translation got by without it
+                module = None
+            if module:
+                yield module
+            elif name not in (*_INTRINSIC, *_OF_COMPILER):
+                self.missing.setdefault(name, []).append(statement)
+
+    def _index(self, copy: Copy, unit: Unit, owner: str) -> None:
+        for name in (unit.name, *unit.entries):
+            self._units.setdefault(f"{owner}.{name}" if owner else name, (copy, unit))
+        for inner in unit.contains:
+            self._hosts[inner] = unit
+            self._index(copy, inner, f"{owner}.{unit.name}" if owner else unit.ancestor or unit.name)
+
+    def units(self) -> Iterator[tuple[str, Copy, Unit]]:
+        """Every unit, nested ones too, with the key that it has as a procedure."""
+        return ((key, copy, unit) for key, (copy, unit) in self._units.items() if key.split(".")[-1] == unit.name)
+
+    def unit(self, procedure: n.Procedure) -> tuple[Copy, Unit] | None:
+        """None for a statement function."""
+        return self._units.get(procedure.key)
+
+    def top(self, unit: Unit) -> Unit:
+        return self.top(self._hosts[unit]) if unit in self._hosts else unit
+
+    def module(self, name: str, pos: Position) -> tuple[Copy, Unit]:
+        """The module, or that submodule of it which has the declaration at `pos`."""
+        for copy, unit in self._units.values():
+            if unit.ancestor == name and any((s.pos.file, s.pos.line) == (pos.file, pos.line) for s in unit.statements):
+                return copy, unit
+        if name not in self._units:
+            raise refuse(pos, f"the source of module {name} is not among the files to build", "Add it to the sources.")
+        return self._units[name]
+
+    def folder(self) -> Folder:
+        """The copies and the files that they include, in one folder."""
+        folder = Folder()
+        taken = {SUPPORT, "sources.txt", "makefile"}
+        for path, copy in self.copies.items():
+            included = {self._included_as(path, other): other for other in self.tree.included(path)}
+            contents = {name: files.read_bytes(other) for name, other in included.items()}
+            if any(
+                not name or name in taken or folder.files.get(name, data) != data for name, data in contents.items()
+            ):
+                copy.flatten = True
+            else:
+                folder.files |= contents
+                folder.origins |= {name: Copy(other, ()).render()[1] for name, other in included.items()}
+            stem = re.sub(r"[^A-Za-z0-9_.]", "_", path.stem)
+            while (stem + path.suffix).lower() in taken or stem + path.suffix in folder.files:
+                stem += "_"
+            name = stem + path.suffix
+            taken.add(name.lower())
+            text, folder.origins[name] = copy.render()
+            folder.add(name, text)
+        return folder
+
+    def _included_as(self, source: Path, included: Path) -> str:
+        """The name by which a file is included; empty if that leads out of the folder."""
+        places = [place for place in (*self.tree.options.include_dirs, source.parent) if included.is_relative_to(place)]
+        name = min((included.relative_to(place) for place in places), key=lambda p: len(p.parts), default=Path(".."))
+        return "" if os.pardir in name.parts or name.is_absolute() else name.as_posix()
+
+
+def with_makefile(folder: Folder, purpose: str, program: str, flags: Sequence[str]) -> dict[str, str | bytes]:
+    for_make = shlex.join(flags).replace("$", "$$").replace("#", r"\#")
+    makefile = render("Makefile", purpose=purpose, program=program, flags=for_make)
+    return {**folder.files, "sources.txt": "".join(f"{name}\n" for name in folder.sources), "Makefile": makefile}

@@ -1,0 +1,1 @@
+"""The commands beside `translate`. None imports another; what they share is in `fgpt.replay`."""

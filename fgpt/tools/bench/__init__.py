@@ -1,0 +1,1 @@
+"""`fgpt bench`: time a translation beside the original."""

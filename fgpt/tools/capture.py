@@ -1,0 +1,123 @@
+"""`fgpt capture`: copies of a model's sources that record chosen calls of the entries."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fgpt import output
+from fgpt.frontend.fortran.load import load
+from fgpt.frontend.source.files import require_apart
+from fgpt.frontend.source.tree import SourceTree
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.options import Options
+from fgpt.replay.instrument.digests import digests
+from fgpt.replay.instrument.procedures import allow_output
+from fgpt.replay.instrument.state import Instrumenter
+from fgpt.replay.instrument.transfer import Item, guarded
+from fgpt.replay.instrument.workspace import Workspace, source_flags, with_makefile
+from fgpt.replay.variables import Variables, arguments
+
+DEFAULT_FIRST = 10
+_EXTENT = re.compile(r"([A-Za-z][\w.]*)=([\w%+*/(), -]+)", re.A)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """What the support module needs to know."""
+
+    first: int
+    every: int
+    calls: Sequence[int]
+    entries: int
+    digests: Mapping[str, str]
+
+    @property
+    def room(self) -> int:
+        return max(len(self.calls), 256)
+
+
+def capture(
+    options: Options,
+    folder: Path,
+    first: int | None = None,
+    every: int = 0,
+    calls: Sequence[int] = (),
+    extent: Sequence[str] = (),
+    force: bool = False,
+) -> dict[str, str | bytes]:
+    """Write the folder. Each `extent` is NAME=EXPRESSION: the last upper bound of an assumed-size argument."""
+    if not options.entries:
+        raise refuse(NOWHERE, "no entry to capture", "Pass --entry NAME, or set `entry` in fgpt.toml.")
+    first = DEFAULT_FIRST * (not every and not calls) if first is None else first
+    if min(first, every, *(number - 1 for number in calls)) < 0 or max(first, every, *calls) >= 1 << 63:
+        raise refuse(NOWHERE, "calls are counted from 1", "Give --first, --every and --calls positive numbers.")
+    variables, tree = Variables.with_static_locals(load(options), options.save_locals), SourceTree(options)
+    extents = _extents(extent)
+    workspace = Workspace(tree, tree.files)
+    _check(variables, workspace, extents)
+    instrumenter = Instrumenter(workspace, variables, ("put",))
+    for number, entry in enumerate(variables.entries, 1):
+        _record(instrumenter, entry, number, extents)
+    allow_output(workspace, list(instrumenter.hooks))
+    choice = _Choice(first, every, sorted(set(calls)), len(variables.entries), digests(workspace, variables.program))
+    programs = sum(unit.kind == "program" for _, _, unit in workspace.units())
+    purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
+    files = with_makefile(instrumenter.folder(choice), purpose, "model" * (programs == 1), source_flags(options))
+    require_apart(files, folder, options.sources)
+    output.write(files, folder, force, sources=[*tree.files, *(p for file in tree.files for p in tree.included(file))])
+    return files
+
+
+def _extents(given: Sequence[str]) -> dict[str, str]:
+    matches = {text: _EXTENT.fullmatch(text) for text in given}
+    hint = "Write NAME=EXPRESSION, with integer arithmetic on the entry's variables, as in work=3*n."
+    if bad := [Problem(NOWHERE, f"--extent cannot be {text!r}", hint) for text, match in matches.items() if not match]:
+        raise Refusal(bad)
+    return {match[1].lower(): match[2] for match in matches.values() if match}
+
+
+def _extent(entry: n.Procedure, symbol: n.Symbol, extents: Mapping[str, str]) -> str:
+    return extents.get(f"{entry.name}.{symbol.name}", extents.get(symbol.name, ""))
+
+
+def _check(variables: Variables, workspace: Workspace, extents: Mapping[str, str]) -> None:
+    problems = []
+    for entry in variables.entries:
+        found, hint = workspace.unit(entry), f"Capture a routine that {entry.name} calls, or one that calls it."
+        if not found or found[1].entries or entry.host or entry.unit == "program":
+            reason = "it is internal" if entry.host else "it is a main program or has ENTRY statements"
+            problems.append(Problem(entry.pos, f"{entry.name} cannot be captured: {reason}", hint))
+        state = [variables.state[name] for name in sorted(variables.read(entry)) if name in variables.state]
+        for symbol in (*arguments(entry).values(), *state):
+            if reason := variables.obstacle(symbol):
+                problems.append(Problem(symbol.pos, f"{symbol.name} cannot be recorded: {reason}", hint))
+            elif symbol.dims and symbol.dims[-1].assumed_size and not _extent(entry, symbol, extents):
+                advice = f"Give its last upper bound, as in --extent {symbol.name}=n."
+                problems.append(Problem(symbol.pos, f"the size of {symbol.name} is not declared", advice))
+    if problems:
+        raise Refusal(problems)
+
+
+def _record(instrumenter: Instrumenter, entry: n.Procedure, number: int, extents: Mapping[str, str]) -> None:
+    hooks = instrumenter.hooks_of(entry)
+    assert hooks
+    items = {}
+    for name, symbol in arguments(entry).items():
+        code = symbol.name
+        if symbol.dims and symbol.dims[-1].assumed_size:
+            code += f"({':, ' * (symbol.rank - 1)}:{_extent(entry, symbol, extents)})"
+        items[symbol] = Item(name, code, symbol)
+    # An intent(out) pointer has no defined status yet.
+    before = [items[symbol] for symbol in entry.args if not (symbol.pointer and symbol.intent == "out")]
+    after = [item for symbol, item in items.items() if symbol.intent != "in" and not symbol.by_value]
+    scope = instrumenter.scope(hooks.unit)
+    lines = [*scope.put(before), "call fgpt_put_state()"]
+    hooks.entering += scope.block(guarded(f"fgpt_start({number}, '{entry.key}')", lines))
+    scope = instrumenter.scope(hooks.unit)
+    hooks.leaving += scope.block(
+        guarded("fgpt_finish()", [*scope.put(after), "call fgpt_put_state()", "call fgpt_close()"])
+    )

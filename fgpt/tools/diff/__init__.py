@@ -1,0 +1,1 @@
+"""`fgpt diff`: compare files of results."""

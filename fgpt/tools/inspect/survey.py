@@ -1,0 +1,88 @@
+"""Which procedures of a tree the NumPy backend accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from fgpt.frontend.fortran.library import Library, unit_keys
+from fgpt.frontend.source.tree import Unit, progress
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import callees, formals
+from fgpt.ir.errors import Problem
+from fgpt.options import Options
+from fgpt.tools.inspect.blockers import attempt, blocker, check
+from fgpt.tools.inspect.findings import Blocker, Row
+from fgpt.tools.inspect.report import Survey
+
+
+def survey(options: Options, only: Collection[Path] | None = None) -> Survey:
+    """Of the procedures in `only`, or in all the sources."""
+    # These name variables of particular entries.
+    library = Library(replace(options, static=(), dynamic=(), tunable=(), implicit=(), wrt=(), of=()))
+    tree = library.tree
+    tops = [top for top in tree.units() if only is None or tree.file_of(top) in only]
+    listed = [(key, unit) for top in tops for key, unit in unit_keys(top).items()]
+    found: dict[str, list[Blocker]] = {}
+    accepted: set[str] = set()
+    # Callers go first: one that translates settles most of what it reaches, so the time stays close to linear.
+    for key in progress(_callers_first(library, dict(listed)), "Translating procedures"):
+        if key in accepted and _can_be_entry(library.lower(key).procedure):
+            found[key] = []
+            continue
+        program, found[key] = check(library, [key], "numpy")
+        if program and not found[key]:
+            accepted.update(program.procedures)
+    places: dict[Blocker, int] = {}
+
+    def row(key: str, unit: Unit) -> Row:
+        own_first = sorted(found[key], key=lambda one: one.procedure != key)
+        numbers = tuple(places.setdefault(one, len(places)) for one in own_first)
+        return Row(key, unit.header.pos.file, unit.header.pos.line, _status(found[key], key in accepted), numbers)
+
+    rows = tuple(row(key, unit) for key, unit in listed)
+    return Survey(len(tree.files if only is None else only), rows, tuple(places), tuple(map(blocker, tree.problems())))
+
+
+def _status(blockers: list[Blocker], accepted: bool) -> str:
+    if not blockers:
+        return "translates"
+    if any(one.cause in ("missing", "ambiguous") for one in blockers):
+        return "needs source"
+    return "in callers" if accepted else "blocked"
+
+
+def _can_be_entry(procedure: n.Procedure | None) -> bool:
+    """Whether its arguments are all of the sorts that need no caller to make sense of them."""
+    seen: set[n.DerivedType] = set()
+
+    def plain(symbol: n.Symbol) -> bool:
+        type = symbol.type
+        if symbol.pointer or type.polymorphic or type.base is n.Base.PROCEDURE:
+            return False
+        if type.derived is None or type.derived in seen:
+            return True
+        seen.add(type.derived)
+        return all(map(plain, type.derived.fields))
+
+    return procedure is not None and all(map(plain, formals(procedure)))
+
+
+def _callers_first(library: Library, keys: Iterable[str]) -> list[str]:
+    wanted = dict.fromkeys(keys)
+    seen: set[str] = set()
+    order: list[str] = []
+    faults: list[Problem] = []  # they show again when the procedure is checked
+
+    def visit(key: str) -> None:
+        if key not in seen:
+            seen.add(key)
+            procedure = attempt(lambda: library.lower(key).procedure, faults)
+            for callee in callees(procedure.body) if procedure else ():
+                visit(callee)
+            order.append(key)
+
+    for key in progress(list(wanted), "Reading procedures"):
+        visit(key)
+    return [key for key in reversed(order) if key in wanted]

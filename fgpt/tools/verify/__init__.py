@@ -1,0 +1,1 @@
+"""`fgpt verify`: compare a translation with the original."""

@@ -1,1 +1,0 @@
-"""Compare a translation with the original."""
