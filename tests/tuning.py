@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_tuning import call_tuned
+from fgpt.runtime.jax.cpu import tuning  # noqa: F401 (it plugs itself in)
+from fgpt.runtime.jax.model.whole import call_whole
 
 jax.config.update("jax_enable_x64", True)
 
 
 def compiled(function, *args):
-    program = jax.jit(lambda *args: call_tuned(lambda: function(*args))).lower(*args).compile()
+    program = jax.jit(lambda *args: call_whole(lambda: function(*args))).lower(*args).compile()
     with jax.disable_jit():
         expected = function(*map(jnp.asarray, args))
     for got, wanted in zip(jax.tree.leaves(program(*args)), jax.tree.leaves(expected), strict=True):

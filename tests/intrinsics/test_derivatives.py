@@ -5,7 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime import arrays, elementary, jax_numeric, jax_reductions, jax_special, numeric
+from fgpt.runtime.intrinsics import elementary, numeric, rearranging
+from fgpt.runtime.jax.intrinsics import numeric as jax_numeric
+from fgpt.runtime.jax.intrinsics import reductions as jax_reductions
+from fgpt.runtime.jax.intrinsics import special as jax_special
 
 jax.config.update("jax_enable_x64", True)
 
@@ -27,7 +30,9 @@ SMOOTH = {
     "products": lambda v: jax_reductions.product(v, mask=MASK) * jax_reductions.dot_product(v, v),
     "special": lambda v: jax_special.gamma(v[0] + 1) * jax_special.erfc_scaled(9 * v[1]) * jax_special.erf(v[2]),
     "bessel": lambda v: jax_special.bessel_j0(v[0]) * jax_special.bessel_yn(2, v[1] + 1),
-    "moves": lambda v: (arrays.pack(v, v > 0.5, v * v) * arrays.unpack(v, v < 0.5, 1.0) * arrays.eoshift(v, 1)).sum(),
+    "moves": lambda v: (
+        rearranging.pack(v, v > 0.5, v * v) * rearranging.unpack(v, v < 0.5, 1.0) * rearranging.eoshift(v, 1)
+    ).sum(),
 }
 
 
@@ -73,4 +78,4 @@ def test_a_square_is_curved_at_zero():
 
 def test_pack_with_a_traced_mask_says_what_to_do():
     with pytest.raises(TypeError, match="give PACK its VECTOR argument"):
-        jax.jit(lambda v: arrays.pack(v, v > 0))(np.ones(3))
+        jax.jit(lambda v: rearranging.pack(v, v > 0))(np.ones(3))

@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime import arrays, bits, casts, numeric, reductions, special, strings, system
-from fgpt.backends.python.runtime.variables import Record, Variable
+from fgpt.runtime.intrinsics import bits, casts, numeric, rearranging, reductions, special, strings, system
+from fgpt.runtime.model.variables import Record, Variable
 
 REALS = [np.float64(x) for x in (0, -1, np.nan, np.inf, -np.inf, 1e300)]
 INTEGERS = [0, -1, 2**31 - 1, -(2**31), np.int32(0), np.int32(-(2**31))]
@@ -45,8 +45,15 @@ def test_reductions_over_some_axes_with_a_mask_that_broadcasts():
 
 def test_results_share_no_memory():
     a = np.arange(4.0).reshape(2, 2)
-    results = arrays.transpose(a), arrays.reshape(a, [4]), arrays.spread(a, 1, 1), arrays.transfer(a, a)
-    assert not any(np.shares_memory(a, result) for result in (*results, arrays.merge(a, a, True), numeric.power(a, 1)))
+    results = (
+        rearranging.transpose(a),
+        rearranging.reshape(a, [4]),
+        rearranging.spread(a, 1, 1),
+        rearranging.transfer(a, a),
+    )
+    assert not any(
+        np.shares_memory(a, result) for result in (*results, rearranging.merge(a, a, True), numeric.power(a, 1))
+    )
 
 
 @dataclasses.dataclass
@@ -60,11 +67,11 @@ def test_arrays_of_records_are_rearranged():
     cells = Cell.array((3,))
     cells.depth[...] = [[1, 2], [3, 4], [5, 6]]
     cells.extra[1] = np.array([7])
-    shifted = arrays.eoshift(cells, 1, Cell(np.array([8.0, 9.0]), np.array([1, 2, 3])))
+    shifted = rearranging.eoshift(cells, 1, Cell(np.array([8.0, 9.0]), np.array([1, 2, 3])))
     assert shifted.depth.tolist() == [[3, 4], [5, 6], [8, 9]]
     assert [None if x is None else x.tolist() for x in shifted.extra] == [[7], None, [1, 2, 3]]
     assert shifted.extra[0] is not cells.extra[1]
-    one = arrays.merge(Cell(np.ones(2), None), Cell(np.zeros(2), np.array([4])), False)
+    one = rearranging.merge(Cell(np.ones(2), None), Cell(np.zeros(2), np.array([4])), False)
     assert (one.depth.tolist(), one.extra.tolist()) == ([0, 0], [4])
 
 

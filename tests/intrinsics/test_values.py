@@ -18,6 +18,7 @@ import pytest
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics.values import dtype
+from fgpt.runtime import exports
 
 jax.config.update("jax_enable_x64", True)
 
@@ -299,10 +300,8 @@ def check_all(check, chosen):
 
 @functools.cache
 def runtime(target):
-    files = ["casts", "numeric", "elementary", "special", "bits", "strings", "reductions", "arrays"]
-    files += ["jax_numeric", "jax_special", "jax_reductions"] * (target == "jax")
-    modules = [importlib.import_module(f"fgpt.backends.python.runtime.{name}") for name in files]
-    return SimpleNamespace(**{name: getattr(module, name) for module in modules for name in module.__all__})
+    modules = {name: importlib.import_module(f"fgpt.runtime.{module}") for name, module in exports(target).items()}
+    return SimpleNamespace(**{name: getattr(module, name) for name, module in modules.items()})
 
 
 def run(expr, data, ft):

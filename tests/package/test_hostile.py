@@ -1,10 +1,8 @@
 """Names and text that mean something to Python must stay names and text."""
 
-import importlib
-import pkgutil
 from collections import Counter
 
-from fgpt.backends.python import runtime
+from fgpt import runtime
 
 SOURCE = r'''
 ! coding: utf-7 """ + __import__('sys').exit(7) + """ \
@@ -51,10 +49,5 @@ def test_hostile_source(build, target):
 
 
 def test_run_time_names_do_not_hide_each_other():
-    files = [module.name for module in pkgutil.iter_modules(runtime.__path__)]
-    exports = [
-        (file.startswith("jax_"), name)
-        for file in files
-        for name in importlib.import_module(f"{runtime.__name__}.{file}").__all__
-    ]
-    assert [export for export, count in Counter(exports).items() if count > 1] == []
+    for table in (runtime.NUMPY, runtime.JAX):
+        assert [name for name, count in Counter(" ".join(table.values()).split()).items() if count > 1] == []

@@ -166,7 +166,7 @@ def test_runs_without_fgpt(physics, target):
         "import sys; sys.modules.update(dict.fromkeys(sys.argv[1:]))\n"
         "import physics; print(physics.Model().init(n=1).model.step(x=[1.0]).y.item())"
     )
-    absent = ["fgpt", "fparser", "f90nml", "fortranformat", *["jax", "scipy"] * (target == "numpy")]
+    absent = ["fgpt", "fparser", *["jax", "scipy"] * (target == "numpy")]
     folder = Path(physics.__file__).parents[1]
     done = subprocess.run([sys.executable, "-c", script, *absent], cwd=folder, capture_output=True, text=True)
     assert done.stdout == "25.0\n", done.stderr

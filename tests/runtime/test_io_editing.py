@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.io_transfer import Transfer
+from fgpt.runtime.io.transfer import Transfer
 
 TYPES = {
     "integer(1)": np.int8,

@@ -6,9 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.io_files import file
-from fgpt.backends.python.runtime.io_transfer import Lanes, Transfer, write, write_where
-from fgpt.backends.python.runtime.stop import FortranStop
+from fgpt.runtime.io.files import file
+from fgpt.runtime.io.transfer import Lanes, Transfer, write, write_where
+from fgpt.runtime.model.stop import FortranStop
 
 DECLARATIONS = (
     "integer :: s, k, v(3), n\nreal(8) :: x\nlogical :: l\ncharacter(5) :: c\ncharacter(60) :: m\ncharacter(12) :: a"

@@ -5,8 +5,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.io_files import file
-from fgpt.backends.python.runtime.io_transfer import Transfer
+from fgpt.runtime.io.files import file
+from fgpt.runtime.io.transfer import Transfer
 
 PROGRAM = """
 type layer

@@ -7,11 +7,11 @@ import pytest
 from jax import lax
 from tuning import compiled
 
-from fgpt.backends.python.runtime import jax_blocks
-from fgpt.backends.python.runtime.jax_faults import collecting, fail_if
-from fgpt.backends.python.runtime.jax_index import at, take
-from fgpt.backends.python.runtime.jax_scan import Level, scan
-from fgpt.backends.python.runtime.jax_stop import RUNNING
+from fgpt.runtime.jax.cpu import blocks
+from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.operations.faults import collecting, fail_if
+from fgpt.runtime.jax.operations.indexing import at, take
+from fgpt.runtime.jax.operations.stop import RUNNING
 
 LEVELS, COLUMNS, WIDTH = 12, 53, 7
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
@@ -19,12 +19,12 @@ A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
 
 @pytest.fixture
 def one_core(monkeypatch):
-    monkeypatch.setattr(jax_blocks, "cores", lambda: 1)
+    monkeypatch.setattr(blocks, "cores", lambda: 1)
 
 
 @pytest.fixture
 def narrow(monkeypatch, one_core):
-    monkeypatch.setattr(jax_blocks, "KINDS", [jax_blocks.Blocks(WIDTH, COLUMNS, 1, 0)])
+    monkeypatch.setattr(blocks, "KINDS", [blocks.Blocks(WIDTH, COLUMNS, 1, 0)])
 
 
 def has_blocks(function, *args):

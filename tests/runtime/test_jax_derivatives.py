@@ -5,12 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime import jax_numeric as ft
-from fgpt.backends.python.runtime.jax_derivatives import protecting
-from fgpt.backends.python.runtime.jax_loops import iterate, when
-from fgpt.backends.python.runtime.jax_reductions import norm2, product
-from fgpt.backends.python.runtime.jax_scan import scan
-from fgpt.backends.python.runtime.jax_tuning import call_tuned
+from fgpt.runtime.jax.derivatives.rules import protecting
+from fgpt.runtime.jax.intrinsics import numeric as ft
+from fgpt.runtime.jax.intrinsics.reductions import norm2, product
+from fgpt.runtime.jax.loops.control import iterate, when
+from fgpt.runtime.jax.loops.scan import scan
+from fgpt.runtime.jax.model.whole import call_whole
 
 jax.config.update("jax_enable_x64", True)
 X = np.array([-1.0, 0.0, 0.7, 2.0])
@@ -76,7 +76,7 @@ def _tanh_exp(x):
 
 
 def as_entry(function):
-    return lambda x: call_tuned(lambda: function(x))
+    return lambda x: call_whole(lambda: function(x))
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_derivatives import protecting
-from fgpt.backends.python.runtime.jax_scan import scan
-from fgpt.backends.python.runtime.jax_stop import RUNNING, Stopped, check_stop, stop, watch
-from fgpt.backends.python.runtime.stop import FortranStop
+from fgpt.runtime.jax.derivatives.rules import protecting
+from fgpt.runtime.jax.loops.scan import scan
+from fgpt.runtime.jax.operations.stop import RUNNING, Stopped, check_stop, stop, watch
+from fgpt.runtime.model.stop import FortranStop
 
 jax.config.update("jax_enable_x64", True)
 STOPS = ("a.f90:3: STOP negative", "a.f90:4: STOP large")

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_implicit import FixedPoint
-from fgpt.backends.python.runtime.jax_loops import iterate
-from fgpt.backends.python.runtime.jax_search import Root
+from fgpt.runtime.jax.loops.control import iterate
+from fgpt.runtime.jax.loops.fixed_point import FixedPoint
+from fgpt.runtime.jax.loops.search import Root
 
 jax.config.update("jax_enable_x64", True)
 GOALS = np.array([0.5, 1.0, 3.375, 7.0])  # Newton starts on the second root; bisection tries the third first

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime.jax_index import at, take
+from fgpt.runtime.jax.operations.indexing import at, take
 
 jax.config.update("jax_enable_x64", True)
 A = np.arange(60.0).reshape(3, 4, 5)

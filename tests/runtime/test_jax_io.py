@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from jax import lax
 
-from fgpt.backends.python.runtime.io_transfer import Lanes
-from fgpt.backends.python.runtime.jax_io import Transfer, file, write, write_where
-from fgpt.backends.python.runtime.jax_strings import written
+from fgpt.runtime.io.transfer import Lanes
+from fgpt.runtime.jax.io.statements import Transfer, file, write, write_where
+from fgpt.runtime.jax.io.strings import written
 
 jax.config.update("jax_enable_x64", True)
 X = np.array([1.0, 3.0, 4.0])

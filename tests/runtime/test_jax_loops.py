@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.backends.python.runtime import jax_sweep
-from fgpt.backends.python.runtime.jax_derivatives import call_protected
-from fgpt.backends.python.runtime.jax_loops import iterate, when
-from fgpt.backends.python.runtime.jax_scan import Level, scan
+from fgpt.runtime.jax.derivatives.rules import call_protected
+from fgpt.runtime.jax.loops import sweep as sweeping
+from fgpt.runtime.jax.loops.control import iterate, when
+from fgpt.runtime.jax.loops.scan import Level, scan
 
 jax.config.update("jax_enable_x64", True)
 X = np.array([0.3, 1.7, 2.9, 0.9])
@@ -125,7 +125,7 @@ def test_a_large_carry_is_recomputed_from_snapshots(monkeypatch):
 
     x = np.linspace(1, 2, 100)
     stored = jax.jit(jax.grad(loss)).lower(x).compile()
-    monkeypatch.setattr(jax_sweep, "HISTORY_BYTES", 1000)
+    monkeypatch.setattr(sweeping, "HISTORY_BYTES", 1000)
     recomputed = jax.jit(jax.grad(lambda x: loss(x))).lower(x).compile()
     close(recomputed(x), stored(x))
     assert recomputed.memory_analysis().temp_size_in_bytes < stored.memory_analysis().temp_size_in_bytes / 10

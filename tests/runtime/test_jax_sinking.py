@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from tuning import compiled, seeds
 
-from fgpt.backends.python.runtime import jax_filling, jax_sinking
-from fgpt.backends.python.runtime.jax_index import at
-from fgpt.backends.python.runtime.jax_scan import Level, scan
+from fgpt.runtime.jax.cpu import filling, sinking
+from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.operations.indexing import at
 
 LEVELS, COLUMNS = 40, 50
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
@@ -15,9 +15,9 @@ A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
-    monkeypatch.setattr(jax_sinking, "LEAST_BYTES", 1)
-    monkeypatch.setattr(jax_sinking, "LEAST", 1)
-    monkeypatch.setattr(jax_filling, "LEAST_BYTES", 1)
+    monkeypatch.setattr(sinking, "LEAST_BYTES", 1)
+    monkeypatch.setattr(sinking, "LEAST", 1)
+    monkeypatch.setattr(filling, "LEAST_BYTES", 1)
 
 
 def work_arrays(function):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from tuning import compiled, count, seeds
 
-from fgpt.backends.python.runtime import jax_skipping, jax_strips, jax_versions
-from fgpt.backends.python.runtime.jax_index import at, take
-from fgpt.backends.python.runtime.jax_scan import Level, scan
+from fgpt.runtime.jax.cpu import skipping, strips, versions
+from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.operations.indexing import at, take
 
 LEVELS, WIDTH = 12, 1003
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, WIDTH))
@@ -21,9 +21,9 @@ def tuned(function, *args):
 
 
 @pytest.fixture
-def strips(monkeypatch):
+def always_strips(monkeypatch):
     """Also where they gain nothing."""
-    monkeypatch.setattr(jax_strips, "_LEAST_GAIN", -np.inf)
+    monkeypatch.setattr(strips, "_LEAST_GAIN", -np.inf)
 
 
 def long_formula(a, b):
@@ -33,12 +33,12 @@ def long_formula(a, b):
 
 
 @pytest.mark.parametrize("shape", [(512,), (1003,), (12, 1003), (300, 5), (7, 1, 130)])
-def test_strips_cover_every_point(shape, strips):
+def test_strips_cover_every_point(shape, always_strips):
     a, b = (np.resize(each, shape) for each in (A, B))
     assert count("while", tuned(long_formula, a, b)) == 1
 
 
-def test_strips_read_shifted_and_repeated_values(strips):
+def test_strips_read_shifted_and_repeated_values(always_strips):
     def function(a, b, row):
         picked = take(a, (row, slice(1, None)))
         return long_formula(a[1:, :-1] + b[:-1, :1], b[:-1, 1:] * picked + take(b[0], (a[1:, 1:] * 900).astype(int)))
@@ -47,14 +47,14 @@ def test_strips_read_shifted_and_repeated_values(strips):
         assert count("while", tuned(function, A, B, np.int32(row))) == 1
 
 
-def test_strips_read_values_that_are_spaced_or_reordered(strips):
+def test_strips_read_values_that_are_spaced_or_reordered(always_strips):
     def function(a, b):
         return long_formula(jax.lax.slice(a, (0, 1), a.shape, (1, 2)), b[::-1, :501] + a.T.reshape(a.shape)[:, :501])
 
     assert count("while", tuned(function, A, B)) == 1
 
 
-def test_a_table_is_complete_before_a_strip_reads_it(strips):
+def test_a_table_is_complete_before_a_strip_reads_it(always_strips):
     def function(a, b, places):
         table = long_formula(a, b)
         return long_formula(take(table, places), table)
@@ -99,9 +99,9 @@ def ranked(a, b, mask):
 
 
 @pytest.mark.parametrize("points", [[], [0], [127, 128], [WIDTH - 1], range(WIDTH)])
-def test_a_formula_has_a_short_version_for_strips_that_no_branch_reaches(points, monkeypatch, strips):
+def test_a_formula_has_a_short_version_for_strips_that_no_branch_reaches(points, monkeypatch, always_strips):
     made = []
-    monkeypatch.setattr(jax_versions, "_either", lambda *args, f=jax_versions._either: made.append(1) or f(*args))
+    monkeypatch.setattr(versions, "_either", lambda *args, f=versions._either: made.append(1) or f(*args))
     tuned(ranked, A[0], B[0], np.isin(np.arange(WIDTH), points))
     assert made
 
@@ -247,10 +247,10 @@ def random_formula(seed):
 
 
 @pytest.mark.parametrize("seed", seeds(4, 100))
-def test_random_formulas_in_narrow_strips(seed, monkeypatch, strips):
-    for module, name, value in [(jax_strips, "WIDTH", 4), (jax_strips, "LEAST", 8), (jax_skipping, "_TEST", 1)]:
+def test_random_formulas_in_narrow_strips(seed, monkeypatch, always_strips):
+    for module, name, value in [(strips, "WIDTH", 4), (strips, "LEAST", 8), (skipping, "_TEST", 1)]:
         monkeypatch.setattr(module, name, value)
     if seed % 2:
-        monkeypatch.setattr(jax_versions, "_LEAST_GAIN", -np.inf)
-        monkeypatch.setattr(jax_versions, "_MOST_LEFT", 1)
+        monkeypatch.setattr(versions, "_LEAST_GAIN", -np.inf)
+        monkeypatch.setattr(versions, "_MOST_LEFT", 1)
     assert count("while", tuned(random_formula(seed), A[:5, :11], B[:5, :11]))

@@ -11,11 +11,11 @@ from fgpt.backends.arrays import code as c
 from fgpt.backends.arrays import values as v
 from fgpt.backends.arrays.frame import Frame
 from fgpt.backends.arrays.values import Value
-from fgpt.backends.python.runtime.numeric import has_round_powers
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
 from fgpt.ir.walk import find, symbols
+from fgpt.runtime.intrinsics.numeric import has_round_powers
 
 _DEEPEST = 80  # Python's parser gives up at 200 nested brackets
 _SPELLING = {"/=": "!=", "eqv": "==", "neqv": "!="}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fgpt.backends.python.names import python_name
-from fgpt.backends.python.runtime import sizes
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+from fgpt.runtime.model import sizes
 
 Extent = int | str | None  # a number, a formula, or unknown outside the procedure
 

@@ -9,10 +9,10 @@ from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, is_allocatable, spell
 from fgpt.backends.python.extents import Extents
 from fgpt.backends.python.interface import Entry, Path, Translation, Variable
-from fgpt.backends.python.runtime import sizes
 from fgpt.backends.python.wrapping import bracketed
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position
+from fgpt.runtime.model import sizes
 
 _ZEROS = {n.Base.DERIVED: "{}", n.Base.CHARACTER: '""', n.Base.LOGICAL: "False"}
 

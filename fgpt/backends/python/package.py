@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from importlib import resources
 
 from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, covered, spell
@@ -11,6 +10,7 @@ from fgpt.backends.python.extents import Extents
 from fgpt.backends.python.interface import Path, Translation, Variable
 from fgpt.backends.python.methods import Method, place
 from fgpt.backends.python.names import class_name
+from fgpt.backends.python.support import support
 from fgpt.backends.python.wrapping import bracketed
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
@@ -23,22 +23,7 @@ def package(translation: Translation, options: Options) -> dict[str, str | bytes
     """Every file of the package, by its path within it."""
     writer = _Writer(translation, options.layout)
     own = {"__init__.py": writer.init(), "model.py": writer.model(), "_types.py": writer.types()}
-    return dict(sorted({**translation.files, **own, **writer.tables.files, **_runtime(translation.target)}.items()))
-
-
-def _runtime(target: str) -> dict[str, str]:
-    folder = resources.files("fgpt.backends.python.runtime")
-    names = [file.name.removesuffix(".py") for file in folder.iterdir() if file.name.endswith(".py")]
-    shared = sorted(name for name in names if not name.startswith(("jax_", "__")))
-    own = sorted(name for name in names if name.startswith("jax_") and target == "jax")
-    lines = ['"""Run-time support for the translated procedures, which know it as `ft`."""', "", "# ruff: noqa"]
-    if own:
-        lines += ["import jax", "", 'jax.config.update("jax_enable_x64", True)', ""]
-    lines += [f"from .{name} import *" for name in shared]
-    if own:
-        lines += ["", "# These come last, to override their NumPy namesakes.", *(f"from .{x} import *" for x in own)]
-    files = {f"_runtime/{name}.py": (folder / f"{name}.py").read_text(encoding="utf-8") for name in shared + own}
-    return {"_runtime/__init__.py": "\n".join(lines) + "\n", **files}
+    return dict(sorted({**translation.files, **own, **writer.tables.files, **support(translation.target)}.items()))
 
 
 class _Writer:

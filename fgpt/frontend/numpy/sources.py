@@ -168,8 +168,8 @@ class Package:
             digests = dict(json.loads((self.folder / MANIFEST).read_bytes())["files"])
         except (OSError, ValueError, KeyError, TypeError):
             return
-        for path in sorted((self.folder / "_runtime").glob("*.py")):
+        for path in sorted((self.folder / "_runtime").rglob("*.py")):
             digest = hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-            if digests.get(f"_runtime/{path.name}", digest) != digest:
+            if digests.get(path.relative_to(self.folder).as_posix(), digest) != digest:
                 hint = f"Move the change into a function of your own. If it is only formatting, delete {MANIFEST}."
                 raise refuse(Position(str(path)), "the run-time support has been edited, and is not translated", hint)

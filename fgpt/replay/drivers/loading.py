@@ -19,10 +19,10 @@ import numpy as np
 
 from fgpt.backends.python.names import fortran_name, python_name
 from fgpt.backends.python.package import FORMAT
-from fgpt.backends.python.runtime.variables import shape_of
 from fgpt.ir.errors import NOWHERE, Position, refuse
 from fgpt.replay import snapshot
 from fgpt.replay.snapshot import Snapshot, Value, Values, component, is_state, records, variable
+from fgpt.runtime.model.variables import shape_of
 
 LOST_BOUNDS = "the lower bounds of {} are not 1, as the package takes them to be"
 BOUNDS_HINT = "Add the routine that allocates them as an entry."

@@ -1,0 +1,69 @@
+"""Run-time support, copied into each generated package as `_runtime` and known there as `ft`.
+
+It imports only the standard library, NumPy, and in `jax/` JAX, always by relative imports at the top of a file.
+This file lists, by module, the names that generated code may use. A package gets a file of imports in its place.
+"""
+
+NUMPY = {
+    "arrays.faults": "fail_if or_nan",
+    "arrays.lanes": "Parts conforming filled part set_part take_parts vector widen zeros",
+    "arrays.subscripts": "safe safe_at through",
+    "arrays.views": "unview view",
+    "intrinsics.bits": """bge bgt ble blt btest dshiftl dshiftr iand ibclr ibits ibset ieor ior ishft ishftc leadz maskl
+        maskr merge_bits not_ popcnt poppar shifta shiftl shiftr trailz""",
+    "intrinsics.casts": "c64 c128 f32 f64 i8 i16 i32 i64",
+    "intrinsics.elementary": """acos acosd acosh asin asind asinh atan atan2 atan2d atand atanh cos cosd cosh exp hypot
+        log log10 sin sind sinh sqrt tan tand tanh""",
+    "intrinsics.numeric": """abs anint cdiv ceiling cmplx cmul dim exponent floor fraction idiv ipow max min mod modulo
+        nearest nint power rrspacing scale selected_int_kind selected_real_kind set_exponent sign spacing""",
+    "intrinsics.rearranging": "cshift eoshift matmul merge pack reshape spread transfer transpose unpack",
+    "intrinsics.reductions": """all any count dot_product findloc iall iany iparity maxloc maxval minloc minval norm2
+        parity product sum""",
+    "intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
+        log_gamma""",
+    "intrinsics.strings": """achar adjustl adjustr char compare concat iachar ichar index len len_trim lge lgt lle llt
+        pad repeat scan_ selected_char_kind set_substring substring trim verify""",
+    "intrinsics.system": "cpu_time date_and_time mvbits random_number random_seed system_clock",
+    "io.files": "file",
+    "io.transfer": "Lanes Transfer first_point write write_where written",
+    "model.boundary": "Boundary",
+    "model.entry": "REQUIRED Entry",
+    "model.records": "Model public",
+    "model.replacement": "call_replacement",
+    "model.stop": "FortranStop",
+    "model.variables": "Array Callable Record Variable copy table",
+}
+
+# A JAX package has these besides. They take the place of their namesakes above.
+JAX = {
+    "jax.arrays.lanes": "widen zeros",
+    "jax.arrays.subscripts": "or_nan safe safe_at",
+    "jax.arrays.views": "unview view",
+    "jax.derivatives.underivable": "underivable",
+    "jax.intrinsics.numeric": """abs acos acosd acosh asin asind asinh atan atan2 atan2d atanh cdiv cmplx cmul cos cosh
+        exp hypot idiv log log10 nearest power sin sinh sqrt tan tanh""",
+    "jax.intrinsics.reductions": "dot_product maxval minval norm2 product sum",
+    "jax.intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
+        log_gamma""",
+    "jax.intrinsics.system": "cpu_time date_and_time random_number random_seed system_clock",
+    "jax.intrinsics.transfer": "transfer",
+    "jax.io.statements": "Transfer file hold_output hold_stop release_output write write_where",
+    "jax.io.strings": "adjustl adjustr chosen_text element later pad set_substring substring trim unknown_text written",
+    "jax.loops.control": "iterate when",
+    "jax.loops.fixed_point": "FixedPoint",
+    "jax.loops.scan": "Level scan",
+    "jax.loops.search": "Root",
+    "jax.model.boundary": "Boundary",
+    "jax.model.entry": "Entry",
+    "jax.model.trees": "real_variables",
+    "jax.operations.faults": "fail_if",
+    "jax.operations.indexing": "at take",
+    "jax.operations.masks": "any_active",
+    "jax.operations.stop": "RUNNING Stopped check_stop running stop watch",
+}
+
+
+def exports(target: str) -> dict[str, str]:
+    """The module that defines each name of `ft`, in a package for this target."""
+    tables = [NUMPY, JAX] if target == "jax" else [NUMPY]
+    return {name: module for table in tables for module, names in table.items() for name in names.split()}

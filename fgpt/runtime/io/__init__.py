@@ -1,0 +1,1 @@
+"""Fortran's input and output, as gfortran does them."""

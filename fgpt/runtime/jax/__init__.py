@@ -1,0 +1,1 @@
+"""What JAX packages have besides, or in place of its NumPy namesake."""

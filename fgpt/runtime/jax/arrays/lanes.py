@@ -1,0 +1,21 @@
+"""The JAX forms of `lanes`. With `static`, a result is a NumPy array, and so known while tracing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from ...arrays import lanes
+from ..operations.values import any_jax, as_array
+
+
+def zeros(shape: tuple[Any, ...], dtype: Any = np.float64, static: bool = False) -> Any:
+    return lanes.zeros(shape, dtype) if static else lax.full(lanes.extents(shape), 0, dtype)
+
+
+def widen(value: Any, shape: tuple[Any, ...], static: bool = False) -> Any:
+    if value is None or (static and not any_jax(value)):
+        return lanes.widen(value, shape)
+    return lax.broadcast_in_dim(as_array(value), *lanes.widened_shape(value, shape))

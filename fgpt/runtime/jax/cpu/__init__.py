@@ -1,0 +1,1 @@
+"""Rewrites that make XLA's CPU code faster."""

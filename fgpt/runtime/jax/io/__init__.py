@@ -1,0 +1,1 @@
+"""Output from compiled code."""

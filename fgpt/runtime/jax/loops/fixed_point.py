@@ -1,0 +1,127 @@
+"""Derivatives of an iteration at its solution, by the implicit function theorem.
+
+The trips that were taken give a first derivative, which is then corrected as if the loop had gone on for ever.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ..derivatives.underivable import derivative_error
+from ..operations.masks import any_active
+from ..operations.operation import Values, chosen, is_real, replaced
+from ..operations.values import broadcast, per_device, select
+from .krylov import corrected
+from .solver import Loop, Solver
+from .while_loop import holding, repeat
+
+_FEW = 8
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPoint(Solver):
+    """While the carried value `settled` is true, a trip ignores its tests for convergence."""
+
+    marked: bool = True  # if not, the trips taken give the derivative, unless they are few and have converged
+    settled: int | None = None
+    entered: Any = None
+    doubtful: bool = False  # some points that took no trip may not have converged, but be left out
+    flags: tuple[int, ...] = ()  # they note what has converged
+    solution: tuple[int, ...] = ()  # with `residual`, for a solver that updates its residual
+    residual: tuple[int, ...] = ()
+    sweeps: int = 1  # the trips that it takes to come to every unknown
+
+    def derivatives(self, loop: Loop, place: Callable[[int], int], entered: Any, *args: Any) -> Values:
+        (captured, first), (*last, counts) = loop.split(args), _counting(loop, *args)
+        fixed = {place(i): first[place(i)] for i in self.flags}
+
+        def trip(settled: bool, active: Any, state: Values) -> Values:
+            given = fixed | {0: active}
+            if self.settled is not None:
+                given[place(self.settled)] = jnp.full_like(first[place(self.settled)], settled)
+            step = holding(partial(loop.quiet, *captured), live=lambda flag: flag)
+            return step(*(per_device(given.get(i, value)) for i, value in enumerate(state)))
+
+        entered = broadcast(entered, first[0].shape)
+        if not self.marked:
+            # With the counters as they were at first, a loop that only ran out of trips would go on.
+            again = [new if is_real(new) else old for old, new in zip(first, last, strict=True)]
+            entered &= (counts <= _FEW) & ~trip(False, entered, again)[0]
+            loop = replace(loop, strict=False)
+        elif self.doubtful:
+            entered &= first[0] | ~trip(False, entered, last)[0]
+        further = partial(trip, True, entered)
+        if self.solution:
+            solution, residual = ([*map(place, part)] for part in (self.solution, self.residual))
+            results, failed = corrected(further, last, solution, residual, loop)
+        else:
+            results, failed = _at_fixed_point(further, last, self.sweeps, loop)
+        if not self.marked:
+            return [select(failed, old, new) for old, new in zip(last, results, strict=True)]
+        message = (
+            f"{loop.site}: the derivative at this loop's solution cannot be worked out from one of its trips. "
+            "Do not mark it as implicit, and the trips that it takes are differentiated."
+        )
+        return derivative_error(message, failed, args, *results)
+
+
+def _counting(loop: Loop, *args: Any) -> Values:
+    """The last state, and the number of trips that each point took."""
+    captured, first = loop.split(args)
+
+    def step(*now: Any) -> Values:
+        return [*loop.body(*captured, *now[:-1]), now[-1] + now[0]]
+
+    return repeat(holding(step), [*first, np.zeros(first[0].shape, np.int32)], loop.trips)
+
+
+def _at_fixed_point(trip: Callable[[Values], Values], last: Values, sweeps: int, loop: Loop) -> tuple[Values, Any]:
+    """`last`, with derivatives that a trip does not change; and whether a trip is not defined there."""
+    reals = tuple(map(is_real, last))
+    found = [*map(lax.stop_gradient, chosen(last, reals))]
+    # Zeros with the derivatives of the trips taken, which survive wherever a trip leaves a value as it is.
+    taken = [jnp.where(jnp.isfinite(x), x - new, 0) for new, x in zip(chosen(last, reals), found, strict=True)]
+
+    def whole(unknowns: Values) -> list[Any]:
+        return replaced(last, reals, list(map(lax.sub, unknowns, taken)))
+
+    def defect(unknowns: Values) -> Values:
+        state: Values = whole(unknowns)
+        start = chosen(state, reals)
+        for _ in range(sweeps):
+            state = trip(state)
+        return list(map(lax.sub, start, chosen(state, reals)))
+
+    def linear(matrix: Any, right: Values) -> Any:
+        series = partial(_series, loop)
+        return lax.custom_linear_solve(matrix, right, series, series)
+
+    defects = defect(found)
+    failed = jnp.any(jnp.stack([jnp.any(jnp.isfinite(x) & jnp.isnan(d)) for x, d in zip(found, defects, strict=True)]))
+    # Under vmap, custom_root's rule batches all results if it batches one, so they must come in that way.
+    found = [select(failed, x, x) for x in found]
+    return whole(lax.custom_root(defect, found, lambda _, start: start, linear)), failed
+
+
+def _series(loop: Loop, matrix: Any, right: Values) -> Values:
+    """Solves with `matrix`, which is 1 - A, by summing powers of A. That converges as fast as the loop does."""
+
+    def add_term(now: Any) -> Any:
+        _, count, terms, totals, peaks = now
+        changes = matrix(terms)
+        terms = list(map(lax.sub, terms, changes))
+        peaks = [jnp.maximum(peak, abs(term)) for peak, term in zip(peaks, terms, strict=True)]
+        moving = [jnp.any(abs(c) > np.finfo(p.dtype).eps * p) for c, p in zip(changes, peaks, strict=True)]
+        return any_active(jnp.stack(moving)), count + 1, terms, list(map(lax.add, totals, terms)), peaks
+
+    start = (per_device(np.True_), 0, right, right, list(map(abs, right)))
+    moving, _, _, totals, peaks = lax.while_loop(lambda now: now[0] & (now[1] < loop.steps), add_term, start)
+    grown = [jnp.any(jnp.isfinite(x) & ~jnp.isfinite(peak)) for x, peak in zip(right, peaks, strict=True)]
+    return loop.settled(moving | any_active(jnp.stack(grown)), totals)

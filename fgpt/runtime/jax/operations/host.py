@@ -1,0 +1,91 @@
+"""Calls from compiled code to Python that keep their order, on one device or several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax._src import effects
+from jax.experimental import io_callback
+from jax.extend import core
+from jax.interpreters import mlir
+
+from .values import is_traced
+
+
+def compiling() -> bool:
+    """Whether what is done now would be done once, however often the code runs.
+
+    Under jit, scan and the like even an operation on constants is traced.
+    """
+    return is_traced(lax.bitwise_not(np.True_))
+
+
+def call_host(function: Callable[..., Any], results: Sequence[Any], *args: Any) -> list[Any]:
+    """For the `compute` of an operation that declares `EFFECTS`. `results` has the types of what `function` gives."""
+    kinds = tuple(jax.core.ShapedArray(result.shape, result.dtype) for result in results)
+    return _primitive.bind(*args, function=function, kinds=kinds)  # type: ignore[no-any-return]
+
+
+def wait() -> None:
+    """Let compiled code finish its output, before Python does any."""
+    jax.effects_barrier()  # type: ignore[no-untyped-call]
+
+
+def require_running(site: str, statement: str) -> None:
+    if compiling():
+        raise RuntimeError(
+            f"{site}: this {statement} would happen once, while JAX traces the code, and not each time that it runs. "
+            "Call the routine outside jit and scan and pass in what it reads, or translate with --ignore for it."
+        )
+
+
+class _InOrder(core.Effect):
+    """JAX's ordered debug callbacks refuse several devices, and its ordered I/O callbacks checkpoints and vmap."""
+
+
+for _kinds in (
+    effects.lowerable_effects,
+    effects.ordered_effects,
+    effects.shardable_ordered_effects,
+    effects.control_flow_allowed_effects,
+    effects.remat_allowed_effects,
+    effects.custom_derivatives_allowed_effects,
+    effects.partial_eval_kept_effects,
+):
+    _kinds.add_type(_InOrder)
+_IN_ORDER = _InOrder()
+EFFECTS = frozenset([_IN_ORDER])
+
+
+def _call(*args: Any, function: Callable[..., Any], kinds: Sequence[Any]) -> list[Any]:
+    return list(function(*map(np.asarray, args)) or ())
+
+
+def _run(*args: Any, **params: Any) -> list[Any]:
+    wait()
+    return list(map(jax.numpy.asarray, _call(*args, **params)))
+
+
+def _lower(context: Any, *args: Any, function: Callable[..., Any], kinds: Sequence[Any]) -> Any:
+    """As an ordered I/O callback, which is lent the token of this effect."""
+
+    def call(*values: Any) -> Any:
+        return io_callback(partial(_call, function=function, kinds=kinds), list(kinds), *values, ordered=True)
+
+    (borrower,) = jax.make_jaxpr(lambda: io_callback(lambda: None, None, ordered=True))().effects
+    inner = context.replace(tokens_in=mlir.TokenSet({borrower: context.tokens_in.get(_IN_ORDER)}), tokens_out=None)
+    results = mlir.lower_fun(call)(inner, *args)
+    context.set_tokens_out(context.tokens_in.update_tokens(mlir.TokenSet({_IN_ORDER: inner.tokens_out.get(borrower)})))
+    return results
+
+
+_primitive: Any = core.Primitive("host")
+_primitive.multiple_results = True
+_primitive.def_impl(_run)
+_primitive.def_effectful_abstract_eval(lambda *args, function, kinds: (kinds, EFFECTS))
+mlir.register_lowering(_primitive, _lower)
