@@ -7,13 +7,13 @@ replace or remove, from edited and foreign ones.
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import importlib.util
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
+from fgpt.cache import digest
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
 
 MANIFEST = ".fgpt.json"
@@ -60,16 +60,12 @@ def _contents(files: Files) -> dict[str, bytes]:
     return {name: text.encode() if isinstance(text, str) else text for name, text in sorted(files.items())}
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def _read(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
 def _manifest(contents: Mapping[str, bytes]) -> bytes:
-    digests = {name: _digest(content) for name, content in contents.items()}
+    digests = {name: digest(content) for name, content in contents.items()}
     return (json.dumps({"version": VERSION, "files": digests}, indent=1) + "\n").encode()
 
 
@@ -98,7 +94,7 @@ def _changes(wanted: Mapping[str, bytes], recorded: Iterable[str], folder: Path)
     return {**stale, **{name: content for name, content in wanted.items() if _read(folder / name) != content}}
 
 
-def _objection(path: Path, digest: str | None, force: bool, sources: set[Path]) -> Problem | None:
+def _objection(path: Path, recorded: str | None, force: bool, sources: set[Path]) -> Problem | None:
     pos = Position(str(path))
     if not path.exists() and not path.is_symlink():
         return None
@@ -106,9 +102,9 @@ def _objection(path: Path, digest: str | None, force: bool, sources: set[Path]) 
         return Problem(pos, "the output would replace this source file", "Choose another folder with -o.")
     if path.is_dir():
         return Problem(pos, "the output needs this name for a file", "Move the folder, or choose another with -o.")
-    if force or digest == _digest(_read(path) or b""):
+    if force or recorded == digest(_read(path) or b""):
         return None
-    message = "this file was edited after fgpt wrote it" if digest else "fgpt did not write this file"
+    message = "this file was edited after fgpt wrote it" if recorded else "fgpt did not write this file"
     return Problem(pos, message, "Move it, choose another folder with -o, or pass --force to lose it.")
 
 

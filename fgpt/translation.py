@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from fgpt import output
 from fgpt.backends.targets import generate
+from fgpt.cache import Store, fingerprint
 from fgpt.config import FILE_NAME, Config
-from fgpt.frontend.reuse import Output, reused
 from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
@@ -24,34 +25,48 @@ class Generated:
     differences: tuple[str, ...] = ()  # with `check`: a line for each file of the folder that is out of date
 
 
+Output = tuple[dict[str, str | bytes], tuple[str, ...]]  # the generated files, and the sources as in `Program.files`
+
+
 def translate(options: Options, target: str, folder: Path, check: bool = False, force: bool = False) -> Generated:
-    def make(tree: SourceTree) -> Output:
-        from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
+    files, sources = with_deep_stack(lambda: (_from_package if options.reads_package else _reused)(options, target))
+    require_apart(files, folder, options.sources)
+    if check:
+        return Generated(folder, files, tuple(output.differences(files, folder)))
+    output.write(files, folder, force, sources=[*options.sources, *sources])
+    return Generated(folder, files)
 
-        program = load(options, tree)
-        files = generate(program, target, options)
-        if target == "fortran":
-            from fgpt.replay.standalone import replay_files
 
-            files |= replay_files(program, files)
-        return Output(files, program.files)
+def _from_package(options: Options, target: str) -> Output:
+    from fgpt.frontend.numpy.load import read
 
-    def work() -> Generated:
-        if options.reads_package:
-            from fgpt.frontend.numpy.load import read
+    source = read(options, target)
+    return generate(source.program, target, source.options), source.program.files
 
-            source = read(options, target)
-            made = Output(generate(source.program, target, source.options), source.program.files)
-        else:
-            tree = SourceTree(options)
-            made = reused(tree, target, lambda: make(tree))
-        require_apart(made.files, folder, options.sources)
-        if check:
-            return Generated(folder, made.files, tuple(output.differences(made.files, folder)))
-        output.write(made.files, folder, force, sources=[*options.sources, *made.sources])
-        return Generated(folder, made.files)
 
-    return with_deep_stack(work)
+def _reused(options: Options, target: str) -> Output:
+    """What the last run gave, if no source has changed since."""
+    tree = SourceTree(options)
+    if not tree.is_large:
+        return _from_fortran(tree, target)
+    store, key = Store("output", options, target), fingerprint(tree.inputs())
+    made: Output = pickle.loads(data) if (data := store.get(key)) else _from_fortran(tree, target)
+    if not data:
+        store.put(key, pickle.dumps(made))
+    store.save()
+    return made
+
+
+def _from_fortran(tree: SourceTree, target: str) -> Output:
+    from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
+
+    program = load(tree.options, tree)
+    files = generate(program, target, tree.options)
+    if target == "fortran":
+        from fgpt.replay.standalone import replay_files
+
+        files |= replay_files(program, files)
+    return files, program.files
 
 
 def destination(options: Options, targets: tuple[str, ...], config: Config, folder: Path | None) -> tuple[str, Path]:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 import click
 
+from fgpt import progress
 from fgpt.config import COMMANDS
 from fgpt.ir.errors import Refusal, internal_error
 from fgpt.stack import with_deep_stack
@@ -43,7 +44,8 @@ def cli() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     try:
-        with_deep_stack(lambda: cli.main(arguments, prog_name="fgpt"))
+        with progress.shown():
+            with_deep_stack(lambda: cli.main(arguments, prog_name="fgpt"))
     except SystemExit as done:
         return INTERRUPTED if isinstance(done.__context__, click.Abort) else int(done.code or 0)
     except KeyboardInterrupt:

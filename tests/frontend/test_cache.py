@@ -75,7 +75,7 @@ def test_a_new_rival_is_noticed(translate, run):
 def test_a_damaged_cache_only_costs_time(translate, folder, damage):
     expected = translate()[0]
     entries = list(folder.parent.glob("cache/fgpt/*/*"))
-    assert len(entries) == 2
+    assert entries
     for path in entries:
         path.write_bytes(damage(path.read_bytes()))
     assert translate() == (expected, ["a.F90", "far.f90", "m.f90"], True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fgpt import output
+from fgpt.cache import digest
 from fgpt.frontend.source import limits
 from fgpt.ir.errors import Position, refuse
 from fgpt.options import Options
@@ -102,10 +102,6 @@ def read_bytes(path: Path) -> bytes:
     if len(data) > limits.FILE_BYTES:
         raise refuse(where, f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", "Split the file.")
     return data
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 class Reader:

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
+from fgpt import progress
 from fgpt.frontend.source import cpp, files, forms, legacy, limits, shifts, units
-from fgpt.frontend.source.cache import Index, Summary
+from fgpt.frontend.source.index import Index, Summary
 from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 
-__all__ = ["SourceTree", "Statement", "Unit", "progress"]
+__all__ = ["SourceTree", "Statement", "Unit"]
 
-T = TypeVar("T")
 
-_LARGE = 2**18  # bytes of source from which a tree has a cached index and shows progress
+_LARGE = 2**16  # bytes of source from which work on a tree is worth keeping between runs
 _KEPT = 2**24  # bytes of source whose statements stay in memory after indexing; others are read again if reached
 _DEFINITION = re.compile(rb"(?i)\b(module|subroutine|function|program)[ \t]+(\w+)")
 
@@ -48,7 +46,7 @@ class SourceTree:
         cpp.predefined(options.defines)  # a bad -D is not any one file's problem
         self._read: dict[Path, _File] = {}
         sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
-        self.size = sum(sizes.values())
+        self.is_large = sum(sizes.values()) >= _LARGE
         self._summaries = self._index(sizes)
         self._homes: dict[str, list[Path]] = {}
         for path, summary in self._summaries.items():
@@ -106,19 +104,17 @@ class SourceTree:
         return [summary.inputs for summary in self._summaries.values()]
 
     def _index(self, sizes: dict[Path, int]) -> dict[Path, Summary]:
-        if self.size < _LARGE:
+        if not self.is_large:
             return {path: self._file(path).summary for path in self.files}
-        index = Index(self.options)
-        cached = {path: index.get(path) for path in self.files}
-        fresh = {}
-        size = 0
-        for path in progress([path for path, summary in cached.items() if summary is None], "Indexing sources"):
-            fresh[path] = self._file(path).summary
-            size += sizes[path]
-            if size > _KEPT:
-                del self._read[path]
-        summaries = {path: summary or fresh[path] for path, summary in cached.items()}
-        index.store(summaries)
+        index, summaries, size = Index(self.options), {}, 0
+        for path in progress.track(self.files, "Reading files"):
+            if not (summary := index.get(path)):
+                index.put(path, summary := self._file(path).summary)
+                size += sizes[path]
+                if size > _KEPT:
+                    del self._read[path]
+            summaries[path] = summary
+        index.store.save()
         return summaries
 
     def _file(self, path: Path) -> _File:
@@ -189,12 +185,3 @@ def _distinct(found: Iterable[Unit]) -> list[Unit]:
         if key not in distinct or distinct[key].problem:
             distinct[key] = unit
     return list(distinct.values())
-
-
-def progress(items: list[T], what: str) -> Iterable[T]:
-    if not items or not (sys.stderr and sys.stderr.isatty()):
-        return items
-    from rich.console import Console  # slow to import, and only a terminal needs it
-    from rich.progress import track
-
-    return track(items, what, console=Console(stderr=True), transient=True)

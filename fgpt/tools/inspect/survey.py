@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from fgpt import progress
 from fgpt.frontend.fortran.library import Library, unit_keys
-from fgpt.frontend.source.tree import Unit, progress
+from fgpt.frontend.source.tree import Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees, formals
 from fgpt.ir.errors import Problem
@@ -27,7 +28,7 @@ def survey(options: Options, only: Collection[Path] | None = None) -> Survey:
     found: dict[str, list[Blocker]] = {}
     accepted: set[str] = set()
     # Callers go first: one that translates settles most of what it reaches, so the time stays close to linear.
-    for key in progress(_callers_first(library, dict(listed)), "Translating procedures"):
+    for key in progress.track(_callers_first(library, dict(listed)), "Translating procedures"):
         if key in accepted and _can_be_entry(library.lower(key).procedure):
             found[key] = []
             continue
@@ -83,6 +84,6 @@ def _callers_first(library: Library, keys: Iterable[str]) -> list[str]:
                 visit(callee)
             order.append(key)
 
-    for key in progress(list(wanted), "Reading procedures"):
+    for key in progress.track(list(wanted), "Reading procedures"):
         visit(key)
     return [key for key in reversed(order) if key in wanted]
