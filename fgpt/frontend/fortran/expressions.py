@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from fgpt.frontend.fortran import calls, declarations, literals, records, syntax, values
-from fgpt.frontend.fortran.entities import Builtin, Declared, Missing
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.calls import resolution, targets
+from fgpt.frontend.fortran.declarations import records, symbols
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Missing
 from fgpt.frontend.fortran.syntax import Argument, Part, Syntax, rule
+from fgpt.frontend.fortran.types import literals, values
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
 
@@ -42,40 +42,6 @@ def lower(cx: Context, node: Syntax) -> n.Expr:
     if kind in ("Array_Section", "Substring"):
         return _substring(cx, lower(cx, node.items[0]), syntax.arguments(node.items[1]))
     raise cx.refuse("an expression is expected here")
-
-
-def typed(cx: Context, node: Syntax, base: n.Base, scalar: bool = True) -> n.Expr:
-    value = lower(cx, node)
-    if value.type.base is not base or scalar and value.rank:
-        wanted = f"{'a scalar of type' if scalar else 'type'} {base.value}"
-        raise cx.refuse(f"{wanted} is needed here, not {values.describe(value.type, value.rank)}")
-    return value
-
-
-def integer(cx: Context, node: Syntax) -> n.Expr:
-    return typed(cx, node, n.Base.INTEGER)
-
-
-def condition(cx: Context, node: Syntax) -> n.Expr:
-    return typed(cx, node, n.Base.LOGICAL)
-
-
-def constant_integer(cx: Context, node: Syntax) -> int:
-    found = constants.integer(integer(cx, node))
-    if found is None:
-        raise cx.refuse("an integer constant is needed here")
-    return found
-
-
-def limits(cx: Context, nodes: Sequence[Syntax], type: n.Type) -> tuple[n.Expr, n.Expr, n.Expr]:
-    """The start, stop and step of a loop."""
-    given = [lower(cx, node) for node in nodes if node]
-    if any(value.rank or value.type.base not in values.NUMERIC for value in given):
-        raise cx.refuse("the limits of a loop must be scalar numbers")
-    start, stop, step = (values.cast(value, type) for value in [*given, values.ONE][:3])
-    if constants.integer(step) == 0:
-        raise cx.refuse("the step of a loop must not be zero")
-    return start, stop, step
 
 
 def variable(cx: Context, node: Syntax) -> n.Expr:
@@ -116,9 +82,9 @@ def named(cx: Context, name: str) -> n.Expr:
         return entity.value
     if entity is None and not cx.scope.lookup(name):
         entity = cx.scope.implicitly(name, cx.pos)
-    if isinstance(entity, Declared) and not calls.is_external(entity):
-        return n.Var(declarations.symbol(entity))
-    return calls.procedure_value(cx, name, entity)
+    if isinstance(entity, Declared) and not targets.is_external(entity):
+        return n.Var(symbols.symbol(entity))
+    return targets.procedure_value(cx, name, entity)
 
 
 def reference(cx: Context, parts: list[Part]) -> n.Expr:
@@ -128,15 +94,15 @@ def reference(cx: Context, parts: list[Part]) -> n.Expr:
             cx.scope.find(first.name) or cx.scope.implicitly(first.name, cx.pos)
             named(cx, first.name)
             raise cx.refuse(f"'{first.name}' is not an array", "Declare its dimensions.")
-        return calls.function(cx, first.name, first.lists[0])
+        return resolution.function(cx, first.name, first.lists[0])
     value = _subscripted(cx, named(cx, first.name), first)
     for part in parts[1:]:
         if value.type.base is n.Base.COMPLEX and part.name in ("re", "im"):
             value = intrinsics.resolve("real" if part.name == "re" else "aimag", [(None, value)])
         elif value.type.base is not n.Base.DERIVED and part.name in ("kind", "len"):
             value = intrinsics.resolve(part.name, [(None, value)], pos=cx.pos)
-        elif part is parts[-1] and part.lists and calls.is_method(cx, value, part.name):
-            return calls.method_function(cx, value, part.name, part.lists[0])
+        elif part is parts[-1] and part.lists and resolution.is_method(cx, value, part.name):
+            return resolution.method_function(cx, value, part.name, part.lists[0])
         else:
             outer, value = value, _subscripted(cx, records.component(cx, value, part.name), part)
             if outer.rank and _own_rank(value):
@@ -209,14 +175,14 @@ def _unary(cx: Context, op: str, operand: n.Expr) -> n.Expr:
         return n.Paren(operand) if isinstance(operand, n.Var | n.Index | n.Component) else operand
     if op == ".not." and operand.type.base is n.Base.LOGICAL:
         return n.Unary("not", operand)
-    return calls.operation(cx, op, [operand])
+    return resolution.operation(cx, op, [operand])
 
 
 def binary(cx: Context, op: str, left: n.Expr, right: n.Expr) -> n.Expr:
     a, b = left.type.base, right.type.base
     ordered = op in n.COMPARISONS and (op in ("==", "/=") or n.Base.COMPLEX not in (a, b))
     if left.rank and right.rank and left.rank != right.rank:
-        return calls.operation(cx, op, [left, right])
+        return resolution.operation(cx, op, [left, right])
     if a in values.NUMERIC and b in values.NUMERIC and (op in n.ARITHMETIC or ordered):
         type = values.common_type(left.type, right.type)
         integer_power = op == "**" and b is n.Base.INTEGER and a is not n.Base.INTEGER
@@ -225,6 +191,6 @@ def binary(cx: Context, op: str, left: n.Expr, right: n.Expr) -> n.Expr:
         type, op = values.common_type(left.type, right.type), op.strip(".")
         left, right = values.cast(left, type), values.cast(right, type)
     elif not (a is b is n.Base.CHARACTER and (ordered or op == "//")):
-        return calls.operation(cx, op, [left, right])
+        return resolution.operation(cx, op, [left, right])
     values.conform(cx, [left, right])
     return n.Binary(op, left, right)

@@ -8,17 +8,18 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fgpt.frontend.numpy import expressions, library, records, statements
+from fgpt.frontend.numpy import library, records
 from fgpt.frontend.numpy.builder import Gap
 from fgpt.frontend.numpy.joins import Junction
 from fgpt.frontend.numpy.library.arrays import shape
-from fgpt.frontend.numpy.reader import RESULT, Frame, Loop, Reader
+from fgpt.frontend.numpy.reader import RESULT, STATE_HINT, Frame, Loop, Reader
 from fgpt.frontend.numpy.sources import Class, Constant, Function
 from fgpt.frontend.numpy.values import (
     Ended,
     Library,
     Opaque,
     Record,
+    Rows,
     Unsupported,
     Value,
     describe,
@@ -39,7 +40,7 @@ class Maker:
 
 
 def call(r: Reader, node: ast.Call) -> Any:
-    callee = expressions.evaluate(r, node.func)
+    callee = r.evaluate(node.func)
     names = [keyword.arg for keyword in node.keywords if keyword.arg]
     if len(names) < len(node.keywords):
         raise Unsupported("** in a call cannot be translated", "Name the arguments.")
@@ -48,9 +49,9 @@ def call(r: Reader, node: ast.Call) -> Any:
     if isinstance(callee, Library):
         library.check(callee.name)
     given = [*node.args, *(keyword.value for keyword in node.keywords)]
-    if isinstance(callee, library.Method) and expressions.may_write(r, given):
+    if isinstance(callee, library.Method) and may_write(r, given):
         callee = replace(callee, owner=r.b.named(callee.owner, "values"))
-    values = expressions.in_order(r, given)
+    values = in_order(r, given)
     args = values[: len(values) - len(names)]
     keywords = dict(zip(names, values[len(args) :], strict=True))
     key = (*r.frame.path, node, *r.unrolled)
@@ -114,7 +115,7 @@ def inline(
     with r.using(frame=frame), b.into() as body:
         b.emit(n.Comment(f" {function.file.name}.{name}"))
         try:
-            statements.block(r, function.node.body)
+            r.block(function.node.body)
             r.names[path, RESULT] = None
             frame.returns.edges.append(r.edge())
         except Ended:
@@ -147,7 +148,7 @@ def constant_value(r: Reader, found: Constant) -> Any:
         b.pos, b.ranges, b.hopes = found.file.pos(found.node), [], None
         try:
             with r.using(frame=Frame(found.file, (found,)), names={}, conditional=False), b.into(known=()) as body:
-                r.constants[found] = _parameter(r, found, expressions.evaluate(r, found.node))
+                r.constants[found] = _parameter(r, found, r.evaluate(found.node))
             r.prologue += body
         except Unsupported as error:
             r.report(error)
@@ -161,7 +162,7 @@ def constant_value(r: Reader, found: Constant) -> Any:
 
 def _parameter(r: Reader, found: Constant, thing: Any) -> Any:
     if isinstance(thing, Record):
-        raise Unsupported("a record cannot be made outside a function", statements.STATE_HINT)
+        raise Unsupported("a record cannot be made outside a function", STATE_HINT)
     if isinstance(thing, Value) and not thing.view and thing.present is None:
         path = memory(thing.element)
         init = path[0].init if path and replace(thing, view=True) == whole(n.Var(path[0]), thing.axes) else None
@@ -173,5 +174,33 @@ def _parameter(r: Reader, found: Constant, thing: Any) -> Any:
             thing = replace(whole(n.Var(symbol), thing.axes), weak=thing.weak)
     thing = r.b.named(thing, found.name)
     for symbol in symbols([value.element for value in leaves(thing) if value.axes]):
-        r.b.read_only[symbol] = f"{found.file.name}.{found.name} is a constant", statements.STATE_HINT
+        r.b.read_only[symbol] = f"{found.file.name}.{found.name} is a constant", STATE_HINT
     return thing
+
+
+def may_write(r: Reader, nodes: Sequence[ast.AST]) -> bool:
+    """Whether these may call a function of the package, which could change an array in place."""
+    for node in (inner for outer in nodes for inner in ast.walk(outer) if isinstance(inner, ast.Call)):
+        top = node.func
+        while isinstance(top, ast.Attribute):
+            top = top.value
+        if isinstance(top, ast.Name):
+            if r.key(top.id) in r.names:
+                if top is node.func:
+                    return True
+            elif not isinstance(r.frame.file.find(top.id), Library | None):
+                return True
+    return False
+
+
+def in_order(r: Reader, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
+    """From left to right. A formula reads its arrays only when it is used, so a later call needs it held."""
+    last = max((k for k in range(1, len(nodes)) if may_write(r, [nodes[k]])), default=0)
+    found: list[Any] = []
+    for k, node in enumerate(nodes):
+        thing = r.evaluate(node.value if isinstance(node, ast.Starred) else node)
+        thing = r.b.named(thing, "values") if k < last else thing
+        if isinstance(node, ast.Starred) and not isinstance(thing, tuple | Rows):
+            raise Unsupported(f"{describe(thing)} cannot be unpacked with *", "Pass its items one by one.")
+        found += thing if isinstance(node, ast.Starred) and isinstance(thing, tuple) else [thing]
+    return tuple(found)

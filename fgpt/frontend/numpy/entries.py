@@ -6,23 +6,33 @@ import ast
 from typing import Any
 
 from fgpt.backends.python.names import fortran_name
-from fgpt.frontend.numpy import calls, records
+from fgpt.frontend.numpy import calls, expressions, records, statements
 from fgpt.frontend.numpy.declarations import Declarations
 from fgpt.frontend.numpy.reader import Frame, Reader
 from fgpt.frontend.numpy.signatures import Signature
 from fgpt.frontend.numpy.values import Ended, Record, Unsupported, Value, describe
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
-from fgpt.ir.walk import root, statements
 
 _CALLER = ("caller",)
+
+
+class _Reader(Reader):
+    def evaluate(self, node: ast.expr) -> Any:
+        return expressions.evaluate(self, node)
+
+    def block(self, body: list[ast.stmt]) -> None:
+        statements.block(self, body)
+
+    def assign(self, target: ast.expr, thing: Any) -> None:
+        statements.assign(self, target, thing)
 
 
 def procedure(declarations: Declarations, signature: Signature) -> n.Procedure:
     function, name = signature.function, fortran_name(signature.name)
     frame = Frame(function.file, _CALLER, during=frozenset({*signature.arguments, "model "}))
-    r = Reader(name, declarations, frame)
+    r = _Reader(name, declarations, frame)
     r.b.pos = pos = function.file.pos(function.source)
     model = r.names[_CALLER, "model "] = _model(r)
     for key, symbol in signature.arguments.items():
@@ -106,7 +116,7 @@ def _infer_outputs(r: Reader, signature: Signature, returned: Any) -> None:
 
 def _keep_outputs(r: Reader, signature: Signature, start: dict[Any, Any]) -> None:
     """The method gives back what the NumPy one does, even if no statement changes it."""
-    written = {root(getattr(stmt, "target", None)) for stmt in statements(r.b.finished())}
+    written = {walk.root(getattr(stmt, "target", None)) for stmt in walk.statements(r.b.finished())}
     idle = [signature.arguments[key] for key in signature.arguments if key in signature.written]
     state = [symbol for variables in r.declarations.groups.values() for symbol in variables.values()]
     if signature.writes_state and not written & set(state):

@@ -14,7 +14,6 @@ from fgpt.frontend.numpy.values import (
     Fails,
     Library,
     Record,
-    Rows,
     Unsupported,
     Value,
     constant,
@@ -55,12 +54,12 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
         case ast.Attribute(owner, name):
             return _attribute(r, evaluate(r, owner), name)
         case ast.Tuple(items) | ast.List(items):
-            return in_order(r, items)
+            return calls.in_order(r, items)
         case ast.Slice(start, stop, step):
             return slice(*(part and evaluate(r, part) for part in (start, stop, step)))
         case ast.Subscript(owner, key):
             array = evaluate(r, owner)
-            return _item(r, r.b.named(array, "array") if may_write(r, [key]) else array, subscripts(r, key))
+            return _item(r, r.b.named(array, "array") if calls.may_write(r, [key]) else array, subscripts(r, key))
         case ast.UnaryOp(ast.Not(), inner):
             return Value(build.negate(operators.truth(evaluate(r, inner))), weak=True)
         case ast.UnaryOp(op, inner):
@@ -69,12 +68,12 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
                 return found.computed(found.element)
             return operators.negative(found) if isinstance(op, ast.USub) else operators.inverse(found)
         case ast.BinOp(left, op, right):
-            return arithmetic(r, op, *in_order(r, [left, right]))
+            return arithmetic(r, op, *calls.in_order(r, [left, right]))
         case ast.BoolOp(op, values):
             return _connective(r, isinstance(op, ast.And), values)
         case ast.Compare(left, ops, rest):
             if len(ops) == 1:
-                return _compare(r, ops[0], *in_order(r, [left, rest[0]]))
+                return _compare(r, ops[0], *calls.in_order(r, [left, rest[0]]))
             return _chain(r, r.b.named(evaluate(r, left), "left"), ops, rest)
         case ast.IfExp(test, yes, no):
             return r.either(operators.truth(evaluate(r, test)), lambda: evaluate(r, yes), lambda: evaluate(r, no))
@@ -83,34 +82,6 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
         case ast.ListComp() | ast.GeneratorExp():
             return loops.comprehension(r, node)
     raise Unsupported(f"{_WORDS.get(type(node).__name__, 'this expression')} cannot be translated")
-
-
-def may_write(r: Reader, nodes: Sequence[ast.AST]) -> bool:
-    """Whether these may call a function of the package, which could change an array in place."""
-    for node in (inner for outer in nodes for inner in ast.walk(outer) if isinstance(inner, ast.Call)):
-        top = node.func
-        while isinstance(top, ast.Attribute):
-            top = top.value
-        if isinstance(top, ast.Name):
-            if r.key(top.id) in r.names:
-                if top is node.func:
-                    return True
-            elif not isinstance(r.frame.file.find(top.id), Library | None):
-                return True
-    return False
-
-
-def in_order(r: Reader, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
-    """From left to right. A formula reads its arrays only when it is used, so a later call needs it held."""
-    last = max((k for k in range(1, len(nodes)) if may_write(r, [nodes[k]])), default=0)
-    found: list[Any] = []
-    for k, node in enumerate(nodes):
-        thing = evaluate(r, node.value if isinstance(node, ast.Starred) else node)
-        thing = r.b.named(thing, "values") if k < last else thing
-        if isinstance(node, ast.Starred) and not isinstance(thing, tuple | Rows):
-            raise Unsupported(f"{describe(thing)} cannot be unpacked with *", "Pass its items one by one.")
-        found += thing if isinstance(node, ast.Starred) and isinstance(thing, tuple) else [thing]
-    return tuple(found)
 
 
 def subscripts(r: Reader, node: ast.expr) -> Any:
@@ -186,7 +157,7 @@ def _connective(r: Reader, both: bool, nodes: Sequence[ast.expr]) -> Any:
     left = evaluate(r, nodes[0])
     if len(nodes) == 1:
         return left
-    if _is_flag(left) and constant(left) is None and not may_write(r, nodes[1:]) and _is_harmless(r, nodes[1:]):
+    if _is_flag(left) and constant(left) is None and not calls.may_write(r, nodes[1:]) and _is_harmless(r, nodes[1:]):
         # Python would skip the second test, but working it out does no harm, and keeps both in one condition.
         with r.b.into() as needed:
             right = _connective(r, both, nodes[1:])

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fgpt.frontend.numpy import expressions, indexing, operators, statements
+from fgpt.frontend.numpy import indexing, operators
 from fgpt.frontend.numpy.builder import Builder, Gap
 from fgpt.frontend.numpy.joins import Edge, Junction, Key, Plan, reachable, same
 from fgpt.frontend.numpy.library.arrays import as_array, vector
@@ -33,7 +33,7 @@ def loop(r: Reader, stmt: ast.For | ast.While) -> None:
     if isinstance(stmt, ast.While):
         _Carried(r, stmt, None).read()
         return
-    over = b.named(expressions.evaluate(r, stmt.iter), "items")
+    over = b.named(r.evaluate(stmt.iter), "items")
     if isinstance(over, tuple):
         _unrolled(r, stmt, over)
         return
@@ -72,8 +72,8 @@ def _unrolled(r: Reader, stmt: ast.For, items: tuple[Any, ...]) -> None:
     try:
         for trip, item in enumerate(items):
             with r.using(unrolled=(*r.unrolled, trip)):
-                statements.assign(r, stmt.target, item)
-                statements.block(r, stmt.body)
+                r.assign(stmt.target, item)
+                r.block(stmt.body)
     finally:
         r.frame.outer = outer
 
@@ -164,14 +164,14 @@ class _Carried:
         try:
             with b.into() as body, r.using(conditional=True):
                 if isinstance(stmt, ast.While):
-                    test = operators.truth(expressions.evaluate(r, stmt.test))
+                    test = operators.truth(r.evaluate(stmt.test))
                     self._body(own, lambda: None)
                     return n.While(test, (Gap(body),), own.name, pos=pos), own.edges
                 assert steps
                 running = r.get(r.key(stmt.flag)).element if isinstance(stmt, Search) else None
                 counter = n.Var(b.variable(stmt.target.id if isinstance(stmt.target, ast.Name) else "k", n.INTEGER))
                 with _counting(b, steps, counter):
-                    self._body(own, lambda: statements.assign(r, stmt.target, steps.item(counter)))
+                    self._body(own, lambda: r.assign(stmt.target, steps.item(counter)))
                 bounds = steps.start, steps.last, steps.step
                 return n.Do(counter, *bounds, (Gap(body),), own.name, running=running, pos=pos), own.edges
         finally:
@@ -180,7 +180,7 @@ class _Carried:
     def _body(self, own: Loop, begin: Callable[[], None]) -> None:
         try:
             begin()
-            statements.block(self.r, self.stmt.body)
+            self.r.block(self.stmt.body)
             own.edges.append(self.r.edge())
         except Ended:
             return
@@ -204,20 +204,20 @@ def comprehension(r: Reader, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any
 def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
     b = r.b
     if not loops:
-        return (b.named(expressions.evaluate(r, item), "item"),)
-    over = b.named(expressions.evaluate(r, loops[0].iter), "items")
+        return (b.named(r.evaluate(item), "item"),)
+    over = b.named(r.evaluate(loops[0].iter), "items")
     if isinstance(over, tuple):
         found: list[Any] = []
         for trip, each in enumerate(over):
             with r.using(unrolled=(*r.unrolled, trip)):
-                statements.assign(r, loops[0].target, each)
+                r.assign(loops[0].target, each)
                 inner = _items(r, item, loops[1:])
             found += inner if isinstance(inner, tuple) else [inner]
         return tuple(found)
     steps, counter, age = counted(b, over), n.Var(b.variable("k", n.INTEGER)), len(b.locals) - 1
     before = dict(r.names)
     with b.into() as body, _counting(b, steps, counter):
-        statements.assign(r, loops[0].target, steps.item(counter))
+        r.assign(loops[0].target, steps.item(counter))
         inner = _items(r, item, loops[1:])
         if any(key[0] != r.frame.path and r.names.get(key, x) is not x for key, x in before.items()):
             raise Unsupported("a comprehension cannot assign to attributes", "Use a loop.")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from fgpt.frontend.numpy.declarations import Declarations
 
 RESULT = "result "
+STATE_HINT = "A variable that changes belongs to the model: declare it in model.py, and use it as m.group.name."
 
 
 @dataclass
@@ -43,7 +46,9 @@ class Frame:
         return (*self.outer, *((self.path, name) for name in sorted(names)))
 
 
-class Reader:
+class Reader(ABC):
+    """Calls and loops hold expressions and statements. They read those through the abstract methods."""
+
     def __init__(self, key: str, declarations: Declarations, frame: Frame) -> None:
         self.declarations, self.frame = declarations, frame
         self.b = Builder(key, self._live_values)
@@ -55,6 +60,15 @@ class Reader:
         self.conditional = False  # the current statement may not run
         self.unrolled: tuple[int, ...] = ()  # the trip of each enclosing loop over a tuple
         self.general = False  # in the second reading of a loop; see `Builder.hope_natural`
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Any: ...
+
+    @abstractmethod
+    def block(self, body: list[ast.stmt]) -> None: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, thing: Any) -> None: ...
 
     def _live_values(self) -> Iterator[Value]:
         keys = reachable(self.frame.live(self.frame.after), [self.names])

@@ -6,10 +6,10 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from fgpt.frontend.numpy import expressions, indexing, loops, operators, sources
+from fgpt.frontend.numpy import calls, expressions, indexing, loops, operators, sources
 from fgpt.frontend.numpy.library.arrays import as_array
 from fgpt.frontend.numpy.liveness import assigned
-from fgpt.frontend.numpy.reader import RESULT, Reader
+from fgpt.frontend.numpy.reader import RESULT, STATE_HINT, Reader
 from fgpt.frontend.numpy.values import (
     Ended,
     Fails,
@@ -27,7 +27,6 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 
-STATE_HINT = "A variable that changes belongs to the model: declare it in model.py, and use it as m.group.name."
 _WORDS = {"FunctionDef": "a nested function", "ClassDef": "a class", "Try": "`try`", "Match": "`match`"}
 
 
@@ -57,7 +56,7 @@ def _statement(r: Reader, stmt: ast.stmt) -> None:
     match stmt:
         case ast.Assign(targets, value):
             thing = expressions.evaluate(r, value)
-            if len(targets) > 1 or isinstance(targets[0], ast.Tuple | ast.List) or expressions.may_write(r, targets):
+            if len(targets) > 1 or isinstance(targets[0], ast.Tuple | ast.List) or calls.may_write(r, targets):
                 thing = r.b.named(thing, targets[0].id if isinstance(targets[0], ast.Name) else "item")
             for target in targets:
                 assign(r, target, thing)
@@ -187,7 +186,7 @@ def _augment(r: Reader, stmt: ast.AugAssign) -> None:
     else:
         key = _field(expressions.evaluate(r, target.value), target.attr)
         place = operand(r.get(key))
-    old = b.hold(place) if not place.view and expressions.may_write(r, [stmt.value]) else place
+    old = b.hold(place) if not place.view and calls.may_write(r, [stmt.value]) else place
     new = operand(expressions.arithmetic(r, stmt.op, old, expressions.evaluate(r, stmt.value)))
     if key and not place.axes:
         r.bind(key, new)

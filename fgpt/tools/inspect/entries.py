@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import astuple
 
 from fgpt.backends.fortran.offload.plan import verdicts
-from fgpt.frontend.fortran import standins, values
-from fgpt.frontend.fortran.library import Library
+from fgpt.frontend.fortran.calls import standins
+from fgpt.frontend.fortran.program.library import Library
+from fgpt.frontend.fortran.types import values
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.analysis.effects import Effects, callees

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fgpt import progress
-from fgpt.frontend.fortran.library import Library, unit_keys
+from fgpt.frontend.fortran.program.library import Library, unit_keys
 from fgpt.frontend.source.tree import Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees, formals

@@ -5,20 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
-from fgpt.frontend.fortran import declarations, expressions, ignored, syntax, values
-from fgpt.frontend.fortran.entities import Declared, Entity, Missing, Routine
-from fgpt.frontend.fortran.scopes import Context, suggestion
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.calls import ignored
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Entity, Missing, Resolver, Routine, suggestion
 from fgpt.frontend.fortran.syntax import Argument
-from fgpt.frontend.fortran.values import Actuals
+from fgpt.frontend.fortran.types import specifiers, values
+from fgpt.frontend.fortran.types.values import Actuals
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.library import Library
 
 _TWO_ARGUMENTS = {"atan2", "datan2", "mod", "amod", "dmod", "sign", "isign", "dsign", "dim", "idim", "ddim", "dprod"}
 _ARGUMENT_TYPES = {
@@ -49,13 +46,13 @@ def no_source(cx: Context, name: str, cause: Refusal | None = None) -> Refusal:
     return cx.refuse(f"'{name}' has no source{because}", f"Add its file to the sources. {options_hint(name)}")
 
 
-def _matches(library: Library, patterns: Sequence[str], names: Sequence[str]) -> str:
+def _matches(library: Resolver, patterns: Sequence[str], names: Sequence[str]) -> str:
     found = [pattern for pattern in patterns if any(fnmatchcase(name, pattern.lower()) for name in names)]
     library.matched.update(found)
     return found[0] if found else ""
 
 
-def action(library: Library, *names: str) -> str:
+def action(library: Resolver, *names: str) -> str:
     """ "stop", "ignore" or "", for a procedure that goes by these names."""
     stopped, skipped = (_matches(library, given, names) for given in (library.options.stop, library.options.ignore))
     return "stop" if stopped else "ignore" if skipped and not replaced(library, *names) else ""
@@ -81,7 +78,7 @@ def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.
         return n.Comment(f" call of {name} ignored")
     for argument in given:
         try:
-            message = expressions.lower(cx, argument.node)
+            message = cx.lower(argument.node)
         except Refusal:
             continue
         if message.type.base is n.Base.CHARACTER and not message.rank:
@@ -89,7 +86,7 @@ def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.
     return n.Stop(values.string(name), error=True)
 
 
-def replaced(library: Library, *names: str) -> str:
+def replaced(library: Resolver, *names: str) -> str:
     """The Python function that --replace gives for a procedure with these names."""
     given = _matches(library, [name for name in library.options.replace], names)
     return library.options.replace[given] if given else ""
@@ -124,7 +121,7 @@ def replacement(cx: Context, name: str, entity: Entity | None, actuals: Actuals,
     if function:
         if isinstance(entity, Missing) or entity is None and cx.scope.missing_modules:
             raise cx.refuse(f"the type of '{name}' is unknown", "Add a module that declares its interface.")
-        type = declarations.declared_type(entity if isinstance(entity, Declared) else Declared(name, cx.scope, cx.pos))
+        type = specifiers.declared_type(entity if isinstance(entity, Declared) else Declared(name, cx.scope, cx.pos))
         result = n.Symbol(name, type, owner=name, pos=cx.pos)
     return _made(cx, n.Procedure(name, name, args, result, replacement=python, pos=cx.pos, end=cx.pos))
 
@@ -137,7 +134,7 @@ def wrapper(cx: Context, name: str) -> Routine:
     if not intrinsics.is_intrinsic(name) or name in ("len", "index"):
         raise cx.unsupported(f"the intrinsic '{name}' as an argument")
     double = name == "idnint" or name.startswith("d") and name not in ("dim", "dprod")
-    type = declarations.checked_type(cx, _ARGUMENT_TYPES.get(name, n.Base.REAL), 8 if double else None)
+    type = specifiers.checked_type(cx, _ARGUMENT_TYPES.get(name, n.Base.REAL), 8 if double else None)
     names = "xy" if name in _TWO_ARGUMENTS else "x"
     args = tuple(n.Symbol(own, type, (), n.Storage.DUMMY, key, intent="in", pos=cx.pos) for own in names)
     value = intrinsics.resolve(name, [(None, n.Var(arg)) for arg in args], cx.library.options.default_real, cx.pos)
@@ -154,7 +151,7 @@ def _words(unit: Unit) -> Iterator[str]:
     yield unit.name
 
 
-def unmatched(library: Library) -> list[Problem]:
+def unmatched(library: Resolver) -> list[Problem]:
     """Options that name nothing at all in the sources, reached or not."""
     options = library.options
     given = {"--ignore": options.ignore, "--stop": options.stop, "--replace": tuple(options.replace)}

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
-from fgpt.frontend.fortran import arguments, data, link, procedures, signatures, specification, standins, syntax
-from fgpt.frontend.fortran.data import Cells
-from fgpt.frontend.fortran.entities import Declared, Routine, TypeDef
-from fgpt.frontend.fortran.procedures import Lowered
-from fgpt.frontend.fortran.scopes import Context, Scope, suggestion
+from fgpt.frontend.fortran import expressions, syntax
+from fgpt.frontend.fortran.calls import standins
+from fgpt.frontend.fortran.declarations import data, headers, records, signatures
+from fgpt.frontend.fortran.names import specification
+from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope, suggestion
+from fgpt.frontend.fortran.statements import procedures
+from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
-from fgpt.ir import walk
-from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
+from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 
 _PARENT = re.compile(r":\s*([\w$]+)\s*\)")
@@ -41,32 +42,13 @@ def _declare_implicit(module: Scope) -> None:
                     module.declare(name, module.pos)
 
 
-class Library:
-    """`keys`, `find`, `lower`, `link` and `program` are for its users; the rest serves the frontend's modules."""
-
+class Library(Resolver):
     def __init__(self, options: Options, tree: SourceTree | None = None) -> None:
-        self.options = options
-        self.tree = tree or SourceTree(options)
-        self.root = Scope(self, "global", "")
-        self.routines: dict[str, Routine] = {}  # by key, as they are referred to
-        self.made: dict[str, Routine] = {}  # procedures that the source does not have
-        self.declared: dict[n.Symbol, Declared] = {}
-        self.components: dict[n.Symbol, Declared] = {}
-        self.definitions: dict[n.DerivedType, TypeDef] = {}
-        self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
-        self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
-        self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
-        self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
-        self.failures: dict[Hashable, Refusal] = {}
-        self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
-        self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}
-        self.data_done: set[Hashable] = set()
-        self.data_cells: dict[n.Symbol, Cells] = {}
+        super().__init__(tree or SourceTree(options))
         self.units: dict[Scope, Unit] = {}  # of modules and submodules
         self._modules: dict[str, Scope | None] = {}
         self._externals: dict[Unit, dict[str, Routine]] = {}
         self._lowered: dict[str, Lowered] = {}
-        self._busy: set[Hashable] = set()
         self._keys: list[str] | None = None
 
     # ------------------------------------------------------------ for users
@@ -100,20 +82,13 @@ class Library:
             self._lowered[key] = Lowered(None)  # for a statement function that names itself
             try:
                 routine = self.routines.get(key) or self._routine(key)
-                self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key))
+                self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key), self.lower)
             except Refusal as refusal:
                 self._lowered[key] = Lowered(None, refusal.problems)
             except Exception:  # so that it never passes for a procedure without problems
                 del self._lowered[key]
                 raise
         return self._lowered[key]
-
-    def link(self, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
-        """As much of the procedures' closure as lowers, and the problems by procedure.
-
-        Types are shared between the programs of one library, and list the bindings of the latest.
-        """
-        return link.link(self, keys)
 
     def entries(self, names: Sequence[str]) -> tuple[list[str], list[Problem]]:
         """The keys of those that are found, and why the others are not."""
@@ -126,32 +101,7 @@ class Library:
                 problems += refusal.problems
         return list(dict.fromkeys(keys)), problems
 
-    def program(self, entries: Sequence[str]) -> n.Program:
-        """The entries and all that they need, or one Refusal with every problem."""
-        keys, problems = self.entries(entries)
-        program, faults = self.link(keys)
-        problems += [problem for found in faults.values() for problem in found] + standins.unmatched(self)
-        if problems:
-            raise Refusal(problems)
-        return program
-
     # ------------------------------------------------------------ finding units
-
-    @contextmanager
-    def resolving(self, thing: Hashable, pos: Position, what: str) -> Iterator[None]:
-        """Resolve something once: its refusal is remembered, and a circle is refused."""
-        if thing in self.failures:
-            raise self.failures[thing].with_traceback(None)
-        if thing in self._busy:
-            raise refuse(pos, f"{what} depends on itself", "Break the circle.")
-        self._busy.add(thing)
-        try:
-            yield
-        except Refusal as refusal:
-            self.failures[thing] = refusal
-            raise
-        finally:
-            self._busy.remove(thing)
 
     def module(self, name: str) -> Scope | None:
         if name not in self._modules:
@@ -165,7 +115,7 @@ class Library:
             scope = Scope(self, "module", unit.ancestor or unit.name, host, pos=unit.header.pos)
             scope.doc = specification.documentation(unit.header, unit.statements)
             for inner in unit.contains:
-                scope.names.update(signatures.routines(inner, scope.owner + ".", scope))
+                scope.names.update(headers.routines(inner, scope.owner + ".", scope))
             specification.read_unit(scope, unit.statements)
             for statement in scope.executable:
                 refusal = refuse(statement.pos, "this statement cannot stand in a module", "Correct or move it.")
@@ -200,7 +150,7 @@ class Library:
         assert scope
         return scope
 
-    def _separate(self, module: str, name: str) -> Routine | None:
+    def separate(self, module: str, name: str) -> Routine | None:
         for unit in self.tree.submodules(module):
             if any(inner.name == name for inner in unit.contains):
                 found = self._submodule(unit).names.get(name)
@@ -209,7 +159,7 @@ class Library:
 
     def unit_routines(self, unit: Unit) -> dict[str, Routine]:
         if unit not in self._externals:
-            self._externals[unit] = signatures.routines(unit, "", self.root)
+            self._externals[unit] = headers.routines(unit, "", self.root)
             if not unit.name:
                 self._externals[unit][""].key = self._externals[unit][""].name = "block_data"
         return self._externals[unit]
@@ -224,41 +174,20 @@ class Library:
         if module and (scope := self.module(module)):
             found = scope.names.get(name)
             if not isinstance(found, Routine) or not found.unit:
-                found = self._separate(module, name)
+                found = self.separate(module, name)
         elif not module and (unit := self.tree.external(name)):
             found = self.unit_routines(unit)[name]
         if not isinstance(found, Routine):
             raise refuse(NOWHERE, f"there is no procedure '{key}' in the sources")
         return self.routines.setdefault(key, found)
 
-    # ------------------------------------------------------------ referring to procedures
+    # ------------------------------------------------------------ for the layers below
 
-    def refer(self, cx: Context, routine: Routine, declared: n.Procedure | None = None) -> n.ProcedureRef:
-        """The procedure that a routine or its interface body stands for. An interface must be true to it."""
-        if routine.form in ("interface", "separate"):
-            separate = routine.form == "separate"
-            module = routine.key.partition(".")[0]
-            body = self._separate(module, routine.name) if separate else self.external(routine.name)
-            if body:
-                routine, declared = body, None if separate else signatures.signature(routine)
-            elif not standins.replaced(self, routine.name, routine.key):
-                raise standins.no_source(cx, routine.name)
-        if declared:
-            actual = signatures.signature(routine)
-            results = [p.result and (p.result.type, p.result.rank) for p in (declared, actual)]
-            if not arguments.same_arguments(declared, actual) or results[0] != results[1]:
-                hint = f"Make it agree with the procedure at {actual.pos}."
-                raise refuse(declared.pos, f"this interface does not match '{routine.name}'", hint)
-            if declared.bind_c != actual.bind_c:
-                raise standins.no_source(cx, routine.name)
-        known = self.routines.setdefault(routine.key, routine)
-        if known is not routine and known.unit:
-            raise cx.unsupported(f"a second procedure named '{routine.key}'")
-        return n.ProcedureRef(routine.key)
+    def expression(self, cx: Context, node: Syntax) -> n.Expr:
+        return expressions.lower(cx, node)
 
-    def interface(self, value: n.Expr) -> n.Procedure | None:
-        """Of a procedure, or of a variable that holds one."""
-        if isinstance(value, n.ProcedureRef):
-            return signatures.signature(self.routines[value.key])
-        symbol = walk.last_name(value)
-        return symbol.interface if symbol else None
+    def derived_type(self, cx: Context, name: str) -> n.DerivedType:
+        return records.resolve(records.find(cx, name))
+
+    def signature(self, routine: Routine) -> n.Procedure:
+        return signatures.signature(routine)

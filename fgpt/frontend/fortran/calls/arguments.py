@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fgpt.frontend.fortran import expressions, values
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran.declarations import signatures
+from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.frontend.fortran.syntax import Argument
-from fgpt.frontend.fortran.values import Actuals, Bound, Mismatch
+from fgpt.frontend.fortran.types import values
+from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 
 
 def lower(cx: Context, given: Sequence[Argument]) -> Actuals:
-    return [(argument.keyword, expressions.lower(cx, argument.node)) for argument in given]
+    return [(argument.keyword, cx.lower(argument.node)) for argument in given]
 
 
 def place(procedure: n.Procedure, actuals: Actuals, passed: tuple[int, n.Expr] | None = None) -> Bound:
@@ -98,7 +99,7 @@ def _check_use(dummy: n.Symbol, value: n.Expr) -> None:
 
 
 def _check_procedure(cx: Context, dummy: n.Symbol, value: n.Expr, exact: bool) -> None:
-    given = cx.library.interface(value)
+    given = signatures.of_value(cx.library, value)
     if given is None or not (dummy.interface or dummy.result_type):
         return
     wanted, result = dummy.result_type, given.result.type if given.result else None

@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from fgpt.frontend.fortran import expressions, signatures
-from fgpt.frontend.fortran.entities import Declared, Routine
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran.declarations import headers
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Routine, Scope
 from fgpt.frontend.fortran.syntax import Argument
 from fgpt.frontend.source.text import NAME, is_assignment, outline
 from fgpt.ir import nodes as n
@@ -29,7 +28,7 @@ def note_call(cx: Context, name: str, given: Sequence[Argument]) -> None:
     dummies, changed = None, set[Declared]()
     with suppress(Refusal):
         if routine:
-            scope = signatures.scope_of(routine)
+            scope = headers.scope_of(routine)
             changed = _changed(routine, cx.library.changed_by)
             declared = {dummy: scope.names.get(dummy) for dummy in scope.dummies}
             dummies = {dummy: isinstance(d, Declared) and _is_output(d, changed) for dummy, d in declared.items()}
@@ -37,7 +36,7 @@ def note_call(cx: Context, name: str, given: Sequence[Argument]) -> None:
     for place, argument in enumerate(given):
         dummy = argument.keyword or next(iter([*(dummies or ())][place:]), "")
         with suppress(Refusal):
-            if (dummies is None or dummies.get(dummy)) and (symbol := root(expressions.lower(cx, argument.node))):
+            if (dummies is None or dummies.get(dummy)) and (symbol := root(cx.lower(argument.node))):
                 symbol.skipped_by = name if symbol.storage is not n.Storage.PARAMETER else ""
 
 
@@ -64,7 +63,7 @@ def _changed(routine: Routine, known: dict[Routine, set[Declared]]) -> set[Decla
     """What it, or anything that it calls, assigns, reads from a file or hands to a procedure without source."""
     if routine not in known:
         found = known[routine] = set()
-        scope = signatures.scope_of(routine)
+        scope = headers.scope_of(routine)
         for statement in routine.statements:
             with suppress(Refusal):
                 found.update(_changed_by(statement.text.lower(), scope, known))
@@ -81,7 +80,7 @@ def _changed_by(text: str, scope: Scope, known: dict[Routine, set[Declared]]) ->
         names = _WORD.findall(text[transfer.end() :])
         if transfer[1] and (callee := _routine(scope, transfer[1])):
             yield from (inner := _changed(callee, known))
-            dummies = [signatures.scope_of(callee).names.get(dummy) for dummy in signatures.scope_of(callee).dummies]
+            dummies = [headers.scope_of(callee).names.get(dummy) for dummy in headers.scope_of(callee).dummies]
             names *= any(isinstance(dummy, Declared) and _is_output(dummy, inner) for dummy in dummies)
     for entity in (entity for name in names for entity in scope.lookup(name)):
         members = [found for member in getattr(entity, "members", ()) for found in scope.lookup(member)]

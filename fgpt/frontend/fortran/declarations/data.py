@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.frontend.fortran import expressions, literals, syntax, values
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.names.scopes import Context, Scope
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import literals, operands, values
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
@@ -83,10 +84,10 @@ def _filled(cx: Context, targets: list[n.Expr | n.ImpliedDo], given: list[Syntax
     if (
         not symbol.is_state
         or target.type.base not in values.NUMERIC
-        or _size(symbol) != expressions.constant_integer(cx, item.items[0])
+        or _size(symbol) != operands.constant_integer(cx, item.items[0])
     ):
         return False
-    value = constants.fold(values.convert(cx, expressions.lower(cx, item.items[1]), symbol.type))
+    value = constants.fold(values.convert(cx, cx.lower(item.items[1]), symbol.type))
     if isinstance(value, n.Literal) and not (symbol.pointer or symbol.allocatable):
         symbol.init = value
     return symbol.init is not None and symbol.init is value
@@ -102,18 +103,16 @@ def _supply(cx: Context, node: Syntax) -> Iterator[n.Expr]:
         return
     for item in listed(node):
         repeat, value = item.items if rule(item) == "Data_Stmt_Value" else (None, item)
-        yield from itertools.repeat(
-            expressions.lower(cx, value), expressions.constant_integer(cx, repeat) if repeat else 1
-        )
+        yield from itertools.repeat(cx.lower(value), operands.constant_integer(cx, repeat) if repeat else 1)
 
 
 def _object(cx: Context, node: Syntax) -> n.Expr | n.ImpliedDo:
     if rule(node) != "Data_Implied_Do":
-        return expressions.lower(cx, node)
+        return cx.lower(node)
     items, variable, start, stop, step = node.items
     index = n.Symbol(name(variable), n.INTEGER)
     inner = cx.nested(index)
-    first, last, stride = (expressions.integer(cx, e) if e else values.ONE for e in (start, stop, step))
+    first, last, stride = (operands.integer(cx, e) if e else values.ONE for e in (start, stop, step))
     return n.ImpliedDo(tuple(_object(inner, item) for item in listed(items)), n.Var(index), first, last, stride)
 
 

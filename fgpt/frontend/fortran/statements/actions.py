@@ -5,27 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from fgpt.frontend.fortran import (
-    arguments,
-    calls,
-    declarations,
-    expressions,
-    records,
-    scalars,
-    signatures,
-    standins,
-    syntax,
-    values,
-)
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran import expressions, syntax
+from fgpt.frontend.fortran.calls import arguments, resolution, scalars, standins
+from fgpt.frontend.fortran.declarations import headers, records
+from fgpt.frontend.fortran.names.scopes import Context
+from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import operands, specifiers, values
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.flow import Flow
 
 Statements = list[n.Stmt]
 
@@ -50,7 +39,7 @@ def assign(cx: Context, flow: Flow, target: n.Expr, value: n.Expr) -> Statements
     plain = all(base in values.NUMERIC for base in bases) or bases[0] is bases[1] is not n.Base.DERIVED
     if not (plain and value.rank in (0, target.rank)):
         operand = n.Paren(value) if walk.root(value) is walk.root(target) else value  # the two may overlap
-        if found := calls.defined(cx, "assignment(=)", [target, operand]):
+        if found := resolution.defined(cx, "assignment(=)", [target, operand]):
             return _call(cx, flow, found)
         records.refuse_defined_assignment(cx, target.type)
     if id(target) in cx.library.parents:
@@ -112,7 +101,7 @@ def pointer_assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
     pointer, target = _attributed(cx, left, "pointer"), expressions.lower(cx, right)
     if values.is_null(target):
         return [n.PointerAssign(pointer, None)]
-    pairs = ([bound and expressions.integer(cx, bound) for bound in item.items] for item in listed(bounds))
+    pairs = ([bound and operands.integer(cx, bound) for bound in item.items] for item in listed(bounds))
     dims = tuple(n.Dim(lower, upper) for lower, upper in pairs)
     remapped = bool(dims and dims[0].upper)
     if not values.accepts(pointer.type, target.type) or not remapped and pointer.rank != target.rank:
@@ -150,9 +139,11 @@ def call(cx: Context, flow: Flow, node: Syntax) -> Statements:
     more: values.Actuals = [(None, index)] if index else []
     if len(parts) > 1:
         on = expressions.reference(cx, parts[:-1])
-        found: calls.Resolved | n.Stmt = calls.method(cx, on, procedure, arguments.lower(cx, given) + more, False)
+        found: resolution.Resolved | n.Stmt = resolution.method(
+            cx, on, procedure, arguments.lower(cx, given) + more, False
+        )
     else:
-        found = calls.subroutine(cx, procedure, given, more)
+        found = resolution.subroutine(cx, procedure, given, more)
     if isinstance(found, n.Stmt):
         return [found]
     key = found.callee.key if isinstance(found.callee, n.ProcedureRef) and found.interface else ""
@@ -161,7 +152,7 @@ def call(cx: Context, flow: Flow, node: Syntax) -> Statements:
     return _call(cx, flow, found) + ([flow.branch(cx, index, labels)] if index else [])
 
 
-def _call(cx: Context, flow: Flow, found: calls.Resolved) -> Statements:
+def _call(cx: Context, flow: Flow, found: resolution.Resolved) -> Statements:
     """The callee works on a copy of a parent component, and of a scalar that stands for an array."""
     before: Statements = []
     after: Statements = []
@@ -199,7 +190,7 @@ def _options(node: Syntax) -> dict[str, Syntax]:
 
 def allocate(cx: Context, flow: Flow, node: Syntax) -> Statements:
     spec, objects, options = node.items[0], node.items[1], _options(node.items[2])
-    type = declarations.type_of(cx, spec) if spec else None
+    type = specifiers.type_of(cx, spec) if spec else None
     model = options.get("source") or options.get("mold")
     source = expressions.lower(cx, model) if model else None
     stat = expressions.variable(cx, options["stat"]) if "stat" in options else None
@@ -209,7 +200,7 @@ def allocate(cx: Context, flow: Flow, node: Syntax) -> Statements:
     for item in listed(objects):
         designator, shape = item.items if rule(item) == "Allocation" else (item, None)
         target = _attributed(cx, designator, "allocatable", "pointer")
-        dims = declarations.bounds(cx, shape)
+        dims = specifiers.bounds(cx, shape)
         if (
             (len(dims) or (source.rank if source else 0)) != target.rank
             or source
@@ -250,9 +241,9 @@ def stop(cx: Context, flow: Flow, node: Syntax) -> Statements:
 def return_(cx: Context, flow: Flow, node: Syntax) -> Statements:
     if node.items[0] is None:
         return [n.Return()]
-    if signatures.ALTERNATE not in cx.scope.unit.dummies:
+    if headers.ALTERNATE not in cx.scope.unit.dummies:
         raise cx.refuse("an alternate return needs a * among the dummy arguments")
-    index = values.cast(expressions.integer(cx, node.items[0]), n.INTEGER)
+    index = values.cast(operands.integer(cx, node.items[0]), n.INTEGER)
     return [n.Assign(n.Var(flow.procedure.args[-1]), index), n.Return()]
 
 
@@ -262,7 +253,7 @@ def goto(cx: Context, flow: Flow, node: Syntax) -> Statements:
 
 def computed_goto(cx: Context, flow: Flow, node: Syntax) -> Statements:
     labels = [int(str(label)) for label in listed(node.items[0])]
-    return [flow.branch(cx, expressions.integer(cx, node.items[1]), labels)]
+    return [flow.branch(cx, operands.integer(cx, node.items[1]), labels)]
 
 
 def arithmetic_if(cx: Context, flow: Flow, node: Syntax) -> Statements:

@@ -7,8 +7,7 @@ import string
 from collections.abc import Iterable, Iterator
 
 from fgpt.frontend.fortran import syntax
-from fgpt.frontend.fortran.entities import Declared, Generic, NamelistGroup, Routine, TypeDef
-from fgpt.frontend.fortran.scopes import Context, Scope, Use
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Generic, NamelistGroup, Routine, Scope, TypeDef, Use
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fgpt.frontend.fortran import declarations, expressions, signatures, statements, values
-from fgpt.frontend.fortran.blocks import Builder
-from fgpt.frontend.fortran.entities import Routine
-from fgpt.frontend.fortran.flow import Flow
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran import expressions
+from fgpt.frontend.fortran.declarations import headers, records, signatures
+from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
+from fgpt.frontend.fortran.statements import actions
+from fgpt.frontend.fortran.statements.blocks import Builder
+from fgpt.frontend.fortran.statements.flow import Flow
+from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.parse import parse
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
@@ -25,38 +28,39 @@ class Lowered:
     extras: tuple[n.Symbol, ...] = ()  # locals that no declaration names
 
 
-def lower(routine: Routine, replacement: str) -> Lowered:
+def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -> Lowered:
+    """`other` lowers a procedure by its key: a statement function is pure only if those that it calls are."""
     try:
         procedure = signatures.signature(routine)
         if routine.form == "made":
             return Lowered(procedure)
-        scope = signatures.scope_of(routine)
+        scope = headers.scope_of(routine)
     except Refusal as refusal:
         return Lowered(None, refusal.problems)
     if replacement:
         return Lowered(replace(procedure, replacement=replacement), (), scope)
     flow = Flow(scope, procedure, [*scope.executable, routine.unit.end if routine.unit else routine.header])
     builder = Builder(flow)
-    builder.attempt(lambda: declarations.check_scope(scope), None)
+    builder.attempt(lambda: records.check_scope(scope), None)
     try:
         body = _formula(routine, flow) if routine.form == "statement" else _body(routine, builder)
     except Refusal as refusal:
         builder.problems += refusal.problems
         body = []
-    if signatures.ALTERNATE in scope.dummies:
+    if headers.ALTERNATE in scope.dummies:
         body.insert(0, n.Assign(n.Var(procedure.args[-1]), values.ZERO, pos=procedure.pos))
     made = replace(procedure, body=_without_idle_labels(body))
     if routine.form == "statement":
-        made = replace(made, pure=all(_is_pure(scope, call.callee) for call in walk.find(body, n.FunctionCall)))
+        made = replace(made, pure=all(_is_pure(scope, call.callee, other) for call in walk.find(body, n.FunctionCall)))
     return Lowered(made, tuple(sorted(set(builder.problems))), scope, tuple(flow.extras))
 
 
-def _is_pure(scope: Scope, callee: n.Expr) -> bool:
+def _is_pure(scope: Scope, callee: n.Expr, other: Callable[[str], Lowered]) -> bool:
     library = scope.library
     if isinstance(callee, n.ProcedureRef) and library.routines[callee.key].form == "statement":
-        procedure = library.lower(callee.key).procedure
+        procedure = other(callee.key).procedure
     else:
-        procedure = library.interface(callee)
+        procedure = signatures.of_value(library, callee)
     return bool(procedure and procedure.pure)
 
 
@@ -64,8 +68,8 @@ def _formula(routine: Routine, flow: Flow) -> list[n.Stmt]:
     cx = Context(flow.scope, routine.header.pos)
     assert flow.procedure.result
     value = expressions.lower(cx, parse(routine.header, "exec").items[2])
-    made = statements.assign(cx, flow, n.Var(flow.procedure.result), value)
-    return statements.placed(made, cx, routine.header.comment)
+    made = actions.assign(cx, flow, n.Var(flow.procedure.result), value)
+    return actions.placed(made, cx, routine.header.comment)
 
 
 def _body(routine: Routine, builder: Builder) -> list[n.Stmt]:

@@ -1,25 +1,130 @@
-"""Scopes, and how a name is found in them: locally, through USE, or in the host."""
+"""Scopes, what a name can stand for in them, and how it is found: locally, through USE, or in the host.
+
+An entity only holds what the source declares. Nothing is resolved until something reaches it.
+"""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
-from fgpt.frontend.fortran import standard, syntax
-from fgpt.frontend.fortran.entities import Builtin, Declared, Entity, Generic, Missing, NamelistGroup, Routine, TypeDef
+import numpy as np
+
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.names import standard
 from fgpt.frontend.fortran.syntax import Syntax
 from fgpt.frontend.source.parse import parse
-from fgpt.frontend.source.statement import Statement
+from fgpt.frontend.source.statement import Statement, Unit
+from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
 
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.library import Library
-
 ADD_SOURCE = "Add the file that defines it to the sources, or a short module of that name that declares it."
+
+
+@dataclass(eq=False)
+class Declared:
+    """A variable, named constant or component, or a procedure known only by its attributes."""
+
+    name: str
+    scope: Scope
+    pos: Position
+    type: Syntax = None
+    dims: Syntax = None
+    length: Syntax = None
+    init: Syntax = None
+    attributes: dict[str, str] = field(default_factory=dict)  # with the argument of INTENT, PASS or COMMON
+    interface: Routine | str | None = None
+    after: Declared | None = None  # the enumerator before this one
+    comment: str = ""
+    symbol: n.Symbol | None = None
+
+    def has(self, *attributes: str) -> bool:
+        return any(attribute in self.attributes for attribute in attributes)
+
+
+@dataclass(eq=False)
+class Routine:
+    """A procedure or program with source, an ENTRY into one, a statement function or an interface body."""
+
+    key: str
+    name: str
+    header: Statement
+    host: Scope | None
+    statements: list[Statement] = field(default_factory=list)
+    unit: Unit | None = None  # None for an interface body or statement function
+    form: str = "definition"  # or "interface", "separate" (a module procedure's interface), "statement"
+    primary: Routine | None = None  # of an ENTRY
+    scope: Scope | None = None
+    signature: n.Procedure | None = None
+
+
+@dataclass(eq=False)
+class Generic:
+    name: str
+    scope: Scope
+    specifics: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A specific type-bound procedure."""
+
+    procedure: str  # or the interface of a deferred one
+    scope: Scope
+    pos: Position
+    attributes: dict[str, str]
+
+
+@dataclass(eq=False)
+class TypeDef:
+    name: str
+    scope: Scope
+    header: Statement
+    statements: list[Statement]
+    type: n.DerivedType | None = None
+    parent: TypeDef | None = None
+    children: list[TypeDef] = field(default_factory=list)
+    fields: list[n.Symbol] = field(default_factory=list)  # its own
+    unusable: dict[str, Refusal] = field(default_factory=dict)  # components left out of `fields`
+    methods: dict[str, Method] = field(default_factory=dict)
+    generics: dict[str, list[str]] = field(default_factory=dict)
+
+    def lineage(self) -> list[TypeDef]:
+        """This type, then its ancestors."""
+        return [self, *(self.parent.lineage() if self.parent else ())]
+
+
+@dataclass(eq=False)
+class NamelistGroup:
+    name: str
+    scope: Scope
+    members: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A name that a USE statement asks for and does not get."""
+
+    name: str
+    refusal: Refusal
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A name of an intrinsic module: a constant, or else a procedure."""
+
+    name: str
+    module: str
+    value: n.Expr | None = None
+
+
+Entity = Declared | Routine | Generic | TypeDef | NamelistGroup | Missing | Builtin
 
 
 @dataclass(frozen=True)
@@ -33,7 +138,7 @@ class Use:
 
 @dataclass(eq=False)
 class Scope:
-    library: Library
+    library: Resolver
     kind: str  # "module", "procedure", "interface", "statement" (function) or "construct"
     owner: str  # the module's name or the procedure's key
     host: Scope | None = None
@@ -220,8 +325,11 @@ class Context:
     pos: Position
 
     @property
-    def library(self) -> Library:
+    def library(self) -> Resolver:
         return self.scope.library
+
+    def lower(self, node: Syntax) -> n.Expr:
+        return self.scope.library.expression(self, node)
 
     def refuse(self, message: str, hint: str = "Correct the statement.") -> Refusal:
         return refuse(self.pos, message, hint)
@@ -231,6 +339,69 @@ class Context:
 
     def nested(self, *symbols: n.Symbol) -> Context:
         return Context(self.scope.nested(*symbols), self.pos)
+
+
+class Resolver(ABC):
+    """What all scopes of a source tree share.
+
+    Fortran is recursive: a declaration holds expressions, which call procedures, which have declarations. The abstract
+    methods are the only ways in which a layer of the frontend asks one above it.
+    """
+
+    def __init__(self, tree: SourceTree) -> None:
+        self.options = tree.options
+        self.tree = tree
+        self.root = Scope(self, "global", "")
+        self.routines: dict[str, Routine] = {}  # by key, as they are referred to
+        self.made: dict[str, Routine] = {}  # procedures that the source does not have
+        self.declared: dict[n.Symbol, Declared] = {}
+        self.components: dict[n.Symbol, Declared] = {}
+        self.definitions: dict[n.DerivedType, TypeDef] = {}
+        self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
+        self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
+        self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
+        self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
+        self.failures: dict[Hashable, Refusal] = {}
+        self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
+        self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}
+        self.data_done: set[Hashable] = set()
+        self.data_cells: dict[n.Symbol, np.ndarray[Any, Any]] = {}
+        self._busy: set[Hashable] = set()
+
+    @abstractmethod
+    def module(self, name: str) -> Scope | None: ...
+
+    @abstractmethod
+    def external(self, name: str) -> Routine | None: ...
+
+    @abstractmethod
+    def separate(self, module: str, name: str) -> Routine | None:
+        """The body, in a submodule, of a procedure that its module only declares."""
+
+    @abstractmethod
+    def expression(self, cx: Context, node: Syntax) -> n.Expr: ...
+
+    @abstractmethod
+    def derived_type(self, cx: Context, name: str) -> n.DerivedType: ...
+
+    @abstractmethod
+    def signature(self, routine: Routine) -> n.Procedure: ...
+
+    @contextmanager
+    def resolving(self, thing: Hashable, pos: Position, what: str) -> Iterator[None]:
+        """Resolve something once: its refusal is remembered, and a circle is refused."""
+        if thing in self.failures:
+            raise self.failures[thing].with_traceback(None)
+        if thing in self._busy:
+            raise refuse(pos, f"{what} depends on itself", "Break the circle.")
+        self._busy.add(thing)
+        try:
+            yield
+        except Refusal as refusal:
+            self.failures[thing] = refusal
+            raise
+        finally:
+            self._busy.remove(thing)
 
 
 def suggestion(name: str, known: list[str]) -> str:

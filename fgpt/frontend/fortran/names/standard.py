@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from fgpt.frontend.fortran.values import integer, string
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 
@@ -48,11 +47,11 @@ MODULES = (*_INTEGERS, *_IEEE)
 
 def constant(module: str, name: str) -> n.Expr | None:
     if name in _INTEGERS.get(module, ()):
-        return integer(_INTEGERS[module][name])
+        return n.Literal(_INTEGERS[module][name], n.INTEGER)
     if module in _IEEE and name in intrinsics.IEEE_CLASSES:
-        return integer(intrinsics.IEEE_CLASSES[name][0])
+        return n.Literal(intrinsics.IEEE_CLASSES[name][0], n.INTEGER)
     if module == "iso_c_binding" and name in _CHARACTERS:
-        return string(chr(_CHARACTERS[name]))
+        return n.Literal(chr(_CHARACTERS[name]), n.Type(n.Base.CHARACTER, 1, n.Literal(1, n.INTEGER)))
     return _KIND_TABLES.get(name) if module == "iso_fortran_env" else None
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.scopes import Context
 
 NUMERIC = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX)
 TRUE = n.Literal(True, n.LOGICAL)

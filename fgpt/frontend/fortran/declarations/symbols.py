@@ -6,127 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from fgpt.frontend.fortran import data, expressions, records, signatures, syntax, values
-from fgpt.frontend.fortran.entities import Declared, Routine, TypeDef
-from fgpt.frontend.fortran.scopes import Context, Scope
-from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
-from fgpt.frontend.fortran.values import ONE
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.declarations import data, headers
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Missing, Routine, Scope
+from fgpt.frontend.fortran.syntax import name, rule
+from fgpt.frontend.fortran.types import specifiers, values
+from fgpt.frontend.fortran.types.values import ONE
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.build import add
-from fgpt.ir.errors import Refusal
 from fgpt.ir.passes.storage.static_locals import is_off_stack
 
-_KINDS = {
-    n.Base.INTEGER: (1, 2, 4, 8),
-    n.Base.LOGICAL: (1, 2, 4, 8),
-    n.Base.REAL: (4, 8),
-    n.Base.COMPLEX: (4, 8),
-    n.Base.CHARACTER: (1,),
-}
-_FIXED_TYPES = {
-    "doubleprecision": n.REAL8,
-    "doublecomplex": n.Type(n.Base.COMPLEX, 8),
-    "byte": n.Type(n.Base.INTEGER, 1),
-}
 _UNSUPPORTED = {"codimension": "coarray", "cray": "Cray pointer"}
-
-
-def checked_type(cx: Context, base: n.Base, kind: int | None) -> n.Type:
-    """An intrinsic type of the given kind, or the default one."""
-    if kind is None:
-        floating = base in (n.Base.REAL, n.Base.COMPLEX)
-        kind = cx.library.options.default_real if floating else 1 if base is n.Base.CHARACTER else 4
-    if kind not in _KINDS[base]:
-        kinds = ", ".join(map(str, _KINDS[base]))
-        raise cx.refuse(f"{base.value} of kind {kind} cannot be translated", f"Use one of the kinds {kinds}.")
-    return n.Type(base, kind)
-
-
-def type_of(cx: Context, spec: Syntax, length: Syntax = None) -> n.Type:
-    """The type that a type specification names. `length` is that of `name*length`."""
-    if rule(spec) != "Intrinsic_Type_Spec":
-        word, inner = spec.items if rule(spec) == "Declaration_Type_Spec" else ("TYPE", spec)
-        if rule(inner) == "Intrinsic_Type_Spec":
-            return type_of(cx, inner, length)
-        if rule(inner) == "Derived_Type_Spec":
-            raise cx.unsupported("a parameterised derived type")
-        derived = None if str(inner) == "*" else records.named(cx, name(inner))
-        return n.Type(n.Base.DERIVED, derived=derived, polymorphic=word.upper() == "CLASS")
-    word, selector = spec.items[0].lower().replace(" ", ""), spec.items[1]
-    if word in _FIXED_TYPES:
-        return _FIXED_TYPES[word]
-    base = n.Base(word)
-    if base is n.Base.CHARACTER:
-        size, kind = selector.items if rule(selector) == "Char_Selector" else (selector and selector.items[1], None)
-        type = checked_type(cx, base, kind and expressions.constant_integer(cx, kind))
-        return replace(type, length=_length(cx, length or size))
-    if length or selector and selector.items[0] == "*":
-        size = expressions.constant_integer(cx, length or selector.items[1])
-        return checked_type(cx, base, size // 2 if base is n.Base.COMPLEX else size)
-    return checked_type(cx, base, selector and expressions.constant_integer(cx, selector.items[1]))
-
-
-def _length(cx: Context, node: Syntax) -> n.Expr | None:
-    if node is None:
-        return ONE
-    node = node.items[1] if rule(node) == "Char_Length" else node
-    return None if rule(node) == "Type_Param_Value" else expressions.integer(cx, node)
-
-
-def implicit_type(cx: Context, variable: str) -> n.Type | None:
-    """None under IMPLICIT NONE."""
-    if found := cx.scope.implicit_rule(variable):
-        return found[1] and type_of(Context(found[0], cx.pos), found[1])
-    return checked_type(cx, n.Base.INTEGER if "i" <= variable[0] <= "n" else n.Base.REAL, None)
-
-
-def declared_type(entity: Declared) -> n.Type:
-    cx = Context(entity.scope, entity.pos)
-    if entity.symbol and entity.symbol.type is not n.PROCEDURE:
-        return entity.symbol.type
-    if entity.has("enumerator"):
-        return n.INTEGER
-    type = type_of(cx, entity.type, entity.length) if entity.type else implicit_type(cx, entity.name)
-    if type is None:
-        raise cx.refuse(f"'{entity.name}' has no type", "Declare its type.")
-    return type
-
-
-def index_type(cx: Context, variable: str) -> n.Type:
-    """The type that a statement's own index takes from the name outside it."""
-    entity = cx.scope.find(variable)
-    type = declared_type(entity if isinstance(entity, Declared) else Declared(variable, cx.scope, cx.pos))
-    if type.base is not n.Base.INTEGER:
-        raise cx.refuse(f"the index '{variable}' must be an integer")
-    return type
-
-
-def check_scope(scope: Scope) -> None:
-    """Refuse what matters in a procedure or BLOCK even if no statement uses it."""
-    if scope.unreadable:
-        raise Refusal(problem for _, refusal in scope.unreadable for problem in refusal.problems)
-    for entity in list(scope.names.values()):
-        if isinstance(entity, Declared) and rule(entity.type) == "Declaration_Type_Spec" and not entity.has("pointer"):
-            definition = scope.find(name(entity.type.items[1]))
-            if isinstance(definition, TypeDef):
-                records.refuse_final(definition)
-
-
-def bounds(cx: Context, node: Syntax, deferred: bool = False) -> tuple[n.Dim, ...]:
-    def lower(item: Syntax) -> n.Expr:
-        return expressions.integer(cx, item) if item else ONE
-
-    if rule(node) == "Assumed_Size_Spec":
-        return *bounds(cx, node.items[0]), n.Dim(lower(node.items[1]), None, True)
-    dims: list[n.Dim] = []
-    for item in listed(node):
-        if rule(item) == "Assumed_Size_Spec":
-            dims += bounds(cx, item)
-            continue
-        first, last = item.items
-        dims.append(n.Dim() if deferred else n.Dim(lower(first), last and expressions.integer(cx, last)))
-    return tuple(dims)
 
 
 def is_procedure(entity: Declared) -> bool:
@@ -140,7 +31,7 @@ def is_procedure(entity: Declared) -> bool:
 
 def _is_called(entity: Declared) -> bool:
     inner = [e for e in entity.scope.names.values() if isinstance(e, Routine) and e.unit and e.host is entity.scope]
-    scopes = [entity.scope, *(signatures.scope_of(routine) for routine in inner)]
+    scopes = [entity.scope, *(headers.scope_of(routine) for routine in inner)]
     return any(
         part.lists and not any(rule(argument.node) in syntax.RANGES for argument in part.lists[0])
         for scope in scopes
@@ -184,8 +75,8 @@ def build(entity: Declared, owner: str) -> n.Symbol:
     procedure = is_procedure(entity)
     new = n.Symbol(
         entity.name,
-        n.PROCEDURE if procedure else declared_type(entity),
-        bounds(cx, entity.dims, entity.has("allocatable", "pointer")),
+        n.PROCEDURE if procedure else specifiers.declared_type(entity),
+        specifiers.bounds(cx, entity.dims, entity.has("allocatable", "pointer")),
         owner=owner,
         intent=entity.attributes.get("intent"),
         optional=entity.has("optional"),
@@ -204,11 +95,11 @@ def build(entity: Declared, owner: str) -> n.Symbol:
     if any(walk.find((new.dims, new.type.length), n.Binding)):
         raise cx.refuse(f"the size of '{entity.name}' comes from a type-bound function", "Make it ALLOCATABLE.")
     if procedure:
-        new.interface = signatures.interface_of(entity)
+        new.interface = interface_of(entity)
         if new.interface:
             new.result_type = new.interface.result.type if new.interface.result else None
         elif entity.type or _is_function(entity):
-            new.result_type = declared_type(entity)
+            new.result_type = specifiers.declared_type(entity)
     return new
 
 
@@ -255,7 +146,7 @@ def _storage(entity: Declared, new: n.Symbol) -> n.Storage:
 def _links_entries(scope: Scope, new: n.Symbol) -> bool:
     """Whether one ENTRY can leave a value in it for another, as gfortran gives it static storage."""
     unit = scope.routine and scope.routine.unit
-    if not unit or not unit.entries or "recursive" in signatures.Header(unit.header).prefixes:
+    if not unit or not unit.entries or "recursive" in headers.Header(unit.header).prefixes:
         return False
     return is_off_stack(new, scope.library.options.save_locals)
 
@@ -289,7 +180,7 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
         elif entity.has("parameter"):
             raise cx.refuse(f"the named constant '{new.name}' has no value")
         return
-    value = expressions.lower(cx, entity.init)
+    value = cx.lower(entity.init)
     if new.pointer:
         if not values.is_null(value):
             raise cx.unsupported(f"the initial target of the pointer '{new.name}'")
@@ -307,3 +198,21 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if value.rank and getattr(known, "shape", None) != values.declared_shape(new):
         raise cx.refuse(f"the initial value of '{new.name}' has another shape than '{new.name}'")
     new.init = value
+
+
+def interface_of(entity: Declared) -> n.Procedure | None:
+    """The explicit interface of a dummy procedure, procedure pointer or external procedure."""
+    if isinstance(entity.interface, str):
+        return named_interface(Context(entity.scope, entity.pos), entity.interface)
+    return entity.scope.library.signature(entity.interface) if entity.interface else None
+
+
+def named_interface(cx: Context, interface: str) -> n.Procedure | None:
+    found = cx.scope.find(interface)
+    if isinstance(found, Routine):
+        return cx.library.signature(found)
+    if isinstance(found, Declared):
+        return interface_of(found)
+    if isinstance(found, Missing):
+        raise found.refusal
+    raise cx.refuse(f"the interface '{interface}' is not declared", "Declare it, or USE its module.")

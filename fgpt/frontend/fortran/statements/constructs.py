@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from fgpt.frontend.fortran import declarations, expressions, values
-from fgpt.frontend.fortran.flow import Flow
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran import expressions
+from fgpt.frontend.fortran.names.scopes import Context, Scope
+from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import operands, specifiers, values
 from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
 
@@ -20,12 +21,12 @@ def loop(cx: Context, flow: Flow, control: Syntax) -> tuple[Scope, Finish]:
     if concurrent:
         return _concurrent(cx, flow, concurrent)
     if counted and (variable := expressions.variable(cx, counted[0])).type.base is n.Base.REAL and not variable.rank:
-        return cx.scope, _real_loop(cx, flow, variable, expressions.limits(cx, counted[1], variable.type))
+        return cx.scope, _real_loop(cx, flow, variable, operands.limits(cx, counted[1], variable.type))
     if counted:
         index = expressions.counter(cx, counted[0])
-        limits = expressions.limits(cx, counted[1], index.type)
+        limits = operands.limits(cx, counted[1], index.type)
         return cx.scope, lambda body, name: n.Do(index, *limits, body, name)
-    test = expressions.condition(cx, condition) if condition else values.TRUE
+    test = operands.condition(cx, condition) if condition else values.TRUE
     return cx.scope, lambda body, name: n.While(test, body, name)
 
 
@@ -70,16 +71,14 @@ def indices(cx: Context, flow: Flow, header: Syntax) -> tuple[Context, tuple[n.F
     found = []
     for triplet in listed(header.items[0]):
         variable, *limits = triplet.items
-        type = declarations.index_type(cx, name(variable))
-        found.append(
-            n.ForallIndex(n.Var(flow.temporary(name(variable), type, cx)), *expressions.limits(cx, limits, type))
-        )
+        type = specifiers.index_type(cx, name(variable))
+        found.append(n.ForallIndex(n.Var(flow.temporary(name(variable), type, cx)), *operands.limits(cx, limits, type)))
     within = cx.nested(*(index.var.symbol for index in found))
-    return within, tuple(found), expressions.condition(within, header.items[1]) if header.items[1] else None
+    return within, tuple(found), operands.condition(within, header.items[1]) if header.items[1] else None
 
 
 def mask(cx: Context, node: Syntax) -> n.Expr:
-    value = expressions.typed(cx, node, n.Base.LOGICAL, scalar=False)
+    value = operands.typed(cx, node, n.Base.LOGICAL, scalar=False)
     if not value.rank:
         raise cx.refuse("the mask of WHERE must be an array", "Use IF.")
     return value
@@ -112,7 +111,7 @@ def case_values(cx: Context, node: Syntax, selected: n.Expr | None) -> tuple[n.E
         return None
 
     def value(item: Syntax) -> n.Expr:
-        given = expressions.typed(cx, item, selected.type.base)
+        given = operands.typed(cx, item, selected.type.base)
         if constants.evaluate(given) is None:
             raise cx.refuse("a CASE value must be a constant")
         return values.convert(cx, given, selected.type)
@@ -143,5 +142,5 @@ def type_selector(cx: Context, node: Syntax) -> tuple[str, n.Expr]:
 
 def guard(cx: Context, node: Syntax, own: str, selected: n.Expr) -> n.Symbol:
     word, spec, _ = node.items
-    type = declarations.type_of(cx, spec) if spec else selected.type
+    type = specifiers.type_of(cx, spec) if spec else selected.type
     return _alias(cx, own, selected, replace(type, polymorphic=word.upper().startswith("CLASS")))

@@ -9,9 +9,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from fgpt.frontend.fortran import declarations, expressions, values
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import operands, specifiers, values
+from fgpt.frontend.source.expressions import expression
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 
@@ -23,10 +24,10 @@ _BOZ = ("Binary_Constant", "Octal_Constant", "Hex_Constant")
 def _type(cx: Context, base: n.Base, kind: str | None) -> n.Type:
     known = cx.scope.literal_types
     if (base, kind) not in known:
-        number = kind and (int(kind) if kind.isdigit() else constants.integer(expressions.named(cx, kind.lower())))
+        number = kind and (int(kind) if kind.isdigit() else constants.integer(cx.lower(expression(kind))))
         if kind and number is None:
             raise cx.refuse(f"the kind '{kind}' is not an integer constant")
-        known[base, kind] = declarations.checked_type(cx, base, int(number or 0) if kind else None)
+        known[base, kind] = specifiers.checked_type(cx, base, int(number or 0) if kind else None)
     return known[base, kind]
 
 
@@ -70,13 +71,13 @@ def literal(cx: Context, node: Syntax) -> n.Expr:
         _type(cx, n.Base.CHARACTER, suffix)
         return values.string(text[1:-1].replace(text[0] * 2, text[0]))
     if kind == "Complex_Literal_Constant":
-        return _complex(cx, expressions.lower(cx, text), expressions.lower(cx, suffix))
+        return _complex(cx, cx.lower(text), cx.lower(suffix))
     raise cx.unsupported("this constant")
 
 
 def _complex(cx: Context, *parts: n.Expr) -> n.Expr:
     kinds = [part.type.kind for part in parts if part.type.base is n.Base.REAL]
-    type = declarations.checked_type(cx, n.Base.COMPLEX, max(kinds, default=None))
+    type = specifiers.checked_type(cx, n.Base.COMPLEX, max(kinds, default=None))
     known = [constants.evaluate(values.convert(cx, part, n.Type(n.Base.REAL, type.kind))) for part in parts]
     if any(part is None or np.ndim(part) for part in known):
         raise cx.refuse("the parts of a complex constant must be constants", "Use CMPLX.")
@@ -95,7 +96,7 @@ def table(cx: Context, node: Syntax) -> n.Table | None:
 
 def constructor(cx: Context, node: Syntax) -> n.Expr:
     spec, listing = node.items[1].items if rule(node.items[1]) == "Ac_Spec" else (None, node.items[1])
-    type = declarations.type_of(cx, spec) if spec else None
+    type = specifiers.type_of(cx, spec) if spec else None
     if whole := table(cx, listing):
         return values.convert(cx, whole, type) if type else whole
     items = tuple(_item(cx, item) for item in listed(listing))
@@ -126,13 +127,13 @@ def _is_literal(item: n.Node) -> bool:
 
 def _item(cx: Context, node: Syntax) -> n.Expr | n.ImpliedDo:
     if rule(node) != "Ac_Implied_Do":
-        return expressions.lower(cx, node)
+        return cx.lower(node)
     variable, limits = node.items[1].items
-    type = declarations.index_type(cx, name(variable))
+    type = specifiers.index_type(cx, name(variable))
     index = n.Symbol(name(variable), type, owner=cx.scope.owner, pos=cx.pos)
     inner = cx.nested(index)
     items = tuple(_item(inner, item) for item in listed(node.items[0]))
-    return n.ImpliedDo(items, n.Var(index), *expressions.limits(cx, limits, type))
+    return n.ImpliedDo(items, n.Var(index), *operands.limits(cx, limits, type))
 
 
 def _leaves(items: tuple[n.Expr | n.ImpliedDo, ...]) -> Iterator[n.Expr]:

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fgpt.frontend.fortran import arguments, declarations, records, scalars, signatures, standins, values
-from fgpt.frontend.fortran.entities import Builtin, Declared, Entity, Generic, Missing, Routine, TypeDef
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran.calls import arguments, scalars, standins, targets
+from fgpt.frontend.fortran.calls.targets import Candidate, Target
+from fgpt.frontend.fortran.declarations import records
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, TypeDef
 from fgpt.frontend.fortran.syntax import Argument
-from fgpt.frontend.fortran.values import Actuals, Bound, Mismatch
+from fgpt.frontend.fortran.types import specifiers, values
+from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Problem, Refusal
-
-
-@dataclass(frozen=True)
-class Target:
-    """A procedure that a call might mean."""
-
-    name: str
-    callee: Callable[[], n.Expr]  # asked only of the one chosen: the others need no source
-    interface: n.Procedure | None
-    passed: tuple[int, n.Expr] | None = None
-    explicit: bool = True
-    result: n.Type | None = None  # as the caller declares it, without an interface
 
 
 @dataclass(frozen=True)
@@ -34,104 +24,6 @@ class Resolved:
     result: n.Type | None
     rank: int
     interface: n.Procedure | None
-
-
-Candidate = Callable[[], Target]
-
-
-def is_external(entity: Declared) -> bool:
-    """Whether it names a fixed procedure, as opposed to a variable, a dummy procedure or a procedure pointer."""
-    return entity.has("external", "intrinsic") and not entity.has("argument", "pointer", "result")
-
-
-# ---------------------------------------------------------------- targets
-
-
-def _routine_target(cx: Context, routine: Routine) -> Target:
-    return Target(routine.name, lambda: cx.library.refer(cx, routine), signatures.signature(routine))
-
-
-def _variable_target(variable: n.Expr, symbol: n.Symbol, interface: n.Procedure | None) -> Target:
-    return Target(symbol.name, lambda: variable, interface, None, interface is not None, symbol.result_type)
-
-
-def _external_target(cx: Context, name: str, entity: Declared | None, function: bool) -> Target:
-    declared = entity and signatures.interface_of(entity)
-    routine = cx.library.external(name)
-    if routine is None:
-        raise standins.no_source(cx, name)
-    if declared:
-        return Target(name, lambda: cx.library.refer(cx, routine, declared), declared)
-    result = None
-    if function:
-        result = declarations.declared_type(entity or Declared(name, cx.scope, cx.pos))
-    return replace(_routine_target(cx, routine), explicit=False, result=result)
-
-
-def _target(cx: Context, name: str, entity: Entity | None, function: bool) -> Target:
-    if isinstance(entity, Missing):
-        raise standins.no_source(cx, name, entity.refusal)
-    if isinstance(entity, Routine):
-        return _routine_target(cx, entity)
-    if isinstance(entity, Declared) and declarations.is_procedure(entity) and not is_external(entity):
-        symbol = declarations.symbol(entity)
-        return _variable_target(n.Var(symbol), symbol, symbol.interface)
-    if isinstance(entity, Declared) and entity.has("result") and entity.scope.routine:
-        raise cx.refuse(f"'{name}' is the function's result, and not an array", "To recurse, give it a RESULT name.")
-    if isinstance(entity, Declared) and (is_external(entity) or function and _only_typed(entity)):
-        return _external_target(cx, entity.name, entity, function)
-    if entity is None:
-        return _external_target(cx, name, None, function)
-    raise cx.refuse(f"'{name}' is not {'an array or a function' if function else 'a subroutine'}")
-
-
-def _only_typed(entity: Declared) -> bool:
-    return not entity.dims and not entity.init and not set(entity.attributes) - {"public", "private"}
-
-
-def _passed(
-    cx: Context, interface: n.Procedure | None, attributes: dict[str, str], on: n.Expr
-) -> tuple[int, n.Expr] | None:
-    if "nopass" in attributes:
-        return None
-    names = [dummy.name for dummy in interface.args] if interface else []
-    if not names or attributes.get("pass") and attributes["pass"] not in names:
-        raise cx.refuse("this procedure has no argument for the object that it is called on", "Declare it NOPASS.")
-    return names.index(attributes["pass"]) if attributes.get("pass") else 0, on
-
-
-def _method_target(cx: Context, on: n.Expr, name: str) -> Target:
-    assert on.type.derived
-    method = records.method(cx.library.definitions[on.type.derived], name)
-    if method is None:
-        raise cx.refuse(f"{values.describe(on.type)} has no procedure '{name}'")
-    home = Context(method.scope, method.pos)
-    interface = signatures.named_interface(home, method.procedure)
-
-    def callee() -> n.Expr:
-        if on.type.polymorphic and "non_overridable" not in method.attributes:
-            return n.Binding(on, name)
-        return procedure_value(home, method.procedure, method.scope.find(method.procedure))
-
-    return Target(name, callee, interface, _passed(cx, interface, method.attributes, on))
-
-
-def _candidates(cx: Context, name: str, function: bool) -> list[Candidate]:
-    def candidate(generic: Generic, specific: str) -> Candidate:
-        return lambda: _target(Context(generic.scope, cx.pos), specific, generic.scope.find(specific), function)
-
-    generics = [entity for entity in cx.scope.lookup(name) if isinstance(entity, Generic)]
-    return [candidate(generic, specific) for generic in generics for specific in generic.specifics]
-
-
-def _method_candidates(cx: Context, on: n.Expr, name: str) -> list[Candidate]:
-    def candidate(specific: str) -> Candidate:
-        return lambda: _method_target(cx, on, specific)
-
-    return [candidate(specific) for specific in records.specifics(cx, on.type, name)]
-
-
-# ---------------------------------------------------------------- choosing and checking
 
 
 def _choose(cx: Context, candidates: list[Candidate], actuals: Actuals, function: bool) -> Resolved | None:
@@ -202,7 +94,7 @@ def _intrinsic_name(name: str, entity: Entity | None, function: bool) -> str:
         return entity.name
     if isinstance(entity, Declared) and entity.has("intrinsic"):
         return entity.name
-    plain = entity is None or isinstance(entity, Declared) and function and _only_typed(entity)
+    plain = entity is None or isinstance(entity, Declared) and function and targets.only_typed(entity)
     if plain and standins.UNTRANSLATED.fullmatch(name):
         return name
     return name if plain and intrinsics.is_intrinsic(name) and intrinsics.is_subroutine(name) != function else ""
@@ -215,7 +107,7 @@ def _intrinsic_function(cx: Context, name: str, actuals: Actuals) -> n.Expr:
         actuals = _typed_bits(cx, name, actuals)
     value = intrinsics.resolve(name, actuals, cx.library.options.default_real, cx.pos)
     if value.type.base in (*values.NUMERIC, n.Base.LOGICAL):
-        declarations.checked_type(cx, value.type.base, value.type.kind)
+        specifiers.checked_type(cx, value.type.base, value.type.kind)
     if name == "transfer":
         for _, given in actuals:
             records.require_whole(cx, given.type)
@@ -227,7 +119,7 @@ def _typed_bits(cx: Context, name: str, actuals: Actuals) -> Actuals:
     others = [value for _, value in actuals if value.type is not values.BOZ]
     if name in ("real", "dble"):
         kind = 8 if name == "dble" else constants.integer(others[0]) if others else None
-        type = declarations.checked_type(cx, n.Base.REAL, kind)
+        type = specifiers.checked_type(cx, n.Base.REAL, kind)
         bits = values.cast(next(v for _, v in actuals if v.type is values.BOZ), n.Type(n.Base.INTEGER, type.kind))
         return [
             (k, intrinsics.make("transfer", bits, n.Literal(0.0, type)) if v.type is values.BOZ else v)
@@ -237,14 +129,14 @@ def _typed_bits(cx: Context, name: str, actuals: Actuals) -> Actuals:
         raise cx.unsupported("a BOZ constant in CMPLX")
     type = others[0].type if others and others[0].type.base is n.Base.INTEGER else n.INTEGER
     if name == "int":
-        type = declarations.checked_type(cx, n.Base.INTEGER, constants.integer(others[0]) if others else None)
+        type = specifiers.checked_type(cx, n.Base.INTEGER, constants.integer(others[0]) if others else None)
     return [(keyword, values.cast(value, type) if value.type is values.BOZ else value) for keyword, value in actuals]
 
 
 def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved | n.Expr | n.Stmt:
-    candidates, entity = _candidates(cx, name, function), cx.scope.find(name)
+    candidates, entity = targets.specifics(cx, name, function), cx.scope.find(name)
     if made := standins.replacement(cx, name, entity, actuals, function):
-        return _bind(cx, _routine_target(cx, made), actuals, function)
+        return _bind(cx, targets.of_routine(cx, made), actuals, function)
     if candidates and (found := _choose(cx, candidates, actuals, function)):
         return found
     if isinstance(entity, TypeDef) and function:
@@ -257,7 +149,7 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
         return intrinsics.resolve_call(intrinsic, actuals, cx.library.options.default_real, cx.pos)
     if candidates:
         raise _no_specific(cx, name, actuals)
-    return _bind(cx, _target(cx, name, entity, function), actuals, function)
+    return _bind(cx, targets.of_name(cx, name, entity, function), actuals, function)
 
 
 def _value(cx: Context, found: Resolved | n.Expr | n.Stmt) -> n.Expr:
@@ -287,7 +179,7 @@ def _actuals(cx: Context, name: str, given: Sequence[Argument], function: bool) 
         entity = cx.scope.find(name)
         generic = any(isinstance(found, Generic | TypeDef) for found in cx.scope.lookup(name))
         if not generic and not _intrinsic_name(name, entity, function) and not standins.replaced(cx.library, name):
-            _target(cx, name, entity, function)
+            targets.of_name(cx, name, entity, function)
         raise
 
 
@@ -311,7 +203,7 @@ def is_method(cx: Context, on: n.Expr, name: str) -> bool:
 
 def method(cx: Context, on: n.Expr, name: str, actuals: Actuals, function: bool) -> Resolved:
     """`on%name(...)`: a type-bound procedure, or a component that points to a procedure."""
-    candidates = _method_candidates(cx, on, name)
+    candidates = targets.bound_specifics(cx, on, name)
     if any(name in ancestor.generics for ancestor in records.lineage(cx, on.type)):
         if found := _choose(cx, candidates, actuals, function):
             return found
@@ -323,8 +215,10 @@ def method(cx: Context, on: n.Expr, name: str, actuals: Actuals, function: bool)
         raise cx.refuse(f"the component '{name}' is not a procedure")
     entity = cx.library.components[pointer.field]
     interface = records.component_interface(entity, pointer.field)
-    target = _variable_target(pointer, pointer.field, interface)
-    return _bind(cx, replace(target, passed=_passed(cx, interface, entity.attributes, on)), actuals, function)
+    target = targets.of_variable(pointer, pointer.field, interface)
+    return _bind(
+        cx, replace(target, passed=targets.passed_object(cx, interface, entity.attributes, on)), actuals, function
+    )
 
 
 def method_function(cx: Context, on: n.Expr, name: str, given: Sequence[Argument]) -> n.Expr:
@@ -335,12 +229,12 @@ def defined(cx: Context, generic: str, operands: list[n.Expr]) -> Resolved | Non
     """A defined operation or assignment, from an interface or bound to an operand's type."""
     function = generic != "assignment(=)"
     for index, operand in enumerate(operands):
-        candidates = _method_candidates(cx, operand, generic)
+        candidates = targets.bound_specifics(cx, operand, generic)
         others: Actuals = [(None, other) for i, other in enumerate(operands) if i != index]
         placed = [c for c in candidates if (passed := c().passed) and passed[0] == index]
         if found := _choose(cx, placed, others, function):
             return found
-    return _choose(cx, _candidates(cx, generic, function), [(None, operand) for operand in operands], function)
+    return _choose(cx, targets.specifics(cx, generic, function), [(None, operand) for operand in operands], function)
 
 
 def operation(cx: Context, op: str, operands: list[n.Expr]) -> n.Expr:
@@ -350,14 +244,3 @@ def operation(cx: Context, op: str, operands: list[n.Expr]) -> n.Expr:
         raise entity.refusal
     given = " and ".join(values.describe(operand.type, operand.rank) for operand in operands)
     raise cx.refuse(f"the operator {op} is not defined for {given}")
-
-
-def procedure_value(cx: Context, name: str, entity: Entity | None) -> n.Expr:
-    """A procedure that is named without being called."""
-    if isinstance(entity, Declared) and entity.has("intrinsic"):
-        return cx.library.refer(cx, standins.wrapper(cx, entity.name))
-    if isinstance(entity, Routine | Missing) or isinstance(entity, Declared) and is_external(entity):
-        return _target(cx, name, entity, False).callee()
-    if isinstance(entity, Builtin):
-        raise cx.unsupported(f"'{name}'")
-    raise cx.refuse(f"'{name}' is not a variable")

@@ -7,22 +7,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from fgpt.frontend.fortran import (
-    constructs,
-    declarations,
-    expressions,
-    io,
-    signatures,
-    specification,
-    statements,
-    syntax,
-    values,
-)
-from fgpt.frontend.fortran.entities import Declared
-from fgpt.frontend.fortran.flow import Construct, Flow
-from fgpt.frontend.fortran.scopes import Context, Scope
-from fgpt.frontend.fortran.statements import Statements
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.declarations import headers, records
+from fgpt.frontend.fortran.names import specification
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Scope
+from fgpt.frontend.fortran.statements import actions, constructs, io
+from fgpt.frontend.fortran.statements.actions import Statements
+from fgpt.frontend.fortran.statements.flow import Construct, Flow
 from fgpt.frontend.fortran.syntax import Syntax, rule
+from fgpt.frontend.fortran.types import operands, values
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
@@ -35,20 +28,20 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _SIMPLE: dict[str, Callable[[Context, Flow, Syntax], Statements]] = {
-    "Assignment_Stmt": statements.assignment,
-    "Pointer_Assignment_Stmt": statements.pointer_assignment,
-    "Nullify_Stmt": statements.nullify,
-    "Call_Stmt": statements.call,
-    "Allocate_Stmt": statements.allocate,
-    "Deallocate_Stmt": statements.deallocate,
-    "Stop_Stmt": statements.stop,
-    "Error_Stop_Stmt": statements.stop,
-    "Return_Stmt": statements.return_,
-    "Goto_Stmt": statements.goto,
-    "Computed_Goto_Stmt": statements.computed_goto,
-    "Arithmetic_If_Stmt": statements.arithmetic_if,
-    "Exit_Stmt": statements.leave,
-    "Cycle_Stmt": statements.leave,
+    "Assignment_Stmt": actions.assignment,
+    "Pointer_Assignment_Stmt": actions.pointer_assignment,
+    "Nullify_Stmt": actions.nullify,
+    "Call_Stmt": actions.call,
+    "Allocate_Stmt": actions.allocate,
+    "Deallocate_Stmt": actions.deallocate,
+    "Stop_Stmt": actions.stop,
+    "Error_Stop_Stmt": actions.stop,
+    "Return_Stmt": actions.return_,
+    "Goto_Stmt": actions.goto,
+    "Computed_Goto_Stmt": actions.computed_goto,
+    "Arithmetic_If_Stmt": actions.arithmetic_if,
+    "Exit_Stmt": actions.leave,
+    "Cycle_Stmt": actions.leave,
     **dict.fromkeys(io.ACTIONS, io.statement),
 }
 # Constructs are recognised by their outline, so that a fault inside one line does not hide the structure.
@@ -146,29 +139,29 @@ class Builder:
         self.flow.open.append(construct)
         built: Statements = getattr(self, f"_{opener.lastgroup}")(cx, statement)
         self.flow.open.pop()
-        built[:1] = statements.placed(built[:1], cx, statement.comment)
+        built[:1] = actions.placed(built[:1], cx, statement.comment)
         if construct.left and not construct.loop:
             only = built[0] if len(built) == 1 and isinstance(built[0], n.Block) else n.Block(tuple(built), pos=cx.pos)
             return [*made, replace(only, name=construct.name)]
         return made + built
 
     def _single(self, cx: Context, statement: Statement) -> Statements:
-        if signatures.entry_name(statement):
+        if headers.entry_name(statement):
             return []
         made = self._action(cx, parse(statement, "exec"))
         if not made and statement.comment:
             return [n.Comment(statement.comment, pos=cx.pos)]
-        return statements.placed(made, cx, statement.comment)
+        return actions.placed(made, cx, statement.comment)
 
     def _action(self, cx: Context, node: Syntax) -> Statements:
         def inner(cx: Context) -> n.Body:
-            return tuple(statements.placed(self._action(cx, node.items[1]), cx, ""))
+            return tuple(actions.placed(self._action(cx, node.items[1]), cx, ""))
 
         match rule(node):
             case "Continue_Stmt":
                 return []
             case "If_Stmt":
-                return [n.If(expressions.condition(cx, node.items[0]), inner(cx))]
+                return [n.If(operands.condition(cx, node.items[0]), inner(cx))]
             case "Where_Stmt":
                 return [constructs.where(cx, constructs.mask(cx, node.items[0]), inner(cx), ())]
             case "Forall_Stmt":
@@ -185,7 +178,7 @@ class Builder:
         return [made, *self.close(cx.scope, opener, "endif")]
 
     def _branch(self, cx: Context, header: Statement) -> n.Stmt:
-        condition = self.attempt(lambda: expressions.condition(cx, parse(header, "exec").items[0]), values.TRUE)
+        condition = self.attempt(lambda: operands.condition(cx, parse(header, "exec").items[0]), values.TRUE)
         body = self.body(cx.scope)
         otherwise: Statements = []
         if self.divider() == "elseif":
@@ -289,7 +282,7 @@ class Builder:
     def _block(self, cx: Context, opener: Statement) -> Statements:
         scope = cx.scope.nested()
         self.index = specification.read(scope, self.flow.statements, self.index)
-        self.attempt(lambda: declarations.check_scope(scope), None)
+        self.attempt(lambda: records.check_scope(scope), None)
         body = tuple(self.body(scope))
         self.close(scope, opener, "endblock")
         declared = [entity.symbol for entity in scope.names.values() if isinstance(entity, Declared)]

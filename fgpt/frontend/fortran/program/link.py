@@ -7,30 +7,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from fgpt.frontend.fortran import (
-    calls,
-    data,
-    declarations,
-    expressions,
-    ignored,
-    records,
-    scalars,
-    signatures,
-    syntax,
-    values,
-)
-from fgpt.frontend.fortran.entities import Routine
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran import expressions, syntax
+from fgpt.frontend.fortran.calls import ignored, scalars, targets
+from fgpt.frontend.fortran.declarations import data, headers, records, symbols
+from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
+from fgpt.frontend.fortran.program.library import Library
+from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position, Problem, Refusal
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.library import Library
 
 T = TypeVar("T")
 Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
@@ -77,6 +66,10 @@ def _ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
 
 
 def link(library: Library, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
+    """As much of the procedures' closure as lowers, and the problems by procedure.
+
+    Types are shared between the programs of one library, and list the bindings of the latest.
+    """
     linker = _Linker(library)
     linker.close(keys)
     program = linker.program(keys)
@@ -164,7 +157,7 @@ class _Linker:
 
     def common(self, scope: Scope, block: str, user: str) -> None:
         if block not in self.commons.setdefault(scope, {}):
-            members = tuple(declarations.symbol(scope.declare(name, scope.pos)) for name in scope.commons[block])
+            members = tuple(symbols.symbol(scope.declare(name, scope.pos)) for name in scope.commons[block])
             self.commons[scope][block] = n.Common(block, members)
             self.add(members, user)
 
@@ -190,7 +183,7 @@ class _Linker:
         method = records.method(self.library.definitions[type], name)
         if method and "deferred" not in method.attributes:
             cx = Context(method.scope, method.pos)
-            target = calls.procedure_value(cx, method.procedure, method.scope.find(method.procedure))
+            target = targets.procedure_value(cx, method.procedure, method.scope.find(method.procedure))
             assert isinstance(target, n.ProcedureRef)
             self.bindings[type][name] = target.key
             self.add([target], user)
@@ -200,7 +193,7 @@ class _Linker:
         blocks = {block for found in self.commons.values() for block in found}
         for unit in self.library.tree.block_data() if blocks else ():
             routine = self.library.unit_routines(unit)[unit.name]
-            if blocks & set(signatures.scope_of(routine).commons):
+            if blocks & set(headers.scope_of(routine).commons):
                 self.library.routines.setdefault(routine.key, routine)
                 self.add([n.ProcedureRef(routine.key)], routine.key)
         for scope, user in list(self.scopes.items()):
@@ -209,7 +202,7 @@ class _Linker:
                     self.attempt(user, self.initialised_common, scope, block, user)
 
     def initialised_common(self, scope: Scope, block: str, user: str) -> None:
-        names = [other for name in scope.commons[block] for other in declarations.equivalent_names(scope, name)]
+        names = [other for name in scope.commons[block] for other in symbols.equivalent_names(scope, name)]
         if any(data.defines(scope, name) or scope.declare(name, scope.pos).init for name in names):
             self.common(scope, block, user)
 

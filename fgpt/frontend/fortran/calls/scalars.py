@@ -7,17 +7,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from fgpt.frontend.fortran import arguments, declarations, values
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran.calls import arguments
+from fgpt.frontend.fortran.declarations import symbols
+from fgpt.frontend.fortran.names.scopes import Context, Resolver
+from fgpt.frontend.fortran.types import values
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import dummy_extents, pairs
 from fgpt.ir.errors import Problem
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.library import Library
 
 _HINT = "Declare it as an array, or pass an array."
 
@@ -26,7 +24,7 @@ def as_array(cx: Context, dummy: n.Symbol, value: n.Expr) -> n.Expr:
     symbol = walk.root(value)
     if symbol and any(extent != 1 for extent in values.declared_shape(dummy)):
         entity = cx.library.declared.get(symbol)
-        overlaid = entity and declarations.equivalent_names(entity.scope, entity.name)[1:]
+        overlaid = entity and symbols.equivalent_names(entity.scope, entity.name)[1:]
         if overlaid or symbol.storage is n.Storage.COMMON or (value.type != symbol.type and _is_packed(symbol.type)):
             raise cx.refuse(f"the array argument '{dummy.name}' would run on into the neighbours of this scalar", _HINT)
         if symbol.storage is n.Storage.DUMMY and isinstance(value, n.Var):
@@ -48,7 +46,7 @@ def placeholder_size(cx: Context, dummy: n.Symbol, call: n.Call, callee: n.Proce
     return functools.reduce(build.multiply, sizes)
 
 
-def overruns(library: Library, procedures: dict[str, n.Procedure]) -> Iterator[tuple[str, Problem]]:
+def overruns(library: Resolver, procedures: dict[str, n.Procedure]) -> Iterator[tuple[str, Problem]]:
     """An array that goes in as a scalar dummy argument, and on from there as an array again, would lose its tail."""
     if not library.widened:
         return

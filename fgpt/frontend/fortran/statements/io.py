@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from fgpt.frontend.fortran import expressions, records, values
-from fgpt.frontend.fortran.entities import NamelistGroup
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran import expressions
+from fgpt.frontend.fortran.declarations import records
+from fgpt.frontend.fortran.names.scopes import Context, NamelistGroup
+from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import operands, values
 from fgpt.ir import nodes as n
-
-if TYPE_CHECKING:
-    from fgpt.frontend.fortran.flow import Flow
 
 ACTIONS = {
     f"{word.title()}_Stmt": "write" if word == "print" else word
@@ -54,7 +51,7 @@ def _format(cx: Context, node: Syntax) -> n.Expr:
     if _is_star(node):
         return values.string("*")
     if (label := _label(node)) is None:
-        return expressions.typed(cx, node, n.Base.CHARACTER, scalar=False)
+        return operands.typed(cx, node, n.Base.CHARACTER, scalar=False)
     if label not in cx.scope.unit.formats:
         raise cx.refuse(f"there is no FORMAT statement with the label {label}")
     text = cx.scope.unit.formats[label].text
@@ -92,7 +89,7 @@ def _item(cx: Context, node: Syntax, reading: bool) -> n.Expr | n.ImpliedDo:
     variable, *limits = node.items[1].items
     index = expressions.counter(cx, variable)
     items = tuple(_item(cx, item, reading) for item in listed(node.items[0]))
-    return n.ImpliedDo(items, index, *expressions.limits(cx, limits, index.type))
+    return n.ImpliedDo(items, index, *operands.limits(cx, limits, index.type))
 
 
 def statement(cx: Context, flow: Flow, node: Syntax) -> list[n.Stmt]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass, field
 
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran.names.scopes import Context, Scope
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir import nodes as n
 

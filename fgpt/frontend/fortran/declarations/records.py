@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 
-from fgpt.frontend.fortran import declarations, signatures, specification, syntax, values
-from fgpt.frontend.fortran.entities import Builtin, Declared, Method, Missing, TypeDef
-from fgpt.frontend.fortran.scopes import Context
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.declarations import symbols
+from fgpt.frontend.fortran.names import specification
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Method, Missing, Scope, TypeDef
+from fgpt.frontend.fortran.syntax import rule
+from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir import nodes as n
@@ -28,10 +31,6 @@ def find(cx: Context, name: str) -> TypeDef:
     raise cx.refuse(f"the type '{name}' is not defined", "Define it, or USE its module.")
 
 
-def named(cx: Context, name: str) -> n.DerivedType:
-    return resolve(find(cx, name))
-
-
 def resolve(definition: TypeDef) -> n.DerivedType:
     scope = definition.scope
     if definition.type is None or definition in scope.library.failures:
@@ -49,6 +48,17 @@ def _header(definition: TypeDef) -> dict[str, str]:
     if parameters:
         raise Context(definition.scope, definition.header.pos).unsupported("a parameterised derived type")
     return specification.attributes(listing)[0]
+
+
+def check_scope(scope: Scope) -> None:
+    """Refuse what matters in a procedure or BLOCK even if no statement uses it."""
+    if scope.unreadable:
+        raise Refusal(problem for _, refusal in scope.unreadable for problem in refusal.problems)
+    for entity in list(scope.names.values()):
+        if isinstance(entity, Declared) and rule(entity.type) == "Declaration_Type_Spec" and not entity.has("pointer"):
+            definition = scope.find(syntax.name(entity.type.items[1]))
+            if isinstance(definition, TypeDef):
+                refuse_final(definition)
 
 
 def refuse_final(definition: TypeDef, seen: tuple[TypeDef, ...] = ()) -> None:
@@ -76,7 +86,7 @@ def _resolve(definition: TypeDef) -> None:
     definition.type = made  # before the components, which may point back to it
     scope.library.definitions[made] = definition
     if "extends" in attributes:
-        made.parent = named(Context(scope, header.pos), attributes["extends"])
+        made.parent = resolve(find(Context(scope, header.pos), attributes["extends"]))
         definition.parent = scope.library.definitions[made.parent]
         if values.extends(made.parent, made):
             definition.parent = made.parent = None
@@ -120,9 +130,9 @@ def _components(definition: TypeDef, statement: Statement) -> None:
 
 def _field(entity: Declared, owner: str) -> n.Symbol:
     interface, entity.interface = entity.interface, None  # its arguments may be of the type being defined
-    field = declarations.build(entity, owner)
+    field = symbols.build(entity, owner)
     field.storage = n.Storage.FIELD
-    declarations.initialise(entity, field)
+    symbols.initialise(entity, field)
     entity.interface = interface
     entity.scope.library.components[field] = entity
     return field
@@ -130,7 +140,7 @@ def _field(entity: Declared, owner: str) -> n.Symbol:
 
 def component_interface(entity: Declared, field: n.Symbol) -> n.Procedure | None:
     """Of a procedure pointer component, resolved when it is first called."""
-    field.interface = signatures.interface_of(entity)
+    field.interface = symbols.interface_of(entity)
     if field.interface and field.interface.result:
         field.result_type = field.interface.result.type
     return field.interface

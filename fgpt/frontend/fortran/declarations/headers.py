@@ -1,19 +1,16 @@
-"""The scope and the interface of a procedure, which callers need without its body."""
+"""A procedure's header, and the scope that it opens."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from fgpt.frontend.fortran import declarations, expressions, specification, syntax
-from fgpt.frontend.fortran.entities import Declared, Missing, Routine
-from fgpt.frontend.fortran.scopes import Context, Scope
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.names import specification
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Routine, Scope
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
+from fgpt.frontend.fortran.types import specifiers
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.frontend.source.text import is_assignment
-from fgpt.ir import constants
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Problem, Refusal
 
 ALTERNATE = "*"  # among a scope's dummies
 
@@ -51,7 +48,7 @@ class Header:
         self.result = name(result or procedure)
 
 
-def _source(routine: Routine) -> tuple[Header, list[Statement]]:
+def source(routine: Routine) -> tuple[Header, list[Statement]]:
     """`MODULE PROCEDURE f` takes its header and its arguments' declarations from the interface."""
     kind = routine.unit.kind if routine.unit else ""
     if kind == "procedure" and routine.host and routine.host.host:
@@ -68,7 +65,7 @@ def scope_of(routine: Routine) -> Scope:
     if routine.form == "statement":
         return _statement_scope(routine)
     assert routine.host
-    header, statements = _source(routine)
+    header, statements = source(routine)
     kind = "interface" if routine.form == "interface" else "procedure"
     scope = Scope(routine.host.library, kind, routine.key, routine.host, routine, pos=routine.header.pos)
     scope.primary = scope_of(routine.primary) if routine.primary else None
@@ -82,7 +79,7 @@ def scope_of(routine: Routine) -> Scope:
     return scope
 
 
-def _headers(routine: Routine, own: Header) -> list[Header]:
+def _all(routine: Routine, own: Header) -> list[Header]:
     """Those of the procedure and of all its ENTRY points."""
     if not routine.unit or not routine.unit.entries:
         return [own]
@@ -90,17 +87,17 @@ def _headers(routine: Routine, own: Header) -> list[Header]:
 
 
 def _declare_header(scope: Scope, routine: Routine, own: Header) -> None:
-    headers = _headers(routine, own)
-    for header in headers:
+    every = _all(routine, own)
+    for header in every:
         for dummy in header.dummies:
             if dummy != ALTERNATE:
                 scope.declare(dummy, scope.pos).attributes["argument"] = ""
-        if headers[0].function:
+        if every[0].function:
             result = scope.declare(header.result, scope.pos)
             result.type = header.type
             result.attributes["result"] = ""
     if routine.unit and routine.host and routine.host.kind == "global" and own.name:
-        for header in headers:  # an external procedure knows itself
+        for header in every:  # an external procedure knows itself
             itself = scope.library.external(header.name)
             if itself:
                 scope.names.setdefault(header.name, itself)
@@ -108,12 +105,12 @@ def _declare_header(scope: Scope, routine: Routine, own: Header) -> None:
 
 def _share_results(scope: Scope, routine: Routine, own: Header) -> None:
     """The results of a function's ENTRY points are one variable, where their types agree."""
-    headers = _headers(routine, own)
-    if len(headers) > 1 and headers[0].function:
+    every = _all(routine, own)
+    if len(every) > 1 and every[0].function:
         mine = scope.declare(own.result, scope.pos)
-        for header in headers:
+        for header in every:
             other = scope.declare(header.result, scope.pos)
-            if declarations.declared_type(other) == declarations.declared_type(mine):
+            if specifiers.declared_type(other) == specifiers.declared_type(mine):
                 scope.names[header.result] = mine
 
 
@@ -125,83 +122,7 @@ def _statement_scope(routine: Routine) -> Scope:
     for dummy in scope.dummies:
         entity, outer = scope.declare(dummy, routine.header.pos), host.find(dummy)
         entity.attributes["intent"] = "in"
-        type = declarations.declared_type(outer if isinstance(outer, Declared) else entity)
+        type = specifiers.declared_type(outer if isinstance(outer, Declared) else entity)
         entity.symbol = n.Symbol(dummy, type, (), n.Storage.DUMMY, routine.key, intent="in", pos=entity.pos)
     scope.pos = routine.header.pos
     return scope
-
-
-def signature(routine: Routine) -> n.Procedure:
-    """The procedure without its body and locals."""
-    if routine.signature is None:
-        assert routine.host
-        with routine.host.library.resolving(routine, routine.header.pos, f"the interface of '{routine.name}'"):
-            routine.signature = _signature(routine)
-    return routine.signature
-
-
-def _signature(routine: Routine) -> n.Procedure:
-    scope = scope_of(routine)
-    assert routine.host
-    pos = routine.header.pos
-    statement = routine.form == "statement"
-    header = Header(None) if statement else _source(routine)[0]
-    first = Header(routine.primary.header) if routine.primary else header
-    names = [dummy for dummy in scope.dummies if dummy != ALTERNATE]
-    function = statement or first.function
-    found: list[n.Symbol] = []
-    problems: list[Problem] = []
-    for variable in names + [header.result or routine.name] * function:
-        try:
-            scope.lookup(variable)
-            found.append(declarations.symbol(scope.declare(variable, pos)))
-        except Refusal as refusal:
-            problems += refusal.problems
-    if problems:
-        raise Refusal(problems)
-    result = found.pop() if function else None
-    if ALTERNATE in scope.dummies:
-        found.append(n.Symbol("return_index", n.INTEGER, (), n.Storage.DUMMY, routine.key, intent="out", pos=pos))
-    kind = routine.unit.kind if routine.unit else ""
-    made = n.Procedure(
-        routine.key,
-        routine.name,
-        tuple(found),
-        result,
-        unit=kind if kind in ("program", "block data") else "procedure",
-        elemental="elemental" in first.prefixes,
-        pure=bool(first.prefixes & {"pure", "elemental"}) and "impure" not in first.prefixes,
-        recursive="recursive" in first.prefixes,
-        bind_c=_binding_label(Context(scope, pos), header),
-        doc="" if statement else specification.documentation(routine.header, routine.statements),
-        pos=pos,
-        end=routine.unit.end.pos if routine.unit else pos,
-    )
-    if routine.form == "interface":
-        return made
-    return replace(made, module=scope.module, host=routine.host.owner if routine.host.kind == "procedure" else "")
-
-
-def _binding_label(cx: Context, header: Header) -> str | None:
-    if not header.binding:
-        return None
-    label = header.binding.items[0]
-    return str(constants.evaluate(expressions.lower(cx, label))).strip() if label else header.name
-
-
-def interface_of(entity: Declared) -> n.Procedure | None:
-    """The explicit interface of a dummy procedure, procedure pointer or external procedure."""
-    if isinstance(entity.interface, str):
-        return named_interface(Context(entity.scope, entity.pos), entity.interface)
-    return signature(entity.interface) if entity.interface else None
-
-
-def named_interface(cx: Context, interface: str) -> n.Procedure | None:
-    found = cx.scope.find(interface)
-    if isinstance(found, Routine):
-        return signature(found)
-    if isinstance(found, Declared):
-        return interface_of(found)
-    if isinstance(found, Missing):
-        raise found.refusal
-    raise cx.refuse(f"the interface '{interface}' is not declared", "Declare it, or USE its module.")

@@ -1,0 +1,1 @@
+"""Which procedure a call means, and whether its arguments fit."""

@@ -1,0 +1,1 @@
+"""From what is declared to symbols, derived types and the interfaces of procedures."""

@@ -1,0 +1,1 @@
+"""Which entity a name stands for, from the text of declarations alone."""

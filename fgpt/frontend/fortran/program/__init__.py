@@ -1,0 +1,1 @@
+"""From the units of a source tree to one program."""

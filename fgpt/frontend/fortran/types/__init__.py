@@ -1,0 +1,1 @@
+"""Types, and the constants, conversions and operands that have them."""
