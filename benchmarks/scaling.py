@@ -1,19 +1,23 @@
-"""How translation grows from 10,000 to 100,000 reached lines, and how much faster an unchanged run is.
+"""How translation grows from 10,000 to 100,000 reached lines, and how much faster it is the next time.
 
-    python benchmarks/scaling.py [--to TARGET] [--lines SMALL LARGE]
+    python benchmarks/scaling.py [--to TARGET] [--lines SMALL LARGE] [--against COMMIT]
 
 Each figure is of a whole `fgpt translate` process; growth leaves out what an empty model takes. Exits 1 if time or
-memory for each line grows by more than half, or if an unchanged run is not five times faster.
+memory for each line grows by more than half, if a run after no edit or after an edit to one procedure is not five
+times faster, or if the edited run's output is not that of a cold run. With --against, the large model must also
+translate four times as fast as at that commit, in no more memory.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-GROWTH, REUSE = 1.5, 5.0
+ROOT = Path(__file__).resolve().parents[1]
+GROWTH, REUSE, GAIN = 1.5, 5.0, 4.0
 PER_MODULE = 10
 
 SCHEME = """\
@@ -78,10 +82,19 @@ def write_model(folder, lines):
     return sum(text.count("\n") for text in files.values())
 
 
-def translate(folder, target, arguments=None):
+def translate(folder, target, arguments=None, package=ROOT):
     """The processor seconds and peak megabytes of one run. Its output and its cache stand beside `folder`."""
-    command = [sys.executable, "-m", "fgpt", "translate", *(arguments or [folder, "--entry", "step"]), "--to", target]
-    environment = {**os.environ, "XDG_CACHE_HOME": f"{folder}_cache"}
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "fgpt",
+        "translate",
+        *(arguments or [folder, "--entry", "step"]),
+        "--to",
+        target,
+    ]
+    environment = {**os.environ, "XDG_CACHE_HOME": f"{folder}_cache", "PYTHONPATH": str(package)}
     process = subprocess.Popen([*command, "-o", f"{folder}_out"], env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -89,27 +102,72 @@ def translate(folder, target, arguments=None):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def edit(folder):
+    """Add a statement in the middle of one module, which also moves the procedures below it."""
+    paths = sorted(folder.glob("physics*.f90"))
+    path, line = paths[len(paths) // 2], "    flux = 0\n"
+    pieces = path.read_text().split(line)
+    pieces[PER_MODULE // 2] += "    rain = 0.99d0*rain\n"
+    path.write_text(line.join(pieces))
+
+
+def translate_cold(folder, target, package=ROOT):
+    """As `translate`, without what earlier runs have left."""
+    for suffix in ("cache", "out"):
+        shutil.rmtree(f"{folder}_{suffix}", ignore_errors=True)
+    return translate(folder, target, package=package)
+
+
+def written(folder):
+    return {path: path.read_bytes() for path in Path(f"{folder}_out").rglob("*") if path.is_file()}
+
+
+def export(commit, folder):
+    folder.mkdir()
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "fgpt"], stdout=subprocess.PIPE, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--to", default="jax")
     parser.add_argument("--lines", type=int, nargs=2, default=(10_000, 100_000), metavar=("SMALL", "LARGE"))
+    parser.add_argument("--against", metavar="COMMIT")
     options = parser.parse_args()
-    per_line, reuse = [], []
+    per_line, unchanged, edited, passed = [], [], [], True
     with tempfile.TemporaryDirectory() as scratch:
+        earlier = options.against and export(options.against, Path(scratch, "earlier"))
         write_model(Path(scratch, "empty"), 0)
         start_time, start_memory = translate(Path(scratch, "empty"), options.to)
-        print(f"{'lines':>8} {'seconds':>8} {'MB':>6} {'unchanged':>10}\n{0:8} {start_time:8.1f} {start_memory:6.0f}")
+        print(f"{'lines':>8} {'seconds':>8} {'MB':>6} {'unchanged':>10} {'edited':>7}")
+        print(f"{0:8} {start_time:8.1f} {start_memory:6.0f}")
         for size in options.lines:
             folder = Path(scratch, f"lines{size}")
             lines = write_model(folder, size)
             (time, memory), (again, _) = translate(folder, options.to), translate(folder, options.to)
-            print(f"{lines:8} {time:8.1f} {memory:6.0f} {again:10.1f}", flush=True)
+            edit(folder)
+            after, _ = translate(folder, options.to)
+            print(f"{lines:8} {time:8.1f} {memory:6.0f} {again:10.1f} {after:7.1f}", flush=True)
             per_line.append(((time - start_time) / lines, (memory - start_memory) / lines))
-            reuse.append(time / again)
+            unchanged.append(time / again)
+            edited.append(time / after)
+            if size == options.lines[0]:
+                files = written(folder)
+                translate_cold(folder, options.to)
+                if files != written(folder):
+                    sys.exit("The output after an edit is not that of a cold run.")
+        if earlier:
+            old_time, old_memory = translate_cold(folder, options.to, earlier)
+            print(f"{lines:8} {old_time:8.1f} {old_memory:6.0f} at {options.against}")
+            print(f"That is {old_time / time:.1f} times the time (at least {GAIN:.0f})", end=" ")
+            print(f"and {old_memory / memory:.2f} times the memory (at least 1).")
+            passed = old_time >= GAIN * time and old_memory >= memory
     time, memory = (large / small for small, large in zip(*per_line, strict=True))
     print(f"For each line, time grows {time:.2f} times and memory {memory:.2f} times (1 is linear, at most {GROWTH}).")
-    print(f"An unchanged run is {reuse[0]:.0f} and {reuse[1]:.0f} times faster (at least {REUSE:.0f}).")
-    return int(max(time, memory) > GROWTH or min(reuse) < REUSE)
+    print(f"An unchanged run is {unchanged[0]:.0f} and {unchanged[1]:.0f} times faster (at least {REUSE:.0f}).")
+    print(f"An edited run is {edited[0]:.1f} and {edited[1]:.1f} times faster (the large one at least {REUSE:.0f}).")
+    return int(not passed or max(time, memory) > GROWTH or min(*unchanged, edited[1]) < REUSE)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,9 @@ class Store:
     def put(self, key: str, value: bytes) -> None:
         self._current[key] = zlib.compress(value, 1)
 
+    def discard(self, key: str) -> None:
+        self._current.pop(key, None)
+
     def save(self) -> None:
         with suppress(OSError):
             if self._current == self._stored:

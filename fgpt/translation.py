@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,13 +63,35 @@ def _reused(options: Options, target: str) -> Output:
 def _from_fortran(tree: SourceTree, target: str) -> Output:
     from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
 
-    program = load(tree.options, tree)
-    files = generate(program, target, tree.options)
+    with _rare_collections() if tree.is_large else nullcontext(lambda: None) as settle:
+        program = load(tree.options, tree)
+        settle()
+        files = generate(program, target, tree.options)
     if target == "fortran":
         from fgpt.replay.standalone import replay_files
 
         files |= replay_files(program, files)
     return files, program.files
+
+
+@contextmanager
+def _rare_collections() -> Iterator[Callable[[], None]]:
+    """At Python's usual pace, the search for garbage cycles among millions of nodes takes a third of the time.
+
+    There is none until the given function is called, and it never searches what was made before that.
+    """
+    usual = gc.get_threshold()
+
+    def settle() -> None:
+        gc.freeze()
+        gc.set_threshold(50_000, 5, 5)
+
+    gc.set_threshold(0)
+    try:
+        yield settle
+    finally:
+        gc.unfreeze()
+        gc.set_threshold(*usual)
 
 
 def destination(options: Options, targets: tuple[str, ...], config: Config, folder: Path | None) -> tuple[str, Path]:

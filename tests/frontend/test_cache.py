@@ -1,11 +1,14 @@
 """The index of a large tree and the output of an unchanged run are reused, and never outlive what they came from."""
 
 import os
+from pathlib import Path
 
 import pytest
 
+from fgpt import Refusal, cache
 from fgpt.frontend.fortran import load
 from fgpt.frontend.source import tree
+from fgpt.options import Options
 
 FILES = {
     "src/a.F90": 'subroutine s(x)\nuse m\n#include "value.h"\nx = VALUE + k\nend\n',
@@ -85,3 +88,29 @@ def test_a_cache_that_cannot_be_written_only_costs_time(translate, folder, monke
     expected = translate()[0]
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "src/m.f90"))
     assert translate()[0] == expected
+
+
+def test_the_cache_is_private_and_a_file_that_others_could_write_is_not_read(translate, folder):
+    root = folder.parent / "cache/fgpt"
+    assert not any(path.stat().st_mode & 0o077 for path in (root, *root.rglob("*")))
+    for path in root.glob("*/*"):
+        path.chmod(0o666)
+    assert translate()[1:] == (["a.F90", "far.f90", "m.f90"], True)
+
+
+def test_the_cache_is_bounded(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_BYTES", 3500)
+    for project in range(6):
+        for edit in range(3):
+            store = cache.Store("test", project)
+            store.put(str(edit), os.urandom(1000))
+            store.save()
+    assert len(list(folder.parent.glob("cache/fgpt/*/*"))) == 3
+    assert [bool(cache.Store("test", 5).get(key)) for key in "012"] == [False, False, True]
+
+
+def test_a_file_that_changes_during_a_run_is_refused(translate, folder):
+    sources = tree.SourceTree(Options((Path("src"),), include_dirs=(Path("inc"),)))
+    (folder / "src/far.f90").write_text("subroutine far\nend\n")
+    with pytest.raises(Refusal, match="changed while fgpt was running"):
+        list(sources.external("far").statements)

@@ -20,6 +20,8 @@ _BINARY = {
 
 def lower(cx: Context, node: Syntax) -> n.Expr:
     kind = rule(node)
+    if kind == "Name":
+        return named(cx, node.string.lower())
     if kind in _BINARY:
         spine = []
         while rule(node) in _BINARY:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from fgpt.frontend.source import text as source
@@ -28,8 +27,7 @@ class Argument(NamedTuple):
     node: Syntax
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """One name of `a(i)%b(j)(1:2)`, with the parenthesised lists after it."""
 
     name: str
@@ -112,6 +110,7 @@ def words(text: str) -> set[str]:
     return set(_WORD.findall(code(text)))
 
 
+@source.remembered
 def outline(text: str) -> str:
     """The statement in lower case without blanks, and with nothing inside its brackets."""
     return "".join(source.outline(text).split())

@@ -11,7 +11,7 @@ from fgpt.frontend.source.build import Malformed, node, sequence, word
 from fgpt.frontend.source.expressions import Parser, expression
 from fgpt.frontend.source.grammar import rule
 from fgpt.frontend.source.tables import literals
-from fgpt.frontend.source.text import NAME, TYPE_SPEC, outline, split
+from fgpt.frontend.source.text import NAME, TYPE_SPEC, outline, remembered, split
 
 _HEAD = re.compile(rf"({TYPE_SPEC})\s*(?:(?:,(.*?))?::|,)?\s*")
 _ENTITY = re.compile(rf"({NAME})\s*(\( *\))?\s*(?:\*\s*([0-9]+|\( *\))\s*(\( *\))?)?\s*(?:(=>?)(.*))?")
@@ -21,6 +21,7 @@ _INTRINSIC_AS_TYPE = re.compile(
 _DATA_SET = re.compile(r"\s*,?([^/]+)/([^/]*)/\s*")
 
 
+@remembered
 def type_spec(text: str) -> Any:
     text = re.sub(r"(?i)^double\s*", "double ", text)
     if match := _INTRINSIC_AS_TYPE.fullmatch(text.strip()):
@@ -41,12 +42,14 @@ def declaration(text: str, shape: str) -> Any:
     return node(rule("Type_Declaration_Stmt"), spec, attributes, sequence(f.Entity_Decl_List, entities))
 
 
+@remembered
 def _attribute(text: str) -> Any:
     if match := re.fullmatch(r"(?i)dimension\s*\((.*)\)", text):
         return node(f.Dimension_Attr_Spec, "DIMENSION", _array_spec(match[1]))
     return rule("Attr_Spec")(text)
 
 
+@remembered
 def _array_spec(text: str) -> Any:
     axes = split(text, outline(text))
     if axes == [".."]:
@@ -56,6 +59,7 @@ def _array_spec(text: str) -> Any:
     return f.Array_Spec(text.strip())
 
 
+@remembered
 def _entity(text: str) -> Any:
     match = _ENTITY.fullmatch(outline(text))
     if not match:

@@ -14,6 +14,7 @@ from fparser.two import Fortran2003 as f
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.build import Malformed, node, sequence, word
 from fgpt.frontend.source.tables import literals
+from fgpt.frontend.source.text import remembered
 
 _KIND = r"(?:_(?:[0-9]+|[a-z][a-z0-9_$]*))?"
 _TOKEN = re.compile(
@@ -46,6 +47,9 @@ _NUMBERS = {"integer": f.Int_Literal_Constant, "real": f.Real_Literal_Constant, 
 _BOZ = {"B": f.Binary_Constant, "O": f.Octal_Constant, "Z": f.Hex_Constant}
 
 
+_name = remembered(lambda text: word(f.Name, text))
+
+
 def expression(text: str) -> Any:
     parser = Parser(text)
     result = parser.expression()
@@ -64,11 +68,12 @@ class Parser:
     def seek(self, at: int) -> None:
         match = _TOKEN.match(self.text, at)
         assert match and match.lastgroup
-        self.kind = match.lastgroup
-        self.token = match[self.kind]
-        if self.kind == "symbol" and self.token.isascii():
-            self.token = "".join(self.token.upper().split())
-        self.start, self.end = match.span(self.kind)
+        kind = match.lastgroup
+        token = match[kind]
+        if kind == "symbol" and len(token) > 1:
+            token = "".join(token.upper().split())
+        self.kind, self.token = kind, token
+        self.start, self.end = match.span(kind)
 
     def take(self) -> str:
         token = self.token
@@ -93,7 +98,7 @@ class Parser:
     def name(self) -> Any:
         if self.kind != "name":
             raise self._unexpected()
-        return word(f.Name, self.take())
+        return _name(self.take())
 
     def _defined_operator(self) -> bool:
         return self.kind == "symbol" and self.token[1:].endswith(".") and self.token not in _BINARY
@@ -148,9 +153,11 @@ class Parser:
         return result
 
     def designator(self) -> Any:
-        parts = []
+        parts: list[Any] = []
         while True:
             part = self.name()
+            if self.token not in ("(", "%") and not parts:
+                return part
             if self.accept("("):
                 part = node(f.Part_Ref, part, sequence(f.Section_Subscript_List, self._arguments()))
             parts.append(part)

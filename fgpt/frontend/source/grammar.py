@@ -50,6 +50,9 @@ def _subclasses() -> dict[str, list[Any]]:
 def installed() -> Iterator[None]:
     """fparser keeps its grammar in its classes. It is put back afterwards, for other users in this process."""
     with _LOCK:
+        if Base.subclasses is _subclasses():
+            yield
+            return
         subclasses, Base.subclasses = Base.subclasses, _subclasses()
         matches = {cls: vars(cls)["match"] for cls in _MATCHES}
         for cls, match in _MATCHES.items():

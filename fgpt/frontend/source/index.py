@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import pickle
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fgpt.cache import Store, digest
 from fgpt.frontend.source import files
+from fgpt.frontend.source.fingerprints import Part
+from fgpt.frontend.source.statement import Unit
 from fgpt.ir.errors import Refusal
 from fgpt.options import Options
 
@@ -16,6 +21,45 @@ from fgpt.options import Options
 class Summary:
     inputs: dict[str, str]  # as in `files.Reader`
     keys: list[str]  # under which its units are looked up
+    parts: Sequence[Part] = ()
+    outlines: bytes = b""  # see `pack`; empty if the file has to be read
+
+
+class _Outline(Unit):
+    """A procedure without its statements. Its file is read again if they are asked for."""
+
+    whole: Callable[[], Unit]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("statements", "contains"):
+            return getattr(self.whole(), name)
+        raise AttributeError(name)
+
+
+def pack(units: list[Unit]) -> bytes:
+    def outline(unit: Unit) -> Unit:
+        if unit.kind in ("module", "submodule"):
+            return replace(unit, contains=list(map(outline, unit.contains)))
+        made = _Outline(unit.kind, unit.name, unit.header, unit.end, [], [], unit.contains_statement, unit.entries)
+        made.uses = unit.uses
+        del made.statements, made.contains
+        return made
+
+    return pickle.dumps(list(map(outline, units)))
+
+
+def unpack(data: bytes, whole: Callable[[], list[Unit]]) -> list[Unit]:
+    """`whole` reads the same units from their file."""
+    units: list[Unit] = pickle.loads(data)
+
+    def find(top: int, inner: int | None) -> Unit:
+        return whole()[top] if inner is None else whole()[top].contains[inner]
+
+    for top, unit in enumerate(units):
+        for inner, procedure in [(None, unit)] if isinstance(unit, _Outline) else enumerate(unit.contains):
+            assert isinstance(procedure, _Outline)
+            procedure.whole = partial(find, top, inner)
+    return units
 
 
 class Index:

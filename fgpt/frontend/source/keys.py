@@ -15,3 +15,11 @@ def keys(unit: Unit) -> list[str]:
     if unit.kind == "block data":
         return ["block data"]
     return [f"external {name}" for name in (unit.name, *unit.entries)]
+
+
+def procedures(unit: Unit) -> dict[str, Unit]:
+    """The procedures of a top-level unit that can be entries, by key."""
+    module = unit.kind in ("module", "submodule")
+    prefix = f"{unit.ancestor or unit.name}." if module else ""
+    inner = unit.contains if module else [unit] * (unit.kind != "block data")
+    return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}

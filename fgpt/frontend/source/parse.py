@@ -13,7 +13,7 @@ from fgpt.frontend.source.build import Malformed, node, sequence, word
 from fgpt.frontend.source.expressions import Parser, expression
 from fgpt.frontend.source.files import readable
 from fgpt.frontend.source.statement import Statement
-from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline, split
+from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline, remembered, split
 from fgpt.frontend.source.units import PROCEDURE
 from fgpt.ir.errors import Refusal, refuse
 
@@ -79,8 +79,7 @@ def parse(statement: Statement, part: str) -> Any:
     match = _CONSTRUCT.match(statement.text)
     text = statement.text[match.end() if match else 0 :]
     try:
-        with grammar.installed():
-            return _statement(text, outline(text), part)
+        return _parse(text, part) if part in _PROCEDURE_IN_TYPE else _parse_plain(text)
     except Malformed as error:
         message = error.args[0] if error.args else "syntax error"
         hint = error.args[1] if error.args[1:] else _HINT
@@ -89,6 +88,14 @@ def parse(statement: Statement, part: str) -> Any:
     except _FAILURES:
         message, hint = "syntax error", _HINT
     raise refuse(statement.pos, readable(message), hint)
+
+
+def _parse(text: str, part: str = "") -> Any:
+    with grammar.installed():
+        return _statement(text, outline(text), part)
+
+
+_parse_plain = remembered(_parse)  # nobody changes a node
 
 
 def _statement(text: str, shape: str, part: str) -> Any:

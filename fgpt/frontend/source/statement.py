@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fgpt.ir.errors import Position, Problem
+
+_USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
 
 
 @dataclass(slots=True, eq=False)
@@ -45,3 +48,9 @@ class Unit:
     entries: tuple[str, ...] = ()  # names of its ENTRY statements
     ancestor: str = ""  # of a submodule: its module
     problem: Problem | None = None  # of a top-level unit: why it cannot be used
+
+    @cached_property
+    def uses(self) -> list[str]:
+        """The modules that it, or any procedure in it, uses."""
+        own = [found[1].lower() for statement in self.statements if (found := _USE.match(statement.text))]
+        return own + [name for inner in self.contains for name in inner.uses]

@@ -3,20 +3,40 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import TypeVar
+
+T = TypeVar("T")
 
 NAME = r"[a-z][a-z0-9_$]*"
 TYPE_SPEC = (  # in an outline
     r"(?:(?:integer|real|complex|logical|character)(?:\s*\*\s*[0-9]++|\s*(?:\*\s*)?\( *\))?+"
     r"|double\s*precision|double\s*complex|byte|(?:type|class)\s*\( *\))"
 )
+SPECIFICATION = re.compile(  # in an outline without blanks
+    r"use|import|implicit|parameter|integer|real|double|complex|logical|character|byte|type(?!is\()|"
+    r"class\(|procedure|interface|abstract|enum|endenum|public|private|protected|allocatable|asynchronous|"
+    r"bind|codimension|contiguous|common|dimension|equivalence|external|intent|intrinsic|namelist|optional|pointer|"
+    r"save|target|value|volatile|generic|structure|record"
+)
 _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _BRACKET = re.compile(r"[()\[\]]")
 _ASSIGNMENT = re.compile(rf"{NAME}\s*(?:[(\[] *[)\]]\s*|%\s*{NAME}\s*)*=")
 
 
+def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Code repeats itself, and one statement is looked at several times. Only long texts are read anew each time."""
+    known = lru_cache(4096)(read)
+    return wraps(read)(lambda text: known(text) if len(text) < 400 else read(text))
+
+
+@remembered
 def outline(text: str) -> str:
     """The text in lower case and at its length, with blanks for all that is inside quotes and brackets."""
-    text = _STRING.sub(lambda match: f"'{' ' * (len(match[0]) - 2)}'", text).lower()
+    if "'" in text or '"' in text:
+        text = _STRING.sub(lambda match: f"'{' ' * (len(match[0]) - 2)}'", text)
+    text = text.lower()
     out = []
     depth = start = 0
     for match in _BRACKET.finditer(text):

@@ -6,16 +6,18 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from fgpt import progress
-from fgpt.frontend.source import cpp, files, forms, legacy, limits, shifts, units
-from fgpt.frontend.source.index import Index, Summary
+from fgpt.cache import fingerprint
+from fgpt.frontend.source import cpp, files, fingerprints, forms, legacy, limits, shifts, units
+from fgpt.frontend.source.fingerprints import Fingerprints, Part
+from fgpt.frontend.source.index import Index, Summary, pack, unpack
 from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.statement import Statement, Unit
-from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.options import Options
 
 __all__ = ["SourceTree", "Statement", "Unit"]
@@ -47,6 +49,7 @@ class SourceTree:
         self._read: dict[Path, _File] = {}
         sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in self.files}
         self.is_large = sum(sizes.values()) >= _LARGE
+        self._summaries: dict[Path, Summary] = {}
         self._summaries = self._index(sizes)
         self._homes: dict[str, list[Path]] = {}
         for path, summary in self._summaries.items():
@@ -103,29 +106,42 @@ class SourceTree:
         """The digest of everything that was read, or sought in vain, for each file."""
         return [summary.inputs for summary in self._summaries.values()]
 
+    def fingerprints(self) -> Fingerprints:
+        """Of the procedures of a large tree."""
+        return Fingerprints(part for summary in self._summaries.values() for part in summary.parts)
+
     def _index(self, sizes: dict[Path, int]) -> dict[Path, Summary]:
         if not self.is_large:
             return {path: self._file(path).summary for path in self.files}
         index, summaries, size = Index(self.options), {}, 0
         for path in progress.track(self.files, "Reading files"):
             if not (summary := index.get(path)):
-                index.put(path, summary := self._file(path).summary)
                 size += sizes[path]
-                if size > _KEPT:
-                    del self._read[path]
+                file = self._file(path) if size <= _KEPT else _read(path, self.options)
+                index.put(path, summary := _summary(file))
             summaries[path] = summary
         index.store.save()
         return summaries
 
     def _file(self, path: Path) -> _File:
         if path not in self._read:
-            self._read[path] = _read(path, self.options)
+            summary = self._summaries.get(path)
+            if summary and summary.outlines:
+                whole = cache(lambda: _read_again(path, self.options, summary).units)
+                self._read[path] = _File(summary, unpack(summary.outlines, whole), None)
+            else:
+                self._read[path] = _read(path, self.options)
         return self._read[path]
+
+    def release(self) -> None:
+        """Free the statements that have been read."""
+        self._read.clear()
 
     def candidates(self, key: str) -> list[Unit]:
         """The units under one of `keys.keys`, sound or not."""
         homes = self._homes.get(key, [])
-        return _distinct(unit for path in homes for unit in self.file_units(path) if key in keys(unit))
+        found = [unit for path in homes for unit in self.file_units(path) if key in keys(unit)]
+        return _distinct(found) if found[1:] else found
 
     def suspects(self, name: str) -> list[Problem]:
         """What is wrong with the broken files that may define the name."""
@@ -165,6 +181,20 @@ def _read(path: Path, options: Options) -> _File:
     known = sorted({key for unit in found for key in (*keys(unit), *shifts.keys(unit))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
     return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)
+
+
+def _read_again(path: Path, options: Options, summary: Summary) -> _File:
+    if (file := _read(path, options)).summary.inputs != summary.inputs:
+        raise refuse(Position(str(path)), "this file changed while fgpt was running", "Run the command again.")
+    return file
+
+
+def _summary(file: _File) -> Summary:
+    """With all that a later run needs to do without the file."""
+    parts = [part for unit in file.units for part in fingerprints.parts(unit)]
+    suspects = [key.removeprefix("perhaps ") for key in file.summary.keys if key.startswith("perhaps ")]
+    parts += [Part(name, False, fingerprint(name, file.problem), "") for name in suspects]
+    return replace(file.summary, parts=parts, outlines=b"" if file.problem else pack(file.units))
 
 
 def _suspects(path: Path) -> list[str]:

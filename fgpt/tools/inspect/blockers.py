@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from fgpt.backends.targets import generate
 from fgpt.frontend.fortran.program.library import Library
-from fgpt.frontend.fortran.program.link import link
+from fgpt.frontend.fortran.program.link import Linker
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, internal_error
 from fgpt.tools.inspect.findings import Blocker
@@ -45,7 +45,7 @@ def attempt(work: Callable[[], T], problems: list[Problem]) -> T | None:
 def check(library: Library, keys: Iterable[str], target: str) -> tuple[n.Program | None, list[Blocker]]:
     """As much of the procedures as can be read, and what the frontend, or else the backend, refuses."""
     problems: list[Problem] = []
-    program, faults = attempt(lambda: link(library, list(keys)), problems) or (None, {})
+    program, faults = attempt(lambda: Linker(library).link(list(keys)), problems) or (None, {})
     if program and not faults:
         attempt(lambda: generate(program, target, library.options), problems)
     found = [blocker(problem, key, program) for key, own in faults.items() for problem in own]

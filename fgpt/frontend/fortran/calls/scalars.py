@@ -29,6 +29,7 @@ def as_array(cx: Context, dummy: n.Symbol, value: n.Expr) -> n.Expr:
             raise cx.refuse(f"the array argument '{dummy.name}' would run on into the neighbours of this scalar", _HINT)
         if symbol.storage is n.Storage.DUMMY and isinstance(value, n.Var):
             cx.library.widened.setdefault(symbol, cx.pos)
+            cx.library.tied.add(cx.scope.procedure)
     return n.ArrayConstructor((value,), value.type)
 
 

@@ -73,6 +73,7 @@ def dropped(cx: Context, name: str) -> str:
 
 def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.Stmt:
     """The statement that takes the place of an ignored or stopping call."""
+    cx.library.tied.add(cx.scope.procedure)
     if what == "ignore":
         ignored.note_call(cx, name, given)
         return n.Comment(f" call of {name} ignored")

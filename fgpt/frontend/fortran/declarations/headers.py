@@ -17,11 +17,11 @@ ALTERNATE = "*"  # among a scope's dummies
 
 def routines(unit: Unit, prefix: str, host: Scope | None) -> dict[str, Routine]:
     """A unit's procedure and its ENTRY points, by name."""
-    main = Routine(prefix + unit.name, unit.name, unit.header, host, unit.statements, unit)
+    main = Routine(prefix + unit.name, unit.name, unit.header, host, unit)
     found = {unit.name: main}
     for statement in unit.statements if unit.entries else ():
         if entry := entry_name(statement):
-            found[entry] = Routine(prefix + entry, entry, statement, host, unit.statements, unit, primary=main)
+            found[entry] = Routine(prefix + entry, entry, statement, host, unit, primary=main)
     return found
 
 

@@ -114,6 +114,8 @@ def _components(definition: TypeDef, statement: Statement) -> None:
     scope = definition.scope
     try:
         node = parse(statement, "component")
+        if rule(node) not in ("Type_Declaration_Stmt", "Proc_Component_Def_Stmt"):
+            raise Context(scope, statement.pos).refuse("this is not the declaration of a component")
         entities = [Declared(name, scope.nested(), statement.pos) for name in specification.declared_names(node)]
         specification.describe(entities, node, statement)
     except Refusal as refusal:

@@ -45,7 +45,7 @@ class Declared:
     symbol: n.Symbol | None = None
 
     def has(self, *attributes: str) -> bool:
-        return any(attribute in self.attributes for attribute in attributes)
+        return not self.attributes.keys().isdisjoint(attributes)
 
 
 @dataclass(eq=False)
@@ -56,12 +56,16 @@ class Routine:
     name: str
     header: Statement
     host: Scope | None
-    statements: list[Statement] = field(default_factory=list)
     unit: Unit | None = None  # None for an interface body or statement function
+    interface_body: list[Statement] = field(default_factory=list)
     form: str = "definition"  # or "interface", "separate" (a module procedure's interface), "statement"
     primary: Routine | None = None  # of an ENTRY
     scope: Scope | None = None
     signature: n.Procedure | None = None
+
+    @property
+    def statements(self) -> list[Statement]:
+        return self.unit.statements if self.unit else self.interface_body
 
 
 @dataclass(eq=False)
@@ -178,6 +182,11 @@ class Scope:
     def module(self) -> str:
         return next((scope.owner for scope in self.chain() if scope.kind == "module"), "")
 
+    @property
+    def procedure(self) -> str:
+        """The key of the external or module procedure that this is in, if any."""
+        return ["", *(scope.owner for scope in self.chain() if scope.kind == "procedure")][-1]
+
     def nested(self, *symbols: n.Symbol) -> Scope:
         """The scope of a construct, in which these symbols hide the names outside."""
         inner = Scope(self.library, "construct", self.owner, self)
@@ -197,8 +206,9 @@ class Scope:
 
     def find(self, name: str) -> Entity | None:
         """What the name stands for, leaving generic interfaces aside."""
-        found = [entity for entity in self.lookup(name) if not isinstance(entity, Generic)]
-        return found[0] if found else None
+        if not self.unreadable and name in self._found and (own := self.names.get(name)):
+            return own  # by far the most common case
+        return next((entity for entity in self.lookup(name) if not isinstance(entity, Generic)), None)
 
     def lookup(self, name: str) -> list[Entity]:
         """All that the name stands for: generic interfaces add up, and may share their name with one other thing."""
@@ -220,11 +230,12 @@ class Scope:
 
     def _used(self, name: str) -> list[Entity]:
         found: dict[Entity, Use] = {}
+        renamed = {use.module for use in self.uses if name in use.names.values()}
         for use in self.uses:
             if name in use.names:
                 remote = use.names[name]
                 entities = self._exported(use, remote) or [Missing(remote, self._absent(use, remote))]
-            elif use.only or any(u.module == use.module and name in u.names.values() for u in self.uses):
+            elif use.only or use.module in renamed:
                 continue
             else:
                 entities = self._exported(use, name)
@@ -286,7 +297,7 @@ class Scope:
             raise refuse(pos, f"'{name}' is not declared", suggestion(name, known) or "Declare it, or USE its module.")
         units = [scope for scope in self.chain() if scope.kind in ("procedure", "module")]
         home = next((scope for scope in reversed(units[1:]) if scope.mentions(name)), units[0] if units else self)
-        return home.declare(name, pos)
+        return home.declare(name, home.pos if home.kind == "module" and self.procedure else pos)
 
     def mentions(self, name: str) -> bool:
         return name in self.data or name in self.listed or any(not part.lists for part in self.references(name))
@@ -361,6 +372,7 @@ class Resolver(ABC):
         self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
         self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
         self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
+        self.tied: set[str] = set()  # procedures whose reading bears on others, so that no later run may skip it
         self.failures: dict[Hashable, Refusal] = {}
         self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
         self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}

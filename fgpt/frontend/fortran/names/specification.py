@@ -11,15 +11,9 @@ from fgpt.frontend.fortran.names.scopes import Context, Declared, Generic, Namel
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
-from fgpt.frontend.source.text import is_assignment
+from fgpt.frontend.source.text import SPECIFICATION, is_assignment
 from fgpt.ir.errors import Refusal
 
-_SPECIFICATION = re.compile(
-    r"use|import|implicit|parameter|integer|real|double|complex|logical|character|byte|type(?!is\()|"
-    r"class\(|procedure|interface|abstract|enum|endenum|public|private|protected|allocatable|asynchronous|"
-    r"bind|codimension|contiguous|common|dimension|equivalence|external|intent|intrinsic|namelist|optional|pointer|"
-    r"save|target|value|volatile|generic|structure|record"
-)
 _TYPE_DEFINITION = re.compile(r"type(?:(?:,.*)?::)?([a-z][\w$]*)(\(\))?$")
 _BODY = re.compile(r"(?:subroutine|function)\s*([a-z][\w$]*)\s*(?:\(|$|bind\b)")
 _BODY_END = re.compile(r"end(?:(?:subroutine|function)[\w$]*)?$")
@@ -64,7 +58,7 @@ def read(scope: Scope, statements: list[Statement], start: int) -> int:
             scope.unreadable.append((None, Refusal([statement.problem])))
         elif shape.startswith("entry"):
             scope.executable.append(statement)
-        elif _SPECIFICATION.match(shape) or shape.startswith(_HELD_APART):
+        elif SPECIFICATION.match(shape) or shape.startswith(_HELD_APART):
             reader.statement(statement, shape, (later for _, later in rest))
         else:
             return index
@@ -215,7 +209,7 @@ class _Reader:
                 body.append(Statement("end interface", None, statement.pos, "", ()))
         separate = "module" in syntax.code(header.text).partition(procedure + "(")[0].split()[:-1]
         key = f"{scope.module}.{procedure}" if separate else procedure
-        routine = Routine(key, procedure, header, scope, body, form="separate" if separate else "interface")
+        routine = Routine(key, procedure, header, scope, None, body, form="separate" if separate else "interface")
         known = scope.names.setdefault(procedure, routine)
         if separate:
             scope.interfaces[procedure] = routine

@@ -52,10 +52,10 @@ def constant(module: str, name: str) -> n.Expr | None:
         return n.Literal(intrinsics.IEEE_CLASSES[name][0], n.INTEGER)
     if module == "iso_c_binding" and name in _CHARACTERS:
         return n.Literal(chr(_CHARACTERS[name]), n.Type(n.Base.CHARACTER, 1, n.Literal(1, n.INTEGER)))
-    return _KIND_TABLES.get(name) if module == "iso_fortran_env" else None
+    return KIND_TABLES.get(name) if module == "iso_fortran_env" else None
 
 
-_KIND_TABLES = {name: n.Table(np.array(kinds, np.int32), n.INTEGER) for name, kinds in _KINDS.items()}
+KIND_TABLES = {name: n.Table(np.array(kinds, np.int32), n.INTEGER) for name, kinds in _KINDS.items()}
 
 
 def provides(module: str, name: str) -> bool:

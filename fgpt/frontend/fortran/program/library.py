@@ -14,6 +14,7 @@ from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
 from fgpt.frontend.fortran.statements import procedures
 from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
+from fgpt.frontend.source import keys as source_keys
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
@@ -21,14 +22,6 @@ from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 
 _PARENT = re.compile(r":\s*([\w$]+)\s*\)")
-
-
-def unit_keys(unit: Unit) -> dict[str, Unit]:
-    """The procedures of a top-level unit that can be entries."""
-    module = unit.kind in ("module", "submodule")
-    prefix = f"{unit.ancestor or unit.name}." if module else ""
-    inner = unit.contains if module else [unit] * (unit.kind != "block data")
-    return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}
 
 
 def _declare_implicit(module: Scope) -> None:
@@ -56,7 +49,7 @@ class Library(Resolver):
     def keys(self) -> list[str]:
         """Of every program, external procedure, module procedure and ENTRY, in source order."""
         if self._keys is None:
-            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in unit_keys(unit)))
+            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in source_keys.procedures(unit)))
         return self._keys
 
     def find(self, name: str) -> str:
@@ -64,7 +57,7 @@ class Library(Resolver):
         name = name.lower()
         last = name.rpartition(".")[2]
         units = [*self.tree.candidates(f"external {last}"), *self.tree.candidates(f"inner {last}")]
-        keys = dict.fromkeys(key for unit in units if not unit.problem for key in unit_keys(unit))
+        keys = dict.fromkeys(key for unit in units if not unit.problem for key in source_keys.procedures(unit))
         found = [key for key in keys if name in (key, key.rpartition(".")[2])]
         if name in found or len(found) == 1:
             return name if name in found else found[0]
@@ -81,7 +74,7 @@ class Library(Resolver):
         if key not in self._lowered:
             self._lowered[key] = Lowered(None)  # for a statement function that names itself
             try:
-                routine = self.routines.get(key) or self._routine(key)
+                routine = self.routine(key)
                 self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key), self.lower)
             except Refusal as refusal:
                 self._lowered[key] = Lowered(None, refusal.problems)
@@ -100,6 +93,12 @@ class Library(Resolver):
             except Refusal as refusal:
                 problems += refusal.problems
         return list(dict.fromkeys(keys)), problems
+
+    def release(self) -> None:
+        """End its use. Scopes and entities refer to each other, so only a slow search for cycles would free them."""
+        self.tree.release()
+        for holder in (*self.units, *(routine.scope for routine in self.routines.values() if routine.scope), self):
+            vars(holder).clear()
 
     # ------------------------------------------------------------ finding units
 
@@ -168,7 +167,9 @@ class Library(Resolver):
         unit = self.tree.external(name)
         return self.unit_routines(unit)[name] if unit and unit.kind != "program" else None
 
-    def _routine(self, key: str) -> Routine:
+    def routine(self, key: str) -> Routine:
+        if key in self.routines:
+            return self.routines[key]
         module, _, name = key.rpartition(".")
         found: object = None
         if module and (scope := self.module(module)):

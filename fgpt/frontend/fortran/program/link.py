@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
+from fgpt import progress
 from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.program.library import Library
+from fgpt.frontend.fortran.program.order import compile_order, ordered
 from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.statement import Unit
-from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position, Problem, Refusal
 
-T = TypeVar("T")
 Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
 
-_USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
 _OUTLIVE_A_CALL = (n.Storage.MODULE, n.Storage.FIELD, n.Storage.SAVED)
 
 
@@ -48,40 +46,26 @@ def needs(tree: Any) -> Iterator[Need]:
             yield from needs(node.type.length) if node.type.length else ()
 
 
-def _ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
-    """The items in their order, except that each follows those that `before` gives for it."""
-    seen: set[T] = set()
-    found: list[T] = []
+@dataclass(frozen=True)
+class Linked:
+    """An external or module procedure with those that it contains, finished, and what they need from outside."""
 
-    def visit(item: T) -> None:
-        if item not in seen:
-            seen.add(item)
-            for earlier in before(item):
-                visit(earlier)
-            found.append(item)
-
-    for item in items:
-        visit(item)
-    return found
+    procedures: tuple[n.Procedure, ...]
+    needs: tuple[Need, ...]
 
 
-def link(library: Library, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
-    """As much of the procedures' closure as lowers, and the problems by procedure.
+class Linker:
+    """`restore` gives a procedure as an earlier run has linked it, if it can.
 
-    Types are shared between the programs of one library, and list the bindings of the latest.
+    The program must not show which were restored, so no order in it depends on when a thing was reached.
     """
-    linker = _Linker(library)
-    linker.close(keys)
-    program = linker.program(keys)
-    ignored.mark_variables(library.skipped)
-    for key, problem in scalars.overruns(library, program.procedures):
-        linker.problems.setdefault(key, []).append(problem)
-    return program, {key: tuple(sorted(set(found))) for key, found in linker.problems.items()}
 
-
-class _Linker:
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, restore: Callable[[str], Linked | None] = lambda key: None) -> None:
+        self.library, self.restore = library, restore
+        self.restored: dict[str, Linked] = {}
+        self.procedures: dict[str, n.Procedure] = {}
+        self.called: list[n.ProcedureRef] = []  # external and module procedures that are still to be read
+        self.blocks: set[str] = set()  # of COMMON
         self.problems: dict[str, list[Problem]] = {}
         self.reached: dict[Need, str] = {}  # with the key of the procedure that first needed it
         self.waiting: list[Need] = []
@@ -92,6 +76,19 @@ class _Linker:
         self.equivalences: dict[Scope, dict[int, tuple[n.Expr, ...]]] = {}
         self.scopes: dict[Scope, str] = {}
 
+    def link(self, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
+        """As much of the procedures' closure as lowers, and the problems by procedure.
+
+        Types are shared between the programs of one library, and list the bindings of the latest.
+        """
+        with progress.stage("Reading procedures") as advance:
+            self.close(keys, advance)
+        program = self.program(keys)
+        ignored.mark_variables(self.library.skipped)
+        for key, problem in scalars.overruns(self.library, program.procedures):
+            self.problems.setdefault(key, []).append(problem)
+        return program, {key: tuple(sorted(set(found))) for key, found in self.problems.items()}
+
     # ------------------------------------------------------------ the closure
 
     def add(self, found: Iterable[Need], user: str) -> None:
@@ -101,7 +98,14 @@ class _Linker:
                 self.dispatched.setdefault((need.object.type.derived, need.name), (user, need.object.type.derived.pos))
             elif need not in self.reached:
                 self.reached[need] = need.key if isinstance(need, n.ProcedureRef) else user
-                self.waiting.append(need)
+                if isinstance(need, n.ProcedureRef) and self.outermost(need.key) == need.key:
+                    self.called.append(need)
+                else:
+                    self.waiting.append(need)
+
+    def outermost(self, key: str) -> str:
+        routine = self.library.routines.get(key)
+        return routine and routine.host and routine.host.procedure or key
 
     def attempt(self, user: str, work: Callable[..., None], *args: Any) -> None:
         try:
@@ -109,13 +113,16 @@ class _Linker:
         except Refusal as refusal:
             self.problems.setdefault(user, []).extend(refusal.problems)
 
-    def close(self, keys: Sequence[str]) -> None:
+    def close(self, keys: Sequence[str], advance: Callable[[], None]) -> None:
         self.add(map(n.ProcedureRef, keys), "")
-        while self.waiting:
-            batch, self.waiting = self.waiting, []
+        while self.called or self.waiting:
+            batch, self.called = sorted(self.called, key=lambda need: need.key), []
             for need in batch:
-                self.attempt(self.reached[need], self.expand, need)
-            if not self.waiting:
+                self.attempt(need.key, self.read, need)
+                self.drain()
+                advance()
+            self.drain()
+            if not self.called:
                 self.dispatch()
                 self.initial_values()
         for (declared, name), (user, pos) in self.dispatched.items():
@@ -123,6 +130,30 @@ class _Linker:
                 message = f"nothing that is reached provides the deferred procedure '{name}' of '{declared.name}'"
                 hint = "Add an --entry that creates an extension of the type."
                 self.problems.setdefault(user, []).append(Problem(pos, message, hint))
+
+    def drain(self) -> None:
+        for need in self.waiting:  # which grows meanwhile
+            self.attempt(self.reached[need], self.expand, need)
+        self.waiting = []
+
+    def read(self, need: n.ProcedureRef) -> None:
+        self.uses[need] = []
+        if not (linked := self.restore(need.key)):
+            self.expand(need)
+            return
+        self.library.routine(need.key)
+        self.restored[need.key], self.uses[need] = linked, list(linked.needs)
+        self.add(linked.needs, need.key)
+        for procedure in linked.procedures:
+            self.blocks.update(common.name for common in procedure.commons)
+            self.note_bounds(procedure.locals)
+
+    def note_bounds(self, found: Iterable[Need]) -> None:
+        for symbol in found:
+            if isinstance(symbol, n.Symbol) and symbol.storage in _OUTLIVE_A_CALL:
+                deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
+                symbol.shifted = bool(deferred) and symbol.name in self.library.tree.shifted
+                symbol.foreign_bounds = bool(deferred) and symbol.name not in self.library.tree.allocated
 
     def expand(self, need: Need) -> None:
         user = self.reached[need]
@@ -144,11 +175,7 @@ class _Linker:
                         records.component_interface(self.library.components[field], field)
             self.uses[need] = list(dict.fromkeys(needs(need)))
         self.add(self.uses[need], user)
-        for symbol in need.fields if isinstance(need, n.DerivedType) else [need]:
-            if isinstance(symbol, n.Symbol) and symbol.storage in _OUTLIVE_A_CALL:
-                deferred = symbol.rank and (symbol.allocatable or symbol.pointer)
-                symbol.shifted = bool(deferred) and symbol.name in self.library.tree.shifted
-                symbol.foreign_bounds = bool(deferred) and symbol.name not in self.library.tree.allocated
+        self.note_bounds(need.fields if isinstance(need, n.DerivedType) else [need])
         if isinstance(need, n.Symbol) and (entity := self.library.declared.get(need)):
             self.scopes.setdefault(entity.scope, user)
             if entity.has("common"):
@@ -159,6 +186,7 @@ class _Linker:
         if block not in self.commons.setdefault(scope, {}):
             members = tuple(symbols.symbol(scope.declare(name, scope.pos)) for name in scope.commons[block])
             self.commons[scope][block] = n.Common(block, members)
+            self.blocks.add(block)
             self.add(members, user)
 
     def equivalence(self, scope: Scope, variable: str, user: str) -> None:
@@ -168,7 +196,8 @@ class _Linker:
                 for name in names:
                     scope.declare(name, pos)
                 self.equivalences[scope][index] = tuple(expressions.lower(Context(scope, pos), item) for item in items)
-                self.add(needs(self.equivalences[scope][index]), user)
+                self.add(found := list(needs(self.equivalences[scope][index])), user)
+                self.uses.get(n.ProcedureRef(scope.owner), []).extend(found)
 
     def dispatch(self) -> None:
         """Reach what a dynamic call can run: its procedure in every extension that the program has."""
@@ -190,7 +219,7 @@ class _Linker:
 
     def initial_values(self) -> None:
         """Reach the BLOCK DATA, and any other DATA in reach, that sets a COMMON block in use."""
-        blocks = {block for found in self.commons.values() for block in found}
+        blocks = set(self.blocks)
         for unit in self.library.tree.block_data() if blocks else ():
             routine = self.library.unit_routines(unit)[unit.name]
             if blocks & set(headers.scope_of(routine).commons):
@@ -202,8 +231,7 @@ class _Linker:
                     self.attempt(user, self.initialised_common, scope, block, user)
 
     def initialised_common(self, scope: Scope, block: str, user: str) -> None:
-        names = [other for name in scope.commons[block] for other in symbols.equivalent_names(scope, name)]
-        if any(data.defines(scope, name) or scope.declare(name, scope.pos).init for name in names):
+        if initialises(scope, block):
             self.common(scope, block, user)
 
     # ------------------------------------------------------------ the program
@@ -219,15 +247,14 @@ class _Linker:
                 if need.storage not in (n.Storage.DUMMY, n.Storage.COMMON) and not in_block:
                     homes[need] = entity.scope.unit
         found: dict[Scope, list[n.Symbol | n.DerivedType]] = {}
-        by_place = sorted(homes, key=lambda item: (item.pos.file, item.pos.line, self.order(item)))
-        for item in _ordered(by_place, lambda item: [need for need in self.uses[item] if need in homes]):
-            found.setdefault(homes[item], []).append(item)
-        return found
+        for item, home in homes.items():
+            found.setdefault(home, []).append(item)
+        return {home: self.in_order(items, home) for home, items in found.items()}
 
-    def order(self, item: n.Symbol | n.DerivedType) -> int:
-        """Within one line."""
-        found = re.search(rf"\b{re.escape(item.name)}\b", item.pos.text, re.I)
-        return found.start() if found else len(item.pos.text)
+    def in_order(self, items: list[n.Symbol | n.DerivedType], home: Scope) -> list[n.Symbol | n.DerivedType]:
+        own, places = set(items), {name: place for place, name in enumerate(home.names)}
+        by_place = sorted(items, key=lambda item: (item.pos.file, item.pos.line, places.get(item.name, 0), item.name))
+        return ordered(by_place, lambda item: [need for need in self.uses[item] if need in own])
 
     def contents(self, scopes: Sequence[Scope], listed: dict[Scope, list[n.Symbol | n.DerivedType]]) -> dict[str, Any]:
         items = [item for scope in scopes for item in listed.get(scope, ())]
@@ -244,16 +271,16 @@ class _Linker:
         if not procedure or not scope:
             return procedure
         own = self.contents([scope], listed)
-        symbols = [symbol for symbol in own.pop("symbols") if symbol is not procedure.result]
-        mentioned = _ordered(self.uses[n.ProcedureRef(key)], self.symbols_behind)
+        local = [symbol for symbol in own.pop("symbols") if symbol is not procedure.result]
+        mentioned = ordered(self.uses[n.ProcedureRef(key)], self.symbols_behind)
         if scope.primary:  # an ENTRY lists what it uses of the symbols that it shares
             shared = listed.get(scope.primary, ())
-            symbols = [item for item in shared if isinstance(item, n.Symbol) and item in mentioned] + symbols
+            local = [item for item in shared if isinstance(item, n.Symbol) and item in mentioned] + local
             own["types"] = tuple(item for item in shared if isinstance(item, n.DerivedType))
         extras = [symbol for symbol in lowered.extras if symbol in self.reached]
-        hoisted = [symbol for symbol in symbols if self.library.declared[symbol].scope.kind == "construct"]
-        _rename(hoisted + extras, [*symbols, *mentioned], scope)
-        return replace(procedure, locals=(*symbols, *extras), **own)
+        hoisted = [symbol for symbol in local if self.library.declared[symbol].scope.kind == "construct"]
+        _rename(hoisted + extras, [*local, *mentioned], scope)
+        return replace(procedure, locals=(*local, *extras), **own)
 
     def symbols_behind(self, need: Need) -> list[Need]:
         return self.uses.get(need, []) if isinstance(need, n.Symbol) else []
@@ -263,15 +290,16 @@ class _Linker:
         for need in self.reached:
             if isinstance(need, n.DerivedType):
                 need.bindings = dict(sorted(self.bindings.get(need, {}).items()))
-        found = (self.procedure(need.key, listed) for need in self.reached if isinstance(need, n.ProcedureRef))
-        procedures = {p.key: p for p in sorted(filter(None, found), key=lambda p: (p.pos.file, p.pos.line))}
+        read = [need.key for need in self.reached if isinstance(need, n.ProcedureRef) and need.key not in self.restored]
+        self.procedures = {p.key: p for key in read if (p := self.procedure(key, listed))}
+        found = [*self.procedures.values(), *(p for linked in self.restored.values() for p in linked.procedures)]
+        procedures = {p.key: p for p in sorted(found, key=lambda p: (p.pos.file, p.pos.line, p.key))}
         modules = self.modules(procedures, listed)
-        return n.Program(tuple(keys), procedures, modules, _files(self.library.tree, self.top_units(procedures)))
+        return n.Program(tuple(keys), procedures, modules, compile_order(self.library.tree, self.top_units(procedures)))
 
-    def module_of(self, need: Need) -> str:
+    def module_of(self, need: Need, procedures: dict[str, n.Procedure]) -> str:
         if isinstance(need, n.ProcedureRef):
-            procedure = self.library.lower(need.key).procedure
-            return procedure.module if procedure else ""
+            return procedures[need.key].module if need.key in procedures else ""
         if isinstance(need, n.DerivedType):
             return self.library.definitions[need].scope.module
         entity = self.library.declared.get(need) if isinstance(need, n.Symbol) else None
@@ -281,14 +309,16 @@ class _Linker:
         self, procedures: dict[str, n.Procedure], listed: dict[Scope, list[n.Symbol | n.DerivedType]]
     ) -> dict[str, n.Module]:
         uses: dict[str, set[str]] = {}
-        for need in self.reached:
-            if name := self.module_of(need):
-                uses.setdefault(name, set()).update(map(self.module_of, self.uses[need]))
+        homes = {need: self.module_of(need, procedures) for need in self.reached}
+        for need, user in self.reached.items():
+            temporary = isinstance(need, n.Symbol) and need not in self.library.declared
+            if name := homes[n.ProcedureRef(user) if temporary else need]:
+                uses.setdefault(name, set()).update(homes.get(other, "") for other in self.uses[need])
         scopes: dict[str, list[Scope]] = {}
         for scope in self.library.units:
             scopes.setdefault(scope.owner, []).append(scope)
         modules = {}
-        for name in _ordered(sorted(uses), lambda name: sorted(uses[name] - {""})):
+        for name in ordered(sorted(uses), lambda name: sorted(uses[name] - {""})):
             own, first = self.contents(scopes[name], listed), scopes[name][0]
             _rename([s for scope in scopes[name][1:] for s in listed.get(scope, ())], own["symbols"], first)
             modules[name] = n.Module(
@@ -297,12 +327,17 @@ class _Linker:
         return modules
 
     def top_units(self, procedures: dict[str, n.Procedure]) -> Iterator[Unit]:
-        routines: list[Routine] = [self.library.routines[key] for key in procedures]
+        routines: list[Routine] = [self.library.routines[key] for key, p in procedures.items() if not p.host]
         for scope in (*self.scopes, *(routine.host for routine in routines if routine.host)):
             for outer in scope.chain():
                 if outer in self.library.units:
                     yield self.library.units[outer]
         yield from (routine.unit for routine in routines if routine.unit and routine.host is self.library.root)
+
+
+def initialises(scope: Scope, block: str) -> bool:
+    names = [other for name in scope.commons[block] for other in symbols.equivalent_names(scope, name)]
+    return any(data.defines(scope, name) or scope.declare(name, scope.pos).init for name in names)
 
 
 def _rename(added: Sequence[n.Symbol | n.DerivedType], others: Iterable[Need], scope: Scope) -> None:
@@ -319,27 +354,3 @@ def _rename(added: Sequence[n.Symbol | n.DerivedType], others: Iterable[Need], s
         free = (name for name in numbered if name not in scope.names and name not in scope.words)
         symbol.name = next(name for name in itertools.chain([symbol.name], free) if name not in taken)
         taken.add(symbol.name)
-
-
-def _files(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
-    """A file compiles only after every module that anything in it uses, reached or not."""
-    members = {unit.header.pos.file: unit for unit in units}
-
-    def used(unit: Unit) -> Iterator[str]:
-        yield from (found[1].lower() for statement in unit.statements if (found := _USE.match(statement.text)))
-        for inner in unit.contains:
-            yield from used(inner)
-
-    def providers(unit: Unit) -> Iterator[Unit]:
-        for name in dict.fromkeys(filter(None, [unit.ancestor, *used(unit)])):
-            yield from [other for other in tree.candidates(f"module {name}") if not other.problem][:1]
-        for other in tree.candidates(f"submodule of {unit.ancestor}"):
-            yield from [other] if other.name in syntax.words(unit.header.text) else []
-
-    def before(file: str) -> list[str]:
-        neighbours = [unit for unit in tree.file_units(tree.file_of(members[file])) if unit.header.pos.file == file]
-        found = {other.header.pos.file: other for unit in neighbours for other in providers(unit)}
-        members.update(found)
-        return list(found)
-
-    return tuple(_ordered(sorted(members), before))

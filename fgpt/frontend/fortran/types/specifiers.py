@@ -17,6 +17,7 @@ _KINDS = {
     n.Base.COMPLEX: (4, 8),
     n.Base.CHARACTER: (1,),
 }
+_TYPES = {(base, kind): n.Type(base, kind) for base, kinds in _KINDS.items() for kind in kinds}
 _FIXED_TYPES = {
     "doubleprecision": n.REAL8,
     "doublecomplex": n.Type(n.Base.COMPLEX, 8),
@@ -32,7 +33,7 @@ def checked_type(cx: Context, base: n.Base, kind: int | None) -> n.Type:
     if kind not in _KINDS[base]:
         kinds = ", ".join(map(str, _KINDS[base]))
         raise cx.refuse(f"{base.value} of kind {kind} cannot be translated", f"Use one of the kinds {kinds}.")
-    return n.Type(base, kind)
+    return _TYPES[base, kind]
 
 
 def type_of(cx: Context, spec: Syntax, length: Syntax = None) -> n.Type:

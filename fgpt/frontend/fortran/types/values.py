@@ -70,7 +70,7 @@ def cast(value: n.Expr, type: n.Type) -> n.Expr:
     if value.type is BOZ and isinstance(value, n.Literal) and type.base is n.Base.INTEGER:
         half = 1 << (8 * type.kind - 1)
         return n.Literal((int(value.value.real) + half) % (2 * half) - half, type)  # type: ignore[union-attr]
-    if value.type == type:
+    if value.type is type or value.type == type:
         return value
     if isinstance(value, n.Unary) and isinstance(value.operand, n.Literal) and value.operand.value:
         inner = cast(value.operand, type)
@@ -102,7 +102,7 @@ def convert(cx: Context, value: n.Expr, type: n.Type) -> n.Expr:
 def common_type(a: n.Type, b: n.Type) -> n.Type:
     """The type in which two numbers, or two logicals, meet."""
     if a.base is b.base:
-        return n.Type(a.base, max(a.kind, b.kind))
+        return a if a.kind >= b.kind and a.length is None else n.Type(a.base, max(a.kind, b.kind))
     if n.Base.INTEGER in (a.base, b.base):
         return b if a.base is n.Base.INTEGER else a
     return n.Type(n.Base.COMPLEX, max(a.kind, b.kind))

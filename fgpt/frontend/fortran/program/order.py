@@ -1,0 +1,48 @@
+"""Orders in which each thing follows those that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from fgpt.frontend.fortran import syntax
+from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.tree import SourceTree
+
+T = TypeVar("T")
+
+
+def ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
+    """The items in their order, except that each follows those that `before` gives for it."""
+    seen: set[T] = set()
+    found: list[T] = []
+
+    def visit(item: T) -> None:
+        if item not in seen:
+            seen.add(item)
+            for earlier in before(item):
+                visit(earlier)
+            found.append(item)
+
+    for item in items:
+        visit(item)
+    return found
+
+
+def compile_order(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
+    """A file compiles only after every module that anything in it uses, reached or not."""
+    members = {unit.header.pos.file: unit for unit in units}
+
+    def providers(unit: Unit) -> Iterator[Unit]:
+        for name in dict.fromkeys(filter(None, [unit.ancestor, *unit.uses])):
+            yield from [other for other in tree.candidates(f"module {name}") if not other.problem][:1]
+        for other in tree.candidates(f"submodule of {unit.ancestor}"):
+            yield from [other] if other.name in syntax.words(unit.header.text) else []
+
+    def before(file: str) -> list[str]:
+        neighbours = [unit for unit in tree.file_units(tree.file_of(members[file])) if unit.header.pos.file == file]
+        found = {other.header.pos.file: other for unit in neighbours for other in providers(unit)}
+        members.update(found)
+        return list(found)
+
+    return tuple(ordered(sorted(members), before))
