@@ -93,6 +93,7 @@ SETTINGS = (
         pattern=r"[^=]+(=[1-9][0-9]?)?",
         metavar="LOOP[=N]",
     ),
+    Setting("dump-ir", "dump_ir", "Write the program after each pass, in numbered files.", Path, metavar="DIR"),
 )
 _BY_KEY = {setting.key: setting for setting in SETTINGS}
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""

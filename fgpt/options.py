@@ -34,6 +34,7 @@ class Options:
     wrt: tuple[str, ...] = ()
     of: tuple[str, ...] = ()
     checkpoint: tuple[str, ...] = ()  # Tapenade's time loops, as NAME or FILE:LINE, then perhaps =SNAPSHOTS
+    dump_ir: Path | None = None  # the folder for the program after each pass
 
     @property
     def reads_package(self) -> bool:

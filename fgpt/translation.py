@@ -7,7 +7,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fgpt import output
@@ -32,6 +32,7 @@ Output = tuple[dict[str, str | bytes], tuple[str, ...]]  # the generated files, 
 
 
 def translate(options: Options, target: str, folder: Path, check: bool = False, force: bool = False) -> Generated:
+    options = replace(options, dump_ir=None) if check else options  # which writes nothing
     files, sources = with_deep_stack(lambda: (_from_package if options.reads_package else _reused)(options, target))
     require_apart(files, folder, options.sources)
     if check:
@@ -50,7 +51,7 @@ def _from_package(options: Options, target: str) -> Output:
 def _reused(options: Options, target: str) -> Output:
     """What the last run gave, if no source has changed since."""
     tree = SourceTree(options)
-    if not tree.is_large:
+    if not tree.is_large or options.dump_ir:
         return _from_fortran(tree, target)
     store, key = Store("output", options, target), fingerprint(tree.inputs())
     made: Output = pickle.loads(data) if (data := store.get(key)) else _from_fortran(tree, target)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.errors import NOWHERE, Position
-from fgpt.ir.walk import last_name, statements
+from fgpt.ir.walk import Kind, changed, holds, last_name, statements
 
 TRUE = n.Literal(True, n.LOGICAL)
 FALSE = n.Literal(False, n.LOGICAL)
@@ -32,7 +33,7 @@ def _operand(value: n.Expr | int) -> n.Expr:
 
 
 def _widest(*values: n.Expr) -> n.Type:
-    return max((value.type for value in values), key=lambda type: type.kind)
+    return max([value.type for value in values], key=attrgetter("kind"))
 
 
 def add(a: n.Expr, b: n.Expr | int) -> n.Expr:
@@ -81,7 +82,7 @@ def trips(start: n.Expr, stop: n.Expr, step: n.Expr) -> n.Expr:
     """How many values a triplet has; zero or less if it has none."""
     stride = linear(step).value
     if stride in (1, -1):
-        return add(multiply(subtract(stop, start), stride), 1)
+        return ((linear(stop, False) - linear(start, False)) * stride + 1).expr(_widest(stop, start, ONE))
     return binary("/", n.Paren(add(subtract(stop, start), step)), step)
 
 
@@ -133,11 +134,20 @@ def array_operands(expr: n.Expr) -> list[n.Expr]:
     return [operand for operand in operands if operand is not None and operand.rank]
 
 
+def declared_extents(symbol: n.Symbol) -> list[n.Expr | None]:
+    """As they are on entry; None for an axis that lacks a bound."""
+    if symbol._extents is None:
+        symbol._extents = [trips(d.lower, d.upper, ONE) if d.lower and d.upper else None for d in symbol.dims]
+    return symbol._extents  # type: ignore[no-any-return]
+
+
 def extent(expr: n.Expr, axis: int) -> n.Expr:
     """The length of an array expression along an axis; it may be negative where it stands for zero.
 
     Declared bounds are used as they are written, so run `mark_changing_bounds` first.
     """
+    if isinstance(expr, n.Var) and not expr.symbol.changing_bounds and (size := declared_extents(expr.symbol)[axis]):
+        return size
     if operands := array_operands(expr):
         return extent(operands[0], axis)
     match expr:
@@ -181,7 +191,8 @@ class Scope:
     def name(self, stem: str) -> str:
         if self._taken is None:
             self._taken = {s.name for s in (*self.procedure.args, *self.procedure.locals)} | {self.procedure.name}
-            self._taken |= {s.name for s in statements(self.procedure.body) if isinstance(s, n.Do | n.While | n.Block)}
+            named = (n.Do, n.While, n.Block)
+            self._taken |= {s.name for s in statements(self.procedure.body, *named) if isinstance(s, named)}
         name, count = stem, 1
         while name in self._taken:
             count += 1
@@ -211,13 +222,18 @@ class Scope:
     def finish(self, body: Iterable[n.Stmt], **changes: Any) -> n.Procedure:
         body = tuple(body)  # a generator may still add variables
         declared = (*changes.pop("locals", self.procedure.locals), *self.added)
-        return replace(self.procedure, body=body, locals=declared, **changes)
+        return changed(self.procedure, body=body, locals=declared, **changes)
 
 
 def each_procedure(program: n.Program, change: Callable[[n.Procedure], n.Procedure]) -> n.Program:
-    return replace(program, procedures={key: change(procedure) for key, procedure in program.procedures.items()})
+    return with_procedures(program, {key: change(procedure) for key, procedure in program.procedures.items()})
 
 
-def contains(procedure: n.Procedure, *kinds: type) -> bool:
-    """Whether it has a statement of one of these classes."""
-    return any(isinstance(stmt, kinds) for stmt in statements(procedure.body))
+def with_procedures(program: n.Program, procedures: dict[str, n.Procedure]) -> n.Program:
+    """The same program if these are its procedures already, so that it keeps its analyses."""
+    return program if procedures == program.procedures else replace(program, procedures=procedures)
+
+
+def contains(procedure: n.Procedure, *kinds: Kind) -> bool:
+    """Whether its body has a node of one of these kinds."""
+    return holds(procedure, *kinds)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from fgpt.ir import nodes as n
-from fgpt.ir.walk import rewrite, statements
-
-T = TypeVar("T")
+from fgpt.ir.walk import Kind, changed, find, holds, map_children, rewrite
 
 
 def copy_program(program: n.Program) -> n.Program:
@@ -38,10 +37,9 @@ class _Copier:
 
     def symbol(self, old: n.Symbol) -> n.Symbol:
         if old not in self.made:
-            new = self.made[old] = replace(old, parts={})
-            new.type = self.type(old.type)
-            new.dims = self.tree(old.dims)
-            new.init = old.init and self.tree(old.init)
+            new = self.made[old] = copy(old)
+            vars(new).update(parts={}, type=self.type(old.type))  # nothing has analysed the new one yet
+            vars(new).update(dims=self.tree(old.dims), init=self.tree(old.init))
         return self.made[old]  # type: ignore[no-any-return]
 
     def derived(self, old: n.DerivedType) -> n.DerivedType:
@@ -54,37 +52,41 @@ class _Copier:
     def type(self, old: n.Type) -> n.Type:
         if old.derived:
             return replace(old, derived=self.derived(old.derived))
-        return (
-            replace(old, length=self.tree(old.length)) if old.length and not isinstance(old.length, n.Literal) else old
-        )
+        return changed(old, length=self.tree(old.length)) if old.length else old
 
-    def tree(self, tree: T) -> T:
-        return rewrite(tree, self._node)
-
-    def _node(self, node: Any) -> Any:
-        if isinstance(node, n.Var):
-            return n.Var(self.symbol(node.symbol))
-        if isinstance(node, n.Component):
-            return n.Component(node.base, self.symbol(node.field))
-        old = vars(node).get("type") if "type" in node.__dataclass_fields__ else None
-        new = old and self.type(old)
-        return node if new is old else replace(node, type=new)
+    def tree(self, node: Any) -> Any:
+        cls = node.__class__
+        if cls is n.Var:
+            return n.Var(self.made.get(node.symbol) or self.symbol(node.symbol))
+        if cls is n.Binary:
+            return n.Binary(node.op, self.tree(node.left), self.tree(node.right))
+        if cls is n.Component:
+            return n.Component(self.tree(node.base), self.symbol(node.field))
+        new = node if cls is n.Literal else map_children(node, self.tree)
+        own = new.type if "type" in getattr(cls, "__dataclass_fields__", ()) else None
+        return changed(new, type=self.type(own)) if own and (own.derived or own.length) else new
 
 
-def declared_symbols(procedure: n.Procedure) -> Iterator[n.Symbol]:
-    yield from (*procedure.args, *procedure.locals, *filter(None, [procedure.result]))
-    for stmt in statements(procedure.body):
-        if isinstance(stmt, n.Block):
-            yield from (var.symbol for var in stmt.locals)
+def declared_symbols(procedure: n.Procedure) -> list[n.Symbol]:
+    found = [*procedure.args, *procedure.locals, *filter(None, [procedure.result])]
+    for block in find(procedure.body, n.Block) if holds(procedure, n.Block) else ():
+        found += [var.symbol for var in block.locals]
+    return found
 
 
-def rewrite_procedure(procedure: n.Procedure, change: Callable[[Any], Any]) -> n.Procedure:
-    """Rewrite the body, and in place the bounds and lengths in its declarations."""
+def sizes(symbols: Iterable[n.Symbol]) -> list[Any]:
+    """The bounds and lengths in their declarations, as a tree."""
+    return [(symbol.dims, symbol.type.length) for symbol in symbols if symbol.dims or symbol.type.length]
+
+
+def rewrite_procedure(procedure: n.Procedure, change: Callable[[Any], Any], *kinds: Kind) -> n.Procedure:
+    """Rewrite the body, and in place the bounds and lengths in its declarations. See `rewrite` for `kinds`."""
     for symbol in declared_symbols(procedure):
-        symbol.dims = rewrite(symbol.dims, change)
+        if symbol.dims:
+            symbol.dims = rewrite(symbol.dims, change, *kinds)
         if symbol.type.length:
-            symbol.type = replace(symbol.type, length=rewrite(symbol.type.length, change))
-    return replace(procedure, body=rewrite(procedure.body, change))
+            symbol.type = changed(symbol.type, length=rewrite(symbol.type.length, change, *kinds))
+    return changed(procedure, body=rewrite(procedure.body, change, *kinds))
 
 
 def derived_types(program: n.Program) -> list[n.DerivedType]:
@@ -102,7 +104,7 @@ def derived_types(program: n.Program) -> list[n.DerivedType]:
     scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
     for scope in scopes:
         members = scope.symbols if isinstance(scope, n.Module) else declared_symbols(scope)
-        for derived in (*scope.types, *(symbol.type.derived for symbol in members)):
+        for derived in (*scope.types, *[symbol.type.derived for symbol in members if symbol.type.derived]):
             visit(derived)
     return found
 

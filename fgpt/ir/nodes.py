@@ -1,8 +1,10 @@
 """The whole IR: types, symbols, expressions, statements and program units.
 
 Expressions and statements are immutable and compare by structure. Symbols and derived types compare
-by identity; the frontend fills them in, and nobody changes them afterwards. Names are lower case.
-Subscripts and dimensions are in Fortran's order, with Fortran's bounds.
+by identity; the frontend fills them in, and only passes that work on a copy change them afterwards. Names are
+lower case. Subscripts and dimensions are in Fortran's order, with Fortran's bounds.
+
+Analyses keep what they find on the nodes, in attributes that start with an underscore. Copies and pickles omit those.
 """
 
 from __future__ import annotations
@@ -10,11 +12,47 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import numpy as np
 
 from fgpt.ir.errors import NOWHERE, Position
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def node(cls: type[T]) -> type[T]:
+    """A dataclass that mypy holds immutable. A frozen one would take four times as long to build.
+
+    A class that gives its own hash gives its own equality too, or compares by identity.
+    """
+    if "__hash__" in vars(cls):
+        return dataclass(eq=False)(cls)
+    made: Any = dataclass(unsafe_hash=True)(cls)
+    structural = made.__hash__
+
+    def kept(self: Any) -> int:
+        if self._hash is None:
+            self._hash = structural(self)
+        return self._hash  # type: ignore[no-any-return]
+
+    made.__hash__ = kept
+    return made  # type: ignore[no-any-return]
+
+
+class Annotated:
+    """Something on which analyses keep what they have found."""
+
+    _hash: int | None = None
+    _kinds = 0  # see `fgpt.ir.walk.holds`
+    _linear: Any = None  # see `fgpt.ir.affine.linear`
+    _callees: list[str] | None = None
+    _known: Any = None  # see `fgpt.ir.analysis.effects.Known`
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
 
 # ---------------------------------------------------------------- types
 
@@ -29,8 +67,12 @@ class Base(Enum):
     PROCEDURE = "procedure"
 
 
-@dataclass(frozen=True)
-class Type:
+NUMBERS = (Base.INTEGER, Base.REAL, Base.COMPLEX)
+REALS = (Base.REAL, Base.COMPLEX)  # what has a derivative, and can be NaN
+
+
+@node
+class Type(Annotated):
     base: Base
     kind: int = 0  # gfortran's number, with --default-real applied
     length: Expr | None = field(default=None, compare=False)  # of a string; None if assumed, deferred or unknown
@@ -78,8 +120,11 @@ class Storage(Enum):
     FIELD = "field"
 
 
-@dataclass(frozen=True)
-class Dim:
+_STATE = (Storage.MODULE, Storage.SAVED, Storage.COMMON)
+
+
+@node
+class Dim(Annotated):
     """`(l:u)` has both bounds; assumed shape and assumed size have only `lower`; deferred shape has neither."""
 
     lower: Expr | None = None
@@ -88,7 +133,9 @@ class Dim:
 
 
 @dataclass(eq=False, repr=False)
-class Symbol:
+class Symbol(Annotated):
+    edition: ClassVar[object] = object()  # a new one whenever any symbol changes, which outdates what was analysed
+
     name: str
     type: Type
     dims: tuple[Dim, ...] = ()
@@ -118,9 +165,19 @@ class Symbol:
     comment: str = ""
     pos: Position = NOWHERE
 
+    _extents = _region = cast(Any, None)
+
     if TYPE_CHECKING:
 
         def __bool__(self) -> typing.Literal[True]: ...
+
+    else:
+
+        def __setattr__(self, name, value):
+            if name[0] != "_" and self.__dict__.get(name, value) is not value:
+                Symbol.edition = object()
+                self._linear = self._extents = self._region = None
+            self.__dict__[name] = value
 
     @property
     def rank(self) -> int:
@@ -129,7 +186,7 @@ class Symbol:
     @property
     def is_state(self) -> bool:
         """Whether it keeps its value between calls."""
-        return self.storage in (Storage.MODULE, Storage.SAVED, Storage.COMMON)
+        return self.storage in _STATE
 
     def __repr__(self) -> str:
         return self.name
@@ -138,8 +195,11 @@ class Symbol:
 # ---------------------------------------------------------------- expressions
 
 
-class Node:
+class Node(Annotated):
     """Anything that `fgpt.ir.walk` descends into."""
+
+    _header: Stmt | None = None
+    _actuals: Any = None
 
     if TYPE_CHECKING:  # so that `node and f(node)` is known to be None or what f gives
 
@@ -151,13 +211,11 @@ class Expr(Node):
 
     type: Type
     rank: int
-
-    def _typed(self, type: Type, rank: int) -> None:
-        object.__setattr__(self, "type", type)
-        object.__setattr__(self, "rank", rank)
+    _variables: frozenset[Symbol] | None = None
+    _unfolded: Any = None
 
 
-@dataclass(frozen=True)
+@node
 class Literal(Expr):
     """A scalar. A real holds the exact value of its kind; a string holds one code point for each byte."""
 
@@ -166,28 +224,35 @@ class Literal(Expr):
     rank = 0
 
 
-@dataclass(frozen=True, eq=False)
+@node
 class Table(Expr):
     """A constant array. `values` has Fortran's shape, and dtype object for strings."""
 
     values: np.ndarray[Any, Any]
     type: Type
+    __hash__ = object.__hash__
 
     def __post_init__(self) -> None:
-        self._typed(self.type, self.values.ndim)
+        self.rank = self.values.ndim
 
 
-@dataclass(frozen=True)
+@node
 class Var(Expr):
     """A whole variable or named constant."""
 
     symbol: Symbol
 
     def __post_init__(self) -> None:
-        self._typed(self.symbol.type, self.symbol.rank)
+        self.type, self.rank = self.symbol.type, len(self.symbol.dims)
+
+    def __eq__(self, other: Any) -> bool:
+        return other.__class__ is Var and self.symbol is other.symbol
+
+    def __hash__(self) -> int:
+        return id(self.symbol) >> 4
 
 
-@dataclass(frozen=True)
+@node
 class Range(Node):
     """A subscript triplet; None where a part is left out."""
 
@@ -196,45 +261,50 @@ class Range(Node):
     step: Expr | None = None
 
 
-@dataclass(frozen=True)
+@node
 class Index(Expr):
-    """An element or section. `base` is a Var or a Component, and the subscripts apply to its last name."""
+    """An element or section. `base` is a Var or a Component, and the subscripts apply to its last name.
+
+    Passes may subscript any other array too, which counts from 1.
+    """
 
     base: Expr
     subscripts: tuple[Expr | Range, ...]
     or_nan: tuple[int, ...] = field(default=(), compare=False)  # it is NaN where out of range along these axes
 
     def __post_init__(self) -> None:
-        own = sum(isinstance(s, Range) or s.rank > 0 for s in self.subscripts)
-        self._typed(self.base.type, own + (self.base.base.rank if isinstance(self.base, Component) else 0))
+        self.type, self.rank = self.base.type, self.base.base.rank if isinstance(self.base, Component) else 0
+        for subscript in self.subscripts:
+            if isinstance(subscript, Range) or subscript.rank:
+                self.rank += 1
 
 
-@dataclass(frozen=True)
+@node
 class Component(Expr):
     base: Expr
     field: Symbol
 
     def __post_init__(self) -> None:
-        self._typed(self.field.type, self.base.rank or self.field.rank)
+        self.type, self.rank = self.field.type, self.base.rank or self.field.rank
 
 
-@dataclass(frozen=True)
+@node
 class Substring(Expr):
     base: Expr
     start: Expr | None
     stop: Expr | None
 
     def __post_init__(self) -> None:
-        self._typed(STRING, self.base.rank)
+        self.type, self.rank = STRING, self.base.rank
 
 
-@dataclass(frozen=True)
+@node
 class Unary(Expr):
     op: str  # "-" or "not"
     operand: Expr
 
     def __post_init__(self) -> None:
-        self._typed(self.operand.type, self.operand.rank)
+        self.type, self.rank = self.operand.type, self.operand.rank
 
 
 ARITHMETIC = ("+", "-", "*", "/", "**")
@@ -242,7 +312,7 @@ COMPARISONS = ("==", "/=", "<", "<=", ">", ">=")
 CONNECTIVES = ("and", "or", "eqv", "neqv")
 
 
-@dataclass(frozen=True)
+@node
 class Binary(Expr):
     """Both operands have one type and kind, except that a real or complex may have an integer exponent."""
 
@@ -251,21 +321,21 @@ class Binary(Expr):
     right: Expr
 
     def __post_init__(self) -> None:
-        type = LOGICAL if self.op in COMPARISONS else STRING if self.op == "//" else self.left.type
-        self._typed(type, max(self.left.rank, self.right.rank))
+        self.type = LOGICAL if self.op in COMPARISONS else STRING if self.op == "//" else self.left.type
+        self.rank = self.left.rank if self.left.rank > self.right.rank else self.right.rank
 
 
-@dataclass(frozen=True)
+@node
 class Paren(Expr):
     """Parentheses that the source had: they fix the order of rounding, and make a variable a value."""
 
     operand: Expr
 
     def __post_init__(self) -> None:
-        self._typed(self.operand.type, self.operand.rank)
+        self.type, self.rank = self.operand.type, self.operand.rank
 
 
-@dataclass(frozen=True)
+@node
 class Convert(Expr):
     """A change of type or kind as assignment makes it: implicit, or INT, REAL, DBLE, LOGICAL, one-argument CMPLX."""
 
@@ -273,10 +343,10 @@ class Convert(Expr):
     type: Type
 
     def __post_init__(self) -> None:
-        self._typed(self.type, self.operand.rank)
+        self.rank = self.operand.rank
 
 
-@dataclass(frozen=True)
+@node
 class Intrinsic(Expr):
     """A generic intrinsic function. Arguments stand in the table's order, None if absent; KIND= is in `type`."""
 
@@ -286,7 +356,7 @@ class Intrinsic(Expr):
     rank: int
 
 
-@dataclass(frozen=True)
+@node
 class ProcedureRef(Expr):
     """A procedure of the program, as a callee, an actual argument or a pointer's target."""
 
@@ -295,7 +365,7 @@ class ProcedureRef(Expr):
     rank = 0
 
 
-@dataclass(frozen=True)
+@node
 class Binding(Expr):
     """A callee chosen by the dynamic type of `object`, through `DerivedType.bindings`.
 
@@ -308,7 +378,7 @@ class Binding(Expr):
     rank = 0
 
 
-@dataclass(frozen=True)
+@node
 class FunctionCall(Expr):
     """`callee` is a ProcedureRef, a Binding, or a variable of procedure type.
 
@@ -322,7 +392,7 @@ class FunctionCall(Expr):
     rank: int
 
 
-@dataclass(frozen=True)
+@node
 class ImpliedDo(Node):
     """In an array constructor, where `var` is a symbol of its own that no scope lists, or in an I/O list."""
 
@@ -333,14 +403,14 @@ class ImpliedDo(Node):
     step: Expr
 
 
-@dataclass(frozen=True)
+@node
 class ArrayConstructor(Expr):
     items: tuple[Expr | ImpliedDo, ...]  # converted to `type`
     type: Type
     rank = 1
 
 
-@dataclass(frozen=True)
+@node
 class Structure(Expr):
     """One value for each field, defaults filled in; None for an unallocated or null one."""
 
@@ -349,7 +419,7 @@ class Structure(Expr):
     rank = 0
 
 
-@dataclass(frozen=True)
+@node
 class View(Expr):
     """Made by the sequence pass: an actual argument's elements from `offset` on, in the dummy's shape."""
 
@@ -358,13 +428,13 @@ class View(Expr):
     extents: tuple[Expr | None, ...]  # the last is None for assumed size
 
     def __post_init__(self) -> None:
-        self._typed(self.base.type, len(self.extents))
+        self.type, self.rank = self.base.type, len(self.extents)
 
 
 # ---------------------------------------------------------------- statements
 
 
-@dataclass(frozen=True)
+@node
 class Stmt(Node):
     pos: Position = field(default=NOWHERE, kw_only=True, compare=False, repr=False)
     comment: str = field(default="", kw_only=True, compare=False, repr=False)  # at the end of its line
@@ -373,14 +443,14 @@ class Stmt(Node):
 Body = tuple[Stmt, ...]
 
 
-@dataclass(frozen=True)
+@node
 class Comment(Stmt):
     """A line of its own, without the comment mark. Directives such as `$fgpt ...` and `$AD ...` are comments."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@node
 class Assign(Stmt):
     """Intrinsic assignment; `value` is converted to the target's type. A whole allocatable is reallocated."""
 
@@ -388,7 +458,7 @@ class Assign(Stmt):
     value: Expr
 
 
-@dataclass(frozen=True)
+@node
 class Move(Stmt):
     """Made by the records pass: `target` takes the allocation that `value` has, or none, without a copy."""
 
@@ -396,14 +466,14 @@ class Move(Stmt):
     value: Expr
 
 
-@dataclass(frozen=True)
+@node
 class PointerAssign(Stmt):
     target: Expr
     value: Expr | None  # None for NULL() and NULLIFY
     bounds: tuple[Dim, ...] = ()  # p(0:) => and p(1:n, 1:m) =>
 
 
-@dataclass(frozen=True)
+@node
 class If(Stmt):
     """ELSE IF is an If alone in `otherwise`."""
 
@@ -412,7 +482,7 @@ class If(Stmt):
     otherwise: Body = ()
 
 
-@dataclass(frozen=True)
+@node
 class Where(Stmt):
     """A masked ELSEWHERE is a Where alone in `otherwise`."""
 
@@ -421,20 +491,20 @@ class Where(Stmt):
     otherwise: Body = ()
 
 
-@dataclass(frozen=True)
+@node
 class Case(Node):
     values: tuple[Expr | Range, ...]  # of the selector's type and kind
     body: Body
 
 
-@dataclass(frozen=True)
+@node
 class Select(Stmt):
     value: Expr
     cases: tuple[Case, ...]
     default: Body = ()
 
 
-@dataclass(frozen=True)
+@node
 class TypeCase(Node):
     """TYPE IS, or CLASS IS where `name.type` is polymorphic. In `body`, `name` stands for the selector."""
 
@@ -442,14 +512,14 @@ class TypeCase(Node):
     body: Body
 
 
-@dataclass(frozen=True)
+@node
 class SelectType(Stmt):
     selector: Expr
     cases: tuple[TypeCase, ...]
     default: TypeCase | None = None
 
 
-@dataclass(frozen=True)
+@node
 class Do(Stmt):
     """A counted loop over an integer; the bounds have the type of `var`.
 
@@ -467,14 +537,14 @@ class Do(Stmt):
     running: Expr | None = None  # set by the jumps pass: the loop also ends, before a trip, once this is false
 
 
-@dataclass(frozen=True)
+@node
 class While(Stmt):
     condition: Expr  # a true Literal for a bare DO
     body: Body
     name: str = ""
 
 
-@dataclass(frozen=True)
+@node
 class ForallIndex(Node):
     var: Var  # a symbol of its own, listed in the procedure's locals
     start: Expr
@@ -482,14 +552,14 @@ class ForallIndex(Node):
     step: Expr
 
 
-@dataclass(frozen=True)
+@node
 class Forall(Stmt):
     indices: tuple[ForallIndex, ...]
     mask: Expr | None
     body: Body
 
 
-@dataclass(frozen=True)
+@node
 class Block(Stmt):
     """BLOCK, with the variables it declares. It also wraps any other construct that an EXIT leaves by name."""
 
@@ -498,7 +568,7 @@ class Block(Stmt):
     name: str = ""
 
 
-@dataclass(frozen=True)
+@node
 class Associate(Stmt):
     """Each name is a symbol that no scope lists, with one empty Dim for each axis of its selector."""
 
@@ -507,50 +577,50 @@ class Associate(Stmt):
     body: Body
 
 
-@dataclass(frozen=True)
+@node
 class Exit(Stmt):
     name: str  # of a Do, While or Block; never empty
 
 
-@dataclass(frozen=True)
+@node
 class Cycle(Stmt):
     name: str
 
 
-@dataclass(frozen=True)
+@node
 class Return(Stmt):
     pass
 
 
-@dataclass(frozen=True)
+@node
 class Label(Stmt):
     """The target of a Goto, just before the statement that carried the number. Unused labels are left out."""
 
     number: int
 
 
-@dataclass(frozen=True)
+@node
 class Goto(Stmt):
     """Every other kind of branch is an If or a Select around this one."""
 
     number: int
 
 
-@dataclass(frozen=True)
+@node
 class Call(Stmt):
-    """As FunctionCall. Defined assignment is a Call too."""
+    """As FunctionCall. Defined assignment is a Call too, and passes call a function with its result last."""
 
     callee: Expr
     args: tuple[Expr | None, ...]
 
 
-@dataclass(frozen=True)
+@node
 class IntrinsicCall(Stmt):
     name: str
     args: tuple[Expr | None, ...]
 
 
-@dataclass(frozen=True)
+@node
 class Allocate(Stmt):
     """One object. `dims` is empty for a scalar, and where `source` gives the shape."""
 
@@ -562,19 +632,19 @@ class Allocate(Stmt):
     stat: Expr | None = None
 
 
-@dataclass(frozen=True)
+@node
 class Deallocate(Stmt):
     target: Expr
     stat: Expr | None = None
 
 
-@dataclass(frozen=True)
+@node
 class Stop(Stmt):
     code: Expr | None = None
     error: bool = False
 
 
-@dataclass(frozen=True)
+@node
 class Check(Stmt):
     """Made by passes: the run ends in an error with this line and message if the condition holds."""
 
@@ -582,20 +652,20 @@ class Check(Stmt):
     message: str
 
 
-@dataclass(frozen=True)
+@node
 class Specifier(Node):
     name: str
     value: Expr
 
 
-@dataclass(frozen=True)
+@node
 class Namelist(Node):
     group: str
     names: tuple[str, ...]  # as the file spells them, which a USE rename changes
     variables: tuple[Var, ...]
 
 
-@dataclass(frozen=True)
+@node
 class Io(Stmt):
     """READ, WRITE (also PRINT), OPEN, CLOSE, INQUIRE, REWIND, BACKSPACE, ENDFILE or FLUSH.
 
@@ -623,8 +693,8 @@ class Common:
     members: tuple[Symbol, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Procedure:
+@node
+class Procedure(Annotated):
     """A subroutine, function, main program or BLOCK DATA.
 
     `key` is `name`, `module.name`, or the host's key and `.name`. A statement function is an internal function.
@@ -652,6 +722,7 @@ class Procedure:
     doc: str = ""
     pos: Position = NOWHERE
     end: Position = NOWHERE
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return self.key
@@ -674,11 +745,12 @@ class Module:
         return self.name
 
 
-@dataclass(frozen=True, eq=False)
-class Program:
+@node
+class Program(Annotated):
     """The entries and all that they need."""
 
     entries: tuple[str, ...]  # keys of procedures
     procedures: dict[str, Procedure]
     modules: dict[str, Module]  # each after those it uses
     files: tuple[str, ...] = ()  # the original files that hold them, in an order that compiles
+    __hash__ = object.__hash__

@@ -1,4 +1,4 @@
-"""Checks the invariants that `nodes` states. A failure is a fault in fgpt, never in its input."""
+"""Checks the invariants that `nodes` and `forms` state. A failure is a fault in fgpt, never in its input."""
 
 from __future__ import annotations
 
@@ -8,15 +8,14 @@ from collections.abc import Iterable, Iterator
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position
-
-_NUMERIC = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX)
+from fgpt.ir.forms import TYPED, Form
 
 
 class InvalidIR(AssertionError):
     pass
 
 
-def verify(program: n.Program) -> None:
+def verify(program: n.Program, form: Form = TYPED, when: str = "") -> None:
     """Raise InvalidIR, listing every broken invariant."""
     faults = [f"the entry {key} is missing" for key in program.entries if key not in program.procedures]
     shared = {s for module in program.modules.values() for s in _members(module.symbols, module.commons)}
@@ -29,9 +28,13 @@ def verify(program: n.Program) -> None:
         checker = _Checker(program, key, procedure.pos, shared)
         checker.require(key == procedure.key, f"it is listed under another key than {procedure.key}")
         checker.procedure(procedure)
+        for kind in form.gone:
+            checker.require(not walk.holds(procedure, kind), f"it still has {getattr(kind, '__name__', kind)}")
+        for fault, test in form.faults.items():
+            checker.require(not test(procedure), f"it still has {fault}")
         faults += checker.faults
     if faults:
-        raise InvalidIR("\n".join(dict.fromkeys(faults)))
+        raise InvalidIR("\n".join([f"invalid IR {when}", *dict.fromkeys(faults)]))
 
 
 def _members(symbols: Iterable[n.Symbol | None], commons: Iterable[n.Common]) -> Iterator[n.Symbol]:
@@ -62,7 +65,8 @@ class _Checker:
         while scope:
             self.visible.update(_members((*scope.args, scope.result, *scope.locals), scope.commons))
             scope = self.program.procedures.get(scope.host)
-        self.require(all(arg.storage is n.Storage.DUMMY for arg in procedure.args), "an argument is not a dummy")
+        given = (arg for arg in procedure.args if walk.outermost(arg) is not procedure.result)
+        self.require(all(arg.storage is n.Storage.DUMMY for arg in given), "an argument is not a dummy")
         self.declarations(list(_members((*procedure.args, procedure.result, *procedure.locals), procedure.commons)))
         self.expressions(procedure.equivalences)
         everything = list(walk.statements(procedure.body))
@@ -128,7 +132,8 @@ class _Checker:
         indices = {node.var.symbol for node in nodes if isinstance(node, n.ImpliedDo)}
         for node in nodes:
             if isinstance(node, n.Var):
-                known = node.symbol in self.visible or node.symbol in self.shared or node.symbol in indices
+                symbol = walk.outermost(node.symbol) if node.symbol.is_state else node.symbol
+                known = symbol in self.visible or symbol in self.shared or symbol in indices
                 self.require(known, f"no scope lists {node.symbol.name}")
             elif isinstance(node, n.Expr):
                 self.expression(node)
@@ -136,15 +141,15 @@ class _Checker:
     def expression(self, node: n.Expr) -> None:
         match node:
             case n.Binary(op, left, right):
-                power = op == "**" and right.type.base is n.Base.INTEGER and left.type.base in _NUMERIC[1:]
+                power = op == "**" and right.type.base is n.Base.INTEGER and left.type.base in n.REALS
                 self.require(op in (*n.ARITHMETIC, *n.COMPARISONS, *n.CONNECTIVES, "//"), f"unknown operator {op}")
                 self.require(left.type == right.type or power, f"the operands of {op} differ in type")
                 self.require(left.rank == right.rank or not (left.rank and right.rank), f"the ranks of {op} differ")
-                self.require(op not in n.ARITHMETIC or left.type.base in _NUMERIC, f"{op} is not given numbers")
+                self.require(op not in n.ARITHMETIC or left.type.base in n.NUMBERS, f"{op} is not given numbers")
                 self.require((op in n.CONNECTIVES) == (left.type.base is n.Base.LOGICAL), f"{op} and logicals")
             case n.Index(base, subscripts):
-                symbol = walk.last_name(base) if isinstance(base, n.Var | n.Component) else None
-                self.require(symbol and symbol.rank == len(subscripts), "the subscripts do not fit the array")
+                rank = base.field.rank if isinstance(base, n.Component) else base.rank
+                self.require(rank == len(subscripts), "the subscripts do not fit the array")
                 given = [s for s in subscripts if isinstance(s, n.Expr)]
                 self.require(all(s.type.base is n.Base.INTEGER for s in given), "a subscript is not an integer")
             case n.Component(base, field):
@@ -165,11 +170,14 @@ class _Checker:
         self.require(callee.type.base is n.Base.PROCEDURE, "what is called is not a procedure")
         procedure = self.program.procedures.get(callee.key) if isinstance(callee, n.ProcedureRef) else None
         if procedure:
+            if procedure.result and not result and args and (last := args[-1]):
+                args, result = args[:-1], last.type
             self.require(len(args) == len(procedure.args), f"{procedure.key} is given too few or too many arguments")
             self.require(result == (procedure.result and procedure.result.type), f"{procedure.key} has another result")
             for dummy, value in zip(procedure.args, args, strict=False):
+                added = dummy.hidden or dummy.part_of  # by a pass, which leaves it out with what it stands beside
                 null = isinstance(value, n.Intrinsic) and value.name == "null"
-                fits = null or _same(dummy.type, value.type) if value else dummy.optional
+                fits = null or _same(dummy.type, value.type) if value else dummy.optional or added
                 self.require(fits, f"the argument {dummy.name} of {procedure.key} does not fit")
 
 

@@ -1,154 +1,283 @@
-"""Traversal and rewriting of IR trees."""
+"""Traversal and rewriting of IR trees. A rewrite that changes nothing returns the object that it was given."""
 
 from __future__ import annotations
 
 import dataclasses
-import typing
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast, get_args
 
 from fgpt.ir import nodes as n
 
 T = TypeVar("T")
 N = TypeVar("N", bound=n.Node)
+Kind = Any  # a class of nodes, a union of such, or the name of an intrinsic
 
-_LEAF_FIELDS = {"pos", "comment", "type", "rank", "name", "op", "symbol", "field", "text", "key"}
+_LEAF_FIELDS = {"pos", "comment", "type", "rank", "name", "op", "symbol", "field", "text", "key", "or_nan"}
+_bits: dict[Kind, int] = {}
 
 
 @cache
 def _fields(cls: Any) -> tuple[str, ...]:
-    if cls in (n.Literal, n.Table):
+    """Those that may hold nodes. Backends define nodes of their own, so there is no fixed list."""
+    if cls in (n.Literal, n.Table) or not issubclass(cls, n.Node | n.Dim):
         return ()
     return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
 
 
 @cache
-def _backwards(cls: type) -> tuple[str, ...] | None:
-    """None for what is not part of a tree. Backends define nodes of their own, so there is no fixed list."""
-    return _fields(typing.cast(Any, cls))[::-1] if issubclass(cls, n.Node | n.Dim) else None
+def _parameters(cls: Any) -> tuple[str, ...]:
+    return tuple(f.name for f in dataclasses.fields(cls))
+
+
+def changed(node: T, **changes: Any) -> T:
+    """As `dataclasses.replace`, but faster, and the same object if it has these parts already."""
+    for name, new in changes.items():
+        if not _is_same(new, getattr(node, name)):
+            return _rebuilt(node, changes)
+    return node
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    if new.__class__ is tuple and old.__class__ is tuple:
+        return len(new) == len(old) and all(map(operator.is_, new, old))
+    return new is old
+
+
+def _rebuilt(node: T, changes: dict[str, Any]) -> T:
+    for name in _parameters(cast(Any, node.__class__)):
+        if name not in changes:
+            changes[name] = getattr(node, name)
+    return node.__class__(**changes)
+
+
+def children(tree: Any) -> list[n.Node]:
+    """The nodes directly inside a node, or the outermost ones of a sequence, in source order."""
+    cls = tree.__class__
+    if cls is n.Binary:  # these two are by far the most common
+        return [tree.left, tree.right]
+    if cls is n.Index:
+        return [tree.base, *tree.subscripts]
+    found = []
+    for part in tree if cls is tuple or cls is list else [getattr(tree, name) for name in _fields(cls)]:
+        if isinstance(part, n.Node):
+            found.append(part)
+        elif part.__class__ in (tuple, list, n.Dim):
+            found += children(part)
+    return found
+
+
+def _tops(tree: Any) -> list[n.Node]:
+    return [tree] if isinstance(tree, n.Node) else children(tree)
+
+
+@cache
+def _mask(*kinds: Kind) -> int:
+    plain = {each for kind in kinds for each in get_args(kind) or [kind]}
+    return sum(_bits.setdefault(kind, 1 << len(_bits)) for kind in plain)
+
+
+@cache
+def _own_kinds(cls: type) -> int:
+    growing = any(str(f.type).startswith("list") for f in dataclasses.fields(cls))
+    return -1 if growing else _mask(*cls.__mro__)
+
+
+def _kinds(node: Any) -> int:
+    """A bit for each kind that the node is or holds."""
+    found = _own_kinds(node.__class__)
+    if node.__class__ is n.Var or node.__class__ is n.Literal:
+        node._kinds = found
+        return found
+    if node.__class__ is n.Intrinsic or node.__class__ is n.IntrinsicCall:
+        found |= _mask(node.name)
+    for child in node.body if node.__class__ is n.Procedure else children(node):
+        found |= child._kinds or _kinds(child)
+    node._kinds = found
+    return found
+
+
+def holds(tree: Any, *kinds: Kind) -> bool:
+    """Whether it has a node of one of these kinds. Each node remembers, so that a pass can skip a tree at once."""
+    if isinstance(tree, (n.Node, n.Procedure)):
+        return bool((tree._kinds or _kinds(tree)) & _mask(*kinds))
+    return any(holds(node, *kinds) for node in children(tree))
 
 
 def walk(tree: Any) -> Iterator[n.Node]:
     """Every node of a node or a sequence of nodes, parents first, in source order."""
-    stack = [tree]
+    stack = _tops(tree)[::-1]
     while stack:
-        item = stack.pop()
-        cls = item.__class__
-        if cls is tuple or cls is list:
-            stack += item[::-1]
-        elif (backwards := _backwards(cls)) is not None:
-            if cls is not n.Dim:
-                yield item
-            for name in backwards:
-                stack.append(getattr(item, name))
+        node = stack.pop()
+        yield node
+        if node.__class__ is not n.Var and node.__class__ is not n.Literal:
+            stack += children(node)[::-1]
 
 
-def find(tree: Any, cls: type[N]) -> Iterator[N]:
-    return (node for node in walk(tree) if isinstance(node, cls))
+def find(tree: Any, *classes: type[N]) -> Iterator[N]:
+    """Those of some classes, in the same order."""
+    mask, stack = _mask(*cast(Any, classes)), _tops(tree)[::-1]
+    while stack:
+        node = stack.pop()
+        if (node._kinds or _kinds(node)) & mask:
+            if isinstance(node, classes):
+                yield node
+            stack += children(node)[::-1]
+
+
+def calls(tree: Any) -> Iterator[n.Call | n.FunctionCall]:
+    return find(tree, n.Call, n.FunctionCall)
 
 
 def symbols(tree: Any) -> dict[n.Symbol, None]:
     """The variables mentioned, as an ordered set."""
-    return {node.symbol: None for node in walk(tree) if isinstance(node, n.Var)}
+    found: dict[n.Symbol, None] = {}
+    stack = _tops(tree)[::-1]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, n.Var):
+            found[node.symbol] = None
+        elif node.__class__ is not n.Literal:
+            stack += children(node)[::-1]
+    return found
+
+
+def variables(expr: n.Expr) -> frozenset[n.Symbol]:
+    """The same without their order, for an expression that is asked again and again."""
+    if expr._variables is None:
+        expr._variables = frozenset(symbols(expr))
+    return expr._variables
 
 
 def map_children(node: T, change: Callable[[Any], Any]) -> T:
     """The node with `change` applied to each child. Where it returns a tuple or list, that is spliced in."""
-
-    def visit(item: Any) -> Any:
-        if isinstance(item, n.Node):
-            return change(item)
-        if isinstance(item, n.Dim):
-            return map_children(item, change)
-        if not isinstance(item, tuple):
-            return item
+    tree: Any = node
+    cls = tree.__class__
+    if cls is tuple:
         out: list[Any] = []
-        for old in item:
-            new = visit(old)
-            out += new if isinstance(old, n.Node) and isinstance(new, tuple | list) else [new]
-        return item if len(out) == len(item) and all(a is b for a, b in zip(out, item, strict=True)) else tuple(out)
-
-    if isinstance(node, tuple):
-        return visit(node)  # type: ignore[no-any-return]
-    changed = {}
-    for name in _fields(typing.cast(Any, node.__class__)):
+        for old in tree:
+            if not isinstance(old, n.Node):
+                out.append(map_children(old, change))
+            elif (new := change(old)).__class__ in (tuple, list):
+                out += new
+            else:
+                out.append(new)
+        return node if len(out) == len(tree) and all(map(operator.is_, out, tree)) else tuple(out)  # type: ignore[return-value]
+    if cls is n.Binary:
+        left, right = change(tree.left), change(tree.right)
+        return node if left is tree.left and right is tree.right else cls(tree.op, left, right)  # type: ignore[return-value]
+    if cls is n.Index:
+        base, parts = change(tree.base), map_children(tree.subscripts, change)
+        return node if base is tree.base and parts is tree.subscripts else cls(base, parts, tree.or_nan)  # type: ignore[return-value]
+    changes = {}
+    for name in _fields(cls):
         old = getattr(node, name)
-        if (new := visit(old)) is not old:
-            changed[name] = new
-    return dataclasses.replace(node, **changed) if changed else node  # type: ignore[type-var]
+        if (
+            old is not None
+            and (new := change(old) if isinstance(old, n.Node) else map_children(old, change)) is not old
+        ):
+            changes[name] = new
+    return _rebuilt(node, changes) if changes else node
 
 
-def rewrite(tree: T, change: Callable[[Any], Any]) -> T:
-    """Apply `change` to every node, children first. It may turn a statement into several, or none."""
+def rewrite(tree: T, change: Callable[[Any], Any], *kinds: Kind) -> T:
+    """Apply `change` to every node, children first. It may turn a statement into several, or none.
+
+    If it changes only some `kinds`, say which, and the trees that hold none are skipped.
+    """
+    mask = _mask(*kinds) if kinds else 0
 
     def visit(node: Any) -> Any:
-        return change(map_children(node, visit))
+        if mask and not (node._kinds or _kinds(node)) & mask:
+            return node
+        return change(node if node.__class__ is n.Var else map_children(node, visit))
 
     return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
 
 
 def substitute(tree: T, values: Mapping[n.Symbol, n.Expr]) -> T:
-    if not values:
-        return tree
-    return rewrite(tree, lambda node: values.get(node.symbol, node) if isinstance(node, n.Var) else node)
+    def visit(node: Any) -> Any:
+        return values.get(node.symbol, node) if node.__class__ is n.Var else map_children(node, visit)
+
+    return visit(tree) if values else tree
 
 
 def bodies(stmt: n.Stmt) -> tuple[n.Body, ...]:
     """The statement lists directly inside a construct."""
     if stmt.__class__ is n.Assign:  # by far the most common
         return ()
-    match stmt:
-        case n.If() | n.Where():
-            return stmt.body, stmt.otherwise
-        case n.Select():
-            return *(case.body for case in stmt.cases), stmt.default
-        case n.SelectType():
-            return tuple(case.body for case in (*stmt.cases, stmt.default) if case)
+    if isinstance(stmt, (n.If, n.Where)):
+        return stmt.body, stmt.otherwise
+    if isinstance(stmt, n.Select):
+        return *(case.body for case in stmt.cases), stmt.default
+    if isinstance(stmt, n.SelectType):
+        return tuple(case.body for case in (*stmt.cases, stmt.default) if case)
     return (stmt.body,) if hasattr(stmt, "body") else ()
 
 
-def statements(body: Iterable[n.Stmt]) -> Iterator[n.Stmt]:
-    """Every statement, nested ones too, in source order."""
+def statements(body: Iterable[n.Stmt], *kinds: Kind) -> list[n.Stmt]:
+    """Every statement, nested ones too, in source order. With `kinds`, only those that are or hold such a node."""
+    mask, found = _mask(*kinds) if kinds else 0, []
     for stmt in body:
-        yield stmt
-        for inner in bodies(stmt):
-            yield from statements(inner)
+        if not mask or (stmt._kinds or _kinds(stmt)) & mask:
+            found.append(stmt)
+            if stmt.__class__ is not n.Assign:
+                for inner in bodies(stmt):
+                    found += statements(inner, *kinds)
+    return found
 
 
 def map_bodies(stmt: n.Stmt, change: Callable[[n.Body], Iterable[n.Stmt]]) -> n.Stmt:
     """The construct with `change` applied to each statement list directly inside it."""
+
+    def inside(part: Any) -> Any:
+        return changed(part, body=tuple(change(part.body)))
+
     if stmt.__class__ is n.Assign:
         return stmt
-    replace: Any = dataclasses.replace
-    changed: dict[str, Any] = {}
-    for name in ("body", "otherwise", "cases", "default"):
-        part = getattr(stmt, name, None)
-        if part is None:
-            continue
-        if name == "cases":
-            changed[name] = tuple(replace(case, body=tuple(change(case.body))) for case in part)
-        elif isinstance(part, n.TypeCase):
-            changed[name] = replace(part, body=tuple(change(part.body)))
-        else:
-            new = tuple(change(part))
-            if len(new) != len(part) or any(a is not b for a, b in zip(new, part, strict=True)):
-                changed[name] = new
-    return replace(stmt, **changed) if changed else stmt
+    if isinstance(stmt, (n.If, n.Where)):
+        return changed(stmt, body=tuple(change(stmt.body)), otherwise=tuple(change(stmt.otherwise)))
+    if isinstance(stmt, n.Select):
+        return changed(stmt, cases=tuple(map(inside, stmt.cases)), default=tuple(change(stmt.default)))
+    if isinstance(stmt, n.SelectType):
+        return changed(stmt, cases=tuple(map(inside, stmt.cases)), default=stmt.default and inside(stmt.default))
+    return inside(stmt) if hasattr(stmt, "body") else stmt
 
 
 def header(stmt: n.Stmt) -> n.Stmt:
     """The statement without those nested in it."""
-    return map_bodies(stmt, lambda _: ())
+    if stmt.__class__ is n.Assign:
+        return stmt
+    if stmt._header is None:
+        if (new := map_bodies(stmt, lambda _: ())) is stmt:
+            return stmt
+        stmt._header = new
+    return stmt._header
 
 
-def map_statements(body: Iterable[n.Stmt], change: Callable[[Any], Any]) -> n.Body:
-    """Apply `change` to every statement, inner ones first. It returns a statement or a sequence of them."""
-    out: list[n.Stmt] = []
-    for stmt in body:
-        new = change(map_bodies(stmt, lambda inner: map_statements(inner, change)))
-        out += [new] if isinstance(new, n.Stmt) else new
-    return tuple(out)
+def map_statements(body: Iterable[n.Stmt], change: Callable[[Any], Any], *kinds: Kind) -> n.Body:
+    """Apply `change` to every statement, inner ones first. It returns a statement or a sequence of them.
+
+    With `kinds`, only to those that are or hold such a node.
+    """
+    mask = _mask(*kinds) if kinds else 0
+
+    def sequence(body: Iterable[n.Stmt]) -> list[n.Stmt]:
+        out: list[n.Stmt] = []
+        for stmt in body:
+            new = stmt if mask and not (stmt._kinds or _kinds(stmt)) & mask else change(map_bodies(stmt, sequence))
+            out += [new] if isinstance(new, n.Stmt) else new
+        return out
+
+    return tuple(sequence(body))
+
+
+def jumps_out(body: Iterable[n.Stmt]) -> list[n.Exit | n.Cycle | n.Return]:
+    """The jumps that go beyond these statements."""
+    inner = statements(body, n.Exit, n.Cycle, n.Return)
+    names = {stmt.name for stmt in inner if isinstance(stmt, n.Do | n.While | n.Block)}
+    return [s for s in inner if isinstance(s, n.Return) or (isinstance(s, n.Exit | n.Cycle) and s.name not in names)]
 
 
 def map_expressions(stmt: T, change: Callable[[Any], Any]) -> T:
@@ -157,21 +286,21 @@ def map_expressions(stmt: T, change: Callable[[Any], Any]) -> T:
     def visit(node: Any) -> Any:
         if isinstance(node, n.Stmt):
             return node
-        return change(node) if isinstance(node, n.Expr | n.ImpliedDo) else map_children(node, visit)
+        return change(node) if isinstance(node, (n.Expr, n.ImpliedDo)) else map_children(node, visit)
 
     return map_children(stmt, visit)
 
 
 def root(expr: n.Node | None) -> n.Symbol | None:
     """The variable that a designator is part of; None for any other expression."""
-    while isinstance(expr, n.Index | n.Component | n.Substring | n.View):
+    while isinstance(expr, (n.Index, n.Component, n.Substring, n.View)):
         expr = expr.base
     return expr.symbol if isinstance(expr, n.Var) else None
 
 
 def last_name(expr: n.Node | None) -> n.Symbol | None:
     """The variable or field that a designator ends in."""
-    while isinstance(expr, n.Index | n.Substring):
+    while isinstance(expr, (n.Index, n.Substring)):
         expr = expr.base
     return expr.symbol if isinstance(expr, n.Var) else expr.field if isinstance(expr, n.Component) else None
 

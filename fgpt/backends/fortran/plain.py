@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from fgpt.backends.fortran import build
-from fgpt.backends.fortran.storage import with_lasting_locals
+from fgpt.backends.fortran.storage import start
 from fgpt.backends.fortran.units import print_program
 from fgpt.ir import nodes as n
 from fgpt.options import Options
 
 
 def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
-    program = with_lasting_locals(program, options)
+    program = start(program, options).program
     return build.folder(program, print_program(program))

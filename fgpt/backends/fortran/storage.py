@@ -9,22 +9,27 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
 from fgpt.ir.declarations import copy_program
+from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.overruns import follow_overruns
 from fgpt.ir.passes.storage.static_locals import save_static_locals, zero_locals
 from fgpt.options import Options
 
 
-def with_lasting_locals(program: n.Program, options: Options) -> n.Program:
-    """A copy in which the locals that gfortran keeps have SAVE: -fopenacc and -fopenmp would put them on the stack."""
-    program = save_static_locals(copy_program(program), options.save_locals)
-    return zero_locals(program) if options.zero_locals else program
+def start(program: n.Program, options: Options) -> Runner:
+    """On a copy whose locals have SAVE where gfortran keeps them: -fopenacc and -fopenmp put others on the stack."""
+    run = Runner(program, options.dump_ir)
+    run.whole(copy_program)
+    run.whole(save_static_locals, options.save_locals, in_place=True)
+    if options.zero_locals:
+        run.whole(zero_locals)
+    return run
 
 
-def with_true_sizes(program: n.Program, only_evident: bool = False) -> n.Program:
-    """For targets that copy an array by its declaration. Changes declarations in place."""
-    mark_changing_bounds(program, Effects(program))
-    return follow_overruns(program, only_evident=only_evident)
+def find_true_sizes(run: Runner, only_evident: bool = False) -> None:
+    """For targets that copy an array by its declaration."""
+    run.whole(mark_changing_bounds, run.effects, in_place=True)
+    run.whole(follow_overruns, False, only_evident, in_place=True)
 
 
 def common_overruns(procedures: Iterable[n.Procedure], effects: Effects) -> Iterator[tuple[n.Call, n.Symbol]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from fgpt.frontend.numpy import overlap
@@ -35,11 +35,11 @@ UNNAMED = "values"
 _LONGEST_FORMULA = 24  # nodes; a longer integer formula gets a variable
 
 
-@dataclass(frozen=True, eq=False)
+@n.node
 class Gap(n.Stmt):
     """Room for statements that are known only later, such as the copies at the end of a branch."""
 
-    filling: list[n.Stmt] = field(default_factory=list)
+    filling: list[n.Stmt] = field(default_factory=list, compare=False)
 
 
 class Builder:

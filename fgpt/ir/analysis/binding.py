@@ -11,15 +11,14 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, pairs
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, refuse
-from fgpt.ir.walk import bodies, full_name, header, root, symbols, walk
+from fgpt.ir.walk import bodies, children, full_name, header, root, symbols, walk
 
 Graph = dict[n.Symbol, set[n.Symbol]]
-_REALS = (n.Base.REAL, n.Base.COMPLEX)
 SHAPING_PARAMETERS = ("shape", "order", "ncopies", "dim", "size", "back")
 
 
 def is_real(symbol: n.Symbol) -> bool:
-    return symbol.type.base in _REALS
+    return symbol.type.base in n.REALS
 
 
 class BindingTimes:
@@ -104,10 +103,8 @@ class BindingTimes:
                 stack += [index.subscripts for index in node.args if isinstance(index, n.Index)]
             elif isinstance(node, n.FunctionCall) and (callee := self.effects.callee(node)) and callee.result:
                 found.add(callee.result)
-            elif isinstance(node, tuple | list):
-                stack += node
-            elif isinstance(node, n.Node | n.Dim):
-                stack += [part for part in vars(node).values() if isinstance(part, n.Node | tuple)]
+            elif not isinstance(node, n.Literal):
+                stack += children(node)
         return {symbol for symbol in found if symbol.storage is not n.Storage.PARAMETER}
 
     def _flows(self, target: n.Symbol | None, sources: set[n.Symbol], conditions: set[n.Symbol]) -> None:

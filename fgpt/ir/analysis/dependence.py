@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Access, Effects, dummy_extents, has_shape, pairs
-from fgpt.ir.analysis.flow import Flow, Liveness, Summary
+from fgpt.ir.analysis.effects import Access, Effects, actuals, dummy_extents, has_shape
+from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.last_values import is_leftover
+from fgpt.ir.analysis.liveness import Liveness, liveness
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.uniform import is_refilled
 from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, holds, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
 
@@ -36,8 +37,13 @@ class LoopClass:
     def independent(self) -> bool:
         return self.kind in _INDEPENDENT
 
+    def __str__(self) -> str:
+        totals = [f"{op} of {symbol.name}" for symbol, op in self.reductions.items()]
+        copies = [f"private {', '.join(symbol.name for symbol in self.private)}"] * bool(self.private)
+        return "; ".join(filter(None, [self.kind, self.reason, *totals, *copies]))
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class _Use:
     """An access with its subscripts, one for each axis of every name in it; None where they are not one value."""
 
@@ -70,11 +76,11 @@ def reduction(stmt: n.Stmt) -> tuple[str, n.Expr] | None:
 
 
 class Dependences:
-    def __init__(self, program: n.Program, effects: Effects | None = None, leftovers: bool = False) -> None:
-        self._leftovers = leftovers  # whether the backend can carry them out of an independent loop
+    def __init__(self, program: n.Program, effects: Effects | None = None, last_values: bool = False) -> None:
+        self._last_values = last_values  # whether the backend can carry `leftovers` out of an independent loop
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
-        self._trusting = Flow(self.effects, parent=self.flow, trusting=True)
+        self._trusting = Flow(self.effects, trusting=True)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
         scopes: list[n.Procedure | n.Module] = [*program.procedures.values(), *program.modules.values()]
@@ -83,15 +89,15 @@ class Dependences:
 
     def liveness(self, procedure: n.Procedure) -> Liveness:
         if procedure.key not in self._liveness:
-            self._liveness[procedure.key] = Liveness(self.flow, procedure)
+            self._liveness[procedure.key] = liveness(self.flow, procedure)
         return self._liveness[procedure.key]
 
     def classify(self, loop: n.Do | n.While, procedure: n.Procedure, vouched: bool = False) -> LoopClass:
         """`loop` is a statement of `procedure`. A loop that prints or stops can be independent: see its effects."""
         if isinstance(loop, n.While):
             return LoopClass("iteration", "its number of trips is not known beforehand")
-        effect, trip = self.effects.of(loop.body), self.flow.body(loop.body)
-        if any(isinstance(stmt, n.Goto | n.Label) for stmt in statements(loop.body)):
+        effect, trip = self.effects.of(loop.body), self.flow.trip(loop)
+        if holds(loop, n.Goto, n.Label):
             return LoopClass("recurrence", "it has a GOTO")
         if loop.running or any(kind is not n.Stmt and (kind, name) != (n.Cycle, loop.name) for kind, name in trip.ends):
             return LoopClass("search", "it may be left early")
@@ -106,14 +112,14 @@ class Dependences:
             for access in self.effects.accesses(stmt):
                 if access.symbol in uses:
                     uses[access.symbol].append(_Use(access, self._subscripts(access), stmt))
-        private, last, leftovers, reductions = [], [], [], {}
+        private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
         for symbol, found in uses.items():
             if symbol in self._overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
-            conflict = _conflict(loop, found, set(uses))
+            conflict = _conflict(loop, found, written)
             if conflict is None:
                 continue
-            if op := _reduction(loop, found, set(uses)):
+            if op := _reduction(loop, found, written):
                 reductions[symbol] = op
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
@@ -125,15 +131,16 @@ class Dependences:
             ):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
-            elif self._leftovers and is_leftover(loop, symbol, self.flow):
+            elif self._last_values and is_leftover(loop, symbol, self.flow):
                 private.append(symbol)
                 leftovers += [symbol] if symbol in live else []
             elif not (
-                (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, set(uses)) for use in found)
+                (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, written) for use in found)
             ):
                 if symbol not in trip.exposed and symbol in live:
-                    conflict = f"{symbol.name} is set on only some trips and used after the loop"
-                return LoopClass("recurrence", conflict, symbol)
+                    reason = f"{symbol.name} is set on only some trips and used after the loop"
+                    return LoopClass("recurrence", reason, symbol)
+                return LoopClass("recurrence", _explained(*conflict, found), symbol)
         kind = "reduction" if reductions else "map"
         return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers))
 
@@ -144,7 +151,7 @@ class Dependences:
         varying = {*trip.changed, loop.var.symbol} - {symbol}
         if not symbol.rank or any(region.symbols & varying for region in limits):
             return False
-        return symbol not in Flow(self.effects, {symbol: limits}, self.flow).body(loop.body).exposed
+        return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
     def _trusted(self, loop: n.Do) -> Summary:
         """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets."""
@@ -155,7 +162,7 @@ class Dependences:
         writers = {id(use.stmt) for use in uses if use.access.write}
         for inner in self._starting_alike(loop.body, set(self.effects.of(loop).writes)):
             if writers <= {id(stmt) for stmt in statements(inner.body)}:
-                trip = Flow(self.effects, parent=self.flow, entered=inner).body(loop.body)
+                trip = Flow(self.effects, entered=inner).body(loop.body)
                 if symbol not in trip.exposed and (not live or _always_set(loop, symbol, trip)):
                     return True
         return False
@@ -175,6 +182,8 @@ class Dependences:
 
     def _subscripts(self, access: Access) -> tuple[Linear | None, ...]:
         expr, formal = access.expr, access.formal
+        if not formal and isinstance(expr, n.Var):
+            return ()
         if isinstance(expr, n.View):
             expr = expr.base
         if formal and access.callee and access.call and formal.rank:
@@ -185,7 +194,7 @@ class Dependences:
         found: list[Linear | None] = []
         if isinstance(expr, n.Index) and isinstance(expr.base, n.View):
             return ()
-        while isinstance(expr, n.Index | n.Component | n.Substring):
+        while isinstance(expr, (n.Index, n.Component, n.Substring)):
             if isinstance(expr, n.Index):
                 found[:0] = [linear(s) if isinstance(s, n.Expr) and not s.rank else None for s in expr.subscripts]
             elif isinstance(expr, n.Component):
@@ -199,11 +208,11 @@ class Dependences:
         self, symbol: n.Symbol, formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure
     ) -> tuple[Linear | None, ...]:
         """The subscripts of an array that the callee always indexes by one of its arguments."""
-        actuals = dict(pairs(call, callee))
+        given = actuals(call, callee)
         pins = self._pins_of(callee).get(formal, {})
         if formal is not symbol and not _same_numbering(symbol, formal, call, callee):
             return ()
-        return tuple(linear(actuals[pins[i]]) if pins.get(i) in actuals else None for i in range(formal.rank))
+        return tuple(linear(given[pins[i]]) if pins.get(i) in given else None for i in range(formal.rank))
 
     def _pins_of(self, procedure: n.Procedure) -> dict[n.Symbol, dict[int, n.Symbol]]:
         if procedure.key not in self._pins:
@@ -227,10 +236,9 @@ def _from_start(actual: n.Expr | None) -> bool:
 def _same_numbering(actual: n.Symbol, formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure) -> bool:
     if not has_shape(n.Var(actual), [*dummy_extents(formal, call, callee)[:-1], None]):
         return False
-    actuals = dict(pairs(call, callee))
     return all(
         (a.lower is None and b.lower is None)
-        or (a.lower and b.lower and difference(a.lower, substitute(b.lower, actuals)) == 0)
+        or (a.lower and b.lower and difference(a.lower, substitute(b.lower, actuals(call, callee))) == 0)
         for a, b in zip(actual.dims, formal.dims, strict=True)
     )
 
@@ -241,25 +249,30 @@ def _varies(loop: n.Do, use: _Use, written: set[n.Symbol]) -> bool:
     return use.access.write and any(s and s.symbols() & ({loop.var.symbol} | written - inner) for s in use.subscripts)
 
 
-def _conflict(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:
-    """Why two trips may touch the same element, one of them writing it."""
-    distinct = list({(use.subscripts, use.access.write): use for use in uses}.values())
+def _conflict(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> tuple[_Use, _Use] | None:
+    """A write, and a use that may touch the same element on another trip."""
+    distinct = {(use.subscripts, use.access.write): use for use in uses}.values()
     for write in distinct:
         for other in distinct if write.access.write else ():
             both = zip(write.subscripts, other.subscripts, strict=False)
             if not any(a and b and _apart(loop, a, b, written) for a, b in both):
-                first, second = (show(u.access.expr or n.Var(u.access.symbol)) for u in (write, other))
-                reads = [use for use in distinct if not use.access.write]
-                if other is write and not (reads and not write.access.symbol.rank):
-                    return f"several trips may write the same {first}"
-                if first == second:
-                    return f"{first} is carried from one trip to the next"
-                return f"one trip writes {first} and another {'writes' if other.access.write else 'reads'} {second}"
+                return write, other
     return None
+
+
+def _explained(write: _Use, other: _Use, uses: list[_Use]) -> str:
+    first, second = (show(use.access.expr or n.Var(use.access.symbol)) for use in (write, other))
+    if other is write and (write.access.symbol.rank or all(use.access.write for use in uses)):
+        return f"several trips may write the same {first}"
+    if first == second:
+        return f"{first} is carried from one trip to the next"
+    return f"one trip writes {first} and another {'writes' if other.access.write else 'reads'} {second}"
 
 
 def _apart(loop: n.Do, a: Linear, b: Linear, written: set[n.Symbol]) -> bool:
     """Whether two subscripts differ whenever they belong to different trips."""
+    if a is b is linear(loop.var):
+        return True
     first, second = a.split(loop.var.symbol), b.split(loop.var.symbol)
     if first is None or second is None or (first[1].symbols() | second[1].symbols()) & written:
         return False
@@ -281,13 +294,14 @@ def _apart(loop: n.Do, a: Linear, b: Linear, written: set[n.Symbol]) -> bool:
 def _reduction(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:
     ops = set()
     for use in uses:
-        found = reduction(use.stmt)
-        if found is None or not isinstance(use.stmt, n.Assign) or use.access.expr != use.stmt.target:
+        if not isinstance(use.stmt, n.Assign) or use.access.expr != use.stmt.target:
+            return None
+        if (found := reduction(use.stmt)) is None:
             return None
         if (symbols(use.stmt.target).keys() - {use.access.symbol}) & {*written, loop.var.symbol}:
             return None
         ops.add(found[0])
-    masked = {id(stmt) for w in statements(loop.body) if isinstance(w, n.Where) for stmt in statements([w])}
+    masked = {id(stmt) for w in statements(loop.body, n.Where) if isinstance(w, n.Where) for stmt in statements([w])}
     return ops.pop() if len(ops) == 1 and not any(id(use.stmt) in masked for use in uses) else None
 
 

@@ -2,25 +2,32 @@
 
 A write through a pointer or an ASSOCIATE name counts as a write of that name alone; run the passes that
 remove them first where that matters.
+
+What is found stays on each statement and procedure. So the effects of a new version of a program cost only as much
+as the statements that a pass has changed, and the calls that lead to them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
-from fgpt.ir.walk import bodies, find, header, last_name, parts, root, statements, substitute, walk
+from fgpt.ir.declarations import sizes
+from fgpt.ir.walk import bodies, calls, children, find, header, holds, last_name, parts, root, statements, substitute
+
+T = TypeVar("T")
 
 SHAPE_INQUIRIES = ("size", "shape", "lbound", "ubound", "len", "present", "allocated")
+_PARAMETER = n.Storage.PARAMETER
 _IO_RESULTS = ("iostat", "iomsg", "size", "newunit")
 _INQUIRE_INPUTS = ("unit", "file")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Access:
     """One use of a variable. `expr` is its designator, or None where a callee reaches it directly."""
 
@@ -33,7 +40,7 @@ class Access:
     call: n.Call | n.FunctionCall | None = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Effect:
     """For a procedure, `reads` and `writes` hold only what callers can see: dummies, host variables and state."""
 
@@ -59,11 +66,22 @@ def pairs(call: n.Call | n.FunctionCall, callee: n.Procedure) -> list[tuple[n.Sy
     return [(formal, actual) for formal, actual in zip(formals(callee), call.args, strict=False) if actual is not None]
 
 
+def actuals(call: n.Call | n.FunctionCall, callee: n.Procedure) -> dict[n.Symbol, n.Expr]:
+    """The same by dummy. Do not change the result."""
+    if call._actuals is None or call._actuals[:2] != (callee.args, callee.result):
+        call._actuals = callee.args, callee.result, dict(pairs(call, callee))
+    return call._actuals[2]  # type: ignore[no-any-return]
+
+
+def by_storage(formal: n.Symbol) -> bool:
+    """Whether a dummy takes the elements of its actual argument in storage order."""
+    return bool(formal.dims) and (formal.dims[-1].upper is not None or formal.dims[-1].assumed_size)
+
+
 def dummy_extents(formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure) -> list[n.Expr | None]:
     """The declared shape of a dummy in the caller's terms; None where the actual argument decides."""
-    actuals = dict(pairs(call, callee))
-    sizes = [build.trips(d.lower, d.upper, build.ONE) if d.lower and d.upper else None for d in formal.dims]
-    return [substitute(size, actuals) if size else None for size in sizes]
+    given = actuals(call, callee)
+    return [size and substitute(size, given) for size in build.declared_extents(formal)]
 
 
 def has_shape(actual: n.Expr, extents: list[n.Expr | None]) -> bool:
@@ -90,56 +108,90 @@ def is_result(stmt: n.Io, name: str) -> bool:
 
 
 def reallocates(stmt: n.Assign) -> bool:
-    symbol = last_name(stmt.target)
-    whole = isinstance(stmt.target, n.Var | n.Component)
-    return bool(whole and symbol and symbol.allocatable and symbol.rank and stmt.value.rank)
+    symbol = last_name(stmt.target) if stmt.value.rank and isinstance(stmt.target, n.Var | n.Component) else None
+    return bool(symbol and symbol.allocatable and symbol.rank)
+
+
+class Known:
+    """What has been found out about a statement or a procedure.
+
+    It holds as long as its `stamp` does: no symbol has changed, and no procedure that it calls, however indirectly.
+    """
+
+    __slots__ = ("stamp", "accesses", "effect", "flow", "answers")
+
+    def __init__(self, stamp: object, effect: Effect | None = None) -> None:
+        self.stamp, self.effect = stamp, effect
+        self.accesses: list[Access] | None = None
+        self.flow: Any = None
+        self.answers: dict[object, Any] | None = None
 
 
 class Effects:
     def __init__(self, program: n.Program) -> None:
-        self.program = program
-        self._procedures = {key: Effect() for key in program.procedures}
-        self._cache: dict[int, tuple[n.Stmt, Effect]] = {}
-        self.calls = {
-            key: list(
-                {r.key: None for s in statements(p.body) for r in _references(s) if isinstance(r, n.ProcedureRef)}
-            )
-            for key, p in program.procedures.items()
-        }
+        self.program, self.edition = program, n.Symbol.edition
+        self.calls = {key: _callees(procedure) for key, procedure in program.procedures.items()}
         self.order, self.recursive = _callees_first(self.calls)
+        self._procedures = {key: Known(None, Effect()) for key in self.recursive}
         while self._summarise() and self.recursive:
-            self._cache.clear()
+            pass
 
     def procedure(self, procedure: n.Procedure) -> Effect:
-        return self._procedures[procedure.key]
+        return self._procedures[procedure.key].effect  # type: ignore[return-value]
 
     def callee(self, call: n.Call | n.FunctionCall) -> n.Procedure | None:
         """None where only the run decides."""
         return self.program.procedures.get(call.callee.key) if isinstance(call.callee, n.ProcedureRef) else None
 
+    def known(self, stmt: n.Stmt) -> Known:
+        known: Known | None = stmt._known
+        if known is None or known.stamp is not self.edition:
+            stamp = self._stamp(_callees(stmt))
+            if known is None or known.stamp != stamp:
+                known = stmt._known = Known(stamp)
+        return known
+
+    def answer(self, procedure: n.Procedure, question: object, find_out: Callable[[], T]) -> T:
+        """Keeps the result of any analysis of a procedure, until it or one that it calls changes."""
+        if procedure is not self.program.procedures.get(procedure.key):
+            return find_out()
+        known = self._procedures[procedure.key]
+        answers = known.answers = known.answers or {}
+        if question not in answers:
+            answers[question] = find_out()
+        return answers[question]  # type: ignore[no-any-return]
+
+    def _stamp(self, keys: list[str]) -> object:
+        return (self.edition, *map(self._procedures.get, keys)) if keys else self.edition
+
     def of(self, tree: n.Stmt | n.Body) -> Effect:
         """The effect of statements and all that is nested in them. Do not change the result."""
-        effect = Effect()
         if isinstance(tree, tuple):
+            effect = Effect()
             for stmt in tree:
                 effect.merge(self.of(stmt))
             return effect
-        if id(tree) not in self._cache:
-            self._own(tree, effect)
+        known = self.known(tree)
+        if known.effect is None:
+            effect = self._own(tree)
             for inner in bodies(tree):
-                effect.merge(self.of(inner))
-            self._cache[id(tree)] = tree, effect
-        return self._cache[id(tree)][1]
+                for stmt in inner:
+                    effect.merge(self.of(stmt))
+            known.effect = effect
+        return known.effect
 
-    def accesses(self, stmt: n.Stmt) -> Iterator[Access]:
-        """The accesses of the statement itself, without those nested in it."""
+    def accesses(self, stmt: n.Stmt) -> list[Access]:
+        """Those of the statement itself, without those nested in it. Do not change the result."""
+        known = self.known(stmt)
+        if known.accesses is None:
+            known.accesses = list(self._accesses(stmt))
+        return known.accesses
+
+    def _accesses(self, stmt: n.Stmt) -> Iterator[Access]:
         match stmt:
-            case n.Assign(target, value):
-                yield from self.reads(value)
-                yield from self._write(target, certain=True)
-            case n.Move(target, value):
-                yield from self.reads(value)
-                yield from self._write(target, certain=True)
+            case n.Assign() | n.Move():
+                yield from self.reads(stmt.value)
+                yield from self._write(stmt.target, certain=True)
             case n.PointerAssign(target, value, bounds):
                 yield from self.reads((value, bounds))
                 yield from self._write(target)
@@ -169,37 +221,44 @@ class Effects:
             case _:
                 yield from self.reads(header(stmt))
 
-    def reads(self, tree: Any) -> Iterator[Access]:
+    def reads(self, tree: Any) -> list[Access]:
         """The accesses made by evaluating expressions."""
+        found: list[Access] = []
         stack, measured = [tree], set[n.Symbol]()
-        while stack:
-            match node := stack.pop():
-                case None | n.Literal():
-                    pass
-                case n.Binary(_, left, right):
-                    stack += (right, left)
-                case tuple() | list():
-                    stack += reversed(node)
-                case n.Var() | n.Index() | n.Component() | n.Substring() | n.View() if symbol := root(node):
-                    if symbol.storage is not n.Storage.PARAMETER:
-                        yield Access(symbol, node)
-                    stack.append(_subscripts(node))
-                case n.FunctionCall():
-                    yield from self._call(node)
-                case n.Intrinsic(name, (n.Var(symbol), *rest)) if name in SHAPE_INQUIRIES and not symbol.allocatable:
-                    stack += (rest, () if symbol in measured else symbol.dims)
-                    measured.add(symbol)
-                case n.ImpliedDo():
-                    yield from (access for access in self.reads(node.items) if access.symbol is not node.var.symbol)
-                    stack += (node.start, node.stop, node.step)
-                case n.Node() | n.Dim():
-                    stack += [part for part in vars(node).values() if isinstance(part, n.Node | tuple)]
+        while stack:  # most of what is analysed passes here, so it avoids `match`, which is slow
+            node = stack.pop()
+            cls = node.__class__
+            if cls is n.Var:
+                if node.symbol.storage is not _PARAMETER:
+                    found.append(Access(node.symbol, node))
+            elif cls is n.Binary:
+                stack += (node.right, node.left)
+            elif cls is n.Literal or node is None:
+                pass
+            elif cls is tuple or cls is list:
+                stack += node[::-1]
+            elif symbol := root(node):
+                if symbol.storage is not _PARAMETER:
+                    found.append(Access(symbol, node))
+                stack.append(_subscripts(node))
+            elif cls is n.FunctionCall:
+                found += self._call(node)
+            elif cls is n.Intrinsic and (symbol := _measured(node)):
+                stack += (node.args[1:], () if symbol in measured else symbol.dims)
+                measured.add(symbol)
+            elif cls is n.ImpliedDo:
+                found += [access for access in self.reads(node.items) if access.symbol is not node.var.symbol]
+                stack += (node.start, node.stop, node.step)
+            else:
+                stack += children(node)[::-1]
+        return found
 
     def _write(self, target: n.Expr | None, certain: bool = False) -> Iterator[Access]:
         if target is not None and (symbol := root(target)):
             yield from self.reads(_subscripts(target))
             yield Access(symbol, target, True, certain and not isinstance(target, n.Substring))
-            yield from (Access(part, n.Var(part), True, certain) for part in parts(symbol))
+            for part in parts(symbol) if symbol.parts else ():
+                yield Access(part, n.Var(part), True, certain)
 
     def _io(self, stmt: n.Io) -> Iterator[Access]:
         reading = stmt.action == "read"
@@ -242,16 +301,18 @@ class Effects:
         for write, touched in ((False, effect.reads), (True, effect.writes)):
             yield from (Access(s, None, write, callee=callee, formal=s, call=call) for s in touched if s not in own)
 
-    def _own(self, stmt: n.Stmt, effect: Effect) -> None:
+    def _own(self, stmt: n.Stmt) -> Effect:
+        effect = Effect()
         for access in self.accesses(stmt):
             (effect.writes if access.write else effect.reads)[access.symbol] = None
             if access.callee and access.formal in self.procedure(access.callee).reshapes:
                 effect.reshapes[access.symbol] = None
-        for node in _references(stmt):
-            if not isinstance(node, n.ProcedureRef):
-                callee = self.callee(node)
-                effect.actions |= self.procedure(callee).actions if callee else {"unknown"}
+        for call in calls(header(stmt)) if holds(stmt, n.Call, n.FunctionCall) else ():
+            callee = self.callee(call)
+            effect.actions |= self.procedure(callee).actions if callee else {"unknown"}
         match stmt:
+            case n.Assign() if not reallocates(stmt):
+                pass
             case n.Stop():
                 effect.actions.add("stop")
             case n.Io() if not is_internal_file(stmt) and stmt.action != "flush":
@@ -261,63 +322,72 @@ class Effects:
             case n.IntrinsicCall(name) if name not in ("mvbits", "flush", "_random_number", "_random_seed"):
                 effect.actions.add("stop" if name in ("abort", "exit") else "io")
             case n.Allocate() | n.Deallocate() | n.Move() | n.Assign() if symbol := root(stmt.target):
-                if not isinstance(stmt, n.Assign) or reallocates(stmt):
-                    effect.reshapes[symbol] = None
+                effect.reshapes[symbol] = None
             case n.Do():
                 effect.actions.add("loop")
             case n.While() | n.Goto():
                 effect.actions |= {"loop", "iterate"}
+        return effect
 
     def _summarise(self) -> bool:
+        """Whether any summary differs from that of the round before."""
         changed = False
         for key in self.order:
-            procedure = self.program.procedures[key]
-            inner = self.of(procedure.body)
-            declared = (*formals(procedure), *procedure.locals)
-            inner.reads |= {a.symbol: None for a in self.reads([(s.dims, s.type.length) for s in declared])}
-            if procedure.replacement:
-                inner.actions.add("replaced")
-                inner.reads |= {s: None for s in procedure.args if s.intent != "out"}
-                inner.writes |= {s: None for s in formals(procedure) if s.intent != "in"}
-            for symbol in procedure.args:
-                if symbol.intent == "out" and symbol.allocatable:
-                    inner.writes[symbol] = inner.reshapes[symbol] = None
-            own = {s for s in declared if s.storage is n.Storage.LOCAL} - set(formals(procedure))
-            for stmt in statements(procedure.body):
-                if isinstance(stmt, n.Block | n.Associate):
-                    own |= {var.symbol for var in (stmt.locals if isinstance(stmt, n.Block) else stmt.names)}
-            own = {s for s in own if not s.is_state}
-            effect = Effect(
-                {s: None for s in inner.reads if s not in own},
-                {s: None for s in inner.writes if s not in own and not s.by_value},
-                {s: None for s in inner.reshapes if s not in own},
-                inner.actions,
-            )
-            changed |= effect != self._procedures[key]
-            self._procedures[key] = effect
+            procedure, before = self.program.procedures[key], self._procedures.get(key)
+            stamp, known = self._stamp(self.calls[key]), procedure._known
+            if known is None or known.stamp != stamp:
+                known = Known(stamp, self._summary(procedure))
+            if before is None or before.effect != known.effect:
+                changed, procedure._known, self._procedures[key] = True, known, known
         return changed
 
+    def _summary(self, procedure: n.Procedure) -> Effect:
+        inner = self.of(procedure.body)
+        declared = (*formals(procedure), *procedure.locals)
+        inner.reads |= {a.symbol: None for a in self.reads(sizes(declared))}
+        if procedure.replacement:
+            inner.actions.add("replaced")
+            inner.reads |= {s: None for s in procedure.args if s.intent != "out"}
+            inner.writes |= {s: None for s in formals(procedure) if s.intent != "in"}
+        for symbol in procedure.args:
+            if symbol.intent == "out" and symbol.allocatable:
+                inner.writes[symbol] = inner.reshapes[symbol] = None
+        own = {s for s in declared if s.storage is n.Storage.LOCAL} - set(formals(procedure))
+        for stmt in statements(procedure.body, n.Block, n.Associate):
+            if isinstance(stmt, n.Block | n.Associate):
+                own |= {v.symbol for v in (stmt.locals if isinstance(stmt, n.Block) else stmt.names)}
+        own = {s for s in own if not s.is_state}
+        return Effect(
+            {s: None for s in inner.reads if s not in own},
+            {s: None for s in inner.writes if s not in own and not s.by_value},
+            {s: None for s in inner.reshapes if s not in own},
+            inner.actions,
+        )
 
-def _subscripts(designator: n.Expr) -> list[Any]:
+
+def _measured(call: n.Intrinsic) -> n.Symbol | None:
+    """The variable of which it only asks what the declaration tells."""
+    subject = call.args[0] if call.name in SHAPE_INQUIRIES else None
+    return subject.symbol if isinstance(subject, n.Var) and not subject.symbol.allocatable else None
+
+
+def _subscripts(designator: Any) -> list[Any]:
     found: list[Any] = []
     while not isinstance(designator, n.Var):
-        assert isinstance(designator, n.Index | n.Component | n.Substring | n.View)
-        if isinstance(designator, n.View):
-            found.append((designator.offset, designator.extents))
-        elif isinstance(designator, n.Index):
-            found.append(designator.subscripts)
-        elif isinstance(designator, n.Substring):
-            found.append((designator.start, designator.stop))
+        if isinstance(designator, n.Index):
+            found += designator.subscripts
+        elif not isinstance(designator, n.Component):
+            found += children(designator)[1:]
         designator = designator.base
     return found
 
 
-def _references(stmt: n.Stmt) -> list[n.Call | n.FunctionCall | n.ProcedureRef]:
-    """In the statement itself. Kept with it, since most statements live through many passes."""
-    if "_references" not in stmt.__dict__:
-        kinds = (n.Call, n.FunctionCall, n.ProcedureRef)
-        stmt.__dict__["_references"] = [node for node in walk(header(stmt)) if isinstance(node, kinds)]
-    return stmt.__dict__["_references"]  # type: ignore[no-any-return]
+def _callees(tree: n.Stmt | n.Procedure) -> list[str]:
+    if not holds(tree, n.ProcedureRef):
+        return []
+    if tree._callees is None:
+        tree._callees = callees(tree.body if isinstance(tree, n.Procedure) else tree)
+    return tree._callees
 
 
 def callees(tree: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,18 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effect, Effects
-from fgpt.ir.walk import bodies, find, map_bodies, statements, substitute, symbols
+from fgpt.ir.walk import (
+    bodies,
+    changed,
+    children,
+    holds,
+    jumps_out,
+    map_bodies,
+    statements,
+    substitute,
+    symbols,
+    variables,
+)
 
 _STEPS = 120  # the most that one proof may try
 _DEPTH = 8
@@ -26,15 +37,26 @@ def is_changed(form: Linear, effect: Effect) -> bool:
 
 
 def _is_changed(term: n.Expr, effect: Effect) -> bool:
-    match term:
-        case n.Var(symbol):
-            return symbol in effect.writes
-        case n.Intrinsic("size", (n.Var(array), *rest)) if not array.padded:
-            return _is_reshaped(array, effect) or any(s in effect.writes for s in symbols(rest))
-    if "_uses" not in term.__dict__:  # a function may read anything
-        term.__dict__["_uses"] = None if any(find(term, n.FunctionCall)) else tuple(symbols(term))
-    uses = term.__dict__["_uses"]
-    return bool(effect.writes) if uses is None else any(symbol in effect.writes for symbol in uses)
+    if isinstance(term, n.Var):
+        return term.symbol in effect.writes
+    if (array := _sized(term)) and _is_reshaped(array, effect):
+        return True
+    return not effect.writes.keys().isdisjoint(_inputs(term)) or bool(effect.writes and _is_opaque(term))
+
+
+def _sized(term: n.Expr) -> n.Symbol | None:
+    array = term.args[0] if isinstance(term, n.Intrinsic) and term.name == "size" else None
+    return array.symbol if isinstance(array, n.Var) and not array.symbol.padded else None
+
+
+def _inputs(term: n.Expr) -> frozenset[n.Symbol]:
+    """The variables whose values it uses."""
+    return frozenset(symbols(children(term)[1:])) if _sized(term) else variables(term)
+
+
+def _is_opaque(term: n.Expr) -> bool:
+    """A function may read anything."""
+    return holds(term, n.FunctionCall)
 
 
 def _is_reshaped(array: n.Symbol | None, effect: Effect) -> bool:
@@ -49,14 +71,21 @@ class Facts:
         self._by_term: dict[n.Expr, tuple[Linear, ...]] = {}
         self._waiting: dict[Conditions, tuple[Linear, ...]] = {}
         self._steps = 0
+        self._inputs: set[n.Symbol] = set()  # all that any fact has ever used, so that most writes need no search
+        self._opaque = False
+        self._orders: dict[tuple[int, int], tuple[bool, Linear, Linear]] = {}  # answers, until the facts change
 
     def given(self, *forms: Linear) -> Facts:
         """A copy that knows more."""
         new = Facts(self._same)
         new._by_term, new._waiting = dict(self._by_term), dict(self._waiting)
+        new._inputs, new._opaque, new._orders = self._inputs, self._opaque, self._orders
         for form in forms:
             new.add(form)
         return new
+
+    def is_copy_of(self, other: Facts) -> bool:
+        return self._orders is other._orders
 
     def plain(self, form: Linear) -> Linear:
         """With one name for terms that are known to be the same."""
@@ -65,7 +94,13 @@ class Facts:
         return form
 
     def add(self, form: Linear, conditions: Conditions = frozenset()) -> None:
-        form = self.plain(form)
+        form, self._orders = self.plain(form), {}
+        for term in [term for each in (form, *conditions) for term in each.terms]:
+            if isinstance(term, n.Var):
+                self._inputs.add(term.symbol)
+            else:
+                self._inputs |= _inputs(term)
+                self._opaque |= _is_opaque(term)
         if conditions:
             self._waiting[conditions] = (*self._waiting.get(conditions, ()), form)
             return
@@ -79,18 +114,18 @@ class Facts:
             for form in self._waiting.pop(conditions):
                 self.add(form)
 
-    def assume(self, condition: n.Expr, holds: bool = True) -> None:
+    def assume(self, condition: n.Expr, true: bool = True) -> None:
         match condition:
             case n.Paren(operand) | n.Convert(operand) if operand.type.base is n.Base.LOGICAL:
-                self.assume(operand, holds)
+                self.assume(operand, true)
             case n.Unary("not", operand):
-                self.assume(operand, not holds)
-            case n.Binary("and" | "or" as op, left, right) if (op == "and") == holds:
-                self.assume(left, holds)
-                self.assume(right, holds)
+                self.assume(operand, not true)
+            case n.Binary("and" | "or" as op, left, right) if (op == "and") == true:
+                self.assume(left, true)
+                self.assume(right, true)
             case n.Binary(op, left, right) if op in _OPPOSITE and left.type.base is n.Base.INTEGER:
                 if not condition.rank:
-                    self._compare(op if holds else _OPPOSITE[op], linear(left) - linear(right))
+                    self._compare(op if true else _OPPOSITE[op], linear(left) - linear(right))
 
     def _compare(self, op: str, gap: Linear) -> None:
         if op == "/=":
@@ -101,16 +136,18 @@ class Facts:
 
     def forget(self, effect: Effect) -> list[Linear]:
         """Drop what the effect may make false, and return it."""
+        if not (self._opaque or effect.reshapes) and effect.writes.keys().isdisjoint(self._inputs):
+            return []
         stale = [term for term in self._by_term if _is_changed(term, effect)]
         dropped = list({form: None for term in stale for form in self._by_term.pop(term)})
         for term in {term for form in dropped for term in form.terms} & self._by_term.keys():
             self._by_term[term] = tuple(form for form in self._by_term[term] if form not in dropped)
-        if any(s.type.base is n.Base.INTEGER for s in effect.writes) or effect.reshapes:
-            self._waiting = {
-                conditions: tuple(form for form in forms if not is_changed(form, effect))
-                for conditions, forms in self._waiting.items()
-                if not any(is_changed(condition, effect) for condition in conditions)
-            }
+        self._orders = {} if dropped else self._orders
+        self._waiting = {
+            conditions: tuple(form for form in forms if not is_changed(form, effect))
+            for conditions, forms in self._waiting.items()
+            if not any(is_changed(condition, effect) for condition in conditions)
+        }
         return dropped
 
     def assign(self, variable: n.Var, value: n.Expr) -> None:
@@ -127,16 +164,26 @@ class Facts:
     def join(self, ends: list[Facts], effect: Effect) -> None:
         """Become what holds after either branch of an IF that has this effect."""
         dropped = self.forget(effect)
-        changed = [n.Var(s) for s in effect.writes if s.type.base is n.Base.INTEGER and not s.rank]
-        learnt = [form for end in ends for variable in changed for form in end._by_term.get(variable, ())]
+        written = [n.Var(s) for s in effect.writes if s.type.base is n.Base.INTEGER and not s.rank]
+        learnt = [form for end in ends for variable in written for form in end._by_term.get(variable, ())]
         for form in dict.fromkeys([*dropped, *learnt]):
             if all(end.proves(form) for end in ends):
                 self.add(form)
 
     def proves(self, form: Linear) -> bool:
         """Whether it is surely at least zero."""
-        self._steps = _STEPS
-        return self._proves(self.plain(form), ())
+        form, self._steps = self.plain(form), _STEPS
+        for known in self._by_term.get(next(iter(form.terms)), ()) if form.terms else ():
+            if known.constant <= form.constant and known.terms == form.terms:
+                return True
+        return self._proves(form, ())
+
+    def at_most(self, low: Linear, high: Linear) -> bool:
+        """Whether surely `low <= high`. Subscripts ask this of the same few sums again and again."""
+        key = id(low), id(high)
+        if key not in self._orders:
+            self._orders[key] = self.proves(high - low), low, high
+        return self._orders[key][0]
 
     def _proves(self, form: Linear, used: tuple[Linear, ...]) -> bool:
         """Every term has to go, so it is enough to try the ways to remove one of them."""
@@ -145,13 +192,17 @@ class Facts:
         self._steps -= 1
         if self._steps < 0 or len(used) > _DEPTH:
             return False
-        options = [(self._bounds(term, factor, used), term) for term, factor in form.terms.items()]
+        options = []
+        for term, factor in form.terms.items():
+            if not (bounds := self._bounds(term, factor, used)):
+                return False
+            options.append((bounds, term))
         bounds, term = min(options, key=lambda option: len(option[0]))
 
         def without(bound: Linear) -> Linear:
-            return form * abs(bound.terms[term]) - bound * abs(form.terms[term])
+            return (form * abs(bound.terms[term])).plus(bound, -abs(form.terms[term]))
 
-        ways = sorted(([(without(b), b) for b in way] for way in bounds), key=lambda way: len(way[0][0].terms))
+        ways = sorted([[(without(b), b) for b in way] for way in bounds], key=lambda way: len(way[0][0].terms))
         return any(all(self._proves(rest, (*used, bound)) for rest, bound in way) for way in ways)
 
     def _bounds(self, term: n.Expr, factor: int, used: tuple[Linear, ...]) -> list[list[Linear]]:
@@ -225,7 +276,7 @@ class Walker:
         sure = self.sure
         for stmt in body:
             out += self.statement(stmt)
-            if self.sure and any(isinstance(inner, n.Cycle | n.Exit) for inner in _jumps_out(stmt)):
+            if self.sure and holds(stmt, n.Cycle, n.Exit) and any(map(_is_local, jumps_out([stmt]))):
                 self.sure = 0
         self.sure = sure
         return tuple(out)
@@ -234,8 +285,11 @@ class Walker:
         """Walk what is nested in the statement, and move the facts past it."""
         effect = self.effects.of(stmt)
         match stmt:
-            case n.Assign(n.Var() as target, value) if target.type.base is n.Base.INTEGER and not target.rank:
-                self.facts.assign(target, value)
+            case n.Assign():
+                if isinstance(stmt.target, n.Var) and stmt.target.type.base is n.Base.INTEGER and not stmt.target.rank:
+                    self.facts.assign(stmt.target, stmt.value)
+                else:
+                    self.facts.forget(effect)
             case n.If():
                 return self._branches(stmt, effect)
             case n.Do() | n.While():
@@ -272,16 +326,16 @@ class Walker:
 
     def _branches(self, stmt: n.If, effect: Effect) -> n.Stmt:
         parts, ends = [], []
-        for holds, part in ((True, stmt.body), (False, stmt.otherwise)):
+        for taken, part in ((True, stmt.body), (False, stmt.otherwise)):
             with self.within(self.facts.given(), 0):
-                self.facts.assume(stmt.condition, holds)
+                self.facts.assume(stmt.condition, taken)
                 parts.append(self.body(part))
                 ends += [self.facts] * falls_through(part)
         if len(ends) == 1:
             self.facts = ends[0]
         else:
             self.facts.join(ends, effect)
-        return replace(stmt, body=parts[0], otherwise=parts[1])
+        return changed(stmt, body=parts[0], otherwise=parts[1])
 
     def forget_loop(self, loop: n.Do | n.While) -> None:
         """Keep what holds on every trip. A count that only rises keeps its lower bounds, and the reverse."""
@@ -312,10 +366,10 @@ class Walker:
         if isinstance(stmt, n.While):
             with self.within(self.facts.given(), 0, Loop(effect)):
                 self.facts.assume(stmt.condition)
-                return replace(stmt, body=self.body(stmt.body))
-        whole = all(isinstance(jump, n.Cycle) and jump.name == stmt.name for jump in _leaving(stmt.body))
+                return changed(stmt, body=self.body(stmt.body))
+        whole = all(isinstance(jump, n.Cycle) and jump.name == stmt.name for jump in jumps_out(stmt.body))
         with self.counting(stmt, effect, whole and not stmt.running):
-            return replace(stmt, body=self.body(stmt.body))
+            return changed(stmt, body=self.body(stmt.body))
 
     @contextmanager
     def counting(self, loop: n.Do | n.ImpliedDo, effect: Effect, whole: bool = True) -> Iterator[None]:
@@ -339,16 +393,31 @@ class Walker:
         return form
 
 
+class Ranges(Walker):
+    """The facts at each statement of a procedure, whoever calls it."""
+
+    def __init__(self, effects: Effects, procedure: n.Procedure) -> None:
+        super().__init__(effects)
+        self._at: dict[int, Facts] = {}
+        self._body, self._last = procedure.body, Facts()  # the first keeps the statements' identities in use
+        self.body(procedure.body)
+
+    def at(self, stmt: n.Stmt) -> Facts:
+        """What holds wherever the statement starts to run; nothing, for one that is not the procedure's own."""
+        return self._at.get(id(stmt)) or Facts()
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        if isinstance(stmt, n.While):  # its test runs again before each trip
+            self.forget_loop(stmt)
+        if not self._last.is_copy_of(self.facts):
+            self._last = self.facts.given()
+        self._at[id(stmt)] = Facts() if id(stmt) in self._at else self._last
+        return (self.inside(stmt),)
+
+
 def falls_through(body: n.Body) -> bool:
-    return not any(isinstance(stmt, n.Exit | n.Cycle | n.Return | n.Stop) for stmt in body)
+    return not any(isinstance(stmt, (n.Exit, n.Cycle, n.Return, n.Stop)) for stmt in body)
 
 
-def _jumps_out(stmt: n.Stmt) -> list[n.Stmt]:
-    return [] if isinstance(stmt, n.Assign) else _leaving([stmt])
-
-
-def _leaving(body: Iterable[n.Stmt]) -> list[n.Stmt]:
-    """The jumps that go beyond these statements."""
-    inner = list(statements(body))
-    names = {stmt.name for stmt in inner if isinstance(stmt, n.Do | n.While | n.Block)}
-    return [s for s in inner if isinstance(s, n.Return) or (isinstance(s, n.Exit | n.Cycle) and s.name not in names)]
+def _is_local(jump: n.Stmt) -> bool:
+    return not isinstance(jump, n.Return)

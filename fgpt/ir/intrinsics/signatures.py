@@ -13,7 +13,6 @@ from fgpt.ir.intrinsics.table import Parameter, Spec
 Actuals = Sequence[tuple[str | None, n.Expr]]
 Bound = dict[str, n.Expr]
 
-_NUMBERS = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX)
 _RANKS = {"0": "a scalar", "1": "an array of rank 1", "2": "an array of rank 2", "+": "an array"}
 
 
@@ -48,7 +47,7 @@ def bind(signature: Sequence[Parameter], actuals: Actuals) -> Bound:
         given[keyword] = value
     for p in signature:
         _check(p, given.get(p.name))
-    if "value" in given and given["value"].type.base in _NUMBERS and given["array"].type.base in _NUMBERS:
+    if "value" in given and given["value"].type.base in n.NUMBERS and given["array"].type.base in n.NUMBERS:
         given["value"] = convert(given["value"], given["array"].type)  # as gfortran's FINDLOC, even if that rounds it
     given |= _to_common_type({p.name: given[p.name] for p in signature if p.common and p.name in given})
     return {name: given[name] for name in names if name in given}
@@ -68,11 +67,11 @@ def _check(p: Parameter, value: n.Expr | None) -> None:
 def _to_common_type(group: Bound) -> Bound:
     types = [value.type for value in group.values()]
     bases = {type.base for type in types}
-    if len(bases) > 1 and not bases <= set(_NUMBERS):
+    if len(bases) > 1 and not bases <= set(n.NUMBERS):
         raise Mismatch(f"the arguments {' and '.join(f'`{name}`' for name in group)} must have the same type")
-    if not bases & {*_NUMBERS, n.Base.LOGICAL}:
+    if not bases & {*n.NUMBERS, n.Base.LOGICAL}:
         return group
-    base = max(bases, key=_NUMBERS.index) if len(bases) > 1 else types[0].base
+    base = max(bases, key=n.NUMBERS.index) if len(bases) > 1 else types[0].base
     kind = max(type.kind for type in types if type.base is not n.Base.INTEGER or len(bases) == 1)
     return {name: convert(value, n.Type(base, kind)) for name, value in group.items()}
 

@@ -1,25 +1,23 @@
 """The passes, in order, that bring a program to the plain form that the array backends start from.
 
-What is left: assignments, WHERE, IF, counted and open loops without jumps, calls of known procedures,
-allocation, STOP and I/O, on variables of intrinsic types that share no storage.
+`fgpt.ir.forms` says what is left after each stage, and `tests/passes` shows what each pass does.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
-from fgpt.ir import build
+from fgpt import progress
+from fgpt.ir import forms
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.directives import Directives, find_directives
-from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.declarations import copy_program
-from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.errors import Position
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
-from fgpt.ir.passes.arguments.repeated import merge_twins
+from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.arguments.sequence import check_views, conform_arguments
 from fgpt.ir.passes.calls.by_value import end_program, fix_arguments, separate_presence, track_presence
 from fgpt.ir.passes.calls.functions import separate_calls
@@ -34,12 +32,13 @@ from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall,
 from fgpt.ir.passes.control.gotos import structure_gotos
 from fgpt.ir.passes.control.jumps import remove_jumps
 from fgpt.ir.passes.derivatives.solvers import Solvers, mark_solvers
-from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters
+from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters, name_loops
+from fgpt.ir.passes.runner import Dump, Runner
 from fgpt.ir.passes.storage.allocation import simplify_allocation
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds, require_lower_bounds, track_lower_bounds
-from fgpt.ir.passes.storage.caller_allocated import mark_foreign
+from fgpt.ir.passes.storage.caller_allocated import mark_caller_allocated
 from fgpt.ir.passes.storage.classes import remove_classes
-from fgpt.ir.passes.storage.common_blocks import remove_overlays
+from fgpt.ir.passes.storage.common_blocks import remove_common_blocks
 from fgpt.ir.passes.storage.component_moves import drop_needless_moves, hoist_moves
 from fgpt.ir.passes.storage.overruns import follow_overruns
 from fgpt.ir.passes.storage.padding import pad_lists
@@ -51,85 +50,122 @@ from fgpt.ir.passes.storage.tunable import make_tunable
 from fgpt.ir.walk import statements
 from fgpt.options import Options
 
+Loops = dict[tuple[str, str], LoopClass]  # by procedure key and loop name
+
 
 @dataclass(frozen=True)
 class Lowered:
     program: n.Program
-    loops: dict[tuple[str, str], LoopClass]  # by procedure key and loop name
+    loops: Loops
     declared: dict[n.Symbol, tuple[n.Dim, ...]]  # the entries' argument bounds, before records were taken apart
     directives: dict[Position, Directives]
     jumping: n.Program  # while it still had EXIT, CYCLE and RETURN
     solvers: Solvers  # the loops that JAX differentiates at their solution, or not at all
+    dump: Dump  # for the backend's own steps
+
+    @cached_property
+    def analyses(self) -> Analyses:
+        return analyse(self.program)
 
 
 def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowered:
-    fortran = not options.reads_package  # Python has no storage to run over, and no variables without a value
-    program = copy_program(build.each_procedure(program, merge_tables))
-    program = _each(program, end_program, structure_gotos, remove_select, hoist_block_locals)
-    directives = find_directives(program, options.implicit)
-    program = make_tunable(program, options.tunable)
-    program = remove_procedure_variables(remove_classes(program))
-    mark_changing_bounds(program, Effects(program))
-    program = own_pointers(remove_pointers(_with_effects(program, remove_associate)))
-    program = remove_overlays(program)
-    program = _with_effects(program, guard_optionals) if for_jax else program
-    program = lift_internal_procedures(track_presence(program, Effects(program)))
-    mark_changing_bounds(program, Effects(program))
-    program = follow_overruns(program, vouch=True) if fortran else program
-    mark_foreign(program, options.lower_bounds)
-    effects = Effects(program)
-    program = _each(track_lower_bounds(program, effects), simplify_allocation)
-    program = _with_effects(program, remove_forall, split_elemental_calls, separate_calls)
-    program = _each(_with_effects(program, fix_arguments), separate_presence)
-    declared = {symbol: symbol.dims for key in program.entries for symbol in program.procedures[key].args}
-    if (split := split_records(program, Effects(program))) is not program:
-        program = _with_effects(_with_effects(split, drop_needless_moves), hoist_moves)
-    program = _with_effects(program, track_allocation)
-    program = _with_effects(program, pad_lists) if for_jax else program
-    program = follow_overlap(program, Effects(program)) if fortran else program
-    program = _with_effects(merge_twins(program, Effects(program)), conform_arguments)
+    with progress.stage("Lowering"):
+        run = Runner(program, options.dump_ir)
+        _structure(run)
+        directives = find_directives(run.program, options.implicit)
+        _make_direct(run, options, for_jax)
+        _simplify_statements(run, options)
+        declared = {symbol: symbol.dims for key in program.entries for symbol in run.program.procedures[key].args}
+        _flatten(run, for_jax)
+        _settle_storage(run, options)
+        run.each(isolate_counters, run.flow)
+        run.each(expose_subscripts, run.effects)
+        solvers: Solvers = {}
+        if for_jax:
+            run.each(mark_solvers, run.effects, directives, solvers)
+        # Loops are classified while their exits still show, and before any check can tie their trips together.
+        jumping, loops = run.program, _classify(run, directives)
+        run.whole(check_subscripts, run.effects, not options.reads_package)
+        run.each(remove_jumps)
+        run.reach(forms.LOWERED)
+    return Lowered(run.program, loops, declared, directives, jumping, solvers, run.dump)
+
+
+def _structure(run: Runner) -> None:
+    run.each(merge_tables)
+    run.whole(copy_program)
+    run.each(end_program)
+    run.each(structure_gotos)
+    run.each(remove_select)
+    run.each(hoist_block_locals)
+    run.reach(forms.STRUCTURED)
+
+
+def _make_direct(run: Runner, options: Options, for_jax: bool) -> None:
+    run.whole(make_tunable, options.tunable, in_place=True)
+    run.whole(remove_classes, in_place=True)
+    run.whole(remove_procedure_variables, in_place=True)
+    run.whole(mark_changing_bounds, run.effects, in_place=True)
+    run.each(remove_associate, run.effects)
+    run.whole(remove_pointers)
+    run.whole(own_pointers, in_place=True)
+    run.whole(remove_common_blocks, in_place=True)
+    if for_jax:
+        run.each(guard_optionals, run.effects)
+    run.whole(track_presence, run.effects, in_place=True)
+    run.whole(lift_internal_procedures, in_place=True)
+    run.reach(forms.DIRECT)
+
+
+def _simplify_statements(run: Runner, options: Options) -> None:
+    run.whole(mark_changing_bounds, run.effects, in_place=True)
+    if not options.reads_package:  # Python has no storage to run over
+        run.whole(follow_overruns, True, in_place=True)
+    run.whole(mark_caller_allocated, options.lower_bounds, in_place=True)
+    run.whole(track_lower_bounds, run.effects, in_place=True)
+    run.each(simplify_allocation)
+    run.each(remove_forall, run.effects)
+    run.each(split_elemental_calls, run.effects)
+    run.each(separate_calls, run.effects)
+    run.each(fix_arguments, run.effects)
+    run.each(separate_presence)
+
+
+def _flatten(run: Runner, for_jax: bool) -> None:
+    whole = run.program
+    run.whole(split_records, run.effects, in_place=True)
+    if run.program is not whole:
+        run.each(drop_needless_moves, run.effects)
+        run.each(hoist_moves, run.effects)
+    run.reach(forms.FLAT)
+    run.each(track_allocation, run.effects)
+    if for_jax:
+        run.each(pad_lists, run.effects, in_place=True)
+
+
+def _settle_storage(run: Runner, options: Options) -> None:
+    """Spell out what a program owes to gfortran's way of passing arguments and keeping locals."""
+    fortran = not options.reads_package  # Python has no variables without a value
     if fortran:
-        program = save_static_locals(program, options.save_locals)
-        program = program if options.zero_locals else mark_unset(program, Effects(program))
-    flow = Flow(Effects(program))
-    bounded = {
-        key: require_lower_bounds(p, flow.procedure(p)[0], program)
-        for key in program.entries
-        for p in [program.procedures[key]]
-    }
-    program = replace(program, procedures=program.procedures | bounded)
-    program = _each(program, partial(check_views, flow=flow), partial(isolate_counters, flow=flow))
-    program = _with_effects(program, expose_subscripts)
-    program, solvers = mark_solvers(program, directives) if for_jax else (program, {})
-    dependences = Dependences(program, leftovers=True)
+        run.whole(follow_overlap, run.effects)
+    run.whole(merge_repeated_arguments, run.effects)
+    run.each(conform_arguments, run.effects)
+    run.each(name_loops)
+    if fortran:
+        run.whole(save_static_locals, options.save_locals, in_place=True)
+    if fortran and not options.zero_locals:
+        run.whole(mark_unset, run.effects, in_place=True)
+    run.each(require_lower_bounds, run.flow)
+    run.each(check_views, run.flow)
+
+
+def _classify(run: Runner, directives: dict[Position, Directives]) -> Loops:
+    dependences = Dependences(run.program, run.effects, last_values=True)
     loops = {
         (key, loop.name): dependences.classify(loop, procedure, directives.get(loop.pos, Directives()).independent)
-        for key, procedure in program.procedures.items()
-        for loop in statements(procedure.body)
+        for key, procedure in progress.track(run.program.procedures.items(), "classify_loops")
+        for loop in statements(procedure.body, n.Do, n.While)
         if isinstance(loop, n.Do | n.While)
     }
-    checked = check_subscripts(program, dependences.effects, divisors=fortran)
-    return Lowered(_each(checked, remove_jumps), loops, declared, directives, program, solvers)
-
-
-def _each(program: n.Program, *passes: Callable[[n.Procedure], n.Procedure]) -> n.Program:
-    """Apply passes to every procedure, and report the refusals of all together."""
-    problems: list[Problem] = []
-
-    def change(procedure: n.Procedure) -> n.Procedure:
-        try:
-            for step in passes:
-                procedure = step(procedure)
-        except Refusal as refusal:
-            problems.extend(refusal.problems)
-        return procedure
-
-    program = build.each_procedure(program, change)
-    if problems:
-        raise Refusal(problems)
-    return program
-
-
-def _with_effects(program: n.Program, *passes: Callable[[n.Procedure, Effects], n.Procedure]) -> n.Program:
-    effects = Effects(program)
-    return _each(program, *(partial(step, effects=effects) for step in passes))  # type: ignore[call-arg]
+    run.dump.write("classify_loops", lambda: "\n".join(f"{key} {name}: {kind}" for (key, name), kind in loops.items()))
+    return loops

@@ -130,6 +130,8 @@ class ExpressionPrinter:
                     pairs = zip(e.type.derived.fields, list(values), strict=True)
                     values = (f"{self.component_name(field)}={text}" for field, text in pairs)
                 return f"{self.type_name(e.type)}({', '.join(values)})"
+            case n.Unary() | n.Binary():  # passes may subscript any array
+                return f"({self.expr(e)})"
         raise TypeError(f"not an expression: {e!r}")
 
     def constructor(self, items: str, type: str = "") -> str:

@@ -22,7 +22,7 @@ class Line:
     sentinel: str = ""
 
 
-@dataclass(frozen=True)
+@n.node
 class Directive(n.Stmt):
     """A directive that a backend adds, which unlike a Comment is printed live.
 
@@ -159,6 +159,8 @@ class StatementPrinter(ExpressionPrinter):
                 return f"deallocate ({self.expr(s.target)}{self._options({'stat': s.stat})})"
             case n.Stop():
                 return f"{'error ' * s.error}stop {self.optional(s.code)}".rstrip()
+            case n.Move():
+                return f"call move({self.expr(s.value)}, to={self.expr(s.target)})"
             case n.Check():
                 return f"if ({self.expr(s.condition)}) error stop {self.expr(n.Literal(s.message, n.STRING))}"
             case n.Io():

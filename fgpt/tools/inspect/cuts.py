@@ -13,7 +13,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.analysis.solvers.convergence import tolerances
 from fgpt.ir.analysis.solvers.trip import Trip, loops_inside_out
-from fgpt.ir.passes.derivatives.solvers import Root, Underivable, mark_solvers, may_iterate
+from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
 from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.printer import show
 from fgpt.options import Options
@@ -159,9 +159,9 @@ def _is_interpolated(procedure: n.Procedure, effects: Effects, stmt: n.Stmt, rou
 def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
     """Searches and iterations that a derivative reaches, and what becomes of it there."""
     names = {(symbol.owner, symbol.name) for symbol in active}
-    _, solvers = mark_solvers(lowered.jumping, lowered.directives)
-    effects = Effects(lowered.jumping)
+    effects, solvers = Effects(lowered.jumping), Solvers()
     for key, procedure in lowered.jumping.procedures.items():
+        mark_solvers(procedure, effects, lowered.directives, solvers)
         for loop in loops_inside_out(procedure.body):
             if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [_outermost(read)]):
                 continue

@@ -17,7 +17,8 @@ from fgpt.backends.fortran.offload.touches import Touch, Touches
 from fgpt.backends.fortran.offload.variables import is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.flow import Flow, Liveness
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.liveness import Liveness
 from fgpt.ir.analysis.regions import covered, declared
 from fgpt.ir.walk import find, map_bodies, map_statements, symbols
 

@@ -200,8 +200,8 @@ def _are_aligned(a: n.Expr, b: n.Expr) -> bool:
         return False
     for axis, (x, y) in enumerate(zip(first, second, strict=True)):
         if isinstance(x, n.Range) and isinstance(y, n.Range):
-            ends = zip(build.triplet(base, axis, x), build.triplet(base, axis, y), strict=True)
-            if x != y and any(difference(p, q) != 0 for p, q in ends):
+            ends = zip(build.triplet(base, axis, x), build.triplet(base, axis, y), strict=True) if x != y else ()
+            if any(difference(p, q) != 0 for p, q in ends):
                 return False
         elif isinstance(x, n.Range) or isinstance(y, n.Range) or x.rank or y.rank:
             return False

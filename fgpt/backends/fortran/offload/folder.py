@@ -7,10 +7,11 @@ from dataclasses import replace
 from fgpt.backends.fortran import build
 from fgpt.backends.fortran.offload.directives import Dialect, Speller, device_routine
 from fgpt.backends.fortran.offload.plan import plan
-from fgpt.backends.fortran.storage import with_lasting_locals
+from fgpt.backends.fortran.storage import start
 from fgpt.backends.fortran.units import print_program
 from fgpt.ir import nodes as n
 from fgpt.ir.build import each_procedure
+from fgpt.ir.printer import show
 from fgpt.options import Options
 
 # How gfortran links for an NVIDIA GPU. The driver compiles sm_80 code for any later card.
@@ -24,7 +25,8 @@ NVPTX_FLAGS = (
 
 
 def folder(program: n.Program, options: Options, dialect: Dialect) -> dict[str, str | bytes]:
-    planned = plan(with_lasting_locals(program, options), options.resident)
+    run = start(program, options)
+    planned = plan(run, options.resident)
 
     def spelled(procedure: n.Procedure) -> n.Procedure:
         if procedure.key in planned.routines:
@@ -32,5 +34,6 @@ def folder(program: n.Program, options: Options, dialect: Dialect) -> dict[str, 
         return replace(procedure, body=Speller(dialect).body(procedure.body, {}))
 
     program = each_procedure(planned.program, spelled)
+    run.dump.write("spell_directives", lambda: show(program))
     sources = print_program(program)
     return build.folder(program, sources, template="offload/Makefile.j2", target=dialect.name, nvptx=NVPTX_FLAGS)

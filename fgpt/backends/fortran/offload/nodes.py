@@ -29,21 +29,21 @@ class Launch:
     results: tuple[n.Symbol, ...]  # scalars that the last trip sets
 
 
-@dataclass(frozen=True)
+@n.node
 class Kernel(n.Block):
     """`body` is the source that the launch stands for, so that the analyses still see what happens."""
 
     launch: Launch = field(kw_only=True, compare=False)
 
 
-@dataclass(frozen=True)
+@n.node
 class Region(n.Block):
     """Arrays are on the device while `body` runs. Each is copied in, and back, or not."""
 
     arrays: dict[n.Expr, tuple[bool, bool]] = field(kw_only=True, compare=False)
 
 
-@dataclass(frozen=True)
+@n.node
 class Update(n.Stmt):
     """Copies arrays or elements, if they are on the device."""
 

@@ -14,13 +14,15 @@ from fgpt.backends.fortran.offload.prepare import family, prepare, serial_proced
 from fgpt.backends.fortran.offload.routines import Routine, Routines
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.scopes import fresh
-from fgpt.backends.fortran.storage import with_true_sizes
+from fgpt.backends.fortran.storage import find_true_sizes
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.dependence import Dependences
-from fgpt.ir.analysis.effects import Effects, callees
+from fgpt.ir.analysis.effects import callees
+from fgpt.ir.analysis.manager import analyse
 from fgpt.ir.declarations import copy_program, declared_symbols
 from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.passes.runner import Runner
+from fgpt.ir.printer import show
 from fgpt.ir.walk import bodies, header, map_bodies
 
 
@@ -33,20 +35,26 @@ class Plan:
 
 def verdicts(program: n.Program) -> tuple[Verdict, ...]:
     """For each loop and array statement: whether it is offloaded, and if not, why. Both targets have the same."""
-    return plan(program).verdicts
+    return plan(Runner(copy_program(program))).verdicts
 
 
-def plan(program: n.Program, resident: bool = False) -> Plan:
+def plan(run: Runner, resident: bool = False) -> Plan:
+    """Changes declarations in place."""
     # An array of unknown size stays on the host, which is too dear a price for a suspicion.
-    return _Program(with_true_sizes(copy_program(program), only_evident=True), resident).plan()
+    find_true_sizes(run, only_evident=True)
+    planner = _Program(run.program, resident)
+    run.dump.write("prepare_offload", lambda: show(planner.prepared.program))
+    planned = planner.plan()
+    run.dump.write("plan_offload", lambda: "\n".join(f"{v.pos}: {v.place} {v.reason}" for v in planned.verdicts))
+    return planned
 
 
 class _Program:
     def __init__(self, program: n.Program, resident: bool) -> None:
         self.original, self.resident = program, resident
         self.prepared = prepare(program)
-        self.effects = Effects(self.prepared.program)
-        self.dependences = Dependences(self.prepared.program, self.effects)
+        analyses = analyse(self.prepared.program)
+        self.effects, self.dependences = analyses.effects, analyses.dependences
         self.touches = Touches(self.prepared.program, self.effects)
         self.routines = Routines(self.prepared, self.touches)
         self.serial = self.prepared.frozen | serial_procedures(self.prepared, self.effects)

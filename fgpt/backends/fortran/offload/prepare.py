@@ -13,11 +13,12 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
 from fgpt.ir.analysis.effects import Effects, callees
-from fgpt.ir.analysis.flow import Flow, Liveness
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.liveness import Liveness
 from fgpt.ir.declarations import all_symbols, derived_types
 from fgpt.ir.errors import Refusal
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
-from fgpt.ir.passes.arguments.repeated import merge_twins
+from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import remove_forall
@@ -188,7 +189,7 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
 def _sharing_storage(program: n.Program, effects: Effects) -> dict[str, str]:
     """The procedures whose arguments share storage: their loops only look independent."""
     found = [effects.callee(call) for call, _ in common_overruns(program.procedures.values(), effects)]
-    for specialised in (follow_overlap(program, effects), merge_twins(program, effects)):
+    for specialised in (follow_overlap(program, effects), merge_repeated_arguments(program, effects)):
         copies = (key for key in specialised.procedures if key not in program.procedures)
         found += [program.procedures[key.partition("~")[0]] for key in copies]
     return {p.key: f"an argument of {p.name} shares its storage with another variable" for p in found if p}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from fgpt.backends.fortran.scopes import Scope, fresh
@@ -21,7 +20,7 @@ _WRITTEN = (
 )
 
 
-@dataclass(frozen=True)
+@n.node
 class Mention(n.Stmt):
     """Prints nothing, but makes the procedure USE these variables."""
 

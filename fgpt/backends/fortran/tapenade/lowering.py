@@ -6,7 +6,7 @@ A rule turns a statement into simpler ones, which go through the rules again.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from fgpt.backends.fortran.tapenade import records, transformations
@@ -26,7 +26,7 @@ _DEEPEST = 60  # rounds of rules; a statement that needs more is going in circle
 Simpler = Sequence[n.Stmt] | None
 
 
-@dataclass(frozen=True)
+@n.node
 class _Fill(n.Assign):
     """To an allocatable scalar that is allocated by now."""
 

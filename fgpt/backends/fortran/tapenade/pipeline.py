@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
 from fgpt.backends.fortran.presence import split_for_tapenade
-from fgpt.backends.fortran.storage import with_lasting_locals, with_true_sizes
+from fgpt.backends.fortran.storage import find_true_sizes, start
 from fgpt.backends.fortran.tapenade import (
     control,
     heads,
@@ -31,14 +30,13 @@ from fgpt.backends.fortran.tapenade.lowering import lower
 from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.names import fresh
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
-from fgpt.ir.passes.arguments.repeated import merge_twins
+from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall
-from fgpt.ir.passes.pipeline import _each, _with_effects
+from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.classes import remove_classes
 from fgpt.ir.passes.storage.pointers import remove_pointers
@@ -70,67 +68,91 @@ def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
 
 
 def prepare(program: n.Program, options: Options) -> Prepared:
-    hints = Hints()
-    program = hints.take(with_lasting_locals(program, options), options.checkpoint)
-    program = _direct(program)
-    chosen = heads.choose(program, options)
-    limits.check_commons(program, heads.reached(program, chosen))
-    reading.check(program, [head.key for head in chosen])
-    program = _scalar(program, heads.reached(program, chosen))
-    differentiated = heads.reached(program, chosen)
-    program = _each(program, lambda p: reallocation.keep_allocated(p) if p.key in differentiated else p)
-    support = Support(program)
-    program = hints.put(_each(support.apply(program), partial(hold_elements, module=support.module)), differentiated)
-    limits.check(program, differentiated)
-    program = heads.mention_state(mention_sizes(_each(program, control.simplify), differentiated), chosen)
-    settle_constants(program)
-    sources = print_program(program, expose=True, dialect=TapenadePrinter)
-    if support.module in program.modules:
+    run, hints = start(program, options), Hints()
+    run.whole(hints.take, options.checkpoint)
+    _make_direct(run)
+    chosen = heads.choose(run.program, options)
+    limits.check_commons(run.program, heads.reached(run.program, chosen))
+    reading.check(run.program, [head.key for head in chosen])
+    _make_scalar(run, heads.reached(run.program, chosen))
+    differentiated = heads.reached(run.program, chosen)
+
+    def keep_allocated(procedure: n.Procedure) -> n.Procedure:
+        return reallocation.keep_allocated(procedure) if procedure.key in differentiated else procedure
+
+    run.each(keep_allocated)
+    support = Support(run.program)
+    run.whole(support.apply, in_place=True)
+    run.each(hold_elements, support.module)
+    run.whole(hints.put, differentiated)
+    limits.check(run.program, differentiated)
+    run.each(control.simplify)
+    run.whole(mention_sizes, differentiated)
+    run.whole(heads.mention_state, chosen)
+    settle_constants(run.program)
+    sources = print_program(run.program, expose=True, dialect=TapenadePrinter)
+    if support.module in run.program.modules:
         sources = replace(sources, files={**sources.files, f"{support.module}.f90": support.text()})
-    return Prepared(program, sources, chosen)
+    return Prepared(run.program, sources, chosen)
 
 
-def _direct(program: n.Program) -> n.Program:
+def _make_direct(run: Runner) -> None:
     """Every call names its procedure and gives all its arguments, and every variable goes by its own name."""
-    program = _each(program, control.select_to_if, hoist_block_locals)
-    program = remove_procedure_variables(remove_classes(unify_commons(program)))
-    mark_changing_bounds(program, Effects(program))
-    program = remove_pointers(_with_effects(_with_effects(program, remove_associate), split_for_tapenade))
-    program = parts.lift(state.hoist(program, everything=True))
-    return optional.specialise(_without_twins(with_true_sizes(inline_components(program))))
+    run.each(control.select_to_if)
+    run.each(hoist_block_locals)
+    run.whole(unify_commons, in_place=True)
+    run.whole(remove_classes, in_place=True)
+    run.whole(remove_procedure_variables, in_place=True)
+    run.whole(mark_changing_bounds, run.effects, in_place=True)
+    run.each(remove_associate, run.effects)
+    run.each(split_for_tapenade, run.effects)
+    run.whole(remove_pointers)
+    run.whole(state.hoist, True, in_place=True)
+    run.whole(parts.lift, in_place=True)
+    run.whole(inline_components, in_place=True)
+    find_true_sizes(run)
+    originals = run.program.procedures
+    taken = {procedure.name for procedure in originals.values()}
+
+    def name_copies(p: n.Procedure) -> n.Procedure:
+        """A call that passes the same storage twice gets a copy of its callee, which needs a name of its own."""
+        return p if p.key in originals else replace(p, name=fresh(f"{p.name}_same", taken))
+
+    run.whole(follow_overlap, run.effects)
+    run.each(control.checks_to_stops)
+    run.whole(merge_repeated_arguments, run.effects)
+    run.each(name_copies)
+    run.whole(optional.specialise, in_place=True)
 
 
-def _without_twins(program: n.Program) -> n.Program:
-    """A call that passes the same storage twice gets a copy of its callee, which needs a name of its own."""
-    merged = follow_overlap(program, Effects(program))
-    merged = merge_twins(_each(merged, control.checks_to_stops), Effects(merged))
-    taken = {procedure.name for procedure in program.procedures.values()}
-    return _each(
-        merged, lambda p: p if p.key in program.procedures else replace(p, name=fresh(f"{p.name}_same", taken))
-    )
-
-
-def _scalar(program: n.Program, differentiated: list[str]) -> n.Program:
+def _make_scalar(run: Runner, differentiated: list[str]) -> None:
     """Scalar arithmetic in loops, on arrays whose sizes are declared."""
-    entries = program.entries
-    program = _each(program, lambda procedure: signatures.make_entry_explicit(procedure, procedure.key in entries))
-    sizes = signatures.Sizes(program)
-    mark_changing_bounds(program, Effects(program))
-    program = _with_effects(program, remove_forall)
-    effects, written = Effects(program), list(program.procedures)
+
+    def make_entries_explicit(procedure: n.Procedure) -> n.Procedure:
+        return signatures.make_entry_explicit(procedure, procedure.key in run.program.entries)
+
+    run.each(make_entries_explicit, in_place=True)
+    sizes, run.form = signatures.Sizes(run.program), None  # their new dummies are listed only at the end
+    run.whole(mark_changing_bounds, run.effects, in_place=True)
+    run.each(remove_forall, run.effects)
+    effects, written = run.effects, list(run.program.procedures)
     inliner = Inliner(effects, sizes)
 
-    def plain(procedure: n.Procedure) -> n.Procedure:
+    def write_loops(procedure: n.Procedure) -> n.Procedure:
         active = procedure.key in differentiated
         procedure = lower(reading.show_writes(procedure) if active else procedure, effects, sizes, active)
         procedure = inliner.apply(procedure) if active else procedure
         return inliner.keep_freed(storage.make_automatic(procedure, effects, active))
 
     # Callees first: the shape of an allocatable result may turn out to be one that its callers can know.
-    program = _each(_in_order(program, effects.order), plain)
-    program = _in_order(program, written)
-    program = signatures.finish(parts.outline(_each(program, reallocation.spell_reallocation, sizes.declare)), sizes)
-    return _with_effects(program, hold_inquiries)
+    run.program = _in_order(run.program, effects.order)
+    run.each(write_loops, in_place=True)
+    run.program = _in_order(run.program, written)
+    run.each(reallocation.spell_reallocation)
+    run.each(sizes.declare, in_place=True)
+    run.whole(parts.outline, in_place=True)
+    run.whole(signatures.finish, sizes, in_place=True)
+    run.each(hold_inquiries, run.effects)
 
 
 def _in_order(program: n.Program, keys: list[str]) -> n.Program:

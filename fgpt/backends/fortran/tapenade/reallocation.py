@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from fgpt.backends.fortran.tapenade.records import Resize
@@ -13,7 +13,7 @@ from fgpt.ir.errors import Position
 from fgpt.ir.printer import show
 
 
-@dataclass(frozen=True)
+@n.node
 class Reallocate(n.Allocate):
     """What assignment does: nothing if the target has this shape already, whatever its lower bounds."""
 

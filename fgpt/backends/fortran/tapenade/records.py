@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse
 
 
-@dataclass(frozen=True)
+@n.node
 class Resize(n.Deallocate):
     """What assignment does to a variable whose shape it changes."""
 

@@ -256,7 +256,7 @@ def _block(allocate: n.Allocate, inside: n.Body, scope: build.Scope, effects: Ef
         plain = all(
             not s.rank and not s.type.derived and s not in effects.of(inside).writes for s in walk.symbols(bound)
         )
-        if plain and not any(walk.find(bound, n.FunctionCall | n.Intrinsic)):  # type: ignore[arg-type]
+        if plain and not any(walk.find(bound, n.FunctionCall, n.Intrinsic)):
             return bound
         return constants.fold(bound) or scope.hold(f"{symbol.name.strip('_')}_bound", bound, out, pos)
 

@@ -14,15 +14,15 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Effects, dummy_extents, has_shape, pairs
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
 from fgpt.ir.passes.arguments.sequence import holding_section, in_caller
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
-from fgpt.ir.passes.storage.overruns import by_storage, first_element
-from fgpt.ir.walk import bodies, find, map_statements, rewrite, root, statements, symbols
+from fgpt.ir.passes.storage.overruns import first_element
+from fgpt.ir.walk import bodies, changed, find, map_statements, rewrite, root, statements, symbols
 
 _MOST_COPIES = 200
 _HINT = "Pass a copy for the one that is only read."
@@ -42,10 +42,10 @@ def follow_overlap(program: n.Program, effects: Effects) -> n.Program:
     while waiting:
         calls = _Calls(effects, procedures, copies)
         for key in waiting:
-            body = map_statements(procedures[key].body, calls.statement)
-            procedures[key] = replace(procedures[key], body=body)
+            body = map_statements(procedures[key].body, calls.statement, n.Call)
+            procedures[key] = changed(procedures[key], body=body)
         waiting = [key for key in procedures if key not in effects.program.procedures]
-        program = replace(program, procedures=dict(procedures))
+        program = build.with_procedures(program, dict(procedures))
         effects = Effects(program) if waiting else effects
     return program
 
@@ -90,9 +90,9 @@ class _Calls:
                 if section := _as_section(name, call, callee):
                     followed[name.formal] = section
             return (self._on_arrays(call, callee, followed),) if followed else (call,)
-        for equal, a, b in same:  # with one designator twice, it is a call for the twins pass
-            twins = replace(call, args=tuple(a.actual if actual is b.actual else actual for actual in call.args))
-            return (n.If(equal, (twins,), (call,), pos=call.pos),)
+        for equal, a, b in same:  # with one designator twice, it is a call for `merge_repeated_arguments`
+            repeated = replace(call, args=tuple(a.actual if actual is b.actual else actual for actual in call.args))
+            return (n.If(equal, (repeated,), (call,), pos=call.pos),)
         return (call,)
 
     def _pairs(self, call: n.Call, callee: n.Procedure) -> Iterator[tuple[_Name, _Name]]:
@@ -288,14 +288,14 @@ def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None
 
 def _order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:
     """Whether it may use one of the two after it has changed the other."""
-    changed: set[n.Symbol] = set()
+    written: set[n.Symbol] = set()
     for stmt in statements(callee.body):
         whole = effects.of(stmt)
         scalar = isinstance(stmt, n.Assign) and not stmt.target.rank and not any(find(stmt, n.FunctionCall))
         if isinstance(stmt, n.Do | n.While | n.Where) or not (bodies(stmt) or scalar):
-            changed.update(whole.writes.keys() & {a, b})
+            written.update(whole.writes.keys() & {a, b})
         touched = {access.symbol for access in effects.accesses(stmt)}
-        if (a in changed and b in touched) or (b in changed and a in touched):
+        if (a in written and b in touched) or (b in written and a in touched):
             return True
-        changed.update(whole.writes.keys() & {a, b} if scalar else ())
+        written.update(whole.writes.keys() & {a, b} if scalar else ())
     return False

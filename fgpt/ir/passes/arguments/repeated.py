@@ -9,44 +9,48 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import combinations
 
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import map_statements, root, substitute, symbols
+from fgpt.ir.walk import changed, map_statements, root, substitute, symbols
 
-Twins = tuple[tuple[n.Symbol, n.Symbol], ...]  # a dummy, and the dummy or module variable that stands for it
+Repeats = tuple[tuple[n.Symbol, n.Symbol], ...]  # a dummy, and the dummy or module variable that stands for it
 
 
-def merge_twins(program: n.Program, effects: Effects) -> n.Program:
-    copies: dict[tuple[str, Twins], str] = {}
+def merge_repeated_arguments(program: n.Program, effects: Effects) -> n.Program:
+    copies: dict[tuple[str, Repeats], str] = {}
     while True:
         procedures = dict(program.procedures)
 
         def change(stmt: n.Stmt, effects: Effects = effects, procedures: dict[str, n.Procedure] = procedures) -> n.Stmt:
             callee = effects.callee(stmt) if isinstance(stmt, n.Call) else None
-            if not isinstance(stmt, n.Call) or not callee or not (twins := _twins(stmt, callee, effects)):
+            if not isinstance(stmt, n.Call) or not callee or not (repeats := _repeats(stmt, callee, effects)):
                 return stmt
-            key = copies.setdefault((callee.key, twins), f"{callee.key}~{len(copies)}")
-            body = substitute(callee.body, {dummy: n.Var(kept) for dummy, kept in twins})
+            key = copies.setdefault((callee.key, repeats), f"{callee.key}~{len(copies)}")
+            body = substitute(callee.body, {dummy: n.Var(kept) for dummy, kept in repeats})
             procedures.setdefault(key, replace(callee, key=key, body=body))
             return replace(stmt, callee=n.ProcedureRef(key))
 
         before = len(copies)
         for key, procedure in program.procedures.items():
-            procedures[key] = replace(procedure, body=map_statements(procedure.body, change))
-        program = replace(program, procedures=procedures)
+            procedures[key] = changed(procedure, body=map_statements(procedure.body, change, n.Call))
+        program = build.with_procedures(program, procedures)
         if len(copies) == before:
             return program
         effects = Effects(program)
 
 
-def _twins(call: n.Call, callee: n.Procedure, effects: Effects) -> Twins:
-    effect, used = effects.procedure(callee), symbols(callee.body)
-    given = [
-        (f, a) for f, a in pairs(call, callee) if root(a) and f in used and not f.by_value and f is not callee.result
-    ]
-    given = [(s, n.Var(s)) for s in {**effect.reads, **effect.writes} if s.is_state] + given
+def _repeats(call: n.Call, callee: n.Procedure, effects: Effects) -> Repeats:
+    effect = effects.procedure(callee)
+    given = [(f, a) for f, a in pairs(call, callee) if root(a) and not f.by_value and f is not callee.result]
+    whole = dict.fromkeys(a.symbol for _, a in given if isinstance(a, n.Var) and a.symbol.is_state)
+    given = [(s, n.Var(s)) for s in whole if s in effect.reads or s in effect.writes] + given
+    if len({actual for _, actual in given}) == len(given):
+        return ()
+    used = symbols(callee.body)
+    given = [(formal, actual) for formal, actual in given if formal in used or formal.is_state]
     found: dict[n.Symbol, n.Symbol] = {}
     groups: dict[n.Expr, list[n.Symbol]] = {}
     for formal, actual in given:

@@ -9,13 +9,12 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Effects, dummy_extents, formals, has_shape, pairs
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, formals, has_shape, pairs
 from fgpt.ir.analysis.flow import RETURN, Flow
 from fgpt.ir.analysis.regions import Region
 from fgpt.ir.passes.loops.scalarise import ravel
-from fgpt.ir.passes.storage.overruns import by_storage
 from fgpt.ir.passes.storage.records import BOX
-from fgpt.ir.walk import map_statements, rewrite, substitute
+from fgpt.ir.walk import changed, map_statements, rewrite, substitute
 
 
 def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -31,7 +30,7 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         )
         return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)
 
-    return replace(procedure, body=rewrite(procedure.body, change))
+    return changed(procedure, body=rewrite(procedure.body, change, n.Call, n.FunctionCall))
 
 
 def check_views(procedure: n.Procedure, flow: Flow) -> n.Procedure:
@@ -51,7 +50,7 @@ def check_views(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         message = f"{callee.name} writes outside the array that it is given"
         return *(n.Check(test, message, pos=call.pos) for test in tests), call
 
-    return replace(procedure, body=map_statements(procedure.body, change))
+    return changed(procedure, body=map_statements(procedure.body, change, n.Call))
 
 
 def _passes_end(view: n.View, formal: n.Symbol, region: Region, call: n.Call, callee: n.Procedure) -> n.Expr | None:

@@ -9,7 +9,7 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.declarations import rewrite_procedure
-from fgpt.ir.passes.calls.functions import asks_presence, hoist
+from fgpt.ir.passes.calls.functions import PRESENCE, asks_presence, hoist
 from fgpt.ir.passes.control.associate import map_subscripts
 from fgpt.ir.walk import map_statements, rewrite, root, symbols
 
@@ -24,7 +24,7 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             return node
         args = list(node.args)
         for place, (formal, actual) in enumerate(zip(callee.args, args, strict=False)):
-            length = constants.length(n.Var(formal)) if formal.type.base is n.Base.CHARACTER else None
+            length = constants.length(n.Var(formal)) if formal.type.length else None
             if actual and length and not (actual.rank or formal.rank) and constants.length(actual) != length:
                 args[place] = n.Substring(actual, None, build.integer(length))
         return node if args == list(node.args) else replace(node, args=tuple(args))
@@ -40,7 +40,7 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         args = tuple(map_subscripts(a, fix) if a and root(a) in written else a for a in stmt.args)
         return (*out, replace(stmt, args=args)) if out else stmt
 
-    return scope.finish(map_statements(rewrite(procedure.body, shortened), held))
+    return scope.finish(map_statements(rewrite(procedure.body, shortened, n.Call, n.FunctionCall), held, n.Call))
 
 
 def separate_presence(procedure: n.Procedure) -> n.Procedure:
@@ -68,7 +68,7 @@ def separate_presence(procedure: n.Procedure) -> n.Procedure:
 
         return hoist(stmt, wanted, scope)
 
-    return scope.finish(map_statements(procedure.body, change))
+    return scope.finish(map_statements(procedure.body, change, *PRESENCE))
 
 
 def end_program(procedure: n.Procedure) -> n.Procedure:

@@ -11,7 +11,9 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import find, header, map_bodies, map_children, map_expressions, map_statements, walk
+from fgpt.ir.walk import calls, find, header, holds, map_bodies, map_children, map_expressions, map_statements, walk
+
+PRESENCE = ("present", "allocated", "associated")
 
 
 def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.Body:
@@ -50,7 +52,7 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
 
 def asks_presence(expr: n.Expr, only: bool = False) -> bool:
     """With `only`, it must use no variable in any other way."""
-    asking = [call for call in find(expr, n.Intrinsic) if call.name in ("present", "allocated", "associated")]
+    asking = [call for call in find(expr, n.Intrinsic) if call.name in PRESENCE]
     return not expr.rank and bool(asking) and (not only or len(asking) == len(list(find(expr, n.Var))))
 
 
@@ -90,6 +92,8 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     def visit(stmt: n.Stmt, depth: int = 0) -> list[n.Stmt]:
         if depth > 8:
             raise refuse(stmt.pos, "the calls in this array expression cannot be translated", "Use a DO loop.")
+        if not holds(stmt, n.Call, n.FunctionCall):
+            return [stmt]
         nodes = list(walk(stmt if isinstance(stmt, n.Where) else header(stmt)))
         listed = any(isinstance(node, n.ImpliedDo) and any(map(wanted, walk(node))) for node in nodes)
         if any(map(over_elements, nodes)) or listed or (isinstance(stmt, n.Where) and any(map(wanted, nodes))):
@@ -108,6 +112,6 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             return n.Call(stmt.value.callee, (*stmt.value.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
         return stmt
 
-    if not any(wanted(node) or over_elements(node) for node in walk(procedure.body)):
+    if not any(wanted(node) or over_elements(node) for node in calls(procedure.body)):
         return procedure
     return scope.finish(map_statements((new for old in procedure.body for new in visit(old)), as_call))

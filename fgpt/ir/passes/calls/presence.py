@@ -15,7 +15,17 @@ from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.control.associate import is_whole
-from fgpt.ir.walk import bodies, header, last_name, map_bodies, map_statements, rewrite, root, statements, walk
+from fgpt.ir.walk import (
+    bodies,
+    calls,
+    find,
+    last_name,
+    map_bodies,
+    map_statements,
+    rewrite,
+    root,
+    walk,
+)
 
 T = TypeVar("T")
 Choice = Callable[[Any, n.Expr], bool]  # of a call and one of its arguments
@@ -42,7 +52,7 @@ def _optional(call: Any, effects: Effects) -> list[n.Expr]:
 
 def optional_actuals(tree: Any, effects: Effects) -> list[n.Expr]:
     """What is given for OPTIONAL dummies of the program's own procedures."""
-    return [actual for call in walk(tree) if not isinstance(call, n.Intrinsic) for actual in _optional(call, effects)]
+    return [actual for call in calls(tree) for actual in _optional(call, effects)]
 
 
 def with_actual(tree: T, actual: n.Expr, instead: n.Expr | None, effects: Effects) -> T:
@@ -90,8 +100,8 @@ def split_calls(
     """Split calls on the arguments that are `needed`, and on those that are `wanted` too if they are few."""
     scope = build.Scope(procedure)
 
-    def doubtful(calls: Iterable[Any], *choices: Choice) -> list[n.Expr]:
-        given = ((call, actual) for call in calls for actual in _optional(call, effects) if tests(actual))
+    def doubtful(nodes: Iterable[Any], *choices: Choice) -> list[n.Expr]:
+        given = ((call, actual) for call in nodes for actual in _optional(call, effects) if tests(actual))
         return [*dict.fromkeys(actual for call, actual in given if any(chosen(call, actual) for chosen in choices))]
 
     def versions(stmt: n.Stmt, actuals: list[n.Expr]) -> n.Stmt:
@@ -118,7 +128,9 @@ def split_calls(
     def body(statements: n.Body) -> list[n.Stmt]:
         return [new for stmt in statements for new in statement(stmt)]
 
-    return scope.finish(body(procedure.body)) if doubtful(walk(procedure.body), needed, wanted) else procedure
+    if not doubtful(find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic), needed, wanted):
+        return procedure
+    return scope.finish(body(procedure.body))
 
 
 def split_elemental_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -129,11 +141,14 @@ def split_elemental_calls(procedure: n.Procedure, effects: Effects) -> n.Procedu
         acts = callee and (isinstance(call, n.Call) or effects.procedure(callee).actions - {"loop", "iterate"})
         return bool(acts and actual.rank and is_looped(call, effects))
 
-    return split_calls(procedure, effects, by_elements)
+    looped = any(is_looped(call, effects) for call in calls(procedure.body))
+    return split_calls(procedure, effects, by_elements) if looped else procedure
 
 
 def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     """A local that is allocated at only some points is held at all of them, so a flag tells where it really is."""
+    if not any(symbol.allocatable for symbol in procedure.locals):
+        return procedure
     scope = build.Scope(procedure)
     sometimes = {s for stmt in procedure.body if bodies(stmt) for s in effects.of(stmt).reshapes}
     sometimes |= {s for stmt in procedure.body if bodies(stmt) for s in effects.of(stmt).writes if not s.rank}
@@ -173,7 +188,7 @@ def _allocation(stmt: n.Stmt, symbol: n.Symbol, effects: Effects) -> n.Expr | No
 def asks_allocation(procedure: n.Procedure, symbol: n.Symbol, effects: Effects, depth: int = 0) -> bool:
     """Whether it, or a procedure that it calls, can tell if the variable is allocated."""
     whole = n.Var(symbol)
-    for node in (node for stmt in statements(procedure.body) for node in walk(header(stmt))):
+    for node in find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic):
         if isinstance(node, n.Intrinsic) and node.name == "allocated" and node.args[0] == whole:
             return True
         if isinstance(node, n.Call | n.FunctionCall) and whole in node.args and (callee := effects.callee(node)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
@@ -11,8 +11,7 @@ from fgpt.ir import nodes as n
 _PASS_OVER_NAN = ("max", "min", "maxval", "minval", "sign", "dim")
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     """Programs count on `k > 0 .and. a(k) > 0` and the like, although Fortran may evaluate both sides."""
 
     before: tuple[n.Expr, ...] = ()  # it matters only if these hold, which the source tests first,
@@ -30,14 +29,20 @@ class Use:
 
     def where(self, condition: n.Expr, first: bool = True) -> Use:
         if condition.rank:
-            return replace(self, masks=(*self.masks, condition))
+            return self._replace(masks=(*self.masks, condition))
         return (
-            replace(self, before=(*self.before, condition)) if first else replace(self, after=(*self.after, condition))
+            self._replace(before=(*self.before, condition)) if first else self._replace(after=(*self.after, condition))
         )
 
 
-def operands(node: n.Node, use: Use) -> Iterator[tuple[n.Expr, Use]]:
-    """The operands of a node whose use is not the same as its own."""
+def operands(node: n.Node, use: Use) -> dict[int, Use]:
+    """By their identity, the operands of a node whose use is not the same as its own."""
+    if isinstance(node, n.Index) or (isinstance(node, n.Binary) and node.op in n.ARITHMETIC):
+        return {}
+    return {id(operand): inner for operand, inner in _operands(node, use)}
+
+
+def _operands(node: n.Node, use: Use) -> Iterator[tuple[n.Expr, Use]]:
     match node:
         case n.Binary("and" | "or" as op, left, right):
             undecided = [side if op == "and" else build.negate(side) for side in (left, right)]
@@ -47,16 +52,16 @@ def operands(node: n.Node, use: Use) -> Iterator[tuple[n.Expr, Use]]:
             yield yes, use.where(mask)
             yield no, use.where(build.negate(mask))
         case n.Binary(op, left, right) if op in n.COMPARISONS:
-            yield from ((side, replace(use, decides=True)) for side in (left, right))
+            yield from ((side, use._replace(decides=True)) for side in (left, right))
         case n.Convert(operand) if node.type.base is n.Base.INTEGER:
-            yield operand, replace(use, decides=True)
+            yield operand, use._replace(decides=True)
         case n.FunctionCall(_, args) if not node.rank:
-            yield from ((arg, replace(use, masks=())) for arg in args if arg)
+            yield from ((arg, use._replace(masks=())) for arg in args if arg)
         case n.Intrinsic(name, args):
             decides = name in _PASS_OVER_NAN or (name != "isnan" and node.type.base is n.Base.INTEGER)
-            inner = replace(use, decides=name != "isnan" and (decides or use.decides))
+            inner = use._replace(decides=name != "isnan" and (decides or use.decides))
             if intrinsics.TABLE[name].category != "elemental":
                 chosen = intrinsics.argument(node, "mask")
-                inner = replace(inner, masks=())
+                inner = inner._replace(masks=())
                 inner = inner.where(chosen) if chosen and chosen is not args[0] and chosen.rank else inner
             yield from ((arg, inner) for arg in args if arg)

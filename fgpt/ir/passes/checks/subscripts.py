@@ -15,9 +15,12 @@ from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
 from fgpt.ir.analysis.entry_facts import EntryFacts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
-from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.analysis.regions import declared
+from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.passes.checks.relevance import Use, operands
 from fgpt.ir.walk import (
+    calls,
+    changed,
     find,
     full_name,
     header,
@@ -27,19 +30,20 @@ from fgpt.ir.walk import (
     map_statements,
     root,
     symbols,
-    walk,
 )
+
+_REMAINDERS = ("mod", "modulo")
 
 
 def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.Program:
     """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
-    calls, procedures = EntryFacts(effects), dict(program.procedures)
+    entries, procedures = EntryFacts(effects), dict(program.procedures)
     for key in reversed(effects.order):  # callers first
-        checker = _Checker(effects, calls, divisors)
-        checker.note_calls([(symbol.dims, symbol.type.length) for symbol in declared_symbols(procedures[key])])
-        checker.facts = calls.of(procedures[key])
-        procedures[key] = replace(procedures[key], body=checker.body(procedures[key].body))
-    return replace(program, procedures=procedures)
+        checker = _Checker(effects, entries, divisors)
+        checker.note_calls(sizes(declared_symbols(procedures[key])))
+        checker.facts = entries.of(procedures[key])
+        procedures[key] = changed(procedures[key], body=checker.body(procedures[key].body))
+    return build.with_procedures(program, procedures)
 
 
 def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
@@ -79,9 +83,9 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects, calls: EntryFacts, divisors: bool) -> None:
+    def __init__(self, effects: Effects, entries: EntryFacts, divisors: bool) -> None:
         super().__init__(effects)
-        self.calls, self.divisors = calls, divisors
+        self.entries, self.divisors = entries, divisors
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -89,7 +93,7 @@ class _Checker(Walker):
         self.stored: set[int] = set()  # the designators that the current statement changes
 
     def statement(self, stmt: n.Stmt) -> n.Body:
-        if isinstance(stmt, n.Comment | n.Check):
+        if isinstance(stmt, (n.Comment, n.Check)):
             return (self.inside(stmt),)
         if isinstance(stmt, n.While):
             self.forget_loop(stmt)
@@ -100,6 +104,8 @@ class _Checker(Walker):
             del self.hoisted[count:]
             return *_merged(checks), _before_each_test(self.inside(new), _merged(checks))
         new = self.inside(new)
+        if len(self.hoisted) == count and not checks:
+            return (new,)
         for each in self.hoisted[count:]:
             if not any(is_changed(form, self.effects.of(stmt)) for form in (each.margin, *each.conditions)):
                 self.facts.add(each.margin, each.conditions)
@@ -110,16 +116,17 @@ class _Checker(Walker):
         return *_merged(checks), new
 
     def note_calls(self, tree: Any) -> None:
-        for call in walk(tree):
-            if isinstance(call, n.Call | n.FunctionCall):
-                self.calls.note(call, self.facts)
+        for call in calls(tree):
+            self.entries.note(call, self.facts)
 
     def _header(self, stmt: n.Stmt, use: Use) -> n.Stmt:
         self.stmt = stmt
         self.note_calls(header(stmt))
         self.stored = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
-        with self.within(self.facts, 0 if isinstance(stmt, n.While) else self.sure):
-            return map_expressions(stmt, lambda expr: self._expression(expr, use))
+        sure, self.sure = self.sure, 0 if isinstance(stmt, n.While) else self.sure
+        new = map_expressions(stmt, lambda expr: self._expression(expr, use))
+        self.sure = sure
+        return new
 
     def _where(self, stmt: n.Stmt, use: Use) -> n.Stmt:
         """The checks of a whole construct stand before it, so they cannot use what it changes."""
@@ -128,36 +135,46 @@ class _Checker(Walker):
             return new
         count, written = len(self.checks), self.effects.of(stmt).writes.keys()
         body, otherwise = (
-            tuple(self._where(inner, replace(use, masks=(*use.masks, mask))) for inner in part)
+            tuple(self._where(inner, use._replace(masks=(*use.masks, mask))) for inner in part)
             for part, mask in ((new.body, new.mask), (new.otherwise, build.negate(new.mask)))
         )
-        steady = [c for c in self.checks[count:] if not any(_is_vector(v) and v.symbol in written for v in _vars(c))]
+        steady = [
+            c for c in self.checks[count:] if not any(_is_vector(v) and v.symbol in written for v in find(c, n.Var))
+        ]
         self.checks[count:] = steady
-        return replace(new, body=body, otherwise=otherwise)
+        return changed(new, body=body, otherwise=otherwise)
 
     def _expression(self, node: Any, use: Use) -> Any:
-        match node:
-            case n.Literal() | n.Var() | n.Table():
-                return node
-            case n.Intrinsic(name) if name in SHAPE_INQUIRIES:
-                return node
-            case n.ImpliedDo():
-                outside, self.implied = self.implied, self.implied | {node.var.symbol}
-                self.facts.forget(effect := Effect(writes={node.var.symbol: None}))
-                with self.counting(node, effect):
-                    node = replace(node, items=tuple(self._expression(item, use) for item in node.items))
-                self.implied = outside
-                return node
-        uses = {id(operand): inner for operand, inner in operands(node, use)}
+        cls = node.__class__
+        if cls is n.Var or cls is n.Literal or (cls is n.Intrinsic and node.name in SHAPE_INQUIRIES):
+            return node
+        if cls is n.ImpliedDo:
+            outside, self.implied = self.implied, self.implied | {node.var.symbol}
+            self.facts.forget(effect := Effect(writes={node.var.symbol: None}))
+            with self.counting(node, effect):
+                node = changed(node, items=tuple(self._expression(item, use) for item in node.items))
+            self.implied = outside
+            return node
+        uses = operands(node, use)
         new = map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
-        match new:
-            case n.Binary("/", dividend, divisor) | n.Intrinsic("mod" | "modulo", (dividend, divisor)) if self.divisors:
-                assert dividend and divisor
-                self._division(dividend, divisor, use)
-        plain = isinstance(node, n.Index) and not node.type.derived  # the parts of a record stand beside it
-        return self._index(new, use, id(node) in self.stored) if plain else new
+        if cls is n.Index and not node.type.derived:  # the parts of a record stand beside it
+            return new if self._is_within(new) else self._index(new, use, id(node) in self.stored)
+        if (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.divisors:
+            self._division(new, use)
+        return new
 
-    def _division(self, dividend: n.Expr, divisor: n.Expr, use: Use) -> None:
+    def _is_within(self, index: n.Index) -> bool:
+        """A quick test for the commonest case: an element whose subscripts the facts keep in range."""
+        if index.rank or not isinstance(index.base, n.Var):
+            return False
+        for (low, high), part in zip(declared(index.base.symbol).spans, index.subscripts, strict=True):
+            place = linear(part)  # type: ignore[arg-type]
+            if not (self.facts.at_most(low, place) and self.facts.at_most(place, high)):
+                return False
+        return True
+
+    def _division(self, division: Any, use: Use) -> None:
+        dividend, divisor = (division.left, division.right) if isinstance(division, n.Binary) else division.args
         if divisor.type.base is not n.Base.INTEGER:
             return
         if not divisor.rank and any(self._is_proved(linear(divisor) * sign - 1, (), use) for sign in (1, -1)):
@@ -271,10 +288,6 @@ def _ends(section: n.Range, low: n.Expr, high: n.Expr) -> tuple[Linear, Linear]:
         pair = build.convert(start, stop.type), stop
         return linear(intrinsics.make("min", *pair)), linear(intrinsics.make("max", *pair))
     return (linear(start), linear(stop)) if stride > 0 else (linear(stop), linear(start))
-
-
-def _vars(check: n.Check) -> list[n.Var]:
-    return list(find(check, n.Var))
 
 
 def _is_vector(variable: n.Var) -> bool:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from fgpt.ir import build, intrinsics
@@ -17,10 +16,17 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.ranges import falls_through
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.passes.checks.relevance import Use, operands
-from fgpt.ir.passes.storage.static_locals import NUMBERS
-from fgpt.ir.walk import full_name, header, map_bodies, map_children, map_statements, outermost, root, statements
-
-_REALS = (n.Base.REAL, n.Base.COMPLEX)
+from fgpt.ir.walk import (
+    changed,
+    children,
+    full_name,
+    header,
+    map_bodies,
+    map_statements,
+    outermost,
+    root,
+    statements,
+)
 
 
 def mark_unset(program: n.Program, effects: Effects) -> n.Program:
@@ -32,7 +38,7 @@ def mark_unset(program: n.Program, effects: Effects) -> n.Program:
     procedures = dict(program.procedures)
     for key in reversed(effects.order):  # callers first, since they hand on what has no value
         procedures[key] = _Marker(procedures[key], flow, awaited).procedure()
-    return replace(program, procedures=procedures)
+    return build.with_procedures(program, procedures)
 
 
 def _no_value(type: n.Type) -> n.Literal:
@@ -43,7 +49,7 @@ def _no_value(type: n.Type) -> n.Literal:
 
 def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
     """The lasting variables that only an ignored call would have set."""
-    kinds = (n.Base.INTEGER, *_REALS)
+    kinds = (n.Base.INTEGER, *n.REALS)
     found = {s for s in all_symbols(program) if s.skipped_by and s.is_state and not s.init and s.type.base in kinds}
     for procedure in program.procedures.values() if found else ():
         for stmt in statements(procedure.body):
@@ -88,7 +94,7 @@ class _Marker:
         found = [s for s in own if s in exposed and not s.hidden and not _has_default(s)]
         found += [s for s in procedure.args if s.skipped_by and s.intent == "out" and s not in self.written]
         found += [s for s in filter(None, [procedure.result]) if s not in replaced or s in exposed]
-        return [symbol for symbol in found if symbol.type.base in NUMBERS and not symbol.optional]
+        return [symbol for symbol in found if symbol.type.base in (*n.NUMBERS, n.Base.LOGICAL) and not symbol.optional]
 
     def procedure(self) -> n.Procedure:
         procedure = self.scope.procedure
@@ -134,7 +140,7 @@ class _Marker:
             parts.append(self.body(part))
             ends += [self.surely] * falls_through(part)
         self.surely = set.intersection(*ends) if ends else before
-        return replace(stmt, body=parts[0], otherwise=parts[1])
+        return changed(stmt, body=parts[0], otherwise=parts[1])
 
     def _is_doubtful(self, symbol: n.Symbol) -> bool:
         return symbol in self.watched and symbol not in self.surely
@@ -149,6 +155,8 @@ class _Marker:
         """A plain copy, an argument and a PRINT are no use yet: models pass on much that they never set."""
         if _copy(stmt) or not isinstance(stmt, n.Assign | n.If | n.Do | n.While | n.Call):
             return
+        if not any(self._is_doubtful(access.symbol) for access in self.effects.accesses(stmt) if not access.write):
+            return
         targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
         for symbol, use in _reads(header(stmt), Use(), targets):
             if self._is_doubtful(symbol) and (test := self._is_unset(symbol, use)):
@@ -157,7 +165,7 @@ class _Marker:
 
     def _is_unset(self, symbol: n.Symbol, use: Use) -> n.Expr | None:
         """None where NaN shows by itself, or only a record for each element could tell."""
-        if use.masks or (symbol.type.base in _REALS and not use.decides):
+        if use.masks or (symbol.type.base in n.REALS and not use.decides):
             return None
         if symbol not in self.perhaps:
             return build.TRUE
@@ -191,14 +199,8 @@ def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]
         isinstance(node, n.Binary) and node.op in ("==", "/=") and node.left == node.right
     ):
         return []  # the second asks for NaN
-    uses, found = {id(operand): inner for operand, inner in operands(node, use)}, list[tuple[n.Symbol, Use]]()
-
-    def visit(child: n.Node) -> n.Node:
-        found.extend(_reads(child, uses.get(id(child), use), skipped))
-        return child
-
-    map_children(node, visit)
-    return found
+    uses = operands(node, use)
+    return [read for child in children(node) for read in _reads(child, uses.get(id(child), use), skipped)]
 
 
 def _emptied(symbol: n.Symbol) -> n.Body:
@@ -214,5 +216,5 @@ def _message(symbol: n.Symbol) -> str:
         return (
             f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
         )
-    nan = ", or is NaN" * (symbol.type.base in _REALS)
+    nan = ", or is NaN" * (symbol.type.base in n.REALS)
     return f"{full_name(symbol)} is used before it is set{nan}. If the model counts on zero, pass --zero-locals"

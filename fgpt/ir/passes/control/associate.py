@@ -10,6 +10,7 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.errors import Position
 from fgpt.ir.walk import last_name, map_children, map_statements, root, symbols
 
 T = TypeVar("T")
@@ -78,7 +79,7 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
     """Replace each name by what it stands for."""
 
     def alias_of(node: Any) -> Alias | None:
-        return aliases.get(node) if isinstance(node, n.Var | n.Component) else None
+        return aliases.get(node) if isinstance(node, (n.Var, n.Component)) else None
 
     def visit(node: Any) -> Any:
         if alias := alias_of(node):
@@ -124,44 +125,48 @@ def map_subscripts(designator: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.
     return designator
 
 
-def associate(
-    name: n.Var, selector: n.Expr, body: n.Body, scope: build.Scope, effects: Effects, stmt: n.Stmt
-) -> n.Body:
-    """The body with the selector in place of the name, after whatever fixes the selector's meaning."""
-    out: list[n.Stmt] = []
-    symbol = root(selector)
-    if symbol is None or (symbol.storage is n.Storage.PARAMETER and not last_name(selector)):
-        held = scope.array(name.symbol.name, replace(selector.type, length=None), selector.rank)
-        out.append(n.Assign(held, n.Paren(selector), pos=stmt.pos))
-        return *out, *resolve(body, {name: Alias(held, (build.ONE,) * held.rank)})
-    effect = effects.of(body)
-    # A write through another associate name could change a subscript unseen.
-    hidden = any(
-        s.storage is n.Storage.LOCAL and s not in scope.procedure.locals
-        for s in effect.writes
-        if s.type.base is n.Base.INTEGER
-    )
-
-    def fix(part: n.Expr) -> n.Expr:
-        used = symbols(part).keys()
-        changes = used & effect.writes.keys() or (used and (hidden or symbol in used))
-        return scope.hold("at", part, out, stmt.pos) if changes or (part.rank and not root(part)) else part
-
-    target = map_subscripts(selector, fix)
-    return *out, *resolve(body, {name: Alias(target, lower_bounds(target))})
-
-
 def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
-    if not build.contains(procedure, n.Associate):
-        return procedure
     scope = build.Scope(procedure)
 
     def change(stmt: n.Stmt) -> n.Stmt | n.Body:
         if not isinstance(stmt, n.Associate):
             return stmt
-        body = stmt.body
-        for name, selector in reversed(list(zip(stmt.names, stmt.selectors, strict=True))):
-            body = associate(name, selector, body, scope, effects, stmt)
-        return body
+        selectors = dict(zip(stmt.names, stmt.selectors, strict=True))
+        roots = {name.symbol: root(selector) for name, selector in selectors.items()}
+        written = {symbol for each in effects.of(stmt.body).writes if (symbol := roots.get(each, each))}
+        # A write through the name of an outer construct could change a subscript unseen.
+        integers = (s for s in written if s.type.base is n.Base.INTEGER or s.type.derived)
+        hidden = any(s.storage is n.Storage.LOCAL and s not in procedure.locals for s in integers)
+        before: list[n.Stmt] = []
+        aliases: dict[n.Expr, Alias] = {
+            name: _alias(name, selector, written, hidden, scope, before, stmt.pos)
+            for name, selector in selectors.items()
+        }
+        return *before, *resolve(stmt.body, aliases)
 
-    return scope.finish(map_statements(procedure.body, change))
+    return scope.finish(map_statements(procedure.body, change, n.Associate))
+
+
+def _alias(
+    name: n.Var,
+    selector: n.Expr,
+    written: set[n.Symbol],
+    hidden: bool,
+    scope: build.Scope,
+    out: list[n.Stmt],
+    pos: Position,
+) -> Alias:
+    """What the name stands for, once the statements added to `out` have fixed the selector's meaning."""
+    symbol = root(selector)
+    if symbol is None or (symbol.storage is n.Storage.PARAMETER and not last_name(selector)):
+        held = scope.array(name.symbol.name, replace(selector.type, length=None), selector.rank)
+        out.append(n.Assign(held, n.Paren(selector), pos=pos))
+        return Alias(held, (build.ONE,) * held.rank)
+
+    def fix(part: n.Expr) -> n.Expr:
+        used = symbols(part).keys()
+        changes = used & written or (used and (hidden or symbol in used))
+        return scope.hold("at", part, out, pos) if changes or (part.rank and not root(part)) else part
+
+    target = map_subscripts(selector, fix)
+    return Alias(target, lower_bounds(target))

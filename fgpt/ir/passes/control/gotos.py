@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import bodies, map_bodies, map_statements, statements
+from fgpt.ir.walk import bodies, find, map_bodies, map_statements
 
 
 def structure_gotos(procedure: n.Procedure) -> n.Procedure:
@@ -28,11 +28,11 @@ class _Span:
 
 
 def _targets(body: n.Body) -> set[int]:
-    return {stmt.number for stmt in statements(body) if isinstance(stmt, n.Goto)}
+    return {stmt.number for stmt in find(body, n.Goto)}
 
 
 def _labels(body: n.Body) -> set[int]:
-    return {stmt.number for stmt in statements(body) if isinstance(stmt, n.Label)}
+    return {stmt.number for stmt in find(body, n.Label)}
 
 
 def _redirect(body: n.Body, label: int, *instead: n.Stmt) -> n.Body:
@@ -41,13 +41,13 @@ def _redirect(body: n.Body, label: int, *instead: n.Stmt) -> n.Body:
             return [replace(new, pos=stmt.pos, comment=stmt.comment) for new in instead]
         return stmt
 
-    return map_statements(body, change)
+    return map_statements(body, change, n.Goto)
 
 
 class _Structurer:
     def __init__(self, procedure: n.Procedure) -> None:
         self.scope = build.Scope(procedure)
-        self.jumps = [stmt for stmt in statements(procedure.body) if isinstance(stmt, n.Goto)]
+        self.jumps = list(find(procedure.body, n.Goto))
         self.spare = 1_000_000  # Fortran's labels have five digits
 
     def body(self, body: n.Body) -> n.Body:
@@ -69,10 +69,8 @@ class _Structurer:
         return self._wrap(flat, 0, len(flat), spans)
 
     def _opened(self, stmt: n.Stmt) -> list[n.Stmt]:
-        """An IF that a jump from outside enters is spelled with jumps itself."""
-        inside = _labels((stmt,)) if bodies(stmt) else set()
-        own = {id(inner) for inner in statements((stmt,))} if inside else set()
-        entering = next((jump for jump in self.jumps if jump.number in inside and id(jump) not in own), None)
+        """An IF is spelled with jumps itself if one enters a branch, from outside or from the other branch."""
+        entering = next((jump for part in bodies(stmt) for jump in self._entering(part)), None)
         if entering is None:
             return [stmt]
         if not isinstance(stmt, n.If):
@@ -82,6 +80,10 @@ class _Structurer:
         test = n.If(build.negate(stmt.condition), (n.Goto(skip),), pos=stmt.pos)
         flat = (test, *stmt.body, n.Goto(end), n.Label(skip), *stmt.otherwise, n.Label(end))
         return [new for old in flat for new in self._opened(old)]
+
+    def _entering(self, body: n.Body) -> list[n.Goto]:
+        inside, own = _labels(body), {id(jump) for jump in find(body, n.Goto)}
+        return [jump for jump in self.jumps if jump.number in inside and id(jump) not in own] if inside else []
 
     def _wrap(self, flat: n.Body, start: int, stop: int, spans: list[_Span]) -> n.Body:
         out: list[n.Stmt] = []

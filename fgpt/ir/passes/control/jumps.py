@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.flow import RETURN, Target
-from fgpt.ir.walk import bodies, header, map_bodies, map_statements, statements, symbols
+from fgpt.ir.walk import bodies, changed, header, holds, jumps_out, map_bodies, map_statements, statements, symbols
 
 _DEEPEST = 12  # past this, what follows a jump is guarded piece by piece instead of nested
 
@@ -15,8 +15,9 @@ _DEEPEST = 12  # past this, what follows a jump is guarded piece by piece instea
 def remove_jumps(procedure: n.Procedure) -> n.Procedure:
     remover = _Remover(procedure)
     body = remover.region(RETURN, "running", procedure.body, [], 0)
-    read = {s for stmt in statements(body) if not isinstance(stmt, n.Assign) for s in symbols(header(stmt))}
-    unread = set(remover.scope.added) - read
+    unread = set(remover.scope.added)
+    for stmt in statements(body) if unread else ():
+        unread -= set() if isinstance(stmt, n.Assign) else symbols(header(stmt)).keys()
 
     def tidy(stmt: n.Stmt) -> n.Stmt | n.Body:
         if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target.symbol in unread:
@@ -37,19 +38,13 @@ class _Region:
 
 
 def _target(stmt: n.Stmt) -> Target | None:
-    return (
-        (type(stmt), stmt.name)
-        if isinstance(stmt, n.Exit | n.Cycle)
-        else RETURN
-        if isinstance(stmt, n.Return)
-        else None
-    )
+    if isinstance(stmt, n.Exit | n.Cycle):
+        return type(stmt), stmt.name
+    return RETURN if isinstance(stmt, n.Return) else None
 
 
 def _leaving(body: n.Body) -> set[Target]:
-    found = {target for stmt in statements(body) if (target := _target(stmt))}
-    names = {stmt.name for stmt in statements(body) if isinstance(stmt, n.Do | n.While | n.Block)}
-    return {target for target in found if target == RETURN or target[1] not in names}
+    return set(filter(None, map(_target, jumps_out(body))))
 
 
 def _always_jumps(body: n.Body) -> bool:
@@ -69,6 +64,8 @@ class _Remover:
         )
 
     def _sequence(self, body: n.Body, regions: list[_Region], depth: int) -> n.Body:
+        if not holds(body, n.Exit, n.Cycle, n.Return, n.Stop, n.Block):
+            return body
         out: list[n.Stmt] = []
         guarded = fresh = False
         for i, stmt in enumerate(body):
@@ -103,7 +100,7 @@ class _Remover:
             return (map_bodies(stmt, lambda body: self._sequence(body, regions, depth + 1)),)
         again = (n.Cycle, stmt.name)
         if not _leaving(stmt.body) - {again}:
-            return (replace(stmt, body=self.region(again, "going", stmt.body, [], depth + 1)),)
+            return (changed(stmt, body=self.region(again, "going", stmt.body, [], depth + 1)),)
         flag = self.scope.variable("looping", n.LOGICAL)
         body = self.region(again, "going", stmt.body, [*regions, _Region((n.Exit, stmt.name), flag)], depth + 1)
         start = n.Assign(flag, build.TRUE, pos=stmt.pos)

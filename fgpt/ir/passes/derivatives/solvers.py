@@ -67,30 +67,25 @@ Solver = Root | FixedPoint | Underivable
 Solvers = dict[tuple[str, str], Solver]  # by procedure key and loop name
 
 
-def mark_solvers(program: n.Program, directives: dict[Position, Directives]) -> tuple[n.Program, Solvers]:
-    effects, solvers = Effects(program), {}
-
-    def mark(procedure: n.Procedure) -> n.Procedure:
-        marker = _Marker(procedure)
-        for loop in loops_inside_out(procedure.body):
-            implicit = directives.get(loop.pos, Directives()).implicit
-            if not implicit and not may_iterate(loop, effects):
-                continue
-            searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
-            trip = Trip(loop, procedure, effects, searches)
-            search = find_search(trip)
-            if search:
-                marker.solvers[loop.name] = marker.search(trip, search)
-            elif convergence.has_clock(trip):
-                continue
-            elif implicit or convergence.may_rest(trip):
-                marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
-                if implicit:
-                    marker.guard_skips(trip)
-        solvers.update({(procedure.key, name): solver for name, solver in marker.solvers.items()})
-        return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else procedure
-
-    return build.each_procedure(program, mark), solvers
+def mark_solvers(
+    procedure: n.Procedure, effects: Effects, directives: dict[Position, Directives], solvers: Solvers
+) -> n.Procedure:
+    """Adds those that it finds to `solvers`."""
+    marker = _Marker(procedure)
+    for loop in loops_inside_out(procedure.body):
+        implicit = directives.get(loop.pos, Directives()).implicit
+        if not implicit and not may_iterate(loop, effects):
+            continue
+        searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
+        trip = Trip(loop, procedure, effects, searches)
+        if search := find_search(trip):
+            marker.solvers[loop.name] = marker.search(trip, search)
+        elif not convergence.has_clock(trip) and (implicit or convergence.may_rest(trip)):
+            marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
+            if implicit:
+                marker.guard_skips(trip)
+    solvers.update({(procedure.key, name): solver for name, solver in marker.solvers.items()})
+    return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else procedure
 
 
 def may_iterate(loop: Loop, effects: Effects) -> bool:

@@ -9,10 +9,13 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.analysis.flow import Flow, Liveness
+from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.liveness import liveness
 from fgpt.ir.walk import (
     bodies,
+    changed,
     find,
+    holds,
     map_bodies,
     map_children,
     map_expressions,
@@ -21,25 +24,35 @@ from fgpt.ir.walk import (
     statements,
     substitute,
     symbols,
+    variables,
 )
+
+
+def name_loops(procedure: n.Procedure) -> n.Procedure:
+    scope = build.Scope(procedure)
+
+    def named(stmt: n.Stmt) -> n.Stmt:
+        return changed(stmt, name=stmt.name or scope.name("loop")) if isinstance(stmt, n.Do | n.While) else stmt
+
+    return scope.finish(map_statements(procedure.body, named, n.Do, n.While))
 
 
 def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
     if not build.contains(procedure, n.Do, n.While):
         return procedure
-    effects, live, scope = flow.effects, Liveness(flow, procedure), build.Scope(procedure)
+    effects, live, scope = flow.effects, liveness(flow, procedure), build.Scope(procedure)
     shared = {*live.at_entry, *live.at_exit}  # counters that are ordinary variables too
     for stmt in statements(procedure.body):
         if not isinstance(stmt, n.Do):
-            shared |= {access.symbol for access in effects.accesses(stmt) if access.write}
+            shared.update([access.symbol for access in effects.accesses(stmt) if access.write])
         elif stmt.var.symbol.storage is not n.Storage.LOCAL or stmt.var.symbol in live.on_leaving(stmt):
             shared.add(stmt.var.symbol)
     counters: dict[n.Symbol, n.Var] = {}
 
     def visit(stmt: n.Stmt) -> list[n.Stmt]:
+        if not holds(stmt, n.Do):
+            return [stmt]
         new = map_bodies(stmt, lambda body: [new for old in body for new in visit(old)])
-        if isinstance(new, n.Do | n.While) and not new.name:
-            new = replace(new, name=scope.name("loop"))
         if not isinstance(new, n.Do) or not isinstance(stmt, n.Do):
             return [new]
         out: list[n.Stmt] = []
@@ -48,7 +61,7 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
             scope.hold(stem, bound, out, stmt.pos) if _unsteady(bound, stmt, effects) else bound
             for stem, bound in (("first", stmt.start), ("last", stmt.stop), ("step", stmt.step))
         )
-        new = replace(new, start=start, stop=stop, step=step)
+        new = changed(new, start=start, stop=stop, step=step)
         if var.symbol not in shared:
             return [*out, new]
         if var.symbol not in counters:
@@ -68,7 +81,7 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
 
 def _unsteady(bound: n.Expr, loop: n.Do, effects: Effects) -> bool:
     effect = effects.of(loop)
-    return any(access.symbol in effect.writes for access in effects.reads(bound))
+    return not isinstance(bound, n.Literal) and any(access.symbol in effect.writes for access in effects.reads(bound))
 
 
 def _callee_reads(loop: n.Do, effects: Effects) -> bool:
@@ -133,9 +146,9 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     def sequence(body: n.Body, known: dict[n.Symbol, n.Expr], counters: frozenset[n.Symbol]) -> n.Body:
         out = []
         for stmt in body:
-            written = effects.of(stmt).writes
-            after = {s: v for s, v in known.items() if s not in written and not symbols(v).keys() & written.keys()}
-            here = after if isinstance(stmt, n.Do | n.While | n.Where | n.Io) else known
+            written = effects.of(stmt).writes.keys()
+            after = {s: v for s, v in known.items() if s not in written and written.isdisjoint(variables(v))}
+            here = after if isinstance(stmt, (n.Do, n.While, n.Where, n.Io)) else known
             new = map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
             inside = counters | {stmt.var.symbol} if isinstance(stmt, n.Do) else counters
             if bodies(stmt):
@@ -150,10 +163,10 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             known = after
         return tuple(out)
 
-    return replace(procedure, body=sequence(procedure.body, {}, frozenset()))
+    return changed(procedure, body=sequence(procedure.body, {}, frozenset()))
 
 
 def _in_subscripts(node: n.Node, known: dict[n.Symbol, n.Expr]) -> n.Node:
     if isinstance(node, n.Index):
-        return replace(node, subscripts=substitute(node.subscripts, known))
+        return changed(node, subscripts=substitute(node.subscripts, known))
     return map_children(node, lambda child: _in_subscripts(child, known))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -12,7 +12,7 @@ from fgpt.ir.passes.loops.scalarise import each_element, scalarise
 from fgpt.ir.walk import substitute
 
 
-@dataclass(frozen=True)
+@n.node
 class Part(n.Io):
     role: str = "more"  # the "first" starts a list, and the "last" writes it
 

@@ -32,7 +32,8 @@ def simplify_allocation(procedure: n.Procedure) -> n.Procedure:
             stmt = replace(stmt, source=scope.hold("source", stmt.source, out, stmt.pos))
         return [*out, stmt]
 
-    return scope.finish((*start, *map_statements(map_statements(procedure.body, once), _simplified)))
+    body = map_statements(procedure.body, once, n.Allocate)
+    return scope.finish((*start, *map_statements(body, _simplified, n.Allocate, n.Deallocate, "move_alloc")))
 
 
 def _simplified(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:

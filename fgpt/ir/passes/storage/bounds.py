@@ -3,33 +3,45 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects, pairs, reallocates
+from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, is_whole, lower_bounds
-from fgpt.ir.walk import find, last_name, map_statements, parts, statements
+from fgpt.ir.walk import changed, find, last_name, map_statements, parts, statements
 
 UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
 
 
-def mark_changing_bounds(program: n.Program, effects: Effects) -> None:
+def mark_changing_bounds(program: n.Program, effects: Effects) -> n.Program:
     """Flag the arrays whose declared bounds use a variable that their procedure goes on to change."""
     for procedure in program.procedures.values():
-        effect = effects.of(procedure.body)
+        arrays = [symbol for symbol in (*procedure.args, *procedure.locals, procedure.result) if symbol and symbol.dims]
+        changing = effects.answer(procedure, "changing bounds", partial(_changing, procedure, arrays, effects))
+        for symbol in arrays:
+            if symbol.changing_bounds != (symbol in changing):
+                symbol.changing_bounds = symbol in changing
+    return program
 
-        def changes(bounds: list[n.Expr | None], effect: Any = effect) -> bool:
-            return any(access.symbol in effect.writes for access in effects.reads(bounds))
 
-        for symbol in (*procedure.args, *procedure.locals, *filter(None, [procedure.result])):
-            if changes([dim.lower for dim in symbol.dims]):
-                message = f"a lower bound of {symbol.name} uses a variable that {procedure.name} changes"
-                raise refuse(symbol.pos, message, "Change a copy of that variable instead.")
-            symbol.changing_bounds = changes([dim.upper for dim in symbol.dims])
+def _changing(procedure: n.Procedure, arrays: list[n.Symbol], effects: Effects) -> set[n.Symbol]:
+    written = effects.of(procedure.body).writes
+
+    def changes(bounds: Any) -> bool:
+        return any(access.symbol in written for access in effects.reads(bounds))
+
+    doubtful = arrays if changes([symbol.dims for symbol in arrays]) else []
+    for symbol in doubtful:
+        if changes([dim.lower for dim in symbol.dims]):
+            message = f"a lower bound of {symbol.name} uses a variable that {procedure.name} changes"
+            raise refuse(symbol.pos, message, "Change a copy of that variable instead.")
+    return {symbol for symbol in doubtful if changes([dim.upper for dim in symbol.dims])}
 
 
 def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
@@ -98,7 +110,7 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
         return [stmt]
 
     def change(procedure: n.Procedure) -> n.Procedure:
-        new = rewrite_procedure(procedure, node)
+        new = rewrite_procedure(procedure, node, *([] if shifted else ["lbound", "ubound"]))
         if not shifted:
             return new
         extras = companions.get(new.result, ()) if new.result else ()
@@ -114,13 +126,18 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     return replace(program, modules={k: replace(m, symbols=beside(m.symbols)) for k, m in program.modules.items()})
 
 
-def require_lower_bounds(entry: n.Procedure, exposed: set[n.Symbol], program: n.Program) -> n.Procedure:
+def require_lower_bounds(entry: n.Procedure, flow: Flow) -> n.Procedure:
     """An array that the user fills from Python has no lower bounds unless the user gives those too."""
+    program = flow.effects.program
+    if entry.key not in program.entries:
+        return entry
     state = [s for scope in program.modules.values() for s in scope.symbols]
     state += [s for procedure in program.procedures.values() for s in procedure.locals if s.is_state]
     checks = []
     for top in (*state, *(symbol for symbol in entry.args if not symbol.part_of and not symbol.optional)):
-        for bound in (each for each in (top, *parts(top)) if each.hidden and each in exposed and not each.rank):
+        for bound in (
+            each for each in (top, *parts(top)) if each.hidden and not each.rank and each in flow.procedure(entry)[0]
+        ):
             beside = (s for s in (*state, *entry.args) if s.owner == bound.owner and not s.part_of)
             siblings = bound.part_of.parts.values() if bound.part_of else beside
             for array in (s for s in siblings if s.name == bound.name.rpartition("_lbound")[0] and s.allocatable):
@@ -129,7 +146,7 @@ def require_lower_bounds(entry: n.Procedure, exposed: set[n.Symbol], program: n.
                     n.Binary("==", n.Var(bound), UNSET), (n.Stop(n.Literal(text, n.STRING), True, pos=array.pos),)
                 )
                 checks.append(n.If(intrinsics.make("allocated", n.Var(array)), (unset,), pos=array.pos))
-    return replace(entry, body=(*checks, *entry.body))
+    return changed(entry, body=(*checks, *entry.body))
 
 
 def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
@@ -174,7 +191,7 @@ def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:
     """The allocatable variables and fields that may get a lower bound other than 1."""
     found = {symbol: None for symbol in all_symbols(program) if symbol.shifted and symbol.allocatable and symbol.rank}
     flows: list[tuple[n.Symbol | None, n.Expr]] = []  # the first takes the bounds of the second
-    for procedure in program.procedures.values():
+    for procedure in program.procedures.values() if any(symbol.allocatable for symbol in all_symbols(program)) else ():
         for stmt in statements(procedure.body):
             match stmt:
                 case n.Allocate(target, dims, source):
@@ -187,7 +204,7 @@ def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:
                     flows.append((last_name(target), value))
                 case n.IntrinsicCall("move_alloc", (n.Expr() as source, target, *_)):
                     flows.append((last_name(target), source))
-        for node in find(procedure.body, n.Node):
+        for node in find(procedure.body, n.Call, n.FunctionCall, n.Structure):
             if isinstance(node, n.Call | n.FunctionCall) and (callee := effects.callee(node)):
                 for formal, actual in pairs(node, callee):
                     if formal.allocatable and formal.rank:

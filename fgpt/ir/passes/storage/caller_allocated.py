@@ -11,7 +11,7 @@ from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import find, last_name, statements
 
 
-def mark_foreign(program: n.Program, named: Sequence[str]) -> None:
+def mark_caller_allocated(program: n.Program, named: Sequence[str]) -> n.Program:
     """Have the caller give the lower bounds of those that are `named`, or that seem to count from below 1.
 
     The others are taken to count from 1, and a subscript below that is an error. Changes declarations in place.
@@ -29,6 +29,7 @@ def mark_foreign(program: n.Program, named: Sequence[str]) -> None:
     while more := {s for p in program.procedures.values() for s in _below_one(p)} if _any_unknown(arrays) else ():
         for symbol in more:
             symbol.shifted = True
+    return program
 
 
 def _any_unknown(arrays: list[n.Symbol]) -> bool:

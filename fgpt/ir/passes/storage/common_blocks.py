@@ -17,7 +17,7 @@ from fgpt.ir.passes.storage.sharing import elements_before, find_blocks, find_cl
 from fgpt.ir.walk import map_children, map_statements, rewrite, root, symbols
 
 
-def remove_overlays(program: n.Program) -> n.Program:
+def remove_common_blocks(program: n.Program) -> n.Program:
     """Changes declarations in place: give it a copy."""
     scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
     if not any(scope.commons or scope.equivalences for scope in scopes):

@@ -7,13 +7,13 @@ from dataclasses import replace
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.storage.records import BOX, UNBOXED
+from fgpt.ir.passes.storage.records import BOX, Unboxed
 from fgpt.ir.walk import map_bodies, map_statements, parts, root, statements, symbols
 
 
 def drop_needless_moves(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     def change(stmt: n.Stmt) -> n.Stmt | n.Body:
-        if not isinstance(stmt, n.Block) or stmt.name != UNBOXED:
+        if not isinstance(stmt, Unboxed):
             return stmt
         kept: list[n.Stmt] = []
         written: set[n.Symbol] = set()

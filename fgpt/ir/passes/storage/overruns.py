@@ -11,12 +11,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, pairs
 from fgpt.ir.analysis.ranges import Facts, Walker
 from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, is_whole, lower_bounds
@@ -32,7 +33,6 @@ from fgpt.ir.walk import (
     statements,
     substitute,
     symbols,
-    walk,
 )
 
 _SMALL = 64  # a dummy of a fixed size above this is not padded where its actual argument is shorter
@@ -67,11 +67,6 @@ def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool 
     return program
 
 
-def by_storage(formal: n.Symbol) -> bool:
-    """Whether a dummy takes the elements of its actual argument in storage order."""
-    return formal.rank > 0 and (formal.dims[-1].upper is not None or formal.dims[-1].assumed_size)
-
-
 def first_element(actual: n.Expr) -> n.Index:
     """Of an array, a section or an element."""
     array, parts = (
@@ -93,7 +88,7 @@ def _is_contiguous(section: n.Index) -> bool:
 
 
 def _product(extents: Iterable[n.Expr]) -> n.Expr:
-    return reduce(partial(build.binary, "*"), [build.ONE, *extents])
+    return reduce(partial(build.binary, "*"), list(extents) or [build.ONE])
 
 
 def _size(array: n.Expr) -> n.Expr:
@@ -117,6 +112,8 @@ def _factors(expr: n.Expr) -> tuple[int, Counter[Linear]]:
 
 
 def _at_most(a: n.Expr, b: n.Expr) -> bool:
+    if a == b:
+        return True
     (few, own), (many, other) = _factors(a), _factors(b)
     return (own == other and few <= many) or linear(a).at_most(linear(b))
 
@@ -146,18 +143,26 @@ class _Uses(Walker):
         self.counts: dict[tuple[int, int], tuple[n.Index, n.Expr]] = {}  # by node and axis: how far it may go
         self.sites: dict[n.Symbol, list[tuple[n.Expr, Call, n.Procedure]]] = defaultdict(list)
         self.values: dict[n.Symbol, list[n.Expr]] = defaultdict(list)
+        self.doubtful: set[str] = set()  # the procedures in which a subscript may run on into the next axis
         self.entered = {symbol for key in program.entries for symbol in program.procedures[key].args}
         self.dummies = [s for p in program.procedures.values() if not p.replacement for s in p.args if by_storage(s)]
         self.listed = symbols(list(find([p.body for p in program.procedures.values()], n.Namelist)))
         for procedure in program.procedures.values():
+            count = len(self.counts)
             with self.within(Facts(), 0):
                 self.body(procedure.body)
+            if any(
+                axis < len(self.counts[at, axis][0].subscripts) - 1
+                for at, axis in islice(reversed(self.counts), len(self.counts) - count)
+            ):
+                self.doubtful.add(procedure.key)
 
     def statement(self, stmt: n.Stmt) -> n.Body:
         if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target.type.base is n.Base.INTEGER:
             self.values[stmt.target.symbol].append(stmt.value)
-        for node in walk(stmt if isinstance(stmt, n.Where | n.Forall) else header(stmt)):
-            if isinstance(node, n.Index) and isinstance(node.base, n.Var | n.Component):
+        own = stmt if isinstance(stmt, (n.Where, n.Forall)) else header(stmt)
+        for node in find(own, n.Index, n.Call, n.FunctionCall):
+            if isinstance(node, n.Index):
                 self._index(node)
             elif isinstance(node, Call) and (callee := self.effects.callee(node)):
                 for formal, actual in pairs(node, callee):
@@ -165,15 +170,13 @@ class _Uses(Walker):
         return (self.inside(stmt),)
 
     def _index(self, index: n.Index) -> None:
-        symbol = last_name(index)
-        assert symbol
-        for axis, part in enumerate(index.subscripts):
+        symbol = last_name(index) if isinstance(index.base, (n.Var, n.Component)) else None
+        if symbol is None:
+            return
+        open_ended = symbol.storage is n.Storage.DUMMY and by_storage(symbol)
+        for axis, part in enumerate(index.subscripts if open_ended else index.subscripts[:-1]):
             last = part.stop if isinstance(part, n.Range) else part
-            if last is None or (
-                axis == symbol.rank - 1 and not (symbol.storage is n.Storage.DUMMY and by_storage(symbol))
-            ):
-                continue
-            if last.rank or not self.facts.proves(linear(build.upper(index.base, axis)) - linear(last)):
+            if last and (last.rank or not self.facts.at_most(linear(last), linear(build.upper(index.base, axis)))):
                 most = (
                     last
                     if last.rank
@@ -183,7 +186,9 @@ class _Uses(Walker):
 
     def exceeds(self, count: n.Expr, extent: n.Expr, depth: int = _CALLERS) -> bool:
         """Whether a count is evidently well above an extent, here or with the values that its variables are given."""
-        count = rewrite(count, _spelled_size)
+        if count == extent:
+            return False
+        count = rewrite(count, _spelled_size, "size")
         if count.rank or _is_multiple(count, extent):
             return not count.rank
         used = symbols((count, extent)) if depth else {}
@@ -310,6 +315,8 @@ def _split_subscripts(procedure: n.Procedure, uses: _Uses, vouch: bool) -> n.Pro
         """An array whose first subscript is the only one that ever moves, by a loop's counter."""
         return vouch and index.base not in shaped and index.subscripts[0] in counters
 
+    if procedure.key not in uses.doubtful:
+        return procedure
     counters = [stmt.var for stmt in statements(procedure.body) if isinstance(stmt, n.Do)]
     shaped = {index.base for index in find(procedure.body, n.Index) if not _is_in_first_column(index)}
 

@@ -17,6 +17,8 @@ Sizes = tuple[n.Expr, n.Expr]  # a length, and the most that it can be
 
 
 def pad_lists(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    if not any(symbol.allocatable for symbol in procedure.locals):
+        return procedure
     padder = _Padder(procedure, effects)
     return padder.run() if padder.candidates else procedure
 

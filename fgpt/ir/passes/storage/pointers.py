@@ -47,8 +47,8 @@ def _refusal(pos: Position, reason: str) -> Refusal:
     return refuse(pos, f"fgpt cannot follow this pointer: {reason}", _HINT)
 
 
-def _found(program: n.Program, kind: Any) -> list[Any]:
-    return [*walk.find([procedure.body for procedure in program.procedures.values()], kind)]
+def _found(program: n.Program, *kinds: Any) -> list[Any]:
+    return [*walk.find([procedure.body for procedure in program.procedures.values()], *kinds)]
 
 
 def _whole(expr: n.Node | None) -> Any:
@@ -58,7 +58,7 @@ def _whole(expr: n.Node | None) -> Any:
 def _pointers(program: n.Program) -> list[n.Symbol]:
     """Those that can go, and have to."""
     effects, results = Effects(program), {procedure.result for procedure in program.procedures.values()}
-    calls = _found(program, n.Call | n.FunctionCall)
+    calls = _found(program, n.Call, n.FunctionCall)
     passed = {_whole(a) for c in calls if (callee := effects.callee(c)) for f, a in pairs(c, callee) if f.pointer}
     assigned = {_whole(e) for s in _found(program, n.PointerAssign) if s.value for e in (s.target, s.value)}
     used = walk.symbols([procedure.body for procedure in program.procedures.values()])
@@ -199,7 +199,7 @@ class _Group:
                 return self._branches(stmt, mentioned(stmt))
             optional = mentioned(optional_actuals(walk.header(stmt), self.effects))
             if optional or any(len(self.targets[pointer]) != 1 for pointer in mentioned(walk.header(stmt))):
-                parts = [part for part in vars(stmt).values() if isinstance(part, n.Expr) and mentioned(part)]
+                parts = [part for part in walk.children(stmt) if isinstance(part, n.Expr) and mentioned(part)]
                 return sequence(hoist(stmt, lambda node: node in parts, scope))
             aliases = {n.Var(p): self._alias(p, *self.targets[p]) for p in mentioned(walk.header(stmt))}
             return [walk.map_bodies(walk.map_expressions(stmt, lambda e: resolve(e, aliases)), sequence)]  # type: ignore[arg-type]
@@ -304,7 +304,7 @@ def own_pointers(program: n.Program) -> n.Program:
         fields = type.derived.fields if type.derived and type not in within else ()
         return any(field.pointer or shares(field.type, (*within, type)) for field in fields)
 
-    for stmt in _found(program, n.Assign | n.Allocate):
+    for stmt in _found(program, n.Assign, n.Allocate):
         value = stmt.value if isinstance(stmt, n.Assign) else None if stmt.mold else stmt.source
         if (
             value

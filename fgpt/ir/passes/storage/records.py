@@ -17,15 +17,32 @@ from fgpt.ir.declarations import declared_symbols, derived_types
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import bodies, find, header, map_bodies, map_children, map_expressions, parts, root, symbols
+from fgpt.ir.walk import (
+    bodies,
+    changed,
+    find,
+    header,
+    holds,
+    map_bodies,
+    map_children,
+    map_expressions,
+    parts,
+    root,
+    symbols,
+)
 
 BOX = n.Type(n.Base.DERIVED)
+
+
+@n.node
+class Unboxed(n.Block):
+    """One statement between its Moves."""
 
 
 def part(whole: n.Symbol, field: n.Symbol) -> n.Symbol:
     if field not in whole.parts:
         boxed = field.allocatable and whole.rank > 0
-        whole.parts[field] = replace(
+        member = replace(
             field,
             type=BOX if boxed else field.type,
             dims=whole.dims if boxed else (*field.dims, *whole.dims),
@@ -38,6 +55,7 @@ def part(whole: n.Symbol, field: n.Symbol) -> n.Symbol:
             part_of=whole,
             parts={},
         )
+        whole.parts = {**whole.parts, field: member}
     return whole.parts[field]
 
 
@@ -49,15 +67,15 @@ def split_records(program: n.Program, effects: Effects) -> n.Program:
     splitters = {key: _Splitter(procedure, effects) for key, procedure in program.procedures.items()}
     split = {key: splitter.body(splitter.scope.procedure.body) for key, splitter in splitters.items()}
     passed: dict[str, list[n.Symbol]] = {key: [] for key in split}
-    changed = True
-    while changed:
-        changed = False
+    again = True
+    while again:
+        again = False
         for key in effects.order:
             splitters[key].with_parts(split[key], passed)
             found = [p for formal in formals(program.procedures[key]) for p in parts(formal)]
             if len(found) > 20_000:
                 raise refuse(program.procedures[key].pos, "recursive data structures cannot be translated", _ARRAYS)
-            changed |= found != passed[key] and bool(effects.recursive)
+            again |= found != passed[key] and bool(effects.recursive)
             passed[key] = found
 
     def finish(procedure: n.Procedure) -> n.Procedure:
@@ -87,7 +105,7 @@ class _Splitter:
                 raise refuse(symbol.pos, message, "Make it allocatable, or pass the size as an argument.")
             symbol.dims = map_children(symbol.dims, self.expression)
             if symbol.type.length:
-                symbol.type = replace(symbol.type, length=self.expression(symbol.type.length))
+                symbol.type = changed(symbol.type, length=self.expression(symbol.type.length))
             if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
                 raise refuse(
                     symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
@@ -130,7 +148,7 @@ class _Splitter:
         opened, self.opened = self.opened, {}
         before = [n.Move(content, box, pos=stmt.pos) for box, content in opened.items()]
         after = [n.Move(box, content, pos=stmt.pos) for box, content in reversed(opened.items()) if not bodies(stmt)]
-        return (n.Block((*before, stmt, *after), name=UNBOXED, pos=stmt.pos),) if opened else (stmt,)
+        return (Unboxed((*before, stmt, *after), pos=stmt.pos),) if opened else (stmt,)
 
     def expression(self, node: Any) -> Any:
         match node:
@@ -268,14 +286,17 @@ class _Splitter:
         """The calls with the parts that their callees use."""
 
         def visit(stmt: n.Stmt) -> n.Body:
+            if not holds(stmt, n.Call):
+                return (stmt,)
             callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
             if not isinstance(stmt, n.Call) or not callee or not passed[callee.key]:
                 return (map_bodies(stmt, lambda inner: self.with_parts(inner, passed)),)
             self.pos, actuals = stmt.pos, dict(pairs(stmt, callee))
+            wholes = dict.fromkeys(formal.part_of for formal in passed[callee.key])
+            fields = {member: field for whole in wholes if whole for field, member in whole.parts.items()}
             for formal in passed[callee.key]:
                 assert formal.part_of
-                whole = actuals.get(formal.part_of)
-                field = next(field for field, member in formal.part_of.parts.items() if member is formal)
+                whole, field = actuals.get(formal.part_of), fields[formal]
                 if whole is not None and whole.rank != formal.part_of.rank:
                     raise refuse(stmt.pos, f"{formal.part_of.name} has another rank in the caller", "Pass a section.")
                 if whole is not None:
@@ -285,9 +306,6 @@ class _Splitter:
             return self._around(replace(stmt, args=args))
 
         return tuple(new for old in body for new in visit(old))
-
-
-UNBOXED = "unboxed"  # the name of a Block that has one statement between its Moves
 
 
 def _is_record_value(expr: n.Expr | None) -> bool:

@@ -10,7 +10,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.passes.loops.scalarise import zero
-from fgpt.ir.walk import parts
+from fgpt.ir.walk import changed, parts
 
 STACK_LIMIT = 65536  # bytes: gfortran's -fmax-stack-var-size
 
@@ -39,7 +39,8 @@ def is_static(symbol: n.Symbol, procedure: n.Procedure, all_locals: bool = False
         return False
     if procedure.recursive or procedure.pure or procedure.elemental or procedure.unit != "procedure":
         return False
-    return is_off_stack(symbol, all_locals)
+    small = not (all_locals or symbol.dims or symbol.type.derived or symbol.type.length)
+    return not small and is_off_stack(symbol, all_locals)
 
 
 def read_first(procedure: n.Procedure, flow: Flow) -> set[n.Symbol]:
@@ -65,7 +66,7 @@ def save_static_locals(program: n.Program, all_locals: bool = False) -> n.Progra
     for symbol in saved:
         symbol.storage = n.Storage.SAVED
     return build.each_procedure(
-        program, lambda p: replace(p, locals=tuple(s for s in p.locals if not (s.part_of and s in saved)))
+        program, lambda p: changed(p, locals=tuple(s for s in p.locals if not (s.part_of and s in saved)))
     )
 
 
@@ -76,11 +77,8 @@ def zero_locals(program: n.Program) -> n.Program:
     def change(procedure: n.Procedure) -> n.Procedure:
         exposed = read_first(procedure, flow)
         plain = (s for s in procedure.locals if s.storage is n.Storage.LOCAL and not (s.allocatable or s.pointer))
-        numbers = [s for s in plain if s in exposed and s.type.base in NUMBERS]
+        numbers = [s for s in plain if s in exposed and s.type.base in (*n.NUMBERS, n.Base.LOGICAL)]
         start = (n.Assign(n.Var(symbol), zero(symbol.type), pos=symbol.pos) for symbol in numbers)
         return replace(procedure, body=(*start, *procedure.body))
 
     return build.each_procedure(program, change)
-
-
-NUMBERS = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX, n.Base.LOGICAL)
