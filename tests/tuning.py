@@ -7,10 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fgpt.runtime.jax.cpu import tuning  # noqa: F401 (it plugs itself in)
 from fgpt.runtime.jax.model.whole import call_whole
-
-jax.config.update("jax_enable_x64", True)
 
 
 def compiled(function, *args):

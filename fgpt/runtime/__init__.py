@@ -1,7 +1,10 @@
 """Run-time support, copied into each generated package as `_runtime` and known there as `ft`.
 
-It imports only the standard library, NumPy, and in `jax/` JAX, always by relative imports at the top of a file.
-This file lists, by module, the names that generated code may use. A package gets a file of imports in its place.
+This file lists, by module, the names that generated code may use. A package gets a file of imports in its place, and
+of the other files only the definitions that it needs. A statement that defines nothing, or only a private name that
+nothing uses, is there for its effect: it comes whenever anything of its file does.
+
+Imports stand at the top of a file. They are relative, or of the standard library, NumPy and, in `jax/`, JAX.
 """
 
 NUMPY = {
@@ -56,11 +59,16 @@ JAX = {
     "jax.model.boundary": "Boundary",
     "jax.model.entry": "Entry",
     "jax.model.trees": "real_variables",
-    "jax.operations.faults": "fail_if",
+    "jax.operations.checks": "watch",
     "jax.operations.indexing": "at take",
-    "jax.operations.masks": "any_active",
-    "jax.operations.stop": "RUNNING Stopped check_stop running stop watch",
+    "jax.operations.stop": "RUNNING fail_if running stop",
 }
+
+# Every package has these: its own files, the tools and the user docs count on them.
+ALWAYS = "Array Boundary Callable Entry FortranStop Model REQUIRED Record Variable public real_variables"
+
+# Modules of JAX packages that nothing imports. Each comes if the copied code has one of these words.
+PLUG_INS = {"jax.cpu.tuning": "Entry", "jax.cpu.loops": "while_loop call_replacement"}
 
 
 def exports(target: str) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """What the last release wrote still works. README.md tells how it was made."""
 
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -41,6 +43,12 @@ def test_its_configuration_writes_its_folder_again_in_place():
     model = import_package("physics").Model()
     assert model.pond.freezing == 273.15  # the file makes it tunable
     assert_same_step(step(model), before)
+
+
+def test_its_pickled_result_loads_in_the_folder_written_again():
+    fgpt.translate()
+    code = "import pickle; print(pickle.load(open('step.pickle', 'rb')).model.pond.albedo)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "0.2\n"
 
 
 def test_edits_to_its_folder_are_not_lost():

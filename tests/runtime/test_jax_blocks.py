@@ -9,9 +9,8 @@ from tuning import compiled
 
 from fgpt.runtime.jax.cpu import blocks
 from fgpt.runtime.jax.loops.scan import Level, scan
-from fgpt.runtime.jax.operations.faults import collecting, fail_if
 from fgpt.runtime.jax.operations.indexing import at, take
-from fgpt.runtime.jax.operations.stop import RUNNING
+from fgpt.runtime.jax.operations.stop import RUNNING, collecting, fail_if, with_faults
 
 LEVELS, COLUMNS, WIDTH = 12, 53, 7
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, LEVELS, COLUMNS))
@@ -95,7 +94,7 @@ def test_a_fault_in_any_block_is_kept(column, narrow):
 
     def function(a, b):
         with collecting(["a STOP"]) as faults:
-            return *sweep(a, b, checked), faults.after(RUNNING)
+            return *sweep(a, b, checked), with_faults(RUNNING, faults)
 
     a = A.copy()
     a[0, column] = 99

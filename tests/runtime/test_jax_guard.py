@@ -7,7 +7,8 @@ import pytest
 
 from fgpt.runtime.jax.derivatives.rules import protecting
 from fgpt.runtime.jax.loops.scan import scan
-from fgpt.runtime.jax.operations.stop import RUNNING, Stopped, check_stop, stop, watch
+from fgpt.runtime.jax.operations.checks import watch
+from fgpt.runtime.jax.operations.stop import RUNNING, Stopped, check_stop, stop
 from fgpt.runtime.model.stop import FortranStop
 
 jax.config.update("jax_enable_x64", True)

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 import pytest
 
-from fgpt.runtime.jax.intrinsics import logarithm
 from fgpt.runtime.jax.intrinsics import numeric as jax_numeric
+from fgpt.runtime.jax.operations import exp_log
 
 jax.config.update("jax_enable_x64", True)
 RANDOM = np.random.default_rng(0)
@@ -23,15 +23,15 @@ def test_log():
     x = np.concatenate(
         [np.exp(RANDOM.uniform(-700, 700, 10**5)), 1 + RANDOM.normal(0, 1e-3, 10**4), RANDOM.random(10**5)]
     )
-    assert ulps(logarithm.log(x), np.log(x)).max() <= 1
-    assert ulps(logarithm.log10(x), np.log10(x)).max() <= 1
+    assert ulps(exp_log.log(x), np.log(x)).max() <= 1
+    assert ulps(exp_log.log10(x), np.log10(x)).max() <= 1
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(logarithm.log(np.array(LIMITS)), np.log(LIMITS), rtol=3e-16)
+        np.testing.assert_allclose(exp_log.log(np.array(LIMITS)), np.log(LIMITS), rtol=3e-16)
 
 
 def test_exp():
     x = np.concatenate([RANDOM.uniform(-708, 709.78, 10**5), RANDOM.normal(0, 1e-3, 10**4), RANDOM.normal(0, 1, 10**5)])
-    exp = jax.jit(logarithm.exp)
+    exp = jax.jit(exp_log.EXP.bind)
     assert ulps(exp(x), np.exp(x)).max() <= 1
     limits = np.array([*LIMITS, -708.39, -746, 709.782712893384, np.nextafter(709.782712893384, 710)])
     with np.errstate(all="ignore"):
@@ -41,22 +41,22 @@ def test_exp():
 
 def test_power():
     x, y = np.exp(RANDOM.uniform(-30, 30, 10**5)), RANDOM.uniform(-20, 20, 10**5)
-    assert (ulps(logarithm.power(jax.device_put(x), jax.device_put(y)), x**y) <= 1).all()
+    assert (ulps(exp_log.power(jax.device_put(x), jax.device_put(y)), x**y) <= 1).all()
 
 
 @pytest.mark.parametrize("y", [0.286, 2.47, -7.013, 1 / 3])
 def test_power_with_a_known_exponent(y):
     x = np.exp(RANDOM.uniform(-30, 30, 10**5))
-    assert ulps(logarithm.power(jax.device_put(x), y), np.float_power(x, y)).max() <= 1 + abs(y) / 2
+    assert ulps(exp_log.power(jax.device_put(x), y), np.float_power(x, y)).max() <= 1 + abs(y) / 2
 
 
 def test_whole_powers_and_decades_are_exact():
     x, y = np.array([(x, y) for x in range(2, 3000) for y in range(1, 54) if x**y < 2**53], float).T
-    assert logarithm.power(*jax.device_put((x, y))).tolist() == [*map(math.pow, x, y)]
+    assert exp_log.power(*jax.device_put((x, y))).tolist() == [*map(math.pow, x, y)]
     decades = [float(f"1e{k}") for k in range(-300, 301)]
-    assert logarithm.log10(np.array(decades)).tolist() == [*range(-300, 301)]
+    assert exp_log.log10(np.array(decades)).tolist() == [*range(-300, 301)]
     round_numbers = [*decades, *(float(base**k) for base in (2, 3, 5, 7) for k in range(19))]
-    assert logarithm.log(np.array(round_numbers)).tolist() == [*map(math.log, round_numbers)]
+    assert exp_log.log(np.array(round_numbers)).tolist() == [*map(math.log, round_numbers)]
 
 
 @pytest.mark.parametrize("known", [False, True])
@@ -65,9 +65,9 @@ def test_power_at_the_limits(known):
     with np.errstate(all="ignore"):
         expected = x**y
         if known:
-            got = np.array([logarithm.power(jax.device_put(np.array(LIMITS)), each) for each in LIMITS]).T.ravel()
+            got = np.array([exp_log.power(jax.device_put(np.array(LIMITS)), each) for each in LIMITS]).T.ravel()
         else:
-            got = logarithm.power(*jax.device_put((x, y)))
+            got = exp_log.power(*jax.device_put((x, y)))
     wanted = ~((y == -0.5) & np.signbit(x) & known)  # XLA takes a square root there
     np.testing.assert_allclose(np.asarray(got)[wanted], expected[wanted], rtol=1e-15)
 

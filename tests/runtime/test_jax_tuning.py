@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tuning import compiled, count, seeds
 
-from fgpt.runtime.jax.cpu import skipping, strips, versions
+from fgpt.runtime.jax.cpu import skipping, strips
 from fgpt.runtime.jax.loops.scan import Level, scan
 from fgpt.runtime.jax.operations.indexing import at, take
 
@@ -101,7 +101,7 @@ def ranked(a, b, mask):
 @pytest.mark.parametrize("points", [[], [0], [127, 128], [WIDTH - 1], range(WIDTH)])
 def test_a_formula_has_a_short_version_for_strips_that_no_branch_reaches(points, monkeypatch, always_strips):
     made = []
-    monkeypatch.setattr(versions, "_either", lambda *args, f=versions._either: made.append(1) or f(*args))
+    monkeypatch.setattr(skipping, "_either", lambda *args, f=skipping._either: made.append(1) or f(*args))
     tuned(ranked, A[0], B[0], np.isin(np.arange(WIDTH), points))
     assert made
 
@@ -251,6 +251,6 @@ def test_random_formulas_in_narrow_strips(seed, monkeypatch, always_strips):
     for module, name, value in [(strips, "WIDTH", 4), (strips, "LEAST", 8), (skipping, "_TEST", 1)]:
         monkeypatch.setattr(module, name, value)
     if seed % 2:
-        monkeypatch.setattr(versions, "_LEAST_GAIN", -np.inf)
-        monkeypatch.setattr(versions, "_MOST_LEFT", 1)
+        monkeypatch.setattr(skipping, "_LEAST_GAIN", -np.inf)
+        monkeypatch.setattr(skipping, "_MOST_LEFT", 1)
     assert count("while", tuned(random_formula(seed), A[:5, :11], B[:5, :11]))

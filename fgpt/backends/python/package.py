@@ -10,7 +10,7 @@ from fgpt.backends.python.extents import Extents
 from fgpt.backends.python.interface import Path, Translation, Variable
 from fgpt.backends.python.methods import Method, place
 from fgpt.backends.python.names import class_name
-from fgpt.backends.python.support import support
+from fgpt.backends.python.support import support, used_names
 from fgpt.backends.python.wrapping import bracketed
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
@@ -23,7 +23,9 @@ def package(translation: Translation, options: Options) -> dict[str, str | bytes
     """Every file of the package, by its path within it."""
     writer = _Writer(translation, options.layout)
     own = {"__init__.py": writer.init(), "model.py": writer.model(), "_types.py": writer.types()}
-    return dict(sorted({**translation.files, **own, **writer.tables.files, **support(translation.target)}.items()))
+    files = {**translation.files, **own, **writer.tables.files}
+    used = used_names(text for text in files.values() if isinstance(text, str))
+    return dict(sorted({**files, **support(translation.target, used)}.items()))
 
 
 class _Writer:

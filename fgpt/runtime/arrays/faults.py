@@ -1,7 +1,5 @@
 """Errors that the Fortran would not notice: a subscript out of range, or a value that was never set."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from dataclasses import dataclass

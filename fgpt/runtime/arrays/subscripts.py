@@ -26,7 +26,7 @@ def as_slice(span: range) -> slice:
     return slice(span.start, span.stop if span.stop >= 0 else None, span.step) if span else slice(0, 0)
 
 
-def inside(span: range, extent: int) -> tuple[int, int]:
+def outside(span: range, extent: int) -> tuple[int, int]:
     """How many positions lie before the first that is in range, and after the last."""
     rising = span if span.step > 0 else span[::-1]
     below = len(range(rising.start, builtins.min(rising.stop, 0), rising.step))
@@ -40,7 +40,7 @@ def cropped(array: Any, index: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[t
     for item, extent in zip((*index, *[slice(None)] * (array.ndim - len(index))), array.shape, strict=True):
         if isinstance(item, slice):
             span = positions(item, extent)
-            cuts.append(inside(span, extent))
+            cuts.append(outside(span, extent))
             item = as_slice(span[cuts[-1][0] : builtins.max(len(span) - cuts[-1][1], 0)])
         parts.append(item)
     return tuple(parts), cuts

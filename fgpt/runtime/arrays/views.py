@@ -1,7 +1,5 @@
 """Sequence association: a dummy array that takes the elements of an argument in storage order."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 from ..intrinsics.namespace import promote
 from .faults import fail_if, unset
 from .lanes import extents
+from .subscripts import outside
 
 Lanes = tuple[int, int]  # how many axes of points stand before the array's own, and after them
 
@@ -44,29 +43,25 @@ def is_set(values: Any) -> Any:
     return values == values if values.dtype.kind in "fc" else values != unset(values.dtype)
 
 
-def inside(offset: int, size: int, available: int) -> tuple[int, int]:
-    """Where the part of a view that the array holds starts and ends, counted in the view."""
-    first = min(max(-offset, 0), size)
-    return first, max(min(available - offset, size), first)
-
-
 def view(array: Any, offset: Any, shape: tuple[Any, ...], lanes: Lanes = (0, 0)) -> Any:
     """Old code declares dummies larger than what it passes. What lies outside the array has no value."""
     if array is None:
         return None
     line, axis, offset = flat(promote(array)[1], lanes), lanes[0], int(offset)
     shape = fitted(shape, line.shape[axis] - offset)
-    first, end = inside(offset, math.prod(shape), line.shape[axis])
-    piece = filled_out(line[along(axis, offset + first, offset + end)], axis, first, math.prod(shape) - end)
+    span = range(offset, offset + math.prod(shape))
+    before, after = outside(span, line.shape[axis])
+    piece = filled_out(line[along(axis, span.start + before, span.stop - after)], axis, before, after)
     return piece.reshape(*line.shape[:axis], *shape, *line.shape[axis + 1 :])
 
 
 def held(piece: Any, offset: int, available: int, axis: int, fail_if: Callable[[Any], None]) -> tuple[int, Any]:
     """The part of a flat view that the array holds, and its offset. A value outside that part is an error."""
-    first, end = inside(offset, piece.shape[axis], available)
-    for outside in (piece[along(axis, 0, first)], piece[along(axis, end)]):
-        if outside.size:
-            fail_if(is_set(outside))
+    first, after = outside(range(offset, offset + piece.shape[axis]), available)
+    end = piece.shape[axis] - after
+    for beyond in (piece[along(axis, 0, first)], piece[along(axis, end)]):
+        if beyond.size:
+            fail_if(is_set(beyond))
     return max(offset, 0), piece[along(axis, first, end)]
 
 

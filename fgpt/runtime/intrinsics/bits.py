@@ -1,7 +1,5 @@
 """Bit intrinsics. `dtype` is that of the result, where a Python integer could not tell its width."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

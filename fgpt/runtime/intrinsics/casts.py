@@ -1,7 +1,6 @@
 """Conversions as assignment makes them: a real is truncated, and a complex number loses its imaginary part."""
 
-from __future__ import annotations
-
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,18 +35,7 @@ def i32(value: Any) -> Any:
     return cast(value, np.int32)
 
 
-def i8(value: Any) -> Any:
-    return cast(value, np.int8)
-
-
-def i16(value: Any) -> Any:
-    return cast(value, np.int16)
-
-
-def i64(value: Any) -> Any:
-    return cast(value, np.int64)
-
-
+i8, i16, i64 = (partial(cast, dtype=dtype) for dtype in (np.int8, np.int16, np.int64))
 f32, f64 = _floating(np.float32), _floating(np.float64)
 c64, c128 = _floating(np.complex64), _floating(np.complex128)
 

@@ -1,7 +1,5 @@
 """Roots, exponentials and trigonometry, for the kinds and points where NumPy's or JAX's own will not do."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which array library a value belongs to, so that most intrinsics are written once for NumPy and JAX."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

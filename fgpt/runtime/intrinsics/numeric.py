@@ -4,8 +4,6 @@ Points that a mask leaves out may hold anything, so nothing here raises. Sequent
 for which NumPy's functions are slow: hence the short cuts.
 """
 
-from __future__ import annotations
-
 import builtins
 import functools
 import math

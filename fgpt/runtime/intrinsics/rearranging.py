@@ -3,8 +3,6 @@
 No result shares memory with an argument.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

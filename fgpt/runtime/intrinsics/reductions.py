@@ -1,7 +1,5 @@
 """Reductions and locations. `axis` is NumPy's, and `mask` broadcasts against the array."""
 
-from __future__ import annotations
-
 import builtins
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """Error, gamma and Bessel functions, from Python's and the system's mathematics libraries."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import math

@@ -1,7 +1,5 @@
 """Fortran's strings: a `str` with a code point for each byte, or an object array of them. They are never traced."""
 
-from __future__ import annotations
-
 import builtins
 import operator
 from typing import Any

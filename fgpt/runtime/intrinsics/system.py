@@ -1,7 +1,5 @@
 """Intrinsic subroutines. Each returns the new values of the arguments that it sets, leaving out absent ones."""
 
-from __future__ import annotations
-
 import datetime
 import time as clock
 from typing import Any

@@ -1,7 +1,5 @@
 """OPEN, CLOSE, INQUIRE, REWIND, BACKSPACE, ENDFILE and FLUSH."""
 
-from __future__ import annotations
-
 import atexit
 import itertools
 import os

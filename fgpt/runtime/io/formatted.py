@@ -1,7 +1,5 @@
 """Transfers under a format, and list-directed output."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Text as one value, accepting what gfortran accepts."""
 
-from __future__ import annotations
-
 import re
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """List-directed input, which namelist input builds on."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

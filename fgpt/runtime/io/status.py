@@ -1,7 +1,5 @@
 """How an I/O statement fails, with gfortran's IOSTAT values, and the modes that editing depends on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 

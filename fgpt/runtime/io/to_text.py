@@ -1,7 +1,5 @@
 """One value as text, character for character as gfortran writes it."""
 
-from __future__ import annotations
-
 import decimal
 import math
 from dataclasses import replace

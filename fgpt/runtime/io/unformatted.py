@@ -1,7 +1,5 @@
 """Unformatted transfers, in gfortran's layout: a sequential record lies between two 4-byte lengths."""
 
-from __future__ import annotations
-
 import io
 import sys
 from typing import IO, Any

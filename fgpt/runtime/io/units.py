@@ -1,7 +1,5 @@
 """Connections: files, the terminal and internal files, as sources and sinks of records."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """Carries values between users and procedures: checks, dtypes, axis order, and the padding of strings."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import reprlib

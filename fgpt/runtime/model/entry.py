@@ -1,7 +1,5 @@
 """Calls a translated procedure for a method of the model."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping

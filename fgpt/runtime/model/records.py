@@ -1,7 +1,5 @@
 """Derived types, groups of module variables and the model, as users see them."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Calls the user's function in place of a procedure that --replace names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from typing import Any

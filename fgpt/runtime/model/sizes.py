@@ -3,8 +3,6 @@
 They are Python syntax over integers, with Fortran's functions and its truncating `/`.
 """
 
-from __future__ import annotations
-
 import ast
 import math
 import operator

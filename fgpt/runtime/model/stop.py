@@ -1,7 +1,5 @@
 """What STOP and ERROR STOP raise."""
 
-from __future__ import annotations
-
 
 class FortranStop(RuntimeError):
     """The Fortran reached a STOP or an ERROR STOP. The message names its file and line; `code` is its stop code."""

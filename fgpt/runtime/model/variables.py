@@ -1,7 +1,5 @@
 """Declarations of arguments, module variables and fields, and the derived types as the procedures see them."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The JAX forms of `safe`, `safe_at` and `or_nan`, which use slices and selections where they can."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

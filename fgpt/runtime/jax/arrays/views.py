@@ -1,7 +1,5 @@
 """The JAX forms of `views`, whose offsets may be traced."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from ...arrays import views
-from ..operations.faults import fail_if
+from ..operations.stop import fail_if
 from ..operations.values import any_jax, as_array
 
 

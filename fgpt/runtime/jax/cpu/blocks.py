@@ -1,7 +1,5 @@
 """Runs the sweeps over a large grid a block of columns at a time, so that the arrays between them stay in the cache."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,10 +10,10 @@ import jax
 import numpy as np
 from jax import lax
 
-from ..operations.faults import FAULT
-from ..operations.operation import Values
+from ..operations.lists import Values
+from ..operations.values import total_bytes
 from .columns import NESTING, Columns
-from .graph import Node, total_size
+from .graph import Node
 from .kernel import pin
 from .parts import Part, outlined
 from .strips import cores
@@ -61,7 +59,7 @@ def in_blocks(nodes: list[Node], results: Sequence[Node], tune: Tune) -> list[No
 
 
 def _bytes(nodes: Iterable[Node]) -> int:
-    return total_size(node for node in nodes if node.kind != "broadcast")
+    return total_bytes(node for node in nodes if node.kind != "broadcast")
 
 
 def _taken(columns: Columns, part: Part) -> int:
@@ -71,12 +69,12 @@ def _taken(columns: Columns, part: Part) -> int:
     return within + sum(_bytes(loop.inputs) for loop in loops if loop.name == "while")
 
 
-def _shared(before: Any, block: Any) -> Any:
-    """A result with no columns is the same in every block, unless it tells of a fault."""
-    return lax.max(before, block) if block.dtype == FAULT else block
-
-
 def _loop(columns: Columns, part: Part, width: int, tune: Tune, *given: Any) -> Values:
+    def put(first: Any, node: Node, array: Any, block: Any) -> Any:
+        if (axis := columns.axis(node)) is not None:
+            return lax.dynamic_update_slice_in_dim(array, block, first, axis)
+        return lax.max(array, block) if node.is_tally else block  # any other is the same in every block
+
     def step(trip: Any, arrays: Values) -> Values:
         first = lax.min(trip * width, np.int64(columns.count - width))  # the last two blocks overlap
         cut = [
@@ -84,10 +82,7 @@ def _loop(columns: Columns, part: Part, width: int, tune: Tune, *given: Any) -> 
             for value, axis in zip(given, map(columns.axis, part.inputs), strict=True)
         ]
         blocks = tune(jax.make_jaxpr(partial(columns.run, part, width))(*cut), *cut)
-        return [
-            _shared(array, block) if axis is None else lax.dynamic_update_slice_in_dim(array, block, first, axis)
-            for array, block, axis in zip(arrays, blocks, map(columns.axis, part.results), strict=True)
-        ]
+        return [*map(partial(put, first), part.results, arrays, blocks)]
 
     start = [lax.full(node.shape, 0, node.dtype) for node in part.results]
     return lax.fori_loop(np.int64(0), np.int64(-(-columns.count // width)), step, start)  # type: ignore[no-any-return]

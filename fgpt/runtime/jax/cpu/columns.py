@@ -3,8 +3,6 @@
 Columns are known by their number: an array has them along its one axis of that length.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,23 +12,15 @@ from typing import Any
 import jax
 from jax import lax
 
-from ..operations.faults import FAULT
-from ..operations.operation import Values
+from ..operations.lists import Values
 from .evaluation import evaluate
-from .graph import Graph, Node, Shape, is_view, needed
+from .graph import Node, Shape, is_view
 from .merging import merged
 from .parts import Part
-from .reading import read
+from .reading import as_part
 
 NESTING = frozenset({"fortran", "while", "cond"})
 _REDUCING = frozenset(f"reduce_{name}" for name in ("and", "max", "min", "or", "prod", "sum")) | {"argmax", "argmin"}
-
-
-def as_part(closed: Any) -> Part:
-    graph = Graph()
-    inputs = [graph.given(None, kind.shape, kind.dtype) for kind in closed.in_avals]
-    results = read(graph, closed, inputs)
-    return Part(merged(needed(graph.nodes, results), results), results, inputs)
 
 
 def _functions(node: Node) -> Sequence[Any]:
@@ -61,9 +51,11 @@ class Columns:
             return False
         if node.name in NESTING:
             self.inner[node.detail] = parts = [*map(as_part, _functions(node))]
+            for part in parts:
+                part.nodes = merged(part.nodes, part.results)
             return all(self._can_repeat(each, part) for part in parts for each in part.nodes)
         if (axis := self.axis(node)) is None:
-            return node.name == "reduce_max" and node.dtype == FAULT  # the blocks' faults are combined
+            return node.name == "reduce_max" and node.is_tally  # those of the blocks are combined
         aligned = all(self.axis(value) == axis for value in node.inputs if value.shape)
         if node.kind == "other":
             params = node.detail.params

@@ -1,15 +1,12 @@
 """Turns a node of a graph back into JAX operations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jax import lax
 
-from ..intrinsics.logarithm import exp
-from ..operations.picks import PICK, TAKE
+from ..operations.indexing import PICK, TAKE
 from ..operations.values import typed_as
 from .graph import Node, Shape
 
@@ -30,8 +27,6 @@ def _joined(parts: Sequence[Any], axis: int, shape: Shape) -> Any:
 
 
 def evaluate(node: Node, values: Sequence[Any]) -> Any:
-    if node.kind == "exp" and node.dtype == np.float64 and node.shape:
-        return exp(values[0])
     if node.elementwise:
         primitive, params = node.detail
         result = primitive.bind(*values, **params)

@@ -4,8 +4,6 @@ Such a loop has one result. Left alone, XLA repeats cheap operations in every lo
 chain, and it draws joins and shifted copies of a formula into a loop, which then cannot use the vector unit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -22,7 +20,7 @@ LOAD, _STORE = 2, 5
 _CALL = 100  # of the C library, one element at a time
 _LIBRARY = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc expm1 lgamma log log1p pow sin sinh tan"
 _COSTS = {"div": 8, "sqrt": 10, "rsqrt": 18, "exp": 30, "tanh": 30, "take": 10, "optimization_barrier": 0}
-_COSTS |= {"fast_log": 50, "fast_log10": 50, "fast_pow": 90}
+_COSTS |= {"fast_exp": 30, "fast_log": 50, "fast_log10": 50, "fast_pow": 90}
 _COSTS |= dict.fromkeys(_LIBRARY.split(), _CALL)
 _JOINS = frozenset({"concatenate", "pad"})
 _DRAWING = _JOINS | {"slice", "broadcast", "dynamic_slice", "transpose", "rev", "take", "dynamic_update_slice"}

@@ -5,9 +5,8 @@ Elementwise operations have no axes of length 1, and none along which nothing va
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import prod
 from typing import Any
 
 import jax
@@ -15,12 +14,14 @@ import numpy as np
 from jax import lax
 
 from ..operations.cells import SHORT
+from ..operations.values import TALLY
 
 Shape = tuple[int, ...]
 _WORDS = """abs acos acosh add add_any and asin asinh atan atan2 atanh bitcast_convert_type cbrt ceil clamp
-convert_element_type copy cos cosh div eq erf erfc exp expm1 fast_log fast_log10 fast_pow floor ge gt integer_pow
-is_finite le lgamma log log1p lt max min mul ne neg not optimization_barrier or pow rem round rsqrt select_n
-shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh xor"""
+convert_element_type copy cos cosh div eq erf erfc exp expm1 fast_exp fast_log fast_log10 fast_pow floor ge gt
+integer_pow is_finite le lgamma log log1p lt max min mul ne neg not optimization_barrier or pow rem round rsqrt
+select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan
+tanh xor"""
 ELEMENTWISE = frozenset(_WORDS.split())
 _CHEAP = frozenset({"add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "and", "select_n"})
 _FOLDED: dict[str, Any] = {
@@ -68,6 +69,10 @@ class Node:
     @property
     def is_pointwise(self) -> bool:
         return self.elementwise or self.kind == "take"
+
+    @property
+    def is_tally(self) -> bool:
+        return self.dtype is not None and self.dtype == TALLY
 
     @property
     def has_effects(self) -> bool:
@@ -323,11 +328,6 @@ def needed(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
         if node in wanted or node.has_effects:
             wanted.update((node, *node.inputs))
     return [node for node in nodes if node in wanted]
-
-
-def total_size(nodes: Iterable[Node]) -> int:
-    """In bytes."""
-    return sum(prod(node.shape) * np.dtype(node.dtype).itemsize for node in nodes)
 
 
 def users_of(nodes: Sequence[Node]) -> dict[Node, list[Node]]:

@@ -1,7 +1,5 @@
 """Two requests to XLA's CPU compiler. Neither changes what a program means."""
 
-from __future__ import annotations
-
 from functools import cache
 from math import prod
 from statistics import median_low
@@ -12,7 +10,8 @@ import numpy as np
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from ..operations.operation import Function, Values, trace
+from ..operations.lists import Values
+from ..operations.operation import Function, trace
 from ..operations.rounding import unknown_zero
 from .graph import ELEMENTWISE
 
@@ -96,6 +95,6 @@ def _sizes(jaxpr: Any) -> Any:
             yield prod(eqn.invars[1].aval.shape)
         elif name == "fortran":
             operation = eqn.params["operation"]
-            yield from _sizes(jax.make_jaxpr(operation.compute)(*(atom.aval for atom in eqn.invars)).jaxpr)
+            yield from _sizes(jax.make_jaxpr(operation.compute)(*(atom.aval for atom in eqn.invars)))
         for inner in jax.extend.core.jaxprs_in_params(eqn.params):
             yield from _sizes(inner)

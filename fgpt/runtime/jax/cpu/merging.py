@@ -3,8 +3,6 @@
 A solver that is called for several fields then reads, and factors, its matrix once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,8 +11,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..loops.sweep import Sweep, pieces
-from ..operations.operation import Values, trace
+from ..loops.sweep import Sweep
+from ..operations.jaxprs import with_constants
+from ..operations.lists import Values, pieces
+from ..operations.operation import trace
 from .graph import Graph, Node, needed
 from .reading import read
 
@@ -164,7 +164,7 @@ def _refined(loops: Sequence[Sweep], slots: Sequence[list[_Slot]]) -> list[list[
 
     finer = []
     for loop, each in zip(loops, slots, strict=True):
-        closed = jax.extend.core.ClosedJaxpr(loop.body.jaxpr, loop.body.constants)
+        closed = with_constants(loop.body.jaxpr, loop.body.constants)
         new = iter(read(graph, closed, _arguments(each, given, trip)))
         finer.append([parted(slot, next(new)) if slot.changes else slot for slot in each])
     return finer

@@ -1,14 +1,11 @@
 """Cuts parts out of a graph, to be run in a loop or under a condition."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Any
 
-from ..operations.faults import FAULT
 from .graph import Node, needed, users_of
 
 
@@ -76,8 +73,8 @@ def _stages(nodes: Sequence[Node], keys: Mapping[Node, Any]) -> dict[Node, int]:
     stages: dict[Node, int] = {}
     for node in nodes:
         stages[node] = first(node)
-    # Faults are combined after all else, so that a check has no say in where a formula runs.
-    afterwards = {node for node in nodes if node.dtype is not None and node.dtype == FAULT and node not in keys}
+    # Tallies are combined after all else, so that a check has no say in where a formula runs.
+    afterwards = {node for node in nodes if node.is_tally and node not in keys}
     final = max((stages[node] for node in nodes if node not in afterwards), default=0)
     last = {node: final + (node in afterwards) for node in nodes}
     for node in reversed(nodes):

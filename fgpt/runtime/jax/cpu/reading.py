@@ -1,7 +1,6 @@
 """Reads a traced function into a graph."""
 
-from __future__ import annotations
-
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -9,30 +8,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend import core
 
-from ..operations.operation import Values
-from ..operations.picks import PICK, TAKE
+from ..operations.exp_log import EXP, takes_own_exp
+from ..operations.indexing import PICK, TAKE
+from ..operations.jaxprs import interpreted
+from ..operations.lists import Values
 from .graph import ELEMENTWISE, Graph, Node, known, needed, source
+from .parts import Part
 
 _PURE = frozenset({"dynamic_slice", "dynamic_update_slice", "pad", "transpose", "rev", "iota"})
 
 
 def read(graph: Graph, closed: Any, inputs: Values) -> list[Node]:
-    jaxpr = closed.jaxpr
-    nodes: dict[Any, Node] = dict(zip(jaxpr.invars, inputs, strict=True))
-    for var, value in zip(jaxpr.constvars, closed.consts, strict=True):
-        nodes[var] = graph.given(value, var.aval.shape, var.aval.dtype)
-
-    def node(atom: Any) -> Node:
-        if not isinstance(atom, core.Literal):
-            return nodes[atom]
-        kind: Any = atom.aval
+    def literal(atom: Any) -> Node:
+        kind = atom.aval
         return graph.given(atom.val, kind.shape, kind.dtype) if kind.shape else graph.constant(atom.val, kind.dtype)
 
-    for eqn in jaxpr.eqns:
-        nodes.update(zip(eqn.outvars, _equation(graph, eqn, [*map(node, eqn.invars)]), strict=True))
-    return [*map(node, jaxpr.outvars)]
+    pairs = zip(closed.constvars, closed.consts, strict=True)
+    constants = [graph.given(value, var.aval.shape, var.aval.dtype) for var, value in pairs]
+    return interpreted(closed, [*constants, *inputs], partial(_equation, graph), literal)
+
+
+def as_part(closed: Any) -> Part:
+    graph = Graph()
+    inputs = [graph.given(None, kind.shape, kind.dtype) for kind in closed.in_avals]
+    results = read(graph, closed, inputs)
+    return Part(needed(graph.nodes, results), results, inputs)
 
 
 def without_picks(nodes: list[Node], results: list[Node]) -> list[Node]:
@@ -76,6 +77,8 @@ def _is_plain(kind: Any) -> bool:
 
 def _simple(graph: Graph, eqn: Any, inputs: list[Node]) -> Node | None:
     name, params, shape = eqn.primitive.name, eqn.params, eqn.outvars[0].aval.shape
+    if takes_own_exp(eqn):
+        return graph.elementwise(EXP, {}, inputs, shape, eqn.outvars[0].aval.dtype)
     if name in ELEMENTWISE and (name != "bitcast_convert_type" or shape == inputs[0].shape):
         return graph.elementwise(eqn.primitive, params, inputs, shape, eqn.outvars[0].aval.dtype)
     if name == "pvary":

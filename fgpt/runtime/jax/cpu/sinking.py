@@ -11,11 +11,12 @@ from typing import Any
 import jax
 from jax import lax
 
-from ..loops.sweep import Path, Sweep, pieces, sweep
-from ..operations.operation import Values, chosen, spread
+from ..loops.sweep import Path, Sweep, sweep
+from ..operations.lists import Values, chosen, pieces, spread
+from ..operations.values import total_bytes
 from .evaluation import evaluate
 from .fusion import LOAD, cost
-from .graph import Graph, Node, axes_kept, known, needed, total_size, users_of
+from .graph import Graph, Node, axes_kept, known, needed, users_of
 from .merging import sweep_of
 from .reading import read
 from .strips import LEAST
@@ -34,12 +35,6 @@ class _Row:
     def lies_in(self, start: int, length: int) -> bool:
         ends = self.path.shifted(self.path.behind).positions[0], self.path.positions[-1]
         return all(start <= end < start + length for end in ends)
-
-    @property
-    def is_inside(self) -> bool:
-        """Whether each trip has a slice of its own."""
-        positions, inside = self.path.positions, range(self.node.shape[self.path.axis])
-        return positions[0] in inside and positions[-1] in inside
 
     def of(self, node: Node, axis: int, shift: int = 0) -> _Row:
         old = self.path.positions
@@ -85,7 +80,7 @@ class _Sweep:
         self.loop = loop
         self.captured, self.carry, sources, targets = loop.split(node.inputs)
         written = [*map(_Row, targets, loop.write)]
-        self.kept = tuple(number in used or not row.is_inside for number, row in enumerate(written, loop.carries))
+        self.kept = tuple(i in used or not row.path.stays_in(row.node) for i, row in enumerate(written, loop.carries))
         self.read, self.written = [*map(_Row, sources, loop.read)], chosen(written, self.kept)
         self.passing = [row for row, kept in zip(written, self.kept, strict=True) if not kept]
         self.formulas: dict[_Row, Sequence[_Row | Node]] = {}  # each comes before its sources
@@ -184,12 +179,12 @@ def _plan(nodes: Sequence[Node], results: Sequence[Node], sweeps: dict[Node, _Sw
 def sunk(nodes: list[Node], results: list[Node]) -> list[Node]:
     """The graph with such formulas inside its sweeps. `results` is updated."""
     loops = {node: loop for node in nodes if (loop := sweep_of(node))}
-    if total_size(value for node in loops for value in node.inputs) < LEAST_BYTES:
+    if total_bytes(value for node in loops for value in node.inputs) < LEAST_BYTES:
         return nodes
     users = users_of(nodes)
     sweeps = {node: _Sweep(node, loop, {user.detail for user in users[node]}) for node, loop in loops.items()}
     whole = _plan(nodes, results, sweeps)
-    if total_size({value for node in loops for value in node.inputs} - whole) < LEAST_BYTES:
+    if total_bytes({value for node in loops for value in node.inputs} - whole) < LEAST_BYTES:
         return nodes
     graph, new = Graph(), dict[Node, Node]()
     for node in nodes:

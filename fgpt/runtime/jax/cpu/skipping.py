@@ -1,6 +1,4 @@
-"""Skips the formulas of a branch in a strip where no point takes it."""
-
-from __future__ import annotations
+"""Skips the formulas of a branch, or takes a shorter version of the whole formula, where no point takes it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,10 +7,10 @@ from typing import Any
 
 from jax import lax
 
-from ..operations.operation import Values
+from ..operations.lists import Values
 from ..operations.values import per_device
 from .fusion import cost, written
-from .graph import Node, is_view, source
+from .graph import Graph, Node, is_view, needed, source
 from .parts import Part, outlined
 
 _TEST, _RESULT = 20, 4  # the cost of asking, and of each result that is set to zero instead
@@ -81,3 +79,58 @@ def _if_any(part: Part, mask: Any, *given: Any) -> Values:
         return [per_device(lax.full(node.shape, 0, node.dtype)) for node in part.results]
 
     return lax.cond(lax.reduce_or(mask, range(mask.ndim)), taken, skipped)  # type: ignore[no-any-return]
+
+
+# ---------------------------------------------------------------- a second version, without the largest branch
+
+_LEAST_GAIN = 20  # over skipping what only the branch needs
+_MOST_LEFT = 0.5  # of the cost
+_TRIED = 2  # masks
+
+
+def versioned(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
+    """The graph with its costly branches under conditions."""
+    choices = [node for node in nodes if node.kind == "select_n" and node.inputs[0].dtype == bool]
+    masks = Counter(enclosing(node.inputs[0])[-1] for node in choices if source(node.inputs[0])[0].shape)
+    for mask, _ in masks.most_common(_TRIED):
+        before = set(needed(nodes, [mask]))
+        keys = {node: mask for node in nodes if node.is_pointwise and node.shape == mask.shape and node not in before}
+        outside = [value for node in nodes if node not in keys for value in node.inputs]
+        ends = [node for node in dict.fromkeys([*results, *outside]) if node in keys]
+        full = sum(map(cost, keys))
+        left = sum(cost(node) for node in _without(mask, list(keys), ends)[0] if node.shape == mask.shape)
+        if left <= _MOST_LEFT * full and full - left >= _LEAST_GAIN + skippable(nodes, results)[mask]:
+            return outlined(nodes, results, keys, partial(_is_copied, mask), _run_either)
+    return skipping(nodes, results)
+
+
+def _is_copied(mask: Node, node: Node) -> bool:
+    return node is not mask and is_free(node)
+
+
+def _without(mask: Node, members: Sequence[Node], results: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """The formulas and their results where the mask is false."""
+    graph = Graph()
+    made = {mask: graph.broadcast(graph.constant(False, mask.dtype), mask.shape, ())}
+    for node in members:
+        inputs = [made.get(value, value) for value in node.inputs]
+        if node.elementwise:
+            made[node] = graph.like(node, inputs, node.shape)
+        elif node.kind == "take":
+            made[node] = graph.take(*inputs)
+    results = [made[node] for node in results]
+    return needed(graph.nodes, results), results
+
+
+def _run_either(mask: Node, part: Part) -> Any:
+    return partial(_either, part, part.inputs[part.sources.index(mask)]) if mask in part.sources else None
+
+
+def _either(part: Part, mask: Node, *given: Any) -> Values:
+    def version(nodes: Sequence[Node], results: Sequence[Node]) -> Values:
+        return [*map(per_device, written(skipping(nodes, results), results, part.values(given[1:])))]
+
+    new, results = _without(mask, part.nodes, part.results)
+    short = needed([*(node for node in part.nodes if not node.is_pointwise), *new], results)
+    some = lax.reduce_or(given[0], range(given[0].ndim))
+    return lax.cond(some, partial(version, part.nodes, part.results), partial(version, short, results))  # type: ignore[no-any-return]

@@ -1,7 +1,5 @@
 """Runs the formulas on large arrays a strip of points at a time, so that what they store stays in the nearest cache."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence
@@ -12,14 +10,13 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from ..operations.operation import Values
+from ..operations.lists import Values
 from ..operations.values import per_device
 from .fusion import pinned, written
 from .graph import Graph, Node, Shape, axes_kept, is_view, needed
 from .kernel import as_kernel
 from .parts import Part, outlined
-from .skipping import skippable
-from .versions import versioned
+from .skipping import skippable, versioned
 
 WIDTH = 128  # points
 LEAST = 512  # points in the smallest array that is worth it

@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import jax
 
-from ..operations.operation import Operation, Values, lower_on_cpu
+from ..operations.lists import Values
+from ..operations.operation import Operation, lower_on_cpu
 from ..operations.values import typed_as
-from .blocks import in_blocks
-from .columns import as_part
 from .evaluation import evaluate
-from .filling import filled_late
 from .fusion import written
 from .graph import Node
 from .kernel import as_kernel, has_kernels, is_narrow, is_small
-from .reading import without_picks
-from .sinking import sunk
+from .reading import as_part, without_picks
+from .skipping import versioned
 from .strips import in_strips
 from .updates import reads_first
-from .versions import versioned
+
+# Only a package that has loops has `loops.py`, which adds its step here.
+LOOP_STEPS: list[Callable[[Tuner, list[Node], list[Node]], list[Node]]] = []
 
 
 @dataclass(frozen=True)
-class _Tuner:
+class Tuner:
     kernels: bool  # each array lies on one device, and this is not inside a kernel
     skips: bool = False  # this is inside a kernel that works on about a strip of points
 
     def operation(self, operation: Operation, *args: Any) -> Values:
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
         if self.kernels and operation.body and is_small(operation.body.jaxpr):
-            return as_kernel(partial(_Tuner(False).function, closed))
+            return as_kernel(partial(Tuner(False).function, closed))
         return self.function(closed)
 
     def function(self, closed: Any, *args: Any) -> Values:
@@ -40,9 +41,8 @@ class _Tuner:
         for node, value in part.values(args).items():
             node.detail = value
         nodes, results = part.nodes, part.results
-        if self.kernels:
-            nodes = in_blocks(nodes, results, self.function)
-            nodes = filled_late(sunk(nodes, results), results)
+        for step in LOOP_STEPS:
+            nodes = step(self, nodes, results)
         nodes = without_picks(nodes, results)
         for node in nodes:
             if node.kind == "other":
@@ -58,7 +58,7 @@ class _Tuner:
             return jax.make_jaxpr(partial(self.function, closed))(*closed.in_avals)
 
         eqn = node.detail
-        if node.name == "while" and self.kernels and is_narrow(eqn.params["body_jaxpr"].jaxpr):
+        if node.name == "while" and self.kernels and is_narrow(eqn.params["body_jaxpr"]):
             node.kind, node.detail = "call", partial(_narrow_kernel, replace(node))
         elif node.name == "while":
             node.detail = eqn.replace(params=eqn.params | {"body_jaxpr": again(eqn.params["body_jaxpr"])})
@@ -73,13 +73,7 @@ class _Tuner:
 
 def _narrow_kernel(loop: Node, *args: Any) -> Values:
     closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
-    return as_kernel(partial(_Tuner(False, skips=True).function, closed))
+    return as_kernel(partial(Tuner(False, skips=True).function, closed))
 
 
-def _lowered(alone: bool, operation: Operation, *args: Any) -> Values:
-    if any(jax.typeof(value).sharding.mesh.explicit_axes for value in args):  # a graph would lose their shardings
-        return operation.compute(*args)
-    return _Tuner(alone and has_kernels()).operation(operation, *args)
-
-
-lower_on_cpu(_lowered)
+lower_on_cpu(lambda alone, *args: Tuner(alone and has_kernels()).operation(*args))

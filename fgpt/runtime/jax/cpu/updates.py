@@ -1,7 +1,5 @@
 """Lets XLA update a loop's arrays in place. It copies a whole array unless every read plainly comes first."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

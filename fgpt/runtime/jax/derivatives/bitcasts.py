@@ -1,16 +1,15 @@
 """Bytes have no derivative, but a real that TRANSFER takes apart and puts together again keeps its own."""
 
-from __future__ import annotations
-
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend import core
 
-from ..operations.operation import Values, chosen, replaced
+from ..operations.jaxprs import interpreted
+from ..operations.lists import Values, chosen, replaced
 
 _BITS = "bitcast_convert_type"
 # The primitives that only move elements, and the arguments that hold those.
@@ -51,24 +50,21 @@ def _origin(value: Any, known: Any) -> Any:
 
 
 def _run(jaxpr: Any, constants: Values, args: Values, given: Values) -> tuple[Values, Values]:
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *args], strict=True))
-    origins = dict(zip(jaxpr.invars, given, strict=True))
+    def step(eqn: Any, pairs: Values) -> Values:
+        return [*zip_longest(*_equation(eqn, *_unzipped(pairs)))]
 
-    def read(atoms: Values) -> tuple[Values, Values]:
-        found = [(x.val, None) if isinstance(x, core.Literal) else (values[x], origins.get(x)) for x in atoms]
-        return [value for value, _ in found], [origin for _, origin in found]
+    pairs = [*((value, None) for value in constants), *zip(args, given, strict=True)]
+    return _unzipped(interpreted(jaxpr, pairs, step, lambda atom: (atom.val, None)))
 
-    for eqn in jaxpr.eqns:
-        results, traced = _equation(eqn, *read(eqn.invars))
-        values.update(zip(eqn.outvars, results, strict=True))
-        origins.update(zip(eqn.outvars, traced, strict=False))
-    return read(jaxpr.outvars)
+
+def _unzipped(pairs: Values) -> tuple[Values, Values]:
+    return [value for value, _ in pairs], [origin for _, origin in pairs]
 
 
 def _equation(eqn: Any, args: Values, origins: Values) -> tuple[Values, Values]:
     name, followed = eqn.primitive.name, any(origin is not None for origin in origins)
     if name == "jit" and followed:
-        return _run(eqn.params["jaxpr"].jaxpr, eqn.params["jaxpr"].consts, args, origins)
+        return _run(eqn.params["jaxpr"], eqn.params["jaxpr"].consts, args, origins)
     bind = partial(eqn.primitive.bind, **eqn.primitive.get_bind_params(eqn.params))
     with eqn.ctx.manager:
         result = bind(*args)

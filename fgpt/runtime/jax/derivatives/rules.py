@@ -5,14 +5,11 @@ tangents as `strong_zero` does. A loop does the same to its body. So the generat
 that is not differentiated never sees any of this.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +17,9 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-from ..operations.operation import Body, Flags, Function, Operation, Values, axes, primitive_of, trace
+from ..operations.jaxprs import once, opened, with_constants, with_functions
+from ..operations.lists import Flags, Values, axes
+from ..operations.operation import Body, Function, Operation, primitive_of, trace
 from ..operations.rounding import inner_as_written
 from .bitcasts import through_bytes
 from .strong_zero import added, divided, product_tangent, quotient_tangent, scaled
@@ -28,7 +27,7 @@ from .strong_zero import added, divided, product_tangent, quotient_tangent, scal
 
 def protected(body: Body) -> Body:
     if closed := through_bytes(body.jaxpr, body.constants):
-        body = Body(closed.jaxpr, closed.consts)
+        body = Body(opened(closed), closed.consts)
     return replace(body, jaxpr=_jaxpr(body.jaxpr))
 
 
@@ -183,31 +182,20 @@ def _equation(eqn: Any) -> Any:
 
 
 def _params(name: str, params: dict[str, Any]) -> dict[str, Any]:
-    def inside(value: Any) -> Any:
-        if isinstance(value, core.Jaxpr):
-            return _jaxpr(value)
-        if isinstance(value, core.ClosedJaxpr):
-            return _closed(value)
-        return tuple(map(inside, value)) if type(value) is tuple else value
-
-    return params if name.startswith("custom_") else {key: inside(value) for key, value in params.items()}
+    if name.startswith("custom_"):
+        return params
+    return with_functions(params, lambda function: (_closed if hasattr(function, "consts") else _jaxpr)(function))
 
 
-# JAX remembers derivatives by the identity of a function, so each is rewritten once.
-_DONE: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-
-
+@once
 def _jaxpr(jaxpr: Any) -> Any:
-    if jaxpr not in _DONE:
-        _DONE[jaxpr] = jaxpr.replace(eqns=[*map(_equation, jaxpr.eqns)])
-    return _DONE[jaxpr]
+    return jaxpr.replace(eqns=[*map(_equation, jaxpr.eqns)])
 
 
+@once
 def _closed(closed: Any) -> Any:
-    if closed not in _DONE:
-        body = protected(Body(closed.jaxpr, closed.consts))
-        _DONE[closed] = core.ClosedJaxpr(body.jaxpr, body.constants)
-    return _DONE[closed]
+    body = protected(Body(opened(closed), closed.consts))
+    return with_constants(body.jaxpr, body.constants)
 
 
 class _Protecting(jax.core.Trace):

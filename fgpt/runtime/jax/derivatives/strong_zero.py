@@ -4,8 +4,6 @@ Enzyme calls this a strong zero. A point whose value is not used has a zero cota
 there can spoil a gradient. A NaN that is used still gives NaN.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 
@@ -13,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..operations.operation import Flags, Operation, Values, with_axis
+from ..operations.lists import Flags, Values, with_axis
+from ..operations.operation import Operation
 from ..operations.values import broadcast, cast, per_device
 
 
@@ -68,7 +67,7 @@ class _Strong(Operation):
         return [args[0].update(weak_type=False)]
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        return self(*with_axis(args, batched, (True, True), len(args[batched.index(True)]))), (True,)
+        return self(*with_axis(args, batched)), (True,)
 
 
 class _Product(_Strong):

@@ -1,16 +1,14 @@
 """An error in place of a derivative that would be wrong. Values, and other derivatives, are left alone."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from ..operations.carry import scope
-from ..operations.operation import Flags, Operation, Values, chosen, filled, is_real, present, replaced
-from ..operations.stop import checked
+from ..operations.checks import checked
+from ..operations.lists import Flags, Values, batch_size, chosen, filled, present, replaced, with_axis
+from ..operations.operation import Operation, is_real
 from ..operations.values import as_array, is_traced, per_device, select
 
 
@@ -53,9 +51,7 @@ class _Underivable(Operation):
     types = compute
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = chosen(args, batched)[0].shape[0]
-        wide = [arg if flag else lax.broadcast(arg, [size]) for arg, flag in zip(args, batched, strict=True)]
-        return self(*wide), (True,) * (len(args) - self.first)
+        return self(*with_axis(args, batched)), (True,) * (len(args) - self.first)
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
         mask, results, given = args[0], self(*args), tangents[1 : self.first]
@@ -94,6 +90,6 @@ class _Tripwire(Operation):
         return [None, *_Tripwire(self.message, like)(args[0], *chosen(cotangents, present(cotangents)))]
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = chosen(args, batched)[0].shape[0]
+        size = batch_size(args, batched)
         like = [per_device(jnp.zeros((size, *kind.shape), kind.dtype)) for kind in self.results]
         return _Tripwire(self.message, like)(jnp.any(args[0]), *args[1:]), (True,) * len(like)

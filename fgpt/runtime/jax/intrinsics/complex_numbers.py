@@ -1,7 +1,5 @@
 """Functions of complex numbers in which the sign of a zero counts, as in C. On a branch cut it picks the side."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp

@@ -5,8 +5,6 @@ So it is outside a function's domain: Fortran often works out a NaN there, and t
 The rules change no value, and cost nothing unless a derivative is asked for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -22,7 +20,8 @@ from ...intrinsics.casts import cast
 from ...intrinsics.namespace import Function, in_double, namespace, promote
 from ..derivatives.rules import call_protected
 from ..derivatives.strong_zero import added, scaled
-from . import complex_numbers, logarithm
+from ..operations import exp_log
+from . import complex_numbers
 from .complex_numbers import mirrored
 
 
@@ -99,9 +98,9 @@ def _slope_of_squaring(_: Any, x: Any, n: Any) -> Any:
 
 
 _real_power = doubled(with_slopes(complex_numbers.power, _slope_by_base, _slope_by_exponent))
-_array_power = with_slopes(logarithm.power, _slope_by_base, _slope_by_exponent)
-_array_log = with_slopes(logarithm.log, lambda _, x: over(1, x))
-_long_log10 = with_slopes(logarithm.log10, lambda _, x: over(np.log10(np.e), x))
+_array_power = with_slopes(exp_log.power, _slope_by_base, _slope_by_exponent)
+_array_log = with_slopes(exp_log.log, lambda _, x: over(1, x))
+_long_log10 = with_slopes(exp_log.log10, lambda _, x: over(np.log10(np.e), x))
 _other_log = with_slopes(elementary.log, lambda _, x: over(1, x))
 _traced_power: Function = with_slopes(_by_squaring, _slope_of_squaring, None)
 
@@ -111,10 +110,10 @@ def _power(a: Any, b: Any) -> Any:
         if jnp.result_type(a, b) != np.float64:
             return _real_power(a, b)
         if isinstance(a, float):
-            return with_slopes(lambda y: logarithm.power(a, y), lambda result, y: _slope_by_exponent(result, a, y))(b)
+            return with_slopes(lambda y: exp_log.power(a, y), lambda result, y: _slope_by_exponent(result, a, y))(b)
         if isinstance(b, jax.Array) or np.ndim(b):
             return _array_power(a, b)
-        return with_slopes(lambda x: logarithm.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
+        return with_slopes(lambda x: exp_log.power(x, b), lambda result, x: _slope_by_base(result, x, b))(a)
     _, a = promote(a)
     if isinstance(b, jax.Array) or np.ndim(b):
         return _traced_power(a, b)
@@ -150,10 +149,16 @@ idiv = either(numeric.idiv, _quotient)
 power = either(numeric.power, _power)
 nearest = either(numeric.nearest, _nearest)
 sqrt = either(elementary.sqrt, _sqrt)
-exp, sin, cos, tan, sinh, cosh, tanh, atan, asinh, atanh = (
-    either(getattr(elementary, name), doubled(getattr(complex_numbers, name)))
-    for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "atanh")
-)
+exp = either(elementary.exp, doubled(complex_numbers.exp))
+sin = either(elementary.sin, doubled(complex_numbers.sin))
+cos = either(elementary.cos, doubled(complex_numbers.cos))
+tan = either(elementary.tan, doubled(complex_numbers.tan))
+sinh = either(elementary.sinh, doubled(complex_numbers.sinh))
+cosh = either(elementary.cosh, doubled(complex_numbers.cosh))
+tanh = either(elementary.tanh, doubled(complex_numbers.tanh))
+atan = either(elementary.atan, doubled(complex_numbers.atan))
+asinh = either(elementary.asinh, doubled(complex_numbers.asinh))
+atanh = either(elementary.atanh, doubled(complex_numbers.atanh))
 hypot = either(elementary.hypot, doubled(_hypot))
 asin = either(elementary.asin, doubled(_asin))
 acos = either(elementary.acos, doubled(_acos))

@@ -1,7 +1,5 @@
 """The reductions whose JAX form differs: in the order of rounding, or in their derivatives."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

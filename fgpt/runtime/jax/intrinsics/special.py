@@ -1,7 +1,5 @@
 """Error, gamma and Bessel functions of traced values."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

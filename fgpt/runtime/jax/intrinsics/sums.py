@@ -1,7 +1,5 @@
 """Sums that take their terms in Fortran's order on a CPU. On a GPU that would be far too slow."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 
@@ -9,7 +7,8 @@ import numpy as np
 from jax import lax
 
 from ..operations.cells import SHORT
-from ..operations.operation import Flags, Function, Operation, Values, with_axis
+from ..operations.lists import Flags, Values, with_axis
+from ..operations.operation import Function, Operation
 from ..operations.values import broadcast, per_device
 
 _WHOLE, _GROUP = 32, 16  # the most terms that need no loop, and the terms of each trip of one
@@ -66,8 +65,7 @@ class _Sum(Operation):
         return self(*args), [start if total is None else total if start is None else start + total]
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = len(args[batched.index(True)])
-        return _sum(self.axis + 1, self.count)(*with_axis(args, batched, (True, True), size)), (True,)
+        return _sum(self.axis + 1, self.count)(*with_axis(args, batched)), (True,)
 
 
 _sum = cache(_Sum)

@@ -1,7 +1,5 @@
 """Random numbers and clocks that are drawn and read each time the compiled code runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
@@ -13,7 +11,8 @@ import numpy as np
 from ...intrinsics import system
 from ...intrinsics.namespace import namespace, plain
 from ..operations.host import EFFECTS, call_host, compiling, require_running
-from ..operations.operation import Operation, Values
+from ..operations.lists import Values
+from ..operations.operation import Operation
 from ..operations.values import as_array, per_device
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)

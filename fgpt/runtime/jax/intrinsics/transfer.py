@@ -1,7 +1,5 @@
 """TRANSFER of traced values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp

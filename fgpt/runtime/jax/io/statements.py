@@ -19,9 +19,10 @@ from ...io import files
 from ...io import transfer as numpy_io
 from ...io.to_text import UNKNOWN
 from ...io.transfer import Lanes, as_array
+from ..operations import hooks
 from ..operations.host import EFFECTS, call_host, compiling, require_running, wait
+from ..operations.lists import Flags, Values
 from ..operations.masks import any_active
-from ..operations.operation import Flags, Values
 from ..operations.silence import Output
 from ..operations.stop import RUNNING, Stopped, running
 from ..operations.values import is_traced, per_device
@@ -48,7 +49,7 @@ def _call() -> _Call:
 
 
 @contextmanager
-def output_of(m: Any) -> Iterator[None]:
+def _output_of(m: Any) -> Iterator[None]:
     """Around the run of an entry. Afterwards `m.stop` is not known before all that was to be printed is out."""
     token = _CALL.set(call := _Call(m))
     try:
@@ -59,6 +60,9 @@ def output_of(m: Any) -> Iterator[None]:
         _release(call, stops=False)
     if call.has_output and is_traced(m.stop):
         (m.stop,) = _Release()(any_active(~running(m.stop)), m.stop)
+
+
+hooks.output_of = _output_of
 
 
 def hold_output(axis: int = 0, backwards: bool = False, cut: bool = False) -> None:

@@ -1,7 +1,5 @@
 """Loops of unknown length, and branches that are skipped when no point takes them."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -9,10 +7,11 @@ import numpy as np
 from jax import lax
 
 from ..operations.carry import Carry, inside, scope
+from ..operations.checks import checked
 from ..operations.faults import handing_on
+from ..operations.lists import Values
 from ..operations.masks import any_active, per_member
-from ..operations.operation import Function, Values, trace
-from ..operations.stop import checked
+from ..operations.operation import Function, trace
 from ..operations.values import as_array, is_traced
 from .solver import Solver, solve
 from .while_loop import Trips, holding, repeat

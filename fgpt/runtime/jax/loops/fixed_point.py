@@ -3,8 +3,6 @@
 The trips that were taken give a first derivative, which is then corrected as if the loop had gone on for ever.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,8 +13,9 @@ import numpy as np
 from jax import lax
 
 from ..derivatives.underivable import derivative_error
+from ..operations.lists import Values, chosen, replaced
 from ..operations.masks import any_active
-from ..operations.operation import Values, chosen, is_real, replaced
+from ..operations.operation import is_real
 from ..operations.values import broadcast, per_device, select
 from .krylov import corrected
 from .solver import Loop, Solver

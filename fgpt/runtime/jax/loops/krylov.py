@@ -4,8 +4,6 @@ Whatever their state, a trip changes r by -A times what it changes y by. So the 
 A can be had from a trip on made-up values, even if the solver never took one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,8 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ..operations.lists import Values
 from ..operations.masks import any_active
-from ..operations.operation import Function, Values, is_real
+from ..operations.operation import Function, is_real
 from .solver import Loop
 
 

@@ -11,16 +11,10 @@ import numpy as np
 from ..operations.carry import Carry, inside
 from ..operations.faults import handing_on, nan_outside
 from ..operations.indexing import at
-from ..operations.operation import (
-    Function,
-    Values,
-    chosen,
-    is_real,
-    present,
-    spread,
-)
+from ..operations.lists import Values, chosen, pieces, present, spread
+from ..operations.operation import Function, is_real
 from ..operations.values import as_array, cast
-from .sweep import Path, Route, nth, pieces, sweep
+from .sweep import Path, Route, nth, sweep
 
 
 @dataclass(frozen=True)

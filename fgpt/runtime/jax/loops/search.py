@@ -4,8 +4,6 @@ A first run watches the residuals, to see where the search closes in on a root. 
 the search move together so that the residual does not change, and whatever a trip computes from them follows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -18,7 +16,7 @@ from jax import lax
 
 from ..derivatives.strong_zero import divided
 from ..derivatives.underivable import derivative_error
-from ..operations.operation import Values
+from ..operations.lists import Values
 from ..operations.values import cast, per_device, select
 from .solver import Loop, Solver
 from .while_loop import holding, repeat

@@ -1,7 +1,5 @@
 """What the loops that are differentiated at their solution have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +10,8 @@ import jax.numpy as jnp
 
 from ..derivatives.rules import protected
 from ..derivatives.underivable import unless
-from ..operations.operation import Body, Function, TwoForms, Values, trace
+from ..operations.lists import Values
+from ..operations.operation import Body, Function, TwoForms, trace
 from ..operations.silence import without_output
 from .while_loop import Trips, holding, repeat
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import jax
@@ -21,24 +21,20 @@ from jax.extend.core import mapped_aval
 from ..derivatives.rules import protected
 from ..operations import cells
 from ..operations.indexing import at
-from ..operations.operation import (
-    Body,
+from ..operations.lists import (
     Flags,
-    Function,
-    Operation,
     Values,
     axes,
+    batch_size,
     chosen,
     filled,
-    is_real,
+    pieces,
     present,
-    pull_back,
-    push_forward,
     replaced,
     spread,
-    trace,
     with_axis,
 )
+from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import conform, per_device, select, total_bytes
@@ -91,12 +87,15 @@ class Path:
         position = nth(self.positions, trip)
         return lax.dynamic_update_index_in_dim(array, value, position, self.axis, allow_negative_indices=False)
 
+    def stays_in(self, array: Any) -> bool:
+        """Whether each trip has a slice of its own."""
+        return all(0 <= self.positions[end] < array.shape[self.axis] for end in (0, -1))
+
     def if_inside(self, array: Any, trip: Any, value: Any, otherwise: Any) -> Any:
-        inside = range(array.shape[self.axis])
-        if self.positions[0] in inside and self.positions[-1] in inside:
+        if self.stays_in(array):
             return value
         position = nth(self.positions, trip)
-        return select((position >= 0) & (position < len(inside)), value, otherwise)
+        return select((position >= 0) & (position < array.shape[self.axis]), value, otherwise)
 
 
 Route = tuple[Path, Any]
@@ -127,12 +126,6 @@ def _prepared(
     body, captured = trace(conformed, np.int64(0), *carry, *slices)
     loop = Sweep(body, trips, len(carry), [path for path, _ in read], [path for path, _ in write], running)
     return loop, [*captured, *carry, *(array for _, array in (*read, *write))]
-
-
-def pieces(values: Values, *lengths: int) -> list[Any]:
-    """Consecutive pieces of the given lengths, and the rest."""
-    rest = iter(values)
-    return [*(tuple(islice(rest, length)) for length in lengths), tuple(rest)]
 
 
 def _routes(paths: Sequence[Path], arrays: Values) -> list[Route]:
@@ -261,10 +254,10 @@ class Sweep(Operation):
         return smaller, (*captured, *carry, *read, *write), outputs
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = chosen(args, batched)[0].shape[0]
+        size = batch_size(args, batched)
         fixed, _, read, _ = self.split(batched)
         wanted = (*fixed, *[True] * self.carries, *read, *[True] * len(self.write))
-        captured, carry, sources, targets = self.split(with_axis(args, batched, wanted, size))
+        captured, carry, sources, targets = self.split(with_axis(args, batched, wanted))
         body = jax.vmap(self.body, axes(self.for_body(wanted)), axis_size=size)
         results = sweep(
             lambda *values: body(*captured, *values),

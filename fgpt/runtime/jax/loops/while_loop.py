@@ -20,25 +20,10 @@ from jax import lax
 
 from ..derivatives.rules import protected
 from ..operations.indexing import at, take
+from ..operations.jaxprs import opened
+from ..operations.lists import Flags, Values, axes, batch_size, chosen, filled, present, replaced, spread, with_axis
 from ..operations.masks import per_member
-from ..operations.operation import (
-    Body,
-    Flags,
-    Function,
-    Operation,
-    Values,
-    axes,
-    chosen,
-    filled,
-    is_real,
-    present,
-    pull_back,
-    push_forward,
-    replaced,
-    spread,
-    trace,
-    with_axis,
-)
+from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import as_array, per_device, select, total_bytes
@@ -124,13 +109,13 @@ class _Loop(Operation):
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
         """The batch axis becomes one more axis of points, on the values that come to depend on it."""
-        size = chosen(args, batched)[0].shape[0]
+        size = batch_size(args, batched)
         if (size, batched) not in self._batched:
-            self._batched[size, batched] = self._over_batch(args, batched, size)
+            self._batched[size, batched] = self._over_batch(args, batched)
         loop, wanted = self._batched[size, batched]
-        return loop(*with_axis(args, batched, wanted, size)), tuple(self.split(wanted)[1])
+        return loop(*with_axis(args, batched, wanted)), tuple(self.split(wanted)[1])
 
-    def _over_batch(self, args: Values, batched: Flags, size: int) -> tuple[_Loop, Flags]:
+    def _over_batch(self, args: Values, batched: Flags) -> tuple[_Loop, Flags]:
         state = tuple(self.split(batched)[1])
         found: list[bool] = []
 
@@ -141,14 +126,14 @@ class _Loop(Operation):
 
         while True:
             wanted = batched[: self.captured] + state
-            closed = jax.make_jaxpr(jax.vmap(body, axes(wanted), (0, None)))(*with_axis(args, batched, wanted, size))
+            closed = jax.make_jaxpr(jax.vmap(body, axes(wanted), (0, None)))(*with_axis(args, batched, wanted))
             if tuple(found) == state:
                 break
             state = tuple(found)
 
-        results, split = closed.jaxpr.outvars, sum(state)
+        results, split = closed.outvars, sum(state)
         in_order = replaced(spread(state, results[:split]), tuple(not flag for flag in state), results[split:])
-        return _Loop(Body(closed.jaxpr.replace(outvars=in_order), closed.consts), self.trips), wanted
+        return _Loop(Body(opened(closed).replace(outvars=in_order), closed.consts), self.trips), wanted
 
 
 def _which_batched(values: Values) -> Flags:

@@ -1,7 +1,5 @@
 """The boundary of a JAX package: immutable pytrees outside, static and traced values inside."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +13,8 @@ from jax import lax
 from ...model import boundary
 from ...model.records import Public
 from ...model.variables import Record, Variable, each, is_object_array
-from ..operations.operation import Flags, Operation, Values
+from ..operations.lists import Flags, Values
+from ..operations.operation import Operation
 from ..operations.values import is_traced
 from .trees import is_concrete, register
 

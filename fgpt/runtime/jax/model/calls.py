@@ -1,12 +1,10 @@
 """Fits a call of a compiled entry into the caller's JAX program: its time loop, its gradient and its devices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.extend.core import find_top_trace
+from jax.extend.core import take_current_trace
 from jax.sharding import NamedSharding, PartitionSpec
 
 from ..operations.values import is_traced, per_device
@@ -32,7 +30,8 @@ def _being_differentiated() -> bool:
     Anywhere else, above all in the body of a `lax.scan`, a later gradient should keep only the call's arguments and
     recompute the rest. Here that would run the routine once more and save nothing.
     """
-    return type(find_top_trace(())).__name__ == "LinearizeTrace"  # type: ignore[no-untyped-call]
+    with take_current_trace() as trace:
+        return type(trace).__name__ == "LinearizeTrace"
 
 
 def _with_automatic_sharding(function: Callable[..., Any], args: Any, typed: list[Any]) -> Any:

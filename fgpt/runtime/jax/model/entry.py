@@ -1,7 +1,5 @@
 """Calls a translated procedure for a method of the JAX model, as one jitted function."""
 
-from __future__ import annotations
-
 import dataclasses
 import linecache
 import re
@@ -17,31 +15,19 @@ import numpy as np
 
 from ...model import entry
 from ...model.records import Model
-from ...model.stop import FortranStop
 from ...model.variables import Record, each, is_object_array
 from ..derivatives.rules import protecting
-from ..io.statements import output_of
-from ..operations.faults import collecting
-from ..operations.host import wait
-from ..operations.stop import RUNNING, Stopped, check_stop, running
-from ..operations.values import is_traced, select
+from ..operations import hooks
+from ..operations.values import is_traced
 from .boundary import require_64_bits
 from .calls import call_compiled
-from .trees import Bundle, afresh
+from .trees import Bundle, with_static_fields
 from .whole import call_whole
 
 _ABSENT = (
     "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
     "its condition is static, so translate with --static and the name of the switch."
 )
-
-
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
-class _Halt:
-    """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
-
-    number: int
 
 
 @dataclasses.dataclass(eq=False)
@@ -81,15 +67,11 @@ class Entry(entry.Entry):
                 variable = self.variables[name]
                 request = entry.is_request(variable, value)
                 arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
-        bundle = Bundle(self.variables, {name: afresh(value) for name, value in arguments.items()})
+        bundle = Bundle(self.variables, {name: with_static_fields(value) for name, value in arguments.items()})
         plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
         with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
             results, stop = plain._compiled(model, bundle)
-        if isinstance(results, _Halt):
-            wait()
-            raise FortranStop(self.stops[(results.number if stop is None or is_traced(stop) else int(stop)) - 1])
-        # Outside our own jit, a plain call can raise at once, with no callback.
-        outputs, changes = check_stop(stop, plain._messages, results) if stop is not None else results
+        outputs, changes = hooks.finish_entry(results, stop, plain._messages)
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
@@ -97,39 +79,34 @@ class Entry(entry.Entry):
             model = model._of(groups)
         return self.result(outputs.values | dict.fromkeys(self.lost), model)
 
-    def _run_until_stop(self, m: SimpleNamespace, arguments: Bundle) -> Any:
-        try:
-            return self.run(m._boundary, m, arguments.values, "copy")
-        except Stopped as certain:
-            if is_traced(m.stop):
-                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
-            return _Halt(certain.number)
-        except (TypeError, AttributeError) as error:
-            if "None" in str(error) and (absent := _absent_variables(error)):
-                error.add_note(_ABSENT.format(" or ".join(absent)))
-            raise
-
     def _trace(self, model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary
-        m = SimpleNamespace(_boundary=boundary, stop=RUNNING)
+        m = SimpleNamespace(_boundary=boundary)
         for name, group in model._fields().items():
             state = {
                 key: boundary.inward(variable, getattr(group, key), f"model.{name}.{key}", "copy", variable.static)
                 for key, variable in group._variables.items()
             }
             setattr(m, name, group._internal(**state))
-        with np.errstate(all="ignore"), output_of(m), collecting(self._messages) as faults:
-            outputs = self._run_until_stop(m, arguments)
-        if isinstance(outputs, _Halt):
-            return outputs, m.stop if is_traced(m.stop) else None
+        with np.errstate(all="ignore"):
+            return hooks.run_entry(partial(self._results, model, m, arguments), m, self._messages)
+
+    def _results(self, model: Model, m: SimpleNamespace, arguments: Bundle) -> tuple[Bundle, dict[str, Bundle]]:
+        """The outputs, and the changes to each group of variables."""
+        boundary = model._boundary
+        try:
+            outputs = self.run(boundary, m, arguments.values, "copy")
+        except (TypeError, AttributeError) as error:
+            if "None" in str(error) and (absent := _absent_variables(error)):
+                error.add_note(_ABSENT.format(" or ".join(absent)))
+            raise
         changes: dict[str, Bundle] = {}
         for path in self.writes:
             name, key = path.split(".")
             variables = getattr(model, name)._variables
             changed = changes.setdefault(name, Bundle(variables, {}))
             changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
-        stop = faults.after(m.stop)
-        return (Bundle(self.variables, outputs), changes), None if stop is RUNNING else stop
+        return Bundle(self.variables, outputs), changes
 
 
 def _absent_variables(error: Exception) -> list[str]:

@@ -109,9 +109,13 @@ def _leaves(structure: Structure) -> set[str]:
     return {name for name, fixed in structure if not fixed}
 
 
-def afresh(value: Any) -> Any:
+def with_static_fields(value: Any) -> Any:
     """A record whose static fields are static again, even if a jitted function computed them."""
-    return value._of({k: afresh(part) for k, part in value._fields().items()}) if isinstance(value, Public) else value
+    return (
+        value._of({k: with_static_fields(part) for k, part in value._fields().items()})
+        if isinstance(value, Public)
+        else value
+    )
 
 
 def register(cls: type[Public]) -> None:

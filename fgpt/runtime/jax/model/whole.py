@@ -1,7 +1,5 @@
 """Holds an entry together as one operation, so that it can be rewritten whole as it is compiled."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,7 +7,8 @@ from typing import Any
 import jax
 
 from ..derivatives.rules import protected
-from ..operations.operation import Body, Flags, Operation, TwoForms, Values
+from ..operations.lists import Flags, Values
+from ..operations.operation import Body, Operation, TwoForms, as_body
 from ..operations.rounding import as_written
 from ..operations.unrolling import straightened
 
@@ -17,9 +16,8 @@ from ..operations.unrolling import straightened
 def call_whole(function: Callable[[], Any]) -> Any:
     """`function()`, for one that returns a pytree of arrays."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)()
-    names = closed.jaxpr.debug_info.with_unknown_names()
-    body = Body(closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars, debug_info=names))
-    return jax.tree.unflatten(jax.tree.structure(shapes), _Whole(body)(*closed.consts))
+    body, captured = as_body(closed)
+    return jax.tree.unflatten(jax.tree.structure(shapes), _Whole(body)(*captured))
 
 
 class _Whole(TwoForms):

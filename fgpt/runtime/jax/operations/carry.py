@@ -1,14 +1,12 @@
 """What every loop and branch does with its carried values, and what a body knows of the loops around it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .operation import Values, chosen, present, spread
+from .lists import Values, chosen, present, spread
 from .values import as_array, conform, per_device
 
 

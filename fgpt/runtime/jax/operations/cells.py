@@ -3,8 +3,6 @@
 XLA cannot fuse across an update of part of an array. With an array for each cell, an update is only a new name.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

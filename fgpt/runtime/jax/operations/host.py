@@ -1,7 +1,5 @@
 """Calls from compiled code to Python that keep their order, on one device or several."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -9,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax import lax
-from jax._src import effects
 from jax.experimental import io_callback
 from jax.extend import core
 from jax.interpreters import mlir
@@ -44,21 +41,15 @@ def require_running(site: str, statement: str) -> None:
         )
 
 
-class _InOrder(core.Effect):
-    """JAX's ordered debug callbacks refuse several devices, and its ordered I/O callbacks checkpoints and vmap."""
+def _effect_of(callback: Callable[..., Any], *results: Any) -> Any:
+    (effect,) = jax.make_jaxpr(lambda: callback(lambda: None, *results, ordered=True))().effects
+    return effect
 
 
-for _kinds in (
-    effects.lowerable_effects,
-    effects.ordered_effects,
-    effects.shardable_ordered_effects,
-    effects.control_flow_allowed_effects,
-    effects.remat_allowed_effects,
-    effects.custom_derivatives_allowed_effects,
-    effects.partial_eval_kept_effects,
-):
-    _kinds.add_type(_InOrder)
-_IN_ORDER = _InOrder()
+# JAX's ordered debug callbacks refuse several devices, and its ordered I/O callbacks checkpoints and vmap. An effect
+# of both their types is allowed wherever either is.
+_OF_DEBUG, _OF_IO = _effect_of(jax.debug.callback), _effect_of(io_callback, None)
+_IN_ORDER = type("InOrder", (type(_OF_DEBUG), type(_OF_IO)), {"__str__": lambda _: "InOrder"})()
 EFFECTS = frozenset([_IN_ORDER])
 
 
@@ -77,10 +68,9 @@ def _lower(context: Any, *args: Any, function: Callable[..., Any], kinds: Sequen
     def call(*values: Any) -> Any:
         return io_callback(partial(_call, function=function, kinds=kinds), list(kinds), *values, ordered=True)
 
-    (borrower,) = jax.make_jaxpr(lambda: io_callback(lambda: None, None, ordered=True))().effects
-    inner = context.replace(tokens_in=mlir.TokenSet({borrower: context.tokens_in.get(_IN_ORDER)}), tokens_out=None)
+    inner = context.replace(tokens_in=mlir.TokenSet({_OF_IO: context.tokens_in.get(_IN_ORDER)}), tokens_out=None)
     results = mlir.lower_fun(call)(inner, *args)
-    context.set_tokens_out(context.tokens_in.update_tokens(mlir.TokenSet({_IN_ORDER: inner.tokens_out.get(borrower)})))
+    context.set_tokens_out(context.tokens_in.update_tokens(mlir.TokenSet({_IN_ORDER: inner.tokens_out.get(_OF_IO)})))
     return results
 
 

@@ -10,8 +10,33 @@ import numpy as np
 from jax import lax
 
 from .cells import divides, spelled_out
-from .picks import PICK, flat_take
+from .lists import Values
+from .operation import Operation
 from .values import any_jax, broadcast, cast, is_traced, per_device, select
+
+TAKE = lax.GatherDimensionNumbers((), (0,), (0,))
+
+
+def flat_take(table: Any, offsets: Any) -> Any:
+    """Elements of the flattened table, at offsets that are in range."""
+    offsets = lax.convert_element_type(offsets, f"u{offsets.dtype.itemsize}")  # XLA checks these faster
+    flat = lax.reshape(table, [table.size])
+    return lax.gather(flat, lax.expand_dims(offsets, [-1]), TAKE, (1,), mode="promise_in_bounds")
+
+
+class _Pick(Operation):
+    """`table[rows[..., i], i]` for each column `i`. It stays recognisable until blocks of columns have been cut."""
+
+    def compute(self, *args: Any) -> Values:
+        table, rows = args
+        columns = lax.broadcast_in_dim(np.arange(table.shape[1], dtype=rows.dtype), rows.shape, [rows.ndim - 1])
+        return [flat_take(table, rows * np.asarray(table.shape[1], rows.dtype) + columns)]
+
+    def types(self, *args: Any) -> Values:
+        return [args[1].update(dtype=args[0].dtype, weak_type=False)]
+
+
+PICK = _Pick()
 
 
 class _Index:

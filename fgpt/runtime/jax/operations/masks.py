@@ -1,14 +1,13 @@
 """Tests of masks that hold under vmap."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .operation import Flags, Operation, Values
+from .lists import Flags, Values
+from .operation import Operation
 from .values import is_traced
 
 

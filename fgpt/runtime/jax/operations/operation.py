@@ -13,12 +13,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend import core
-from jax.interpreters import ad, batching, mlir, partial_eval
+from jax.interpreters import ad, mlir, partial_eval
 
+from .exp_log import call_with_own_exp
+from .jaxprs import opened
+from .lists import Flags, Values, axes, batch_size, chosen, present, replaced, spread
 from .rounding import call_as_written
+from .values import on_vmap
 
-Values = Sequence[Any]
-Flags = tuple[bool, ...]
 Function = Callable[..., Values]
 
 
@@ -100,7 +102,7 @@ class TwoForms(Operation):
         return jax.jit(self.derivatives, inline=True)
 
     def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        size = args[batched.index(True)].shape[0]
+        size = batch_size(args, batched)
         if (size, batched) not in self._batched:
             values = jax.jit(jax.vmap(self.values, axes(batched)), inline=True)
             closed = values.trace(*args).jaxpr
@@ -145,8 +147,11 @@ def trace(function: Function, *args: Any) -> tuple[Body, Values]:
 
     Returns a pure function, which takes what `function` closed over and then `args`, and what it closed over.
     """
-    closed = jax.make_jaxpr(lambda *values: list(function(*values)))(*args)
-    jaxpr = closed.jaxpr
+    return as_body(jax.make_jaxpr(lambda *values: list(function(*values)))(*args))
+
+
+def as_body(closed: Any) -> tuple[Body, Values]:
+    jaxpr = opened(closed)
     names = jaxpr.debug_info.with_unknown_names()
     return Body(jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars], debug_info=names)), closed.consts
 
@@ -159,29 +164,6 @@ def primitive_of(operation: Operation) -> tuple[Any, dict[str, Any]]:
 def is_real(value: Any) -> bool:
     """Whether a JAX value or type can have a derivative."""
     return bool(jnp.issubdtype(value.dtype, jnp.inexact))
-
-
-def axes(batched: Flags) -> tuple[int | None, ...]:
-    return tuple(0 if flag else None for flag in batched)
-
-
-def present(values: Values) -> Flags:
-    return tuple(value is not None for value in values)
-
-
-def chosen(values: Values, flags: Flags) -> list[Any]:
-    return [value for value, flag in zip(values, flags, strict=True) if flag]
-
-
-def replaced(values: Values, flags: Flags, new: Values) -> list[Any]:
-    """`values` with `new` in the flagged places."""
-    source = iter(new)
-    return [next(source) if flag else value for value, flag in zip(values, flags, strict=True)]
-
-
-def spread(flags: Flags, values: Values) -> list[Any]:
-    """`values` in the flagged places and None in the others."""
-    return replaced([None] * len(flags), flags, values)
 
 
 def push_forward(function: Function, args: Values, tangents: Values) -> tuple[Values, Values]:
@@ -197,17 +179,6 @@ def pull_back(function: Function, args: Values, moving: Flags, outputs: Flags, c
     """The cotangents of the `moving` arguments, from those of the results flagged in `outputs`."""
     _, pull = jax.vjp(lambda *values: chosen(function(*replaced(args, moving, values)), outputs), *chosen(args, moving))
     return list(pull(list(cotangents)))
-
-
-def filled(tangents: Values, like: Values) -> list[Any]:
-    """With zeros for None."""
-    return [jnp.zeros_like(value) if t is None else t for t, value in zip(tangents, like, strict=True)]
-
-
-def with_axis(args: Values, batched: Flags, wanted: Flags, size: int) -> Values:
-    """Give a batch axis to the `wanted` arguments that lack one."""
-    missing = tuple(want and not has for has, want in zip(batched, wanted, strict=True))
-    return replaced(args, missing, [jax.lax.broadcast(arg, [size]) for arg in chosen(args, missing)])
 
 
 def _jvp(args: Values, tangents: Values, *, operation: Operation) -> tuple[Values, Values]:
@@ -276,6 +247,8 @@ def lower_on_cpu(compute: Callable[..., Values]) -> None:
     """
 
     def lower(context: Any, *args: Any, operation: Operation) -> Any:
+        if any(kind.sharding.mesh.explicit_axes for kind in context.avals_in):  # a rewrite could lose their shardings
+            return _lower(context, *args, operation=operation)
         module, mesh = context.module_context, jax.sharding.get_abstract_mesh()
         single = getattr(module.axis_context, "num_devices", 0) == 1 or (not mesh.empty and mesh.are_all_axes_manual)
         alone = single and not module.lowering_parameters.for_export
@@ -291,5 +264,6 @@ _primitive.def_effectful_abstract_eval(lambda *args, operation: (list(operation.
 mlir.register_lowering(_primitive, _lower)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
-batching.primitive_batchers[_primitive] = _batch
+on_vmap(_primitive, _batch)
 partial_eval.dce_rules[_primitive] = _prune
+lower_on_cpu(lambda alone, operation, *args: call_with_own_exp(operation.compute, *args))

@@ -1,7 +1,5 @@
 """Elementwise primitives of our own, which the rewrites see as one step and which are spelt out as they are lowered."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend import core
-from jax.interpreters import batching, mlir
+from jax.interpreters import mlir
 
-from .values import broadcast
+from .values import broadcast, on_vmap
 
 
 def pointwise(name: str, on_cpu: Callable[..., Any], elsewhere: Callable[..., Any]) -> Any:
@@ -52,7 +50,7 @@ def pointwise(name: str, on_cpu: Callable[..., Any], elsewhere: Callable[..., An
 
     primitive.def_impl(run)
     primitive.def_abstract_eval(result_type)
-    batching.primitive_batchers[primitive] = batch
+    on_vmap(primitive, batch)
     mlir.register_lowering(primitive, lowering(elsewhere))
     mlir.register_lowering(primitive, lowering(on_cpu), platform="cpu")
     return primitive

@@ -5,12 +5,10 @@ with the sum that takes it. Both only match patterns, so this puts one of three 
 changes a value or a derivative. All it assumes of the code around a function is that it may hold anything.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
@@ -18,6 +16,7 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, mlir
 
+from .jaxprs import call_rewritten, name_of, once, rewritten, with_functions
 from .pointwise import pointwise
 from .values import broadcast
 
@@ -94,11 +93,6 @@ _PASSING = _VIEWS | _OURS | {"neg", "abs", "mul", "select_n"}
 _CALLING = frozenset({"jit", "closed_call", "custom_jvp_call", "remat2", "checkpoint", "scan", "while", "cond"})
 
 
-def _name(eqn: Any) -> str:
-    """A primitive may stand inside an operation that gives it another derivative."""
-    return getattr(eqn.params.get("operation"), "primitive", eqn.primitive).name  # type: ignore[no-any-return]
-
-
 def _kind(atom: Any) -> str:
     return getattr(getattr(atom.aval, "dtype", None), "kind", "")
 
@@ -115,7 +109,7 @@ class _Marker:
         self.views = {eqn.outvars[0]: eqn for eqn in jaxpr.eqns if eqn.primitive.name in _VIEWS}
         self.uses: dict[Any, set[str]] = defaultdict(set)
         for eqn in jaxpr.eqns:
-            name = _name(eqn)
+            name = name_of(eqn)
             for place, atom in enumerate(eqn.invars):
                 if not isinstance(atom, core.Literal):
                     self.uses[atom].add("divisor" if name == "div" and place else name)
@@ -176,7 +170,7 @@ class _Marker:
         ]
 
     def _arithmetic(self, eqn: Any) -> None:
-        name, operands, (result,) = _name(eqn), eqn.invars, eqn.outvars
+        name, operands, (result,) = name_of(eqn), eqn.invars, eqn.outvars
         if name in _SUMS:
             operands = self._terms(eqn, operands)
         elif name == "pow" or (name == "mul" and _kind(result) == "c"):
@@ -215,10 +209,10 @@ class _Marker:
         """Branches and loops are handed the zero, since they may run very often."""
         params, operands = eqn.params, eqn.invars
         if eqn.primitive.name == "cond":
-            branches = tuple(_with_zero(branch) for branch in params["branches"])
+            branches = tuple(rewritten(branch, _with_zero) for branch in params["branches"])
             return eqn.replace([operands[0], self._zero(eqn), *operands[1:]], params=params | {"branches": branches})
         if eqn.primitive.name == "while":
-            place, body = params["cond_nconsts"], _with_zero(params["body_jaxpr"])
+            place, body = params["cond_nconsts"], rewritten(params["body_jaxpr"], _with_zero)
             changed = {"cond_jaxpr": as_written(params["cond_jaxpr"]), "body_jaxpr": body}
             changed["body_nconsts"] = params["body_nconsts"] + 1
             return eqn.replace([*operands[:place], self._zero(eqn), *operands[place:]], params=params | changed)
@@ -227,36 +221,23 @@ class _Marker:
 
 def inner_as_written(primitive: Any, params: dict[str, Any]) -> dict[str, Any]:
     """The parameters of a primitive, with marks in the functions that it calls."""
-
-    def inside(value: Any) -> Any:
-        if isinstance(value, core.Jaxpr | core.ClosedJaxpr):
-            return as_written(value)
-        return tuple(map(inside, value)) if type(value) is tuple else value
-
-    return {key: inside(value) for key, value in params.items()} if primitive.name in _CALLING else params
+    return with_functions(params, as_written) if primitive.name in _CALLING else params
 
 
-def _with_zero(closed: Any) -> Any:
+def _with_zero(jaxpr: Any) -> Any:
     zero = core.Var(_ZERO.abstract_eval()[0])
-    jaxpr = _Marker(closed.jaxpr, zero).marked()
-    names = jaxpr.debug_info.with_unknown_names()
-    return core.ClosedJaxpr(jaxpr.replace(invars=[zero, *jaxpr.invars], debug_info=names), closed.consts)
+    jaxpr = _Marker(jaxpr, zero).marked()
+    return jaxpr.replace(invars=[zero, *jaxpr.invars], debug_info=jaxpr.debug_info.with_unknown_names())
 
 
-# JAX lowers and differentiates a function once only if it stays the same object.
-_DONE: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+def _marked(jaxpr: Any) -> Any:
+    return _Marker(jaxpr).marked()
 
 
+@once
 def as_written(function: Any) -> Any:
     """A jaxpr, open or closed, with its marks. Those of our own loops are added as each is lowered."""
-    if function not in _DONE:
-        if isinstance(function, core.ClosedJaxpr):
-            _DONE[function] = core.ClosedJaxpr(_Marker(function.jaxpr).marked(), function.consts)
-        else:
-            _DONE[function] = _Marker(function).marked()
-    return _DONE[function]
+    return rewritten(function, _marked)
 
 
-def call_as_written(function: Callable[..., Sequence[Any]], *args: Any) -> list[Any]:
-    closed = jax.make_jaxpr(lambda: list(function(*args)))()
-    return jax.core.eval_jaxpr(_Marker(closed.jaxpr).marked(), closed.consts)
+call_as_written = partial(call_rewritten, _marked)

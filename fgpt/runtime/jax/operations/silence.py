@@ -1,14 +1,14 @@
 """The derivative of a loop runs its trips again, which must not print again."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from jax.extend import core
 
-from .operation import Body, Operation, Values
+from .jaxprs import rewritten
+from .lists import Values
+from .operation import Body, Operation
 
 Loop = TypeVar("Loop", bound=Operation)
 
@@ -56,6 +56,6 @@ def _equation(equation: Any) -> Any:
         return equation.replace(params={"operation": operation}, effects=operation.effects)
     if equation.primitive.name != "cond":
         return equation
-    branches = tuple(core.ClosedJaxpr(_jaxpr(branch.jaxpr), branch.consts) for branch in equation.params["branches"])
+    branches = tuple(rewritten(branch, _jaxpr) for branch in equation.params["branches"])
     effects = frozenset().union(*(branch.effects for branch in branches))
     return equation.replace(params=equation.params | {"branches": branches}, effects=effects)

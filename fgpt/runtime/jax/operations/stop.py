@@ -1,8 +1,8 @@
-"""Errors raised by compiled code: STOP, and the search for the first NaN."""
+"""STOP and failed checks. Compiled code carries the number of a message, and the entry raises it at its end."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,10 +12,13 @@ import numpy as np
 from jax import lax
 
 from ...model.stop import FortranStop
+from . import hooks
 from .carry import scope
+from .faults import FIRST_FAULT, NO_FAULT, Faults, current_faults
+from .lists import Flags, Values, chosen, present, replaced, spread
 from .masks import any_active
-from .operation import Flags, Operation, Values, chosen, is_real, present, replaced, spread
-from .values import any_jax, as_array, broadcast, is_traced, per_device, select
+from .operation import Operation
+from .values import TALLY, as_array, is_traced, select
 
 RUNNING = np.int32(0)
 
@@ -98,55 +101,69 @@ class _StopCheck(Operation):
         return self(*args), batched[1:]
 
 
-def checked(value: Any, failed: Any, fail: Callable[[Any], None]) -> Any:
-    """`value`, unless the scalar `failed` holds: then `fail(value)` raises before anything can use it."""
-    value = per_device(value)
-    return lax.cond(failed, lambda: per_device(jax.pure_callback(fail, value, value)), lambda: value)
+@contextmanager
+def collecting(messages: list[str]) -> Iterator[Faults]:
+    """For the run of an entry. New messages join the list."""
+    token = current_faults.set(found := Faults(messages))
+    try:
+        yield found
+    finally:
+        current_faults.reset(token)
 
 
-def watch(value: Any, mask: Any, site: str) -> Any:
-    """`value`. Raises if it, or a derivative that passes through it, is not finite where `mask` holds."""
-    array, mask = as_array(value), as_array(True if mask is None else mask)
-    if not is_real(array):
-        return value
-    check = _Watch(site, "the value assigned here")
-    if not any_jax(array, mask) and (np.isfinite(array).all() or not scope.get().conditional):
-        check.compute(mask, array)
-        return value
-    shape = np.broadcast_shapes(mask.shape, array.shape)
-    own = (1,) * (len(shape) - array.ndim) + array.shape
-    mask = jnp.any(broadcast(mask, shape), [axis for axis, extent in enumerate(own) if extent == 1])
-    return check(mask.reshape(array.shape), per_device(array))[0]
+def fail_if(condition: Any, message: str) -> None:
+    if not is_traced(condition):
+        if not np.any(condition):
+            return
+        if not scope.get().conditional:
+            raise FortranStop(message)
+    found = current_faults.get()
+    if found is None:  # a procedure that is called without its model
+        check_stop(jnp.any(condition).astype(np.int32), [message], ())
+        return
+    if message not in found.messages:
+        found.messages.append(message)
+    code = TALLY.type(FIRST_FAULT - found.messages.index(message))
+    found.add(jnp.max(jnp.asarray(condition, TALLY), initial=0) * code)
 
 
-class _Watch(Operation):
-    """The identity on a value, given a mask of its shape."""
+def with_faults(code: Any, faults: Faults) -> Any:
+    """The number to raise. A STOP comes first, since what was computed after it means nothing."""
+    if faults.code is NO_FAULT:
+        return code
+    number = jnp.where(faults.code > 0, FIRST_FAULT + 1 - jnp.asarray(faults.code, np.int32), RUNNING)
+    return number if code is RUNNING else select(running(code), number, as_array(code))
 
-    def __init__(self, site: str, subject: str) -> None:
-        self.site, self.subject = site, subject
 
-    def _fail(self, _: Any) -> None:
-        raise FloatingPointError(f"{self.site}: NaN or Inf in {self.subject}")
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Halt:
+    """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
 
-    def compute(self, *args: Any) -> Values:
-        mask, value = args
-        if is_traced(mask) or is_traced(value):
-            return [checked(value, jnp.any(mask & ~jnp.isfinite(value)), self._fail)]
-        if np.any(mask & ~np.isfinite(value)):
-            self._fail(value)
-        return [value]
+    number: int
 
-    def types(self, *args: Any) -> Values:
-        return args[1:]
 
-    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        return self(*args), _Watch(self.site, "the derivative of the value assigned here")(args[0], tangents[1])
+def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
+    m.stop = RUNNING
+    with hooks.output_of(m), collecting(messages) as faults:
+        try:
+            results = function()
+        except Stopped as certain:
+            if is_traced(m.stop):
+                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            results = _Halt(certain.number)
+    if isinstance(results, _Halt):
+        return results, m.stop if is_traced(m.stop) else None
+    code = with_faults(m.stop, faults)
+    return results, None if code is RUNNING else code
 
-    def transpose(self, cotangents: Values, args: Values) -> Values:
-        if cotangents[0] is None:
-            return [None, None]
-        subject = "the gradient with respect to the value assigned here; it comes from a line that uses this value"
-        return [None, *_Watch(self.site, subject)(args[0], cotangents[0])]
 
-    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
-        return self(*jnp.broadcast_arrays(*args)), (True,)
+def _finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
+    if isinstance(results, _Halt):
+        jax.effects_barrier()  # type: ignore[no-untyped-call]
+        raise FortranStop(messages[(results.number if code is None or is_traced(code) else int(code)) - 1])
+    # Outside our own jit, a plain call can raise at once, with no callback.
+    return results if code is None else check_stop(code, messages, results)
+
+
+hooks.run_entry, hooks.finish_entry = _run_entry, _finish_entry

@@ -3,8 +3,6 @@
 Derivatives are taken before this, so they start from the compact form.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable
@@ -20,7 +18,9 @@ from jax.interpreters import partial_eval
 
 from . import cells
 from .cells import Cells, whole
-from .operation import Body, Flags, Values, chosen, replaced, trace
+from .jaxprs import interpreted, opened
+from .lists import Flags, Values, chosen, replaced
+from .operation import Body, trace
 
 _OLDEST = 24  # a long formula on whole arrays is better compiled once than for each cell
 _SPARE = 50000  # operations that one function may grow by
@@ -61,10 +61,6 @@ def straightened(body: Body) -> Callable[..., Values]:
     return run
 
 
-def _read(known: dict[Any, Any], atoms: Values) -> Values:
-    return [atom.val if isinstance(atom, core.Literal) else known[atom] for atom in atoms]
-
-
 def _gains(jaxpr: core.Jaxpr) -> bool:
     return any(
         (eqn.primitive.name == "dynamic_update_slice" and cells.fills_cells(*map(_shape, eqn.invars[1::-1])))
@@ -77,7 +73,7 @@ def _gains(jaxpr: core.Jaxpr) -> bool:
 def _inner(eqn: Any) -> list[core.Jaxpr]:
     if eqn.primitive.name == "fortran":
         return [body.jaxpr] if (body := eqn.params["operation"].body) else []
-    return [branch.jaxpr for branch in eqn.params["branches"]] if _is_branch(eqn) else []
+    return [*eqn.params["branches"]] if _is_branch(eqn) else []
 
 
 def _is_branch(eqn: Any) -> bool:
@@ -98,18 +94,21 @@ class _Interpreter:
         self.uniform: dict[int, Any] = {}  # arrays of one value, by identity
 
     def run(self, jaxpr: core.Jaxpr, constants: Values, args: Values) -> Values:
-        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *args], strict=True))
-        for eqn in jaxpr.eqns:
-            values = _read(known, eqn.invars)
-            results = self._inlined(eqn, values)
-            if results is None:
-                results = self._branch(eqn, *values) if _is_branch(eqn) else self._loop(eqn, values)
-            if results is None and len(eqn.outvars) == 1 and (result := self._simplified(eqn, values)) is not None:
-                results = [result]
-            known.update(zip(eqn.outvars, _as_it_is(jaxpr, eqn, values) if results is None else results, strict=True))
-            if eqn.primitive.name == "broadcast_in_dim" and not np.ndim(values[0]):
-                self.uniform[id(known[eqn.outvars[0]])] = known[eqn.outvars[0]]
-        return _read(known, jaxpr.outvars)
+        return interpreted(jaxpr, [*constants, *args], partial(self._step, jaxpr), lambda atom: atom.val)
+
+    def _step(self, jaxpr: core.Jaxpr, eqn: Any, values: Values) -> Values:
+        results = self._inlined(eqn, values)
+        if results is None:
+            results = self._branch(eqn, *values) if _is_branch(eqn) else self._loop(eqn, values)
+        if results is None:
+            result = self._simplified(eqn, values) if len(eqn.outvars) == 1 else None
+            results = _as_it_is(jaxpr, eqn, values) if result is None else [result]
+        if eqn.primitive.name == "broadcast_in_dim" and not np.ndim(values[0]):
+            self.uniform[id(results[0])] = results[0]
+        return results
+
+    def _call(self, closed: Any, args: Values) -> Values:
+        return self.run(opened(closed), closed.consts, args)
 
     def _loop(self, eqn: Any, values: Values) -> Values | None:
         """Arrays stay apart if joining them is work, and come apart if that is none and the body would gain."""
@@ -127,7 +126,7 @@ class _Interpreter:
         """Only the cells that the branches disagree on pass through the choice."""
         branches = eqn.params["branches"]
         if _is_counter(which):
-            return self.run(branches[int(which)].jaxpr, branches[int(which)].consts, values)
+            return self._call(branches[int(which)], values)
         traced = [self._traced(branch, values) for branch in branches]
         apart = [any(flags) for flags in zip(*(each[1] for each in traced), strict=True)]
         shapes = list(map(_shape, eqn.outvars))
@@ -150,7 +149,7 @@ class _Interpreter:
         counts: list[int] = []
 
         def flat() -> Values:
-            results = self.run(branch.jaxpr, branch.consts, [*map(cells.lent, values)])
+            results = self._call(branch, [*map(cells.lent, values)])
             groups = [cells.listed(x, self._stays_apart(x)) for x in results]
             counts.extend(map(len, groups))
             return [x for group in groups for x in group]
@@ -172,14 +171,14 @@ class _Interpreter:
         name = eqn.primitive.name
         if name == "fortran" and (unrolled := eqn.params["operation"].unrolled) and self.spare > 0:
             closed = jax.make_jaxpr(unrolled)(*(atom.aval for atom in eqn.invars))
-            self.spare -= len(closed.jaxpr.eqns)
+            self.spare -= len(closed.eqns)
         elif name == "fortran" and eqn.params["operation"].elementwise:
             closed = jax.make_jaxpr(eqn.params["operation"].compute)(*(atom.aval for atom in eqn.invars))
         elif name in ("jit", "custom_jvp_call"):
             closed = eqn.params["jaxpr" if name == "jit" else "call_jaxpr"]
         else:
             return None
-        return self.run(closed.jaxpr, closed.consts, values)
+        return self._call(closed, values)
 
     def _is_apart(self, value: Any) -> bool:
         return isinstance(value, Cells) and value.age < _OLDEST and self.spare > 0

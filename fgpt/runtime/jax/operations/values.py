@@ -1,15 +1,18 @@
 """Casts, broadcasts and selections on `lax`, which traces several times faster than `jax.numpy`."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from math import prod
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 from jax.extend import core
-from jax.interpreters import mlir
+from jax.interpreters import batching, mlir
+
+# No Fortran value has this type. A tally only grows, by `max` over points and with other tallies, and is read only
+# when the entry has ended. So it may be taken over any parts of the points, in any order.
+TALLY = np.dtype(np.uint16)
 
 
 def is_traced(value: Any) -> bool:
@@ -20,8 +23,8 @@ def any_jax(*values: Any) -> bool:
     return any(isinstance(value, jax.Array) for value in values)
 
 
-def total_bytes(values: Sequence[Any]) -> int:
-    return sum(value.size * value.dtype.itemsize for value in values)
+def total_bytes(values: Iterable[Any]) -> int:
+    return sum(prod(value.shape) * np.dtype(value.dtype).itemsize for value in values)
 
 
 def as_array(value: Any) -> Any:
@@ -50,6 +53,18 @@ def typed_as(values: Sequence[Any], kinds: Iterable[Any]) -> Sequence[Any]:
 _retype: Any = core.Primitive("retype")
 _retype.def_abstract_eval(lambda value, kind: kind)
 mlir.register_lowering(_retype, lambda context, value, kind: [value])
+
+
+def on_vmap(primitive: Any, rule: Callable[..., Any]) -> None:
+    """Have `rule(args, dims, **params)` batch a primitive, where any argument has the axis of the vmap."""
+
+    def batch(_: Any, args: Sequence[Any], dims: Sequence[int | None], **params: Any) -> Any:
+        if any(dim is not None for dim in dims):
+            return rule(args, dims, **params)
+        result = primitive.bind(*args, **params)
+        return result, [None] * len(result) if primitive.multiple_results else None
+
+    batching.fancy_primitive_batchers[primitive] = batch
 
 
 def broadcast(value: Any, shape: Sequence[int]) -> Any:

@@ -5,10 +5,9 @@ using vector instructions. Its own EXP is slower than this one, which is within 
 than they return, so a result that is a round number comes out as one. These functions have no derivatives.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,8 +16,9 @@ import numpy as np
 from jax import lax
 
 from ...intrinsics.numeric import has_round_powers
-from ..operations.pointwise import pointwise
-from ..operations.values import broadcast, cast, per_device
+from .jaxprs import call_rewritten, name_of, rewritten, with_functions
+from .pointwise import pointwise
+from .values import broadcast, cast, per_device
 
 _ROOT_HALF, _ONE, _TWO_TO_52 = (np.float64(x).view(np.uint64) for x in (math.sqrt(0.5), 1, 2**52))
 _LN2_HIGH = 45426 / 2**16  # so few bits that its products with an exponent are exact
@@ -132,7 +132,7 @@ def _power(x: Any, y: Any = None, *, fraction: float | None) -> Any:
 
 
 # Each is one step until it is lowered, so its products stay free to fuse with their sums.
-exp = pointwise("fast_exp", _exp, jnp.exp).bind
+EXP = pointwise("fast_exp", _exp, jnp.exp)
 log = pointwise("fast_log", _log, jnp.log).bind
 log10 = pointwise("fast_log10", _log10, _log10).bind
 _POWER = pointwise("fast_pow", _power, _power)
@@ -154,3 +154,20 @@ def power(x: Any, y: Any) -> Any:
     if known and math.isfinite(y) and y % 1:
         return _POWER.bind(x, fraction=float(y))
     return _POWER.bind(*(per_device(broadcast(cast(each, np.float64), shape)) for each in (x, y)), fraction=None)
+
+
+def takes_own_exp(eqn: Any) -> bool:
+    """Whether it is an EXP that becomes ours as it is compiled for a CPU, with the tuner or without."""
+    return name_of(eqn) == "exp" and eqn.outvars[0].aval.dtype == np.float64 and eqn.outvars[0].aval.size > 1
+
+
+def _with_own_exp(jaxpr: Any) -> Any:
+    def equation(eqn: Any) -> Any:
+        if eqn.primitive.name in ("jit", "custom_jvp_call", "while", "cond"):
+            return eqn.replace(params=with_functions(eqn.params, lambda inner: rewritten(inner, _with_own_exp)))
+        return eqn.replace(primitive=EXP, params={}) if takes_own_exp(eqn) else eqn
+
+    return jaxpr.replace(eqns=[*map(equation, jaxpr.eqns)])
+
+
+call_with_own_exp = partial(call_rewritten, _with_own_exp)
