@@ -23,7 +23,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from corpus import REQUIREMENTS, package_folder
 
 from fgpt.frontend.fortran import syntax
-from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.options import Options
 from fgpt.stack import with_deep_stack
@@ -47,7 +46,9 @@ class Distribution:
         self.defines, self.names, self.homes = {}, {}, defaultdict(list)
         for path in self.files:
             units = tree.file_units(path)
-            self.defines[path] = {key for unit in units for key in keys(unit) if key.startswith(("module", "external"))}
+            self.defines[path] = {
+                key for unit in units for key in unit.lookups() if key.startswith(("module", "external"))
+            }
             texts = [statement.text for unit in units for statement in statements(unit)]
             self.names[path] = sorted(
                 {f"module {match[1].lower()}" for text in texts if (match := USE.match(text))}

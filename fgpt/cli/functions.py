@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from importlib import import_module
+from collections.abc import Callable
+from inspect import unwrap
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from fgpt.cli.commands import Outcome, cli
 from fgpt.cli.shared import own_flags
 from fgpt.config import SETTINGS, Config, read_config, resolve
 from fgpt.ir.errors import NOWHERE, refuse
@@ -28,55 +30,34 @@ Sources = File | list[File] | tuple[File, ...]
 
 def translate(sources: Sources = (), **keywords: Any) -> Generated:
     """As `fgpt translate`. With `check=True`, the result's `differences` say what is out of date."""
-    from fgpt import translation
-
-    options, targets, config, flags = arguments("translate", sources, keywords)
-    target, folder = translation.destination(options, targets, config, keywords.get("output") and flags["output"])
-    return translation.translate(options, target, folder, flags["check"], flags["force"])
+    return cast("Generated", _run("translate", sources, keywords))
 
 
 def verify(sources: Sources = (), **keywords: Any) -> Report:
     """As `fgpt verify`. The report is true if it passed, and prints as the command does."""
-    from fgpt.replay.settings import Settings
-    from fgpt.tools.verify.run import verify
-
-    options, targets, config, flags = arguments("verify", sources, keywords)
-    return with_deep_stack(lambda: verify(options, targets, config, Settings(**flags)))
+    return cast("Report", _run("verify", sources, keywords))
 
 
 def inspect(sources: Sources = (), **keywords: Any) -> EntryReport | Survey:
     """As `fgpt inspect`. The report prints as the command does, and has `to_json()`."""
-    from fgpt.tools.inspect.run import inspect
-
-    options, targets, _, flags = arguments("inspect", sources, keywords)
-    return inspect(options, targets[0], flags["all"])
+    return cast("EntryReport | Survey", _run("inspect", sources, keywords))
 
 
 def bench(sources: Sources = (), **keywords: Any) -> Benchmark:
     """As `fgpt bench`."""
-    from fgpt.replay.settings import Settings
-    from fgpt.tools.bench.run import bench
-
-    options, targets, config, flags = arguments("bench", sources, keywords)
-    all_cores, forward = flags.pop("all_cores"), flags.pop("forward_only")
-    return with_deep_stack(lambda: bench(options, targets, config, Settings(**flags), all_cores, forward))
+    return cast("Benchmark", _run("bench", sources, keywords))
 
 
 def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
     """As `fgpt capture`. Returns the files that it wrote, by name."""
-    from fgpt.tools.capture import capture
-
-    options, _, _, flags = arguments("capture", sources, keywords)
-    return with_deep_stack(lambda: capture(options, flags.pop("output"), **flags))
+    return cast("dict[str, str | bytes]", _run("capture", sources, keywords))
 
 
 def diff(expected: File, actual: File, config: File | None = None, **keywords: Any) -> Report:
     """As `fgpt diff`."""
-    from fgpt.replay.settings import Settings
-    from fgpt.tools.diff.run import diff
-
     parsed = read_config(Path(config) if config else None)
-    return diff(Path(expected), Path(actual), parsed, Settings(**_flags("diff", keywords, parsed, ())))
+    flags = _flags("diff", keywords, parsed, ())
+    return cast("Report", _work("diff")(Path(expected), Path(actual), parsed, **flags).result)
 
 
 def load_snapshot(path: File, package: ModuleType) -> tuple[Any, dict[str, Any]]:
@@ -84,6 +65,16 @@ def load_snapshot(path: File, package: ModuleType) -> tuple[Any, dict[str, Any]]
     from fgpt.replay.drivers.loading import load_snapshot
 
     return load_snapshot(Path(path), package)
+
+
+def _run(command: str, sources: Sources, keywords: dict[str, Any]) -> Any:
+    *shared, flags = arguments(command, sources, keywords)
+    return with_deep_stack(lambda: _work(command)(*shared, **flags)).result
+
+
+def _work(command: str) -> Callable[..., Outcome]:
+    """A command's function, without the wrapper that reads its options."""
+    return cast("Callable[..., Outcome]", unwrap(cli.commands[command].callback))  # type: ignore[arg-type]
 
 
 def arguments(
@@ -100,8 +91,7 @@ def arguments(
 
 
 def _flags(name: str, keywords: dict[str, Any], config: Config, shared: tuple[str, ...]) -> dict[str, Any]:
-    command = import_module(f"fgpt.cli.{name}").command
-    command.name = name
+    command = cli.commands[name]
     own = {p.name: p for p in command.params if isinstance(p, click.Option) and p.name != "config"}
     own = {key: parameter for key, parameter in own.items() if not key.startswith("shared_")}
     if unknown := keywords.keys() - own.keys():

@@ -6,39 +6,15 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
 from fgpt import progress
-from fgpt.config import COMMANDS
+from fgpt.cli.commands import cli
 from fgpt.ir.errors import Refusal, internal_error
 from fgpt.stack import with_deep_stack
 
 INTERRUPTED = 130
-
-
-class _Commands(click.Group):
-    """Imports only the command that runs."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"fgpt.cli.{cmd_name}").command
-        command.name = cmd_name  # also the name of its table in fgpt.toml
-        return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="fgpt", message="fgpt %(version)s")
-def cli() -> None:
-    """Translate scientific Fortran to JAX, NumPy and GPU Fortran, and check the result against gfortran.
-
-    Exit status: 0 done or equal, 1 results differ, 2 the input cannot be used.
-    """
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -87,7 +87,11 @@ def own_flags(flags: Mapping[str, Any], config: Config, shared: Iterable[str]) -
             except click.BadParameter as error:
                 pos = config.position(table if key in config.table(table) else "verify", key)
                 problems.append(Problem(pos, f"'{key}' cannot be {value!r}", error.message))
-            if context.get_parameter_source(name) is ParameterSource.DEFAULT:
+            # Whether translate's folder applies depends on the target, which `translation.destination` knows.
+            if context.get_parameter_source(name) is ParameterSource.DEFAULT and (table, key) != (
+                "translate",
+                "output",
+            ):
                 filled[name] = value
         elif key not in shared:
             problems.append(config.unknown((table, key), [*own, *shared]))

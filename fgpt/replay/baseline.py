@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from fgpt.frontend.fortran.load import load
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Refusal, refuse
 from fgpt.options import Options
+from fgpt.output import Files
 from fgpt.replay import cases, snapshot
 from fgpt.replay.cases import Case, Plan, Start
 from fgpt.replay.comparison.compare import read_tolerances
@@ -29,7 +30,6 @@ from fgpt.replay.reports.report import Report
 from fgpt.replay.settings import Settings
 from fgpt.replay.variables import Variables
 
-Files = Mapping[str, str | bytes]
 _PATIENCE = 10.0  # seconds for a call on random inputs, where there are others to try
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+BENCH_SIZE = 128
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -108,7 +108,8 @@ class Variables:
             field
             for field in derived.fields
             if not self.obstacle(field)
-            and not (field.pointer and (field not in self._mentioned_fields or _leads_to(field, derived)))
+            and not (field.pointer and field not in self._mentioned_fields)
+            and not (field.pointer and derived in reachable_types(field.type.derived, set()))
         ]
 
     @cached_property
@@ -127,10 +128,6 @@ class Variables:
         if symbol.type.base in (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX) and symbol.type.kind > 8:
             return f"its kind is {symbol.type.kind}"
         return ""
-
-
-def _leads_to(field: n.Symbol, derived: n.DerivedType) -> bool:
-    return derived in set(reachable_types(field.type.derived, set()))
 
 
 def reachable_types(derived: n.DerivedType | None, seen: set[n.DerivedType]) -> Iterator[n.DerivedType]:

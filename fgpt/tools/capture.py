@@ -14,7 +14,6 @@ from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
-from fgpt.replay.instrument.digests import digests
 from fgpt.replay.instrument.procedures import allow_output
 from fgpt.replay.instrument.state import Instrumenter
 from fgpt.replay.instrument.transfer import Item, guarded
@@ -63,7 +62,7 @@ def capture(
     for number, entry in enumerate(variables.entries, 1):
         _record(instrumenter, entry, number, extents)
     allow_output(workspace, list(instrumenter.hooks))
-    choice = _Choice(first, every, sorted(set(calls)), len(variables.entries), digests(workspace, variables.program))
+    choice = _Choice(first, every, sorted(set(calls)), len(variables.entries), workspace.digests(variables.program))
     programs = sum(unit.kind == "program" for _, _, unit in workspace.units())
     purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
     files = with_makefile(instrumenter.folder(choice), purpose, "model" * (programs == 1), source_flags(options))

@@ -87,5 +87,5 @@ def test_the_python_function_writes_the_same_files(project, run):
 
 
 def test_start_up_imports_nothing_heavy():
-    script = "import sys, fgpt.cli.main, fgpt.cli.translate; print({'jax', 'numpy', 'fparser'} & set(sys.modules))"
+    script = "import sys, fgpt.cli.main, fgpt.translation; print({'jax', 'numpy', 'fparser'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

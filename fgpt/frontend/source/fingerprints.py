@@ -12,11 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fgpt.cache import fingerprint
-from fgpt.frontend.source.keys import procedures
 from fgpt.frontend.source.statement import Statement, Unit
-from fgpt.frontend.source.text import NAME, SPECIFICATION, is_assignment, outline
+from fgpt.frontend.source.text import SPECIFICATION, WORD, is_assignment, outline
 
-_WORD = re.compile(NAME)
 # These only pass names on. Whoever uses such a name spells it too.
 _LISTS = re.compile(r"^\s*(?:public|private)\b.*|,\s*only\s*:(?!.*=>).*", re.M | re.I)
 
@@ -29,23 +27,16 @@ class Part(NamedTuple):
 
 
 def parts(top: Unit) -> Iterator[Part]:
-    module = top.ancestor or top.name if top.kind in ("module", "submodule") else ""
-    if module:
+    if module := top.module:
         yield _declarations(module, top, top.statements, "")
-    for key, unit in procedures(top).items():
+    for key, unit in top.procedures().items():
         yield _declarations(key.rpartition(".")[2], unit, _leading(unit), module, top.problem)
-        every = list(_every(unit))
+        every = list(unit.all_statements())
         layout = [
             (s.text, s.label, s.pos.file, s.pos.line, s.pos.text, s.comment, s.before, s.beside, s.problem)
             for s in every
         ]
         yield Part(key, True, fingerprint(layout), _words(_text(every), module))
-
-
-def _every(unit: Unit) -> Iterator[Statement]:
-    yield from (unit.header, *unit.statements, unit.end)
-    for inner in unit.contains:
-        yield from _every(inner)
 
 
 def _leading(unit: Unit) -> list[Statement]:
@@ -71,7 +62,7 @@ def _text(statements: Sequence[Statement]) -> str:
 
 
 def _words(text: str, module: str) -> str:
-    return " ".join({*_WORD.findall(text.lower()), module})
+    return " ".join({*WORD.findall(text.lower()), module})
 
 
 class Fingerprints:

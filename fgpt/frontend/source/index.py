@@ -38,7 +38,7 @@ class _Outline(Unit):
 
 def pack(units: list[Unit]) -> bytes:
     def outline(unit: Unit) -> Unit:
-        if unit.kind in ("module", "submodule"):
+        if unit.module:
             return replace(unit, contains=list(map(outline, unit.contains)))
         made = _Outline(unit.kind, unit.name, unit.header, unit.end, [], [], unit.contains_statement, unit.entries)
         made.uses = unit.uses

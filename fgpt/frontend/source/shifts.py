@@ -9,16 +9,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from fgpt.frontend.source.statement import Unit
-from fgpt.frontend.source.text import NAME, outline, split
+from fgpt.frontend.source.text import CALL, GUARD, NAME, RENAME, WORD, outline, split
 
 _MAY_MATTER = re.compile("alloc|=>", re.I)
-_GUARD = r"(?:if\s*\( *\)\s*)?"
-_ALLOCATE = re.compile(rf"{_GUARD}allocate\s*\(( *)\)")
-_CALL = re.compile(rf"{_GUARD}call\s+(?:.*%\s*)?({NAME})\s*\(( *)\)")
+_ALLOCATE = re.compile(rf"{GUARD}allocate\s*\(( *)\)")
 _LAST_NAME = re.compile(rf"(?<![\w$])({NAME})\s*(?:\(( *)\))?$")
 _MODEL = re.compile(r"(?:source|mold)\s*=")
-_RENAME = re.compile(rf"({NAME})\s*=>\s*({NAME})")
-_WORD = re.compile(NAME)
 
 
 def keys(unit: Unit) -> Iterator[str]:
@@ -28,17 +24,17 @@ def keys(unit: Unit) -> Iterator[str]:
             continue
         text, shape = statement.text, outline(statement.text)
         if match := _ALLOCATE.match(shape):
-            items = _items(text, match, 1)
+            items = _items(text, match, 2)
             models = _whole(item for item in items if _MODEL.match(item.lower()))
             yield from (f"bounds {model} {name}" for model in models for name in _whole(items))
             yield from (f"allocated {found[1]}" for item in items if (found := _LAST_NAME.search(outline(item))))
             for name in filter(None, map(_shifted, items)):
                 yield from (f"shifted {name}", *["allocator"] * (name in _dummies(unit)))
-        elif (match := _CALL.match(shape)) and match[1] == "move_alloc":
-            names = _whole(_items(text, match, 2))
+        elif (match := CALL.match(shape)) and match[2] == "move_alloc":
+            names = _whole(_items(text, match, 3))
             yield from (f"bounds {a} {b}" for a in names for b in names)
         elif shape.startswith("use"):
-            yield from (f"bounds {a} {b}" for pair in _RENAME.findall(shape) for a, b in (pair, pair[::-1]))
+            yield from (f"bounds {a} {b}" for pair in RENAME.findall(shape) for a, b in (pair, pair[::-1]))
     for inner in unit.contains:
         yield from keys(inner)
 
@@ -61,19 +57,19 @@ def _through_calls(unit: Unit) -> Iterator[tuple[str, str]]:
     generic = ""
     for statement in unit.statements:
         shape = outline(statement.text)
-        if match := _CALL.match(shape):
-            yield from ((f"{match[1]}()", name) for name in _whole(_items(statement.text, match, 2)))
+        if match := CALL.match(shape):
+            yield from ((f"{match[2]}()", name) for name in _whole(_items(statement.text, match, 3)))
         elif shape.startswith(("use", "procedure", "generic")) and "=>" in shape:
             before, _, after = shape.partition("=>")
             pairs = [
-                *_RENAME.findall(shape),
-                *((a, b) for a in _WORD.findall(before)[-1:] for b in _WORD.findall(after)),
+                *RENAME.findall(shape),
+                *((a, b) for a in WORD.findall(before)[-1:] for b in WORD.findall(after)),
             ]
             yield from ((f"{remote}()", f"{local}()") for local, remote in pairs)
         elif match := re.match(rf"(end\s*)?interface\b\s*({NAME})?", shape):
             generic = "" if match[1] else match[2]
         elif generic:
-            yield from ((f"{word}()", f"{generic}()") for word in _WORD.findall(shape))
+            yield from ((f"{word}()", f"{generic}()") for word in WORD.findall(shape))
     for inner in unit.contains:
         yield from _through_calls(inner)
 
@@ -84,7 +80,7 @@ def _items(text: str, match: re.Match[str], group: int) -> list[str]:
 
 
 def _dummies(unit: Unit) -> list[str]:
-    return _WORD.findall(unit.header.text.lower().partition("(")[2])
+    return WORD.findall(unit.header.text.lower().partition("(")[2])
 
 
 def _whole(items: Iterable[str]) -> list[str]:

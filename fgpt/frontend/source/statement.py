@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from fgpt.ir.errors import Position, Problem
 
 _USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
+_PARENT = re.compile(r"submodule\s*\([^:)]*:\s*([\w$]+)", re.I)
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +49,36 @@ class Unit:
     entries: tuple[str, ...] = ()  # names of its ENTRY statements
     ancestor: str = ""  # of a submodule: its module
     problem: Problem | None = None  # of a top-level unit: why it cannot be used
+
+    @property
+    def module(self) -> str:
+        """Of a module or submodule: the module that its names belong to."""
+        return self.ancestor or self.name * (self.kind == "module")
+
+    @property
+    def parent(self) -> str:
+        """Of a submodule: the submodule that it extends, if any."""
+        return match[1].lower() if (match := _PARENT.match(self.header.text)) else ""
+
+    def procedures(self) -> dict[str, Unit]:
+        """Those of a top-level unit that can be entries, by key."""
+        prefix = f"{self.module}." * bool(self.module)
+        inner = self.contains if self.module else [self] * (self.kind != "block data")
+        return {prefix + name: procedure for procedure in inner for name in (procedure.name, *procedure.entries)}
+
+    def lookups(self) -> list[str]:
+        """The keys under which a tree's index has a top-level unit."""
+        if not self.module:
+            return ["block data"] * (self.kind == "block data") or [f"external {name}" for name in self.procedures()]
+        own = f"submodule of {self.module}" if self.ancestor else f"module {self.name}"
+        return [own, *(f"inner {key.partition('.')[2]}" for key in self.procedures())]
+
+    def all_statements(self) -> Iterator[Statement]:
+        yield from (self.header, *self.statements, *filter(None, [self.contains_statement]))
+        for inner in self.contains:
+            yield from inner.all_statements()
+        if self.end is not self.header:
+            yield self.end
 
     @cached_property
     def uses(self) -> list[str]:

@@ -20,6 +20,10 @@ SPECIFICATION = re.compile(  # in an outline without blanks
     r"bind|codimension|contiguous|common|dimension|equivalence|external|intent|intrinsic|namelist|optional|pointer|"
     r"save|target|value|volatile|generic|structure|record"
 )
+WORD = re.compile(NAME)
+GUARD = r"(if\s*\( *\)\s*)?"  # in an outline
+CALL = re.compile(rf"{GUARD}call\s+(?:.*%\s*)?({NAME})\s*(?:\(( *)\))?")
+RENAME = re.compile(rf"({NAME})\s*=>\s*({NAME})")
 _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _BRACKET = re.compile(r"[()\[\]]")
 _ASSIGNMENT = re.compile(rf"{NAME}\s*(?:[(\[] *[)\]]\s*|%\s*{NAME}\s*)*=")

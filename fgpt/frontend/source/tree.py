@@ -15,7 +15,6 @@ from fgpt.cache import fingerprint
 from fgpt.frontend.source import cpp, files, fingerprints, forms, legacy, limits, shifts, units
 from fgpt.frontend.source.fingerprints import Fingerprints, Part
 from fgpt.frontend.source.index import Index, Summary, pack, unpack
-from fgpt.frontend.source.keys import keys
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.options import Options
@@ -78,7 +77,7 @@ class SourceTree:
 
     def file_of(self, unit: Unit) -> Path:
         """Which of `files` a top-level unit came from. Its header may be in a file that this one includes."""
-        return next(path for path in self._homes[keys(unit)[0]] if unit in self.file_units(path))
+        return next(path for path in self._homes[unit.lookups()[0]] if unit in self.file_units(path))
 
     def block_data(self) -> list[Unit]:
         return self._find("block data")
@@ -130,7 +129,7 @@ class SourceTree:
                 whole = cache(lambda: _read_again(path, self.options, summary).units)
                 self._read[path] = _File(summary, unpack(summary.outlines, whole), None)
             else:
-                self._read[path] = _read(path, self.options)
+                self._read[path] = _read_again(path, self.options, summary) if summary else _read(path, self.options)
         return self._read[path]
 
     def release(self) -> None:
@@ -138,9 +137,9 @@ class SourceTree:
         self._read.clear()
 
     def candidates(self, key: str) -> list[Unit]:
-        """The units under one of `keys.keys`, sound or not."""
+        """The units under one of `Unit.lookups`, sound or not."""
         homes = self._homes.get(key, [])
-        found = [unit for path in homes for unit in self.file_units(path) if key in keys(unit)]
+        found = [unit for path in homes for unit in self.file_units(path) if key in unit.lookups()]
         return _distinct(found) if found[1:] else found
 
     def suspects(self, name: str) -> list[Problem]:
@@ -178,7 +177,7 @@ def _read(path: Path, options: Options) -> _File:
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)
-    known = sorted({key for unit in found for key in (*keys(unit), *shifts.keys(unit))})
+    known = sorted({key for unit in found for key in (*unit.lookups(), *shifts.keys(unit))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
     return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)
 

@@ -23,7 +23,7 @@ from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
 from fgpt.replay import snapshot
 from fgpt.replay.drivers import gfortran
-from fgpt.replay.instrument import static_locals, stubs
+from fgpt.replay.instrument import stubs
 from fgpt.replay.instrument.driver import with_driver
 from fgpt.replay.instrument.workspace import Folder, Workspace, source_flags
 from fgpt.replay.settings import Settings
@@ -123,7 +123,7 @@ class Fortran:
         replaced = [p.pos.file for p in program.procedures.values() if p.replacement and p.pos.file]
         workspace = Workspace(SourceTree(self.options), [*program.files, *replaced, *extra])
         stubs.drop_ignored(workspace, self.options)
-        static_locals.save_large_locals(workspace, program)
+        stubs.save_large_locals(workspace, program)
         if hollow:
             stubs.hollow(workspace, program)
         folder = with_driver(workspace, self.variables, bool(trace), trace == "all")

@@ -17,17 +17,6 @@ _STRING_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|!.*""")
 _DIRECTIVE = re.compile(r"\s*[!cC*](?:\$(?:omp|acc)|dir\$|gcc\$)(?!\s*(?:threadprivate|routine|declare|attrib))", re.I)
 
 
-def statements_of(unit: Unit) -> Iterator[Statement]:
-    yield unit.header
-    yield from unit.statements
-    if unit.contains_statement:
-        yield unit.contains_statement
-    for inner in unit.contains:
-        yield from statements_of(inner)
-    if unit.end is not unit.header:
-        yield unit.end
-
-
 def labelled(statement: Statement, text: str) -> str:
     return text if statement.label is None else f"{statement.label} {text}"
 
@@ -38,7 +27,7 @@ class Copy:
     def __init__(self, path: Path, units: Sequence[Unit], columns: int = 0) -> None:
         self.path = path
         self.units = units
-        self.statements = [statement for unit in units for statement in statements_of(unit)]
+        self.statements = [statement for unit in units for statement in unit.all_statements()]
         self.flatten = False  # print it from its statements, with includes and macros expanded
         self._fixed = columns  # of fixed form
         self._before: dict[Statement, list[str]] = {}

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import by_storage
 from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.printer import show
-from fgpt.replay.instrument.copies import free_form, statements_of
+from fgpt.replay.instrument.copies import free_form
 from fgpt.replay.instrument.procedures import allow_output, is_pure
 from fgpt.replay.instrument.state import Instrumenter, type_text
 from fgpt.replay.instrument.transfer import Item, Scope, guarded, indented
@@ -75,7 +76,7 @@ def _demote_programs(workspace: Workspace, variables: Variables) -> None:
                 if statement.text.lower() == "stop":
                     copy.replace(statement, [f"{statement.label or ''} return".strip()])
         elif unit.kind == "program":
-            for statement in statements_of(unit):
+            for statement in unit.all_statements():
                 copy.replace(statement, ())
 
 
@@ -145,7 +146,7 @@ class _Runner:
         return ["interface", *indented([head, *indented(["import", *lines]), f"end {word}"]), "end interface"]
 
     def _dims(self, symbol: n.Symbol) -> str:
-        if not symbol.dims or not (symbol.dims[-1].upper or symbol.dims[-1].assumed_size):
+        if not by_storage(symbol):
             return _colons(symbol.rank)
         if symbol is not self.entry.result:
             return "(*)"

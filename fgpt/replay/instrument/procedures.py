@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fgpt.frontend.source.text import NAME, is_assignment, outline
+from fgpt.frontend.source.text import CALL, GUARD, NAME, RENAME, WORD, is_assignment, outline
 from fgpt.frontend.source.tree import Statement, Unit
 from fgpt.ir import nodes as n
-from fgpt.replay.instrument.copies import Copy, labelled, statements_of
+from fgpt.replay.instrument.copies import Copy, labelled
 from fgpt.replay.instrument.workspace import Workspace
 
 _SPECIFICATION = re.compile(
@@ -19,11 +19,8 @@ _SPECIFICATION = re.compile(
     r"|private|public|contains|generic|final|end\s*type|automatic|static)(?:precision|complex)?\b(?!\s*:(?!:))"
 )
 _INTERFACE = re.compile(r"(end\s*|abstract\s+)?interface\b")
-_GUARD = r"(if\s*\( *\)\s*)?"
-_RETURN = re.compile(rf"{_GUARD}return\b\s*([^=]*)")
-_CALL = re.compile(rf"{_GUARD}call\s+(?:.*%\s*)?({NAME})\s*(?:\( *\))?")
+_RETURN = re.compile(rf"{GUARD}return\b\s*([^=]*)")
 _PURITY = re.compile(r"\b(?:im)?pure\b|\belemental\b")
-_WORD = re.compile(NAME, re.I)
 
 
 def executable(unit: Unit, program: n.Program) -> list[Statement]:
@@ -64,7 +61,7 @@ def _is_unused_function(unit: Unit, statement: Statement, program: n.Program) ->
 
 def called(statement: Statement) -> tuple[str, str] | None:
     """Of a CALL statement: the IF in front of it, if any, and the routine's name."""
-    match = _CALL.fullmatch(outline(statement.text))
+    match = CALL.fullmatch(outline(statement.text))
     return (statement.text[: max(match.end(1), 0)], match[2]) if match else None
 
 
@@ -87,7 +84,7 @@ class Hooks:
                 copy.insert([*body, last][at], self.entering)
         if not self.leaving:
             return
-        taken = {statement.label for statement in statements_of(unit)}
+        taken = {statement.label for statement in unit.all_statements()}
         label = unit.end.label or next(number for number in range(99999, 0, -1) if number not in taken)
         jumps = [self._redirect(statement, label) for statement in body]
         if unit.end.label:
@@ -123,7 +120,7 @@ def allow_output(workspace: Workspace, units: Iterable[Unit]) -> None:
     chosen = [unit for unit in units if unit in pure]
     if not chosen:
         return
-    words = {unit: {w.lower() for s in statements_of(unit) for w in _WORD.findall(s.text)} for unit in pure}
+    words = {unit: {w for s in unit.all_statements() for w in WORD.findall(s.text.lower())} for unit in pure}
     aliases = list(_aliases(workspace))
     while chosen:
         unit = chosen.pop()
@@ -146,5 +143,5 @@ def _aliases(workspace: Workspace) -> Iterable[tuple[str, set[str]]]:
             if _INTERFACE.match(text):
                 generic = "" if text.startswith("end") else text.partition("interface")[2].strip()
             elif generic:
-                yield generic, set(_WORD.findall(text))
-            yield from ((alias, {meant}) for alias, meant in re.findall(rf"({NAME})\s*=>\s*({NAME})", text))
+                yield generic, set(WORD.findall(text))
+            yield from ((alias, {meant}) for alias, meant in RENAME.findall(text))

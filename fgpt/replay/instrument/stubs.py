@@ -1,4 +1,4 @@
-"""Makes the original sources build without the libraries that the translation does without."""
+"""Edits that make the original sources a reference: they build and run as the translation takes them to."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from fgpt.frontend.source.text import NAME
+from fgpt.frontend.source.text import NAME, RENAME
 from fgpt.ir import nodes as n
+from fgpt.ir.passes.storage.static_locals import is_off_stack
 from fgpt.options import Options
-from fgpt.replay.instrument.copies import free_form, labelled, statements_of
+from fgpt.replay.instrument.copies import free_form, labelled
 from fgpt.replay.instrument.procedures import called, executable, is_pure
 from fgpt.replay.instrument.workspace import USE, Workspace
 
@@ -26,7 +27,7 @@ def drop_ignored(workspace: Workspace, options: Options) -> None:
     for key, _, unit in workspace.units():
         keys.setdefault(unit.name, []).append(key)
         for match in filter(None, (USE.fullmatch(statement.text) for statement in unit.statements)):
-            for local, remote in re.findall(rf"({NAME})\s*=>\s*({NAME})", (match[3] or "").lower()):
+            for local, remote in RENAME.findall((match[3] or "").lower()):
                 keys.setdefault(local, []).append(remote)
     for _, copy, unit in workspace.units():
         for statement in unit.statements:
@@ -37,6 +38,22 @@ def drop_ignored(workspace: Workspace, options: Options) -> None:
                 copy.replace(statement, [labelled(statement, "continue")])
 
 
+def save_large_locals(workspace: Workspace, program: n.Program) -> None:
+    """gfortran keeps them between calls. Without SAVE, the -finit flags would set them again at each."""
+    done = set()
+    for procedure in program.procedures.values():
+        found = workspace.unit(procedure)
+        if not found or procedure.recursive or procedure.unit != "procedure" or is_pure(found[1]):
+            continue
+        copy, unit = found
+        for symbol in procedure.locals:
+            own = symbol.storage in (n.Storage.LOCAL, n.Storage.SAVED) and symbol is not procedure.result
+            if own and not symbol.init and is_off_stack(symbol, False) and (unit, symbol.name) not in done:
+                done.add((unit, symbol.name))
+                first = [*executable(unit, program), unit.contains_statement or unit.end][0]
+                copy.insert(first, [f"save {symbol.name}"])
+
+
 def hollow(workspace: Workspace, program: n.Program) -> None:
     """Procedures that the entries do not reach keep only their declarations, and external ones not even those."""
     reached = {found[1] for p in program.procedures.values() if (found := workspace.unit(p))}
@@ -44,7 +61,7 @@ def hollow(workspace: Workspace, program: n.Program) -> None:
         if unit in reached or unit.kind not in ("subroutine", "function", "procedure"):
             continue
         if workspace.top(unit) is unit:
-            dropped = list(statements_of(unit))
+            dropped = list(unit.all_statements())
         else:
             dropped = executable(unit, program)
             if not copy.is_replaced(unit.header) and not is_pure(unit):

@@ -72,8 +72,7 @@ class Scope:
 
     def __init__(self, transfers: Transfers, unit: Unit | None) -> None:
         self.transfers = transfers
-        top = transfers.workspace.top(unit) if unit else None
-        self._home = (top.ancestor or top.name) if top and top.kind in ("module", "submodule") else ""
+        self._home = transfers.workspace.top(unit).module if unit else ""
         self._uses: dict[str, None] = {}
         self._indices = 0
 

@@ -9,19 +9,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fgpt.cache import digest
+from fgpt.frontend.fortran.names import standard
 from fgpt.frontend.source import files
 from fgpt.frontend.source.text import NAME
 from fgpt.frontend.source.tree import SourceTree, Statement, Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.options import Options
-from fgpt.replay.instrument.copies import Copy, Origin, statements_of
+from fgpt.replay.instrument.copies import Copy, Origin
 from fgpt.replay.templating import render
 
 SUPPORT = "fgpt_snapshots.f90"
 USE = re.compile(rf"use(?:\s*(?:,\s*(\w+)\s*)?::\s*|\s+)({NAME})\s*(?:,\s*(?:only\s*:)?(.*))?", re.I)
-_PARENT = re.compile(rf"submodule\s*\([^:)]*:\s*({NAME})", re.I)
-_INTRINSIC = ("iso_c_binding", "iso_fortran_env", "ieee_arithmetic", "ieee_exceptions", "ieee_features")
 _OF_COMPILER = ("omp_lib", "omp_lib_kinds", "openacc", "openacc_kinds")
 
 
@@ -84,10 +84,9 @@ class Workspace:
 
     def _prerequisites(self, unit: Unit) -> Iterator[Unit]:
         if unit.ancestor:
-            parent = match[1].lower() if (match := _PARENT.match(unit.header.text)) else ""
             yield from filter(None, [self.tree.module(unit.ancestor)])
-            yield from (other for other in self.tree.submodules(unit.ancestor) if other.name == parent)
-        for statement in statements_of(unit):
+            yield from (other for other in self.tree.submodules(unit.ancestor) if other.name == unit.parent)
+        for statement in unit.all_statements():
             match = USE.fullmatch(statement.text)
             if not match or (match[1] or "").lower() == "intrinsic":
                 continue
@@ -98,7 +97,7 @@ class Workspace:
                 module = None
             if module:
                 yield module
-            elif name not in (*_INTRINSIC, *_OF_COMPILER):
+            elif name not in (*standard.MODULES, *_OF_COMPILER):
                 self.missing.setdefault(name, []).append(statement)
 
     def _index(self, copy: Copy, unit: Unit, owner: str) -> None:
@@ -127,6 +126,15 @@ class Workspace:
         if name not in self._units:
             raise refuse(pos, f"the source of module {name} is not among the files to build", "Add it to the sources.")
         return self._units[name]
+
+    def digests(self, program: n.Program) -> dict[str, str]:
+        """Snapshots carry these, to tell what has changed since. Comments, layout and letter case do not count."""
+        found = {}
+        for key, _, unit in self.units():
+            if key in program.procedures or key in program.modules:
+                texts = (f"{s.label}{''.join(s.text.lower().split())}" for s in (unit.header, *unit.statements))
+                found[key] = digest("\n".join(texts).encode())[:16]
+        return found
 
     def folder(self) -> Folder:
         """The copies and the files that they include, in one folder."""

@@ -27,7 +27,6 @@ from fgpt.tools.bench import stopwatch
 from fgpt.tools.bench.stopwatch import GRADIENT, Job, Timing
 
 OPTIMISED = ("-O3", "-march=native")
-DEFAULT_SIZE = 128
 _BRIEF = 2e-4  # seconds: a shorter call shows Python's overhead more than the code's speed
 # glibc would hand work arrays back to the system after each call, and page faults would double the Fortran's time.
 _WARM_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(2**32), "MALLOC_MMAP_MAX_": "0"}

@@ -55,8 +55,7 @@ def _carriers(expr: n.Node | None) -> set[n.Symbol]:
         if symbol := walk.root(node):
             found.add(symbol)
         elif not (isinstance(node, n.Intrinsic) and intrinsics.TABLE[node.name].category == "inquiry"):
-            parts = (part if isinstance(part, tuple) else (part,) for part in vars(node).values())
-            stack += [item for part in parts for item in part if isinstance(item, n.Node)]
+            stack += walk.children(node)
     return found
 
 
@@ -163,7 +162,7 @@ def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
     for key, procedure in lowered.jumping.procedures.items():
         mark_solvers(procedure, effects, lowered.directives, solvers)
         for loop in loops_inside_out(procedure.body):
-            if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [_outermost(read)]):
+            if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [walk.outermost(read)]):
                 continue
             match solvers.get((key, loop.name)):
                 case Root(extremum=extremum):
@@ -177,7 +176,3 @@ def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
                     message = "the derivative is that of the trips taken, which are too few if this starts converged"
                     hint = f"If it may, differentiate it at its solution with --implicit {loop.pos}."
                     yield _cut(procedure, loop, "iteration", message, hint)
-
-
-def _outermost(symbol: n.Symbol) -> n.Symbol:
-    return _outermost(symbol.part_of) if symbol.part_of else symbol

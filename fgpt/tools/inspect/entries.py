@@ -16,7 +16,7 @@ from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.ir.passes.pipeline import Lowered, lower
-from fgpt.ir.walk import find, full_name, statements
+from fgpt.ir.walk import find, full_name, outermost, statements
 from fgpt.options import Options
 from fgpt.tools.inspect import cuts
 from fgpt.tools.inspect.blockers import attempt, blocker, check, missing_callee
@@ -77,9 +77,7 @@ def _procedure(procedure: n.Procedure, program: n.Program, blockers: list[Blocke
 
 
 def _name(symbol: n.Symbol) -> str:
-    whole = symbol
-    while whole.part_of:
-        whole = whole.part_of
+    whole = outermost(symbol)
     owner = f"/{whole.owner}/" if whole.storage is n.Storage.COMMON else f"{whole.owner}."
     return owner + full_name(symbol)
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Blocker:
+class Finding:
     procedure: str  # empty where no one procedure holds it
     file: str
     line: int
     source: str
+
+
+@dataclass(frozen=True)
+class Blocker(Finding):
     message: str
     hint: str
     options: tuple[str, ...]  # any one of them lifts it
@@ -44,11 +48,7 @@ class Static:
 
 
 @dataclass(frozen=True)
-class Loop:
-    procedure: str
-    file: str
-    line: int
-    source: str
+class Loop(Finding):
     kind: str  # "map", "reduction", "recurrence", "search" or "iteration"
     variable: str  # the one that keeps it sequential
     reason: str
@@ -56,21 +56,13 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Offload:
-    procedure: str
-    file: str
-    line: int
-    source: str
+class Offload(Finding):
     place: str  # "parallel", "in kernel" or "host"
     reason: str  # why it stays on the host
 
 
 @dataclass(frozen=True)
-class Cut:
-    procedure: str
-    file: str
-    line: int
-    source: str
+class Cut(Finding):
     kind: str  # "rounding", "interpolation", "bisection", "search" or "iteration"
     message: str
     hint: str

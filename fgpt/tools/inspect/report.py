@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fgpt.ir.errors import alike
+from fgpt.replay.reports.text import table
 from fgpt.tools.inspect.findings import Blocker, Cut, Loop, Offload, Procedure, Row, Static, Variable
 
 VERSION = 1
@@ -85,8 +86,7 @@ def _place(item: Blocker | Cut | Loop | Offload | Procedure | Row) -> str:
 
 def _table(rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> list[str]:
     rows = [header, *rows] if header and rows else rows
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+    return [f"  {line}".rstrip() for line in table(rows, ())]
 
 
 def _tree(report: EntryReport) -> Iterator[str]:

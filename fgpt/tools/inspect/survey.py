@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fgpt import progress
 from fgpt.frontend.fortran.program.library import Library
-from fgpt.frontend.source.keys import procedures
 from fgpt.frontend.source.tree import Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees, formals
@@ -25,7 +24,7 @@ def survey(options: Options, only: Collection[Path] | None = None) -> Survey:
     library = Library(replace(options, static=(), dynamic=(), tunable=(), implicit=(), wrt=(), of=()))
     tree = library.tree
     tops = [top for top in tree.units() if only is None or tree.file_of(top) in only]
-    listed = [(key, unit) for top in tops for key, unit in procedures(top).items()]
+    listed = [(key, unit) for top in tops for key, unit in top.procedures().items()]
     found: dict[str, list[Blocker]] = {}
     accepted: set[str] = set()
     # Callers go first: one that translates settles most of what it reaches, so the time stays close to linear.

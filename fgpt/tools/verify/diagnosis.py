@@ -16,7 +16,6 @@ from fgpt.replay.comparison.judge import Replay
 from fgpt.replay.comparison.overruns import short_dummies
 from fgpt.replay.drivers import gfortran
 from fgpt.replay.drivers.reference import Executable, Fortran
-from fgpt.replay.instrument.digests import digests
 from fgpt.replay.instrument.workspace import Workspace
 from fgpt.replay.reports.results import Check
 from fgpt.replay.snapshot import Snapshot, Value
@@ -98,7 +97,7 @@ class Diagnosis:
         if not then:
             return []
         program = self.original.variables.program
-        now = digests(Workspace(SourceTree(self.original.options), program.files), program)
+        now = Workspace(SourceTree(self.original.options), program.files).digests(program)
         changed = [key for key, digest in now.items() if then.get(key) != digest]
         return sorted(changed, key=lambda key: key in program.modules)
 

@@ -30,6 +30,9 @@ _TRAPPING = (*EXACT, "-ffpe-trap=invalid,zero,overflow")
 _FOUND_NAN = re.compile(r"\S+:[0-9]+: NaN or Inf in .*")
 _ITERATION_HINT = "If an iteration that stops early yields it, pass --implicit. `fgpt inspect` lists the candidates."
 
+Reference = Callable[[Snapshot], Snapshot | None]  # makes a call on changed inputs; None if that fails
+Runners = Callable[[Case], Sequence[Reference]]  # two, of which the second also fails on NaN or Inf
+
 
 @dataclass
 class Gradients:
@@ -39,19 +42,19 @@ class Gradients:
     options: Options
     seed: int
 
-    def check(self, cases: Sequence[Case], samples: int) -> list[Check]:
+    def check(self, cases: Sequence[Case], samples: int, runners: Runners | None = None) -> list[Check]:
         """The last call of each entry, in the first `samples` cases that have one."""
         variables = self.fortran.variables
-        builds = self.fortran.build(EXACT), self.fortran.build(_TRAPPING)
+        builds = () if runners else (self.fortran.build(EXACT), self.fortran.build(_TRAPPING))
         checks, names = [], set[str]()
         for entry in variables.entries:
             check = Check(TARGET, entry.name, derivatives=True)
             for case in last_calls(cases, entry.key)[:samples]:
                 with ExitStack() as stack, redirect_stdout(io.StringIO()):
-                    point = Point(self, case, check, *(Runner(build, case, stack) for build in builds))
+                    references = runners(case) if runners else [Runner(build, case, stack) for build in builds]
+                    point = Point(self, case, check, *references)
                     names |= {*point.inputs, *point.outputs}
-                    if point.inputs and point.outputs:
-                        point.check_all()
+                    point.check_all()
             checks += [check] * bool(check.calls)
         hint = "Name a real argument, `argument%component` or `module.variable` that an entry uses."
         asked = (*self.options.wrt, *self.options.of)
@@ -90,9 +93,9 @@ class Runner:
 class Point:
     """The checks at the inputs of one call."""
 
-    advice = _ITERATION_HINT
+    advice, in_reverse = _ITERATION_HINT, "Reverse mode and zero states are"
 
-    def __init__(self, run: Gradients, case: Case, check: Check, fortran: Runner, trapping: Runner) -> None:
+    def __init__(self, run: Gradients, case: Case, check: Check, fortran: Reference, trapping: Reference) -> None:
         self.run, self.case, self.check, self.fortran, self.trapping = run, case, check, fortran, trapping
         self.variables, self.call = run.fortran.variables, snapshot.read(case[-1].recorded)
         self.inputs, self.outputs = differentiable(
@@ -136,15 +139,17 @@ class Point:
         return differences.SINGLE if any(data.itemsize < 8 for data in arrays) else differences.DOUBLE
 
     def check_all(self) -> None:
+        if not (self.inputs and self.outputs):
+            return
         self.check.calls += 1
         try:
             changes = {group: self._against_differences(group, names) for group, names in self.groups.items()}
-            if all(np.isfinite(data).all() for data in self.outputs.values()):
+            if _is_finite(self.outputs):
                 with np.errstate(invalid="ignore"):  # the report names a derivative that is infinite
                     self._dot_products(changes)
-                self._zero_states()
+                self._last_check()
             else:
-                self.check.note("Reverse mode and zero states are not checked, since some outputs are not finite.")
+                self.check.note(f"{self.in_reverse} not checked, since some outputs are not finite.")
         except Exception as error:  # of any kind: generated code may have been edited
             self.check.errors.append(f"{self.case[-1].label}: {describe(error)}")
 
@@ -234,8 +239,8 @@ class Point:
 
     # ------------------------------------------------------------ no cloud, no wind, dry soil
 
-    def _zero_states(self) -> None:
-        """A state counts if the Fortran takes it without a STOP, a division by zero or an invalid operation."""
+    def _last_check(self) -> None:
+        """At the zero states that the Fortran takes without a STOP, a division by zero or an invalid operation."""
         written = self.variables.written(self.variables.program.procedures[self.call.entry])
         states = {g: names for g, names in self.groups.items() if not is_state(g) or variable(g) in written}
         taken, refused = list[str](), list[str]()

@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from fgpt.backends.fortran.offload.folder import NVPTX_FLAGS
+from fgpt.frontend.source.text import outline, split
+from fgpt.output import Files
 from fgpt.replay.drivers import gfortran
 from fgpt.replay.drivers.reference import Variant
-
-Files = Mapping[str, str | bytes]
 
 NO_FALLBACK = {"ACC_DEVICE_TYPE": "nvidia", "OMP_TARGET_OFFLOAD": "MANDATORY"}
 _THREADS = {"OMP_NUM_THREADS": "3", "OMP_DYNAMIC": "false", "OMP_WAIT_POLICY": "passive", "OMP_STACKSIZE": "64M"}
@@ -101,21 +101,9 @@ def on_threads(text: str) -> str:
             depth = re.search(r"collapse\((\d+)\)", line)
             to_reverse = int(depth[1]) if depth else 1
         elif to_reverse and (loop := _DO.match(line)):
-            start, stop, step = (f"({part.strip()})" for part in [*_split(loop[2]), "1"][:3])
+            start, stop, step = (f"({part.strip()})" for part in [*split(loop[2], outline(loop[2])), "1"][:3])
             out.append(f"{loop[1]} {start} + (({stop} - {start} + {step})/{step} - 1)*{step}, {start}, -{step}")
             to_reverse -= 1
         elif not directive:
             out.append(line)
     return "".join(f"{line}\n" for line in out)
-
-
-def _split(items: str) -> list[str]:
-    """At the commas outside parentheses."""
-    parts, depth = [""], 0
-    for letter in items:
-        depth += (letter == "(") - (letter == ")")
-        if letter == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += letter
-    return parts

@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import inspect
-import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -26,7 +25,7 @@ from fgpt.replay.drivers.reference import describe
 from fgpt.replay.reports.report import Report
 from fgpt.replay.reports.results import FAILED, Check
 from fgpt.replay.snapshot import Snapshot
-from fgpt.tools.verify.gradients import TARGET, Gradients, Point, last_calls
+from fgpt.tools.verify.gradients import Gradients
 from fgpt.tools.verify.verification import Verification
 
 
@@ -77,20 +76,10 @@ class Rewritten(Verification):
 
     def _gradients(self, package: loading.Package) -> list[Check]:
         run = Gradients(package, self._debugging, self.original, self.options, self.settings.seed)
-        checks = []
-        for entry in self.variables.entries:
-            check = Check(TARGET, entry.name, derivatives=True)
-            for case in last_calls(self.cases, entry.key):
-                with redirect_stdout(io.StringIO()):
-                    runners: Any = [_Runner(self, case, finite) for finite in (False, True)]
-                    point = Point(run, case, check, *runners)
-                    if point.inputs and point.outputs:
-                        point.check_all()
-            check.notes, check.errors = (
-                [text.replace("the Fortran", "the NumPy") for text in texts] for texts in (check.notes, check.errors)
-            )
-            checks += [check] * bool(check.calls)
-        return checks or [Check(TARGET, "none", notes=["No entry has both a real input and a real output."])]
+        checks = run.check(self.cases, len(self.cases), lambda case: [_Runner(self, case, f) for f in (False, True)])
+        for texts in (texts for check in checks for texts in (check.notes, check.errors)):
+            texts[:] = [text.replace("the Fortran", "the NumPy") for text in texts]
+        return checks
 
 
 @dataclasses.dataclass

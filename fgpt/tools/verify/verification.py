@@ -13,8 +13,9 @@ from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.config import PYTHON_TARGETS
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
+from fgpt.output import Files
 from fgpt.replay import cases, snapshot
-from fgpt.replay.baseline import Baseline, Files
+from fgpt.replay.baseline import Baseline
 from fgpt.replay.cases import Case, Session, Start
 from fgpt.replay.comparison.judge import Replay
 from fgpt.replay.comparison.unset import Unset

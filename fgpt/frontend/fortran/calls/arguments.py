@@ -9,8 +9,9 @@ from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.frontend.fortran.syntax import Argument
 from fgpt.frontend.fortran.types import values
 from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
-from fgpt.ir import constants, walk
+from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import by_storage
 
 
 def lower(cx: Context, given: Sequence[Argument]) -> Actuals:
@@ -43,15 +44,10 @@ def without_nulls(procedure: n.Procedure, args: Bound) -> Bound:
     return tuple(None if absent and a and values.is_null(a) else a for absent, a in zip(plain, args, strict=True))
 
 
-def is_contiguous_dummy(dummy: n.Symbol) -> bool:
-    """Explicit shape or assumed size: it takes any sequence of elements."""
-    return bool(dummy.dims) and (dummy.dims[-1].upper is not None or dummy.dims[-1].assumed_size)
-
-
 def is_lone_scalar(dummy: n.Symbol, value: n.Expr) -> bool:
     """Old code passes a scalar for an array of one element. An element or a string starts a sequence instead."""
     sequence = value.rank or isinstance(value, n.Index) or value.type.base is n.Base.CHARACTER
-    return is_contiguous_dummy(dummy) and not sequence
+    return by_storage(dummy) and not sequence
 
 
 def may_change(dummy: n.Symbol, value: n.Expr) -> bool:
@@ -65,7 +61,7 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
         if value is None or values.is_null(value) and (dummy.pointer or dummy.allocatable or dummy.optional):
             continue
         ranks = dummy.rank == value.rank or procedure.elemental
-        if not exact and is_contiguous_dummy(dummy):
+        if not exact and by_storage(dummy):
             ranks = not is_lone_scalar(dummy, value) or not procedure.module
         if not values.accepts(dummy.type, value.type) or not ranks:
             wanted, given = values.describe(dummy.type, dummy.rank), values.describe(value.type, value.rank)
@@ -82,7 +78,7 @@ def may_have_one_element(dummy: n.Symbol) -> bool:
 
 def regroups_characters(dummy: n.Symbol, value: n.Expr) -> bool:
     """An array of strings that may have another length than the actual argument's cuts its characters up anew."""
-    if dummy.type.base is not n.Base.CHARACTER or not is_contiguous_dummy(dummy):
+    if dummy.type.base is not n.Base.CHARACTER or not by_storage(dummy):
         return False
     wanted, given = constants.integer(dummy.type.length), constants.length(value)
     return wanted is not None and wanted != given and any(extent != 1 for extent in values.declared_shape(dummy))
@@ -111,9 +107,9 @@ def _check_procedure(cx: Context, dummy: n.Symbol, value: n.Expr, exact: bool) -
 
 def same_arguments(a: n.Procedure, b: n.Procedure, exact: bool = False) -> bool:
     def same(x: n.Symbol, y: n.Symbol) -> bool:
-        sequences = not exact and is_contiguous_dummy(x) and is_contiguous_dummy(y)
-        passing = (x.by_value, x.pointer, x.allocatable, is_contiguous_dummy(x))
-        alike = passing == (y.by_value, y.pointer, y.allocatable, is_contiguous_dummy(y))
+        sequences = not exact and by_storage(x) and by_storage(y)
+        passing = (x.by_value, x.pointer, x.allocatable, by_storage(x))
+        alike = passing == (y.by_value, y.pointer, y.allocatable, by_storage(y))
         return x.type == y.type and alike and (x.rank == y.rank or sequences)
 
     return len(a.args) == len(b.args) and all(map(same, a.args, b.args))
@@ -127,10 +123,10 @@ def without_interface(procedure: n.Procedure, actuals: Actuals) -> Bound:
         raise Mismatch(f"it takes {len(procedure.args)} arguments, and is given {len(actuals)}")
     args = []
     for dummy, (_, value) in zip(procedure.args, actuals, strict=True):
-        if dummy.rank and not is_contiguous_dummy(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
+        if dummy.rank and not by_storage(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
             raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
-        if not dummy.rank and isinstance(value, n.Var) and is_contiguous_dummy(value.symbol):
-            value = n.Index(value, tuple(dim.lower or values.ONE for dim in value.symbol.dims))  # its first element
+        if not dummy.rank and isinstance(value, n.Var) and by_storage(value.symbol):
+            value = n.Index(value, tuple(dim.lower or build.ONE for dim in value.symbol.dims))  # its first element
         args.append(value)
     return tuple(args)
 

@@ -12,14 +12,13 @@ from contextlib import suppress
 from fgpt.frontend.fortran.declarations import headers
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Routine, Scope
 from fgpt.frontend.fortran.syntax import Argument
-from fgpt.frontend.source.text import NAME, is_assignment, outline
+from fgpt.frontend.source.text import NAME, WORD, is_assignment, outline
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
 from fgpt.ir.walk import root
 
 _GUARD = re.compile(r"if\s*\( *\)\s*")
 _TRANSFER = re.compile(rf"read\b|call\s+({NAME})")
-_WORD = re.compile(NAME)
 
 
 def note_call(cx: Context, name: str, given: Sequence[Argument]) -> None:
@@ -75,9 +74,9 @@ def _changed_by(text: str, scope: Scope, known: dict[Routine, set[Declared]]) ->
     start = guard.end() if (guard := _GUARD.match(shape)) else 0
     names: list[str] = []
     if is_assignment(shape[start:]):
-        names = _WORD.findall(shape[start:])[:1]
+        names = WORD.findall(shape[start:])[:1]
     elif transfer := _TRANSFER.match(shape, start):
-        names = _WORD.findall(text[transfer.end() :])
+        names = WORD.findall(text[transfer.end() :])
         if transfer[1] and (callee := _routine(scope, transfer[1])):
             yield from (inner := _changed(callee, known))
             dummies = [headers.scope_of(callee).names.get(dummy) for dummy in headers.scope_of(callee).dummies]

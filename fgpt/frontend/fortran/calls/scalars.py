@@ -8,13 +8,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 
-from fgpt.frontend.fortran.calls import arguments
 from fgpt.frontend.fortran.declarations import symbols
 from fgpt.frontend.fortran.names.scopes import Context, Resolver
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import dummy_extents, pairs
+from fgpt.ir.analysis.effects import by_storage, dummy_extents, pairs
 from fgpt.ir.errors import Problem
 
 _HINT = "Declare it as an array, or pass an array."
@@ -43,7 +42,7 @@ def placeholder_size(cx: Context, dummy: n.Symbol, call: n.Call, callee: n.Proce
     foreign = (s for s in walk.symbols(extents) if s.owner == callee.key or s.storage is n.Storage.COMMON)
     if any(foreign) or any(walk.find(extents, n.FunctionCall)):
         raise cx.refuse(f"a scalar is passed for the array argument '{dummy.name}'", _HINT)
-    sizes = (intrinsics.make("max", build.convert(extent, n.INTEGER), values.ONE) for extent in extents)
+    sizes = (intrinsics.make("max", build.convert(extent, n.INTEGER), build.ONE) for extent in extents)
     return functools.reduce(build.multiply, sizes)
 
 
@@ -58,7 +57,7 @@ def overruns(library: Resolver, procedures: dict[str, n.Procedure]) -> Iterator[
         if isinstance(call, n.Call | n.FunctionCall) and isinstance(call.callee, n.ProcedureRef)
         if call.callee.key in procedures
         for dummy, actual in pairs(call, procedures[call.callee.key])
-        if not arguments.is_contiguous_dummy(dummy)
+        if not by_storage(dummy)
     ]
     widened = dict(library.widened)
     while more := {

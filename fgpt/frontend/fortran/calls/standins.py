@@ -13,7 +13,7 @@ from fgpt.frontend.fortran.syntax import Argument
 from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.frontend.fortran.types.values import Actuals
 from fgpt.frontend.source.statement import Statement, Unit
-from fgpt.ir import intrinsics
+from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
 
@@ -89,7 +89,7 @@ def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.
 
 def replaced(library: Resolver, *names: str) -> str:
     """The Python function that --replace gives for a procedure with these names."""
-    given = _matches(library, [name for name in library.options.replace], names)
+    given = _matches(library, list(library.options.replace), names)
     return library.options.replace[given] if given else ""
 
 
@@ -115,7 +115,7 @@ def replacement(cx: Context, name: str, entity: Entity | None, actuals: Actuals,
 
     def symbol(own: str, type: n.Type, rank: int, storage: n.Storage) -> n.Symbol:
         plain = n.Type(type.base, type.kind, None, type.derived, type.polymorphic)
-        return n.Symbol(own, plain, (n.Dim(values.ONE),) * rank, storage, name, pos=cx.pos)
+        return n.Symbol(own, plain, (n.Dim(build.ONE),) * rank, storage, name, pos=cx.pos)
 
     args = tuple(symbol(f"a{i}", value.type, value.rank, n.Storage.DUMMY) for i, (_, value) in enumerate(actuals, 1))
     result = None

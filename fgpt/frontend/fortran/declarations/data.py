@@ -16,7 +16,7 @@ from fgpt.frontend.fortran.types import literals, operands, values
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
-from fgpt.ir import constants, intrinsics, walk
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 
 # One scalar of a variable: each step names a variable or component and an element of it, counted from zero.
@@ -112,7 +112,7 @@ def _object(cx: Context, node: Syntax) -> n.Expr | n.ImpliedDo:
     items, variable, start, stop, step = node.items
     index = n.Symbol(name(variable), n.INTEGER)
     inner = cx.nested(index)
-    first, last, stride = (operands.integer(cx, e) if e else values.ONE for e in (start, stop, step))
+    first, last, stride = (operands.integer(cx, e) if e else build.ONE for e in (start, stop, step))
     return n.ImpliedDo(tuple(_object(inner, item) for item in listed(items)), n.Var(index), first, last, stride)
 
 
@@ -126,7 +126,7 @@ def _number(cx: Context, value: n.Expr | None, indices: dict[n.Symbol, n.Expr]) 
 def _span(
     cx: Context, start: n.Expr | None, stop: n.Expr | None, step: n.Expr | None, at: dict[n.Symbol, n.Expr]
 ) -> range:
-    stride = _number(cx, step or values.ONE, at)
+    stride = _number(cx, step or build.ONE, at)
     if not stride:
         raise cx.refuse("a step must not be zero")
     return range(_number(cx, start, at), _number(cx, stop, at) + (1 if stride > 0 else -1), stride)
@@ -136,9 +136,9 @@ def _places(cx: Context, item: n.Expr | n.ImpliedDo, indices: dict[n.Symbol, n.E
     if isinstance(item, n.ImpliedDo):
         for value in _span(cx, item.start, item.stop, item.step, indices):
             for inner in item.items:
-                yield from _places(cx, inner, {**indices, item.var.symbol: values.integer(value)})
+                yield from _places(cx, inner, {**indices, item.var.symbol: build.integer(value)})
     elif isinstance(item, n.Substring):
-        span = _span(cx, item.start or values.ONE, item.stop or item.base.type.length, None, indices)
+        span = _span(cx, item.start or build.ONE, item.stop or item.base.type.length, None, indices)
         yield from ((path, slice(span.start - 1, span.stop - 1)) for path in _paths(cx, item.base, indices))
     else:
         yield from ((path, None) for path in _paths(cx, item, indices))

@@ -11,10 +11,9 @@ from fgpt.frontend.fortran.declarations import data, headers
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Missing, Routine, Scope
 from fgpt.frontend.fortran.syntax import name, rule
 from fgpt.frontend.fortran.types import specifiers, values
-from fgpt.frontend.fortran.types.values import ONE
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.build import add
+from fgpt.ir.build import ONE, add, integer
 from fgpt.ir.passes.storage.static_locals import is_off_stack
 
 _UNSUPPORTED = {"codimension": "coarray", "cray": "Cray pointer"}
@@ -176,7 +175,7 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if entity.init is None:
         if entity.has("enumerator"):
             before = constants.integer(n.Var(symbol(entity.after))) if entity.after else -1
-            new.init = values.integer((before or 0) + 1)
+            new.init = integer((before or 0) + 1)
         elif entity.has("parameter"):
             raise cx.refuse(f"the named constant '{new.name}' has no value")
         return
@@ -191,7 +190,7 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
         raise cx.refuse(f"the initial value of '{new.name}' is not a constant that can be evaluated")
     if new.type.base is n.Base.CHARACTER and new.type.length is None:
         text = known if isinstance(known, str) else next(iter(known.flat), "")
-        new.type = replace(new.type, length=values.integer(len(text)))
+        new.type = replace(new.type, length=integer(len(text)))
     if value.rank == new.rank and entity.has("parameter") and any(dim.assumed_size for dim in new.dims):
         ends = (add(dim.lower or ONE, size - 1) for dim, size in zip(new.dims, np.shape(known), strict=True))
         new.dims = tuple(n.Dim(dim.lower, end) for dim, end in zip(new.dims, ends, strict=True))

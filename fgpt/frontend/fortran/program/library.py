@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fgpt.frontend.fortran import expressions, syntax
+from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.declarations import data, headers, records, signatures
 from fgpt.frontend.fortran.names import specification
@@ -14,14 +13,11 @@ from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
 from fgpt.frontend.fortran.statements import procedures
 from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
-from fgpt.frontend.source import keys as source_keys
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.options import Options
-
-_PARENT = re.compile(r":\s*([\w$]+)\s*\)")
 
 
 def _declare_implicit(module: Scope) -> None:
@@ -49,7 +45,7 @@ class Library(Resolver):
     def keys(self) -> list[str]:
         """Of every program, external procedure, module procedure and ENTRY, in source order."""
         if self._keys is None:
-            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in source_keys.procedures(unit)))
+            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in unit.procedures()))
         return self._keys
 
     def find(self, name: str) -> str:
@@ -57,7 +53,7 @@ class Library(Resolver):
         name = name.lower()
         last = name.rpartition(".")[2]
         units = [*self.tree.candidates(f"external {last}"), *self.tree.candidates(f"inner {last}")]
-        keys = dict.fromkeys(key for unit in units if not unit.problem for key in source_keys.procedures(unit))
+        keys = dict.fromkeys(key for unit in units if not unit.problem for key in unit.procedures())
         found = [key for key in keys if name in (key, key.rpartition(".")[2])]
         if name in found or len(found) == 1:
             return name if name in found else found[0]
@@ -111,7 +107,7 @@ class Library(Resolver):
     def _module_scope(self, unit: Unit, host: Scope) -> Scope:
         """A submodule's names count as its ancestor module's."""
         with self.resolving(unit, unit.header.pos, f"module '{unit.name}', through USE,"):
-            scope = Scope(self, "module", unit.ancestor or unit.name, host, pos=unit.header.pos)
+            scope = Scope(self, "module", unit.module, host, pos=unit.header.pos)
             scope.doc = specification.documentation(unit.header, unit.statements)
             for inner in unit.contains:
                 scope.names.update(headers.routines(inner, scope.owner + ".", scope))
@@ -138,10 +134,9 @@ class Library(Resolver):
         if name not in self._modules:
             if unit.problem:
                 raise Refusal([unit.problem])
-            parent = _PARENT.search(syntax.code(unit.header.text))
-            siblings = [other for other in self.tree.submodules(unit.ancestor) if parent and other.name == parent[1]]
+            siblings = [other for other in self.tree.submodules(unit.ancestor) if other.name == unit.parent]
             with self.resolving(name, unit.header.pos, f"submodule '{unit.name}'"):
-                host = self._submodule(siblings[0]) if siblings else None if parent else self.module(unit.ancestor)
+                host = self._submodule(siblings[0]) if siblings else None if unit.parent else self.module(unit.ancestor)
             if host is None:
                 raise refuse(unit.header.pos, f"the parent of submodule '{unit.name}' is missing", "Add its file.")
             self._modules[name] = self._module_scope(unit, host)

@@ -68,7 +68,7 @@ def _complex_part(cx: Context, whole: n.Expr, which: str, value: n.Expr) -> n.St
     value = values.convert(cx, value, n.Type(n.Base.REAL, whole.type.kind))
     other = intrinsics.resolve("aimag" if which == "re" else "real", [(None, whole)])
     pair = (value, other) if which == "re" else (other, value)
-    return n.Assign(whole, intrinsics.make("cmplx", *pair, kind=values.integer(whole.type.kind)))
+    return n.Assign(whole, intrinsics.make("cmplx", *pair, kind=build.integer(whole.type.kind)))
 
 
 def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | None:
@@ -87,7 +87,7 @@ def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | 
         return None
     # An integer is a status, and zero means success. A real is a value that nothing has given.
     zero = status.type.base is n.Base.INTEGER or options.zero_locals
-    return [stand_in, n.Assign(status, values.cast(values.ZERO, status.type) if zero else _nan(status.type))]
+    return [stand_in, n.Assign(status, values.cast(build.ZERO, status.type) if zero else _nan(status.type))]
 
 
 def _nan(type: n.Type) -> n.Expr:
@@ -164,16 +164,16 @@ def _call(cx: Context, flow: Flow, found: resolution.Resolved) -> Statements:
             args[i] = scalars.as_array(cx, dummy, value)
             if not arguments.may_have_one_element(dummy):
                 size = scalars.placeholder_size(cx, dummy, n.Call(found.callee, found.args), found.interface)
-                symbol = n.Symbol(f"{dummy.name}_placeholder", value.type, (n.Dim(values.ONE, size),), pos=cx.pos)
+                symbol = n.Symbol(f"{dummy.name}_placeholder", value.type, (n.Dim(build.ONE, size),), pos=cx.pos)
                 symbol.owner = flow.procedure.key
                 placeholders.append(n.Var(symbol))
                 args[i] = copy = placeholders[-1]
             elif arguments.may_change(dummy, value):
-                args[i] = copy = n.Var(flow.temporary(dummy.name, value.type, cx, (n.Dim(values.ONE, values.ONE),)))
+                args[i] = copy = n.Var(flow.temporary(dummy.name, value.type, cx, (n.Dim(build.ONE, build.ONE),)))
             else:
                 continue
             before.append(n.Assign(copy, value))
-            after += [n.Assign(value, n.Index(copy, (values.ONE,)))] * arguments.may_change(dummy, value)
+            after += [n.Assign(value, n.Index(copy, (build.ONE,)))] * arguments.may_change(dummy, value)
         elif value and id(value) in cx.library.parents and not (dummy and dummy.intent == "in"):
             if dummy and dummy.target:
                 raise cx.unsupported("a parent component as a TARGET argument")
@@ -215,7 +215,7 @@ def allocate(cx: Context, flow: Flow, node: Syntax) -> Statements:
 
 
 def _is_zero(value: n.Expr) -> n.Expr:
-    return n.Binary("==", value, values.cast(values.ZERO, value.type))
+    return n.Binary("==", value, values.cast(build.ZERO, value.type))
 
 
 def deallocate(cx: Context, flow: Flow, node: Syntax) -> Statements:
@@ -232,7 +232,7 @@ def deallocate(cx: Context, flow: Flow, node: Syntax) -> Statements:
 def stop(cx: Context, flow: Flow, node: Syntax) -> Statements:
     code = node.items[1]
     if rule(code) == "Stop_Code" and re.fullmatch(r"\d+", str(code)):
-        value: n.Expr | None = values.integer(int(str(code)))
+        value: n.Expr | None = build.integer(int(str(code)))
     else:
         value = expressions.lower(cx, code) if code else None
     return [n.Stop(value, rule(node) == "Error_Stop_Stmt")]
@@ -264,7 +264,7 @@ def arithmetic_if(cx: Context, flow: Flow, node: Syntax) -> Statements:
     made: Statements = []
 
     def test(op: str, then: n.Stmt, otherwise: n.Stmt) -> n.Stmt:
-        return n.If(n.Binary(op, value, values.cast(values.ZERO, value.type)), (then,), (otherwise,), pos=cx.pos)
+        return n.If(n.Binary(op, value, values.cast(build.ZERO, value.type)), (then,), (otherwise,), pos=cx.pos)
 
     if below in (zero, above):  # as gfortran tests, which matters for NaN
         return [test("<=", below, above) if below == zero else test("==", zero, above)]

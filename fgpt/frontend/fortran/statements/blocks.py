@@ -15,13 +15,13 @@ from fgpt.frontend.fortran.statements import actions, constructs, io
 from fgpt.frontend.fortran.statements.actions import Statements
 from fgpt.frontend.fortran.statements.flow import Construct, Flow
 from fgpt.frontend.fortran.syntax import Syntax, rule
-from fgpt.frontend.fortran.types import operands, values
+from fgpt.frontend.fortran.types import operands
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.frontend.source.text import is_assignment
+from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir import walk
 from fgpt.ir.errors import Problem, Refusal
 
 T = TypeVar("T")
@@ -178,7 +178,7 @@ class Builder:
         return [made, *self.close(cx.scope, opener, "endif")]
 
     def _branch(self, cx: Context, header: Statement) -> n.Stmt:
-        condition = self.attempt(lambda: operands.condition(cx, parse(header, "exec").items[0]), values.TRUE)
+        condition = self.attempt(lambda: operands.condition(cx, parse(header, "exec").items[0]), build.TRUE)
         body = self.body(cx.scope)
         otherwise: Statements = []
         if self.divider() == "elseif":
@@ -195,7 +195,7 @@ class Builder:
         return [self._masked(cx, opener), *self.close(cx.scope, opener, "endwhere")]
 
     def _masked(self, cx: Context, header: Statement) -> n.Stmt:
-        mask = self.attempt(lambda: constructs.mask(cx, parse(header, "exec").items[0]), values.TRUE)
+        mask = self.attempt(lambda: constructs.mask(cx, parse(header, "exec").items[0]), build.TRUE)
         body = self.body(cx.scope)
         otherwise: Statements = []
         if self.shapes[self.index].startswith("elsewhere("):
@@ -240,7 +240,7 @@ class Builder:
             else:
                 cases.append(n.Case(given, tuple(body)))
         self.close(cx.scope, opener, "endselect")
-        return [n.Select(value or values.ONE, tuple(cases), tuple(default))]
+        return [n.Select(value or build.ONE, tuple(cases), tuple(default))]
 
     def _type(self, cx: Context, opener: Statement) -> Statements:
         chosen = self.attempt(lambda: constructs.type_selector(cx, parse(opener, "exec")), None)
@@ -255,7 +255,7 @@ class Builder:
             elif symbol:
                 cases.append(n.TypeCase(n.Var(symbol), body))
         self.close(cx.scope, opener, "endselect")
-        return [n.SelectType(chosen[1] if chosen else values.ONE, tuple(cases), default)]
+        return [n.SelectType(chosen[1] if chosen else build.ONE, tuple(cases), default)]
 
     def _quietly(self, sound: bool, scope: Scope, read: Callable[[Scope], Statements]) -> n.Body:
         """Read a body. If the header that gives it its names is at fault, its own problems would be mere echoes."""

@@ -10,7 +10,7 @@ from fgpt.frontend.fortran.names.scopes import Context, Scope
 from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands, specifiers, values
-from fgpt.ir import constants, intrinsics, walk
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 
 Finish = Callable[[n.Body, str], n.Stmt]  # makes the loop, given its body and name
@@ -26,7 +26,7 @@ def loop(cx: Context, flow: Flow, control: Syntax) -> tuple[Scope, Finish]:
         index = expressions.counter(cx, counted[0])
         limits = operands.limits(cx, counted[1], index.type)
         return cx.scope, lambda body, name: n.Do(index, *limits, body, name)
-    test = operands.condition(cx, condition) if condition else values.TRUE
+    test = operands.condition(cx, condition) if condition else build.TRUE
     return cx.scope, lambda body, name: n.While(test, body, name)
 
 
@@ -36,19 +36,19 @@ def _real_loop(cx: Context, flow: Flow, variable: n.Expr, limits: tuple[n.Expr, 
     trip, trips = (n.Var(flow.temporary(name, n.INTEGER, cx)) for name in ("trip", "trips"))
     upwards = n.Binary(">", step, n.Literal(0.0, variable.type))
     empty = intrinsics.make("merge", n.Binary("<", stop, start), n.Binary(">", stop, start), upwards)
-    count = n.Binary("+", n.Convert(n.Binary("/", n.Paren(n.Binary("-", stop, start)), step), n.INTEGER), values.ONE)
+    count = n.Binary("+", n.Convert(n.Binary("/", n.Paren(n.Binary("-", stop, start)), step), n.INTEGER), build.ONE)
     pairs = [
         *zip(held, limits, strict=True),
         (variable, start),
-        (trips, intrinsics.make("merge", values.ZERO, count, empty)),
+        (trips, intrinsics.make("merge", build.ZERO, count, empty)),
     ]
     setup = [n.Assign(target, value, pos=cx.pos) for target, value in pairs]
     advance = n.Assign(variable, n.Binary("+", variable, step), pos=cx.pos)
 
     def finish(body: n.Body, name: str) -> n.Stmt:
-        later = n.If(n.Binary(">", trip, values.ZERO), (advance,), pos=cx.pos)
+        later = n.If(n.Binary(">", trip, build.ZERO), (advance,), pos=cx.pos)
         work = n.If(n.Binary("<", trip, trips), body, pos=cx.pos)
-        return n.Block((*setup, n.Do(trip, values.ZERO, trips, values.ONE, (later, work), name, pos=cx.pos)))
+        return n.Block((*setup, n.Do(trip, build.ZERO, trips, build.ONE, (later, work), name, pos=cx.pos)))
 
     return finish
 
@@ -89,7 +89,7 @@ def where(cx: Context, mask: n.Expr, body: n.Body, otherwise: n.Body) -> n.Where
         here = Context(cx.scope, one.pos)
         if isinstance(one, n.Assign | n.Where):
             masked = one.target if isinstance(one, n.Assign) else one.mask
-            if mask.rank and masked.rank != mask.rank and masked is not values.TRUE:
+            if mask.rank and masked.rank != mask.rank and masked is not build.TRUE:
                 raise here.refuse(f"an array of rank {mask.rank} is needed under this mask")
             values.conform(here, [mask, masked])
         elif not isinstance(one, n.Comment | n.Label):

@@ -8,6 +8,7 @@ from fgpt.frontend.fortran.names.scopes import Context, NamelistGroup
 from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands, values
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 
 ACTIONS = {
@@ -101,7 +102,7 @@ def statement(cx: Context, flow: Flow, node: Syntax) -> list[n.Stmt]:
     specifiers: dict[str, n.Expr] = {}
     for keyword, value in given.items():
         if keyword == "unit" and _is_star(value):
-            specifiers[keyword] = values.integer(5 if action == "read" else 6)
+            specifiers[keyword] = build.integer(5 if action == "read" else 6)
         elif keyword not in _BRANCHES and not (namelist and keyword in ("fmt", "nml")):
             specifiers[keyword] = _format(cx, value) if keyword == "fmt" else expressions.lower(cx, value)
     branches = _branches(cx, flow, given, specifiers)

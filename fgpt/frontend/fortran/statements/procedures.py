@@ -11,10 +11,9 @@ from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.statements import actions
 from fgpt.frontend.fortran.statements.blocks import Builder
 from fgpt.frontend.fortran.statements.flow import Flow
-from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.parse import parse
+from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir import walk
 from fgpt.ir.errors import Problem, Refusal
 
 
@@ -48,7 +47,7 @@ def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -
         builder.problems += refusal.problems
         body = []
     if headers.ALTERNATE in scope.dummies:
-        body.insert(0, n.Assign(n.Var(procedure.args[-1]), values.ZERO, pos=procedure.pos))
+        body.insert(0, n.Assign(n.Var(procedure.args[-1]), build.ZERO, pos=procedure.pos))
     made = replace(procedure, body=_without_idle_labels(body))
     if routine.form == "statement":
         made = replace(made, pure=all(_is_pure(scope, call.callee, other) for call in walk.find(body, n.FunctionCall)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.frontend.fortran.syntax import Syntax
 from fgpt.frontend.fortran.types import values
-from fgpt.ir import constants
+from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 
 
@@ -39,7 +39,7 @@ def limits(cx: Context, nodes: Sequence[Syntax], type: n.Type) -> tuple[n.Expr, 
     given = [cx.lower(node) for node in nodes if node]
     if any(value.rank or value.type.base not in values.NUMERIC for value in given):
         raise cx.refuse("the limits of a loop must be scalar numbers")
-    start, stop, step = (values.cast(value, type) for value in [*given, values.ONE][:3])
+    start, stop, step = (values.cast(value, type) for value in [*given, build.ONE][:3])
     if constants.integer(step) == 0:
         raise cx.refuse("the step of a loop must not be zero")
     return start, stop, step

@@ -7,8 +7,8 @@ from dataclasses import replace
 from fgpt.frontend.fortran.names.scopes import Context, Declared
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands
-from fgpt.frontend.fortran.types.values import ONE
 from fgpt.ir import nodes as n
+from fgpt.ir.build import ONE
 
 _KINDS = {
     n.Base.INTEGER: (1, 2, 4, 8),

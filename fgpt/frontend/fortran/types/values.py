@@ -10,11 +10,9 @@ import numpy as np
 from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.build import ONE, ZERO, integer
 
 NUMERIC = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX)
-TRUE = n.Literal(True, n.LOGICAL)
-ZERO = n.Literal(0, n.INTEGER)
-ONE = n.Literal(1, n.INTEGER)
 BOZ = n.Type(n.Base.INTEGER, 8, length=ZERO)  # told from INTEGER8 by identity, until the context gives it a kind
 NULL = n.Intrinsic("null", (), n.Type(n.Base.DERIVED), 0)
 
@@ -25,10 +23,6 @@ Bound = tuple[n.Expr | None, ...]  # one for each dummy argument
 
 class Mismatch(Exception):
     """The arguments do not fit this procedure; another of a generic's may do."""
-
-
-def integer(value: int) -> n.Literal:
-    return n.Literal(value, n.INTEGER)
 
 
 def string(text: str) -> n.Literal:

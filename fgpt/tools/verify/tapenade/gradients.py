@@ -22,7 +22,7 @@ from fgpt.replay.cases import Case
 from fgpt.replay.comparison.compare import Tolerances, allowance, row
 from fgpt.replay.derivatives import Arrays, Function, differentiable, reals
 from fgpt.replay.drivers.loading import Package
-from fgpt.replay.drivers.reference import EXACT, Fortran, describe
+from fgpt.replay.drivers.reference import EXACT, Fortran
 from fgpt.replay.reports.results import Check
 from fgpt.replay.snapshot import Value, component
 from fgpt.tools.verify import differences
@@ -58,7 +58,8 @@ class TapenadeGradients:
                 check = Check(TARGET, ready.program.procedures[head.key].name, derivatives=True)
                 for case in last_calls(cases, head.key)[:samples]:
                     point = _Point(self, _Function(head, case, *derivatives), check, Runner(reference, case, stack))
-                    point.compare(package)
+                    point.package = package
+                    point.check_all()
                 checks += [check] * bool(check.calls)
         checks = checks or [Check(TARGET, "none", notes=["No differentiated entry is called with real inputs."])]
         checks[0].notes[:0] = run.notes
@@ -100,7 +101,8 @@ class _Function:
 
 
 class _Point(Point):
-    advice = ""
+    advice, in_reverse = "", "The adjoint is"
+    package: Package | None = None
 
     def __init__(self, run: TapenadeGradients, function: _Function, check: Check, fortran: Runner) -> None:
         self.case, self.check, self.fortran, self.tunable = function.case, check, fortran, {}
@@ -114,22 +116,10 @@ class _Point(Point):
     def _locate(self, derive: Callable[[Function], Arrays]) -> None:
         self.check.note("A derivative is NaN or Inf. So is, perhaps, a value that the Fortran computes and then drops.")
 
-    def compare(self, package: Package | None) -> None:
-        if not (self.inputs and self.outputs):
+    def _last_check(self) -> None:
+        """Against JAX."""
+        if not (package := self.package):
             return
-        self.check.calls += 1
-        try:
-            changes = {group: self._against_differences(group, names) for group, names in self.groups.items()}
-            if not all(np.isfinite(data).all() for data in self.outputs.values()):
-                self.check.note("The adjoint is not checked, since some outputs are not finite.")
-                return
-            self._dot_products(changes)
-            if package:
-                self._against_jax(package)
-        except Exception as error:  # the derivative may crash, and JAX raise anything
-            self.check.errors.append(f"{self.case[-1].label}: {describe(error)}")
-
-    def _against_jax(self, package: Package) -> None:
         traced_inputs, traced_outputs = differentiable(package, self.variables, self.call)
         inputs = {name: data for name, data in self.inputs.items() if name in traced_inputs}
         weights = {name: data for name, data in self.weights.items() if name in traced_outputs}
