@@ -13,7 +13,7 @@ from pathlib import Path
 from fgpt import output
 from fgpt.backends.targets import generate
 from fgpt.cache import Store, fingerprint
-from fgpt.config import FILE_NAME, Config
+from fgpt.config import FILE_NAME, PYTHON_TARGETS, Config
 from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
@@ -63,11 +63,16 @@ def _reused(options: Options, target: str) -> Output:
 
 def _from_fortran(tree: SourceTree, target: str) -> Output:
     from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
+    from fgpt.ir.cache import ProcedureCache
 
     with _rare_collections() if tree.is_large else nullcontext(lambda: None) as settle:
         program = load(tree.options, tree)
         settle()
+        if tree.is_large and target in PYTHON_TARGETS and not tree.options.dump_ir:
+            program = replace(program, cache=ProcedureCache(Store("passes", tree.options, target)))
         files = generate(program, target, tree.options)
+        if program.cache:
+            program.cache.store.save()
     if target == "fortran":
         from fgpt.replay.standalone import replay_files
 

@@ -45,8 +45,7 @@ class _Copier:
     def derived(self, old: n.DerivedType) -> n.DerivedType:
         if old not in self.made:
             new = self.made[old] = replace(old, defaults={})
-            new.parent = old.parent and self.derived(old.parent)
-            new.fields = tuple(map(self.symbol, old.fields))
+            vars(new).update(parent=old.parent and self.derived(old.parent), fields=tuple(map(self.symbol, old.fields)))
         return self.made[old]  # type: ignore[no-any-return]
 
     def type(self, old: n.Type) -> n.Type:

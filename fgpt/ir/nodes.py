@@ -12,7 +12,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -48,10 +48,27 @@ class Annotated:
     _kinds = 0  # see `fgpt.ir.walk.holds`
     _linear: Any = None  # see `fgpt.ir.affine.linear`
     _callees: list[str] | None = None
+    _digest: Any = None  # see `fgpt.ir.cache`
     _known: Any = None  # see `fgpt.ir.analysis.effects.Known`
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
+
+class Declaration(Annotated):
+    """Something that has identity, and that a pass may change in place."""
+
+    edition: ClassVar[object] = object()  # a new one after any such change, which outdates all that was analysed
+    _extents: Any = None
+    _region: Any = None
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name, value):
+            if name[0] != "_" and self.__dict__.get(name, value) is not value:
+                Declaration.edition = object()
+                self._linear = self._extents = self._region = self._digest = None
+            self.__dict__[name] = value
 
 
 # ---------------------------------------------------------------- types
@@ -87,10 +104,11 @@ REAL8 = Type(Base.REAL, 8)
 LOGICAL = Type(Base.LOGICAL, 4)
 STRING = Type(Base.CHARACTER, 1)
 PROCEDURE = Type(Base.PROCEDURE)
+BOX = Type(Base.DERIVED)  # made by the records pass: an allocatable component of one element of an array
 
 
 @dataclass(eq=False, repr=False)
-class DerivedType:
+class DerivedType(Declaration):
     name: str
     owner: str  # the name of a module, or the key of a procedure
     fields: tuple[Symbol, ...] = ()  # inherited ones first: the parent's own Symbol objects
@@ -133,9 +151,7 @@ class Dim(Annotated):
 
 
 @dataclass(eq=False, repr=False)
-class Symbol(Annotated):
-    edition: ClassVar[object] = object()  # a new one whenever any symbol changes, which outdates what was analysed
-
+class Symbol(Declaration):
     name: str
     type: Type
     dims: tuple[Dim, ...] = ()
@@ -165,19 +181,9 @@ class Symbol(Annotated):
     comment: str = ""
     pos: Position = NOWHERE
 
-    _extents = _region = cast(Any, None)
-
     if TYPE_CHECKING:
 
         def __bool__(self) -> typing.Literal[True]: ...
-
-    else:
-
-        def __setattr__(self, name, value):
-            if name[0] != "_" and self.__dict__.get(name, value) is not value:
-                Symbol.edition = object()
-                self._linear = self._extents = self._region = None
-            self.__dict__[name] = value
 
     @property
     def rank(self) -> int:
@@ -753,4 +759,5 @@ class Program(Annotated):
     procedures: dict[str, Procedure]
     modules: dict[str, Module]  # each after those it uses
     files: tuple[str, ...] = ()  # the original files that hold them, in an order that compiles
+    cache: Any = field(default=None, repr=False)  # a ProcedureCache; the program then serves one translation only
     __hash__ = object.__hash__

@@ -273,6 +273,11 @@ def map_statements(body: Iterable[n.Stmt], change: Callable[[Any], Any], *kinds:
     return tuple(sequence(body))
 
 
+def loops_of(body: Iterable[n.Stmt]) -> list[n.Do | n.While]:
+    """At any depth, outer ones first."""
+    return [stmt for stmt in statements(body, n.Do, n.While) if isinstance(stmt, (n.Do, n.While))]
+
+
 def jumps_out(body: Iterable[n.Stmt]) -> list[n.Exit | n.Cycle | n.Return]:
     """The jumps that go beyond these statements."""
     inner = statements(body, n.Exit, n.Cycle, n.Return)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from fgpt.ir import build, intrinsics
@@ -11,14 +13,34 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, pairs
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, refuse
-from fgpt.ir.walk import bodies, children, full_name, header, root, symbols, walk
+from fgpt.ir.walk import bodies, children, find, full_name, header, root, symbols, walk
 
 Graph = dict[n.Symbol, set[n.Symbol]]
+_PLAIN = (n.Var, n.Literal, n.Index, n.Paren, n.Convert, n.Assign)
 SHAPING_PARAMETERS = ("shape", "order", "ncopies", "dim", "size", "back")
 
 
 def is_real(symbol: n.Symbol) -> bool:
     return symbol.type.base in n.REALS
+
+
+@dataclass
+class _Uses:
+    """What one procedure, or the whole program, does with values."""
+
+    sources: Graph = field(default_factory=partial(defaultdict, set))  # what each value depends on, conditions included
+    sizes: Graph = field(default_factory=partial(defaultdict, set))  # the integer scalars that one is computed from
+    needed: set[n.Symbol] = field(default_factory=set)
+    wanted: set[n.Symbol] = field(default_factory=set)
+    insisting: set[str] = field(default_factory=set)  # procedures that cannot run under a traced condition
+
+    def include(self, other: _Uses) -> None:
+        for graph, more in ((self.sources, other.sources), (self.sizes, other.sizes)):
+            for target, sources in more.items():
+                graph[target] |= sources
+        self.needed |= other.needed
+        self.wanted |= other.wanted
+        self.insisting |= other.insisting
 
 
 class BindingTimes:
@@ -27,13 +49,10 @@ class BindingTimes:
     def __init__(self, flow: Flow, static: Sequence[str] = (), dynamic: Sequence[str] = ()) -> None:
         self.flow, self.effects = flow, flow.effects
         program = flow.effects.program
-        self._sources: Graph = defaultdict(set)  # what each variable's value depends on, conditions included
-        self._sizes: Graph = defaultdict(set)  # the integer scalars that an integer scalar is computed from
-        self._needed: set[n.Symbol] = set()
-        self._wanted: set[n.Symbol] = set()
-        self._insisting: set[str] = set()  # procedures that cannot run under a traced condition
-        for key in self.effects.order:
-            self._procedure(program.procedures[key])
+        uses = _Uses()
+        for procedure in map(program.procedures.__getitem__, self.effects.order):
+            uses.include(self.effects.kept(procedure, "binding", _Reader(procedure, self.effects, uses.insisting).read))
+        self._sizes = uses.sizes
         entries = [program.procedures[key] for key in program.entries]
         self.state = {s: None for e in entries for s in _touched(self.effects, e) if s.is_state}
         visible = [*self.state, *(symbol for entry in entries for symbol in entry.args)]
@@ -42,9 +61,9 @@ class BindingTimes:
         self.start_up = {entry.key for entry in entries if self._is_start_up(entry)}
         steps = [entry for entry in entries if entry.key not in self.start_up]
         fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
-        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(self._sources))
-        self.needed = _reached((self._needed - data) | self._static, self._sources, data)
-        self.wanted = _reached(self._wanted | self._needed, self._sizes, self.dynamic) - self.dynamic
+        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources))
+        self.needed = _reached((uses.needed - data) | self._static, uses.sources, data)
+        self.wanted = _reached(uses.wanted | uses.needed, self._sizes, self.dynamic) - self.dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
 
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
@@ -81,15 +100,20 @@ class BindingTimes:
             return False
         return "io" in effect.actions or not any(is_real(s) and s in exposed for s in effect.writes)
 
-    def _procedure(self, procedure: n.Procedure) -> None:
+
+class _Reader:
+    def __init__(self, procedure: n.Procedure, effects: Effects, insisting: set[str]) -> None:
+        self.procedure, self.effects, self._insisting_callees = procedure, effects, insisting
+
+    def read(self) -> _Uses:
+        procedure, self.uses = self.procedure, _Uses()
         for symbol in (*formals(procedure), *procedure.locals):
             bounds = self._read([symbol.dims])
-            (self._wanted if symbol.storage is n.Storage.DUMMY else self._needed).update(bounds)
-            self._needed |= self._read(symbol.type.length)
-        asked = {
-            s for c in walk(procedure.body) if isinstance(c, n.Intrinsic) and c.name == "allocated" for s in symbols(c)
-        }
-        self._body(procedure.body, procedure, set(), asked)
+            (self.uses.wanted if symbol.storage is n.Storage.DUMMY else self.uses.needed).update(bounds)
+            self.uses.needed |= self._read(symbol.type.length)
+        self._asked = {s for c in find(procedure.body, n.Intrinsic) if c.name == "allocated" for s in symbols(c)}
+        self._body(procedure.body, set())
+        return self.uses
 
     def _read(self, tree: Any) -> set[n.Symbol]:
         """The variables whose values, and not only shapes, an expression uses."""
@@ -109,61 +133,60 @@ class BindingTimes:
 
     def _flows(self, target: n.Symbol | None, sources: set[n.Symbol], conditions: set[n.Symbol]) -> None:
         if target is not None:
-            self._sources[target] |= sources | conditions
+            self.uses.sources[target] |= sources | conditions
             if _is_count(target):
-                self._sizes[target] |= set(filter(_is_count, sources))
+                self.uses.sizes[target] |= set(filter(_is_count, sources))
 
-    def _body(self, body: n.Body, procedure: n.Procedure, conditions: set[n.Symbol], asked: set[n.Symbol]) -> None:
+    def _body(self, body: n.Body, conditions: set[n.Symbol]) -> None:
         for stmt in (stmt for stmt in body if not isinstance(stmt, n.Check)):
             for node in walk(header(stmt)):
-                self._node(node, conditions)
-            if self._insists(stmt, procedure, asked):
-                self._needed |= conditions
-                self._insisting.add(procedure.key)
+                if node.__class__ not in _PLAIN:
+                    self._node(node, conditions)
+            if self._insists(stmt):
+                self.uses.needed |= conditions
+                self.uses.insisting.add(self.procedure.key)
             inner = conditions
             match stmt:
                 case n.Assign(target, value):
                     self._flows(root(target), self._read([value, getattr(target, "subscripts", ())]), conditions)
                 case n.Move(target, value):
-                    self._needed |= self._read([getattr(side, "subscripts", ()) for side in (target, value)])
+                    self.uses.needed |= self._read([getattr(side, "subscripts", ()) for side in (target, value)])
                 case n.Do():
                     bounds = self._read([stmt.start, stmt.stop, stmt.step])
-                    self._wanted |= bounds
+                    self.uses.wanted |= bounds
                     self._flows(stmt.var.symbol, bounds, set())
                     inner = conditions | bounds | self._read(stmt.running)
                 case n.If() | n.While() | n.Where():
                     inner = conditions | self._read(header(stmt))
                 case n.Allocate():
-                    self._needed |= self._read([stmt.dims, stmt.type and stmt.type.length])
+                    self.uses.needed |= self._read([stmt.dims, stmt.type and stmt.type.length])
                 case n.Io() if not is_print(stmt):
                     self._io(stmt, conditions)
                 case n.Io():
-                    self._needed |= self._read([specifier.value for specifier in stmt.specifiers])
+                    self.uses.needed |= self._read([specifier.value for specifier in stmt.specifiers])
                 case n.IntrinsicCall():
                     for access in self.effects.accesses(stmt):
                         self._flows(access.symbol if access.write else None, self._read(stmt.args), conditions)
             for part in bodies(stmt):
-                self._body(part, procedure, inner, asked)
+                self._body(part, inner)
 
     def _io(self, stmt: n.Io, conditions: set[n.Symbol]) -> None:
         written = [access.symbol for access in self.effects.accesses(stmt) if access.write]
         for symbol in written:
             self._flows(symbol, self._read(stmt) if stmt.action == "write" else set(), conditions)
         if not (stmt.action == "write" and is_internal_file(stmt)):
-            self._needed |= self._read(stmt.specifiers) | {symbol for symbol in written if not is_real(symbol)}
+            self.uses.needed |= self._read(stmt.specifiers) | {symbol for symbol in written if not is_real(symbol)}
 
-    def _insists(self, stmt: n.Stmt, procedure: n.Procedure, asked: set[n.Symbol]) -> bool:
+    def _insists(self, stmt: n.Stmt) -> bool:
         if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
             symbol = root(stmt.target)
-            return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in asked))
+            return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in self._asked))
         if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.CHARACTER:
             return getattr(root(stmt.target), "is_state", False)
         if isinstance(stmt, n.Io | n.IntrinsicCall):
             return "io" in self.effects.of(stmt).actions
-        keys = {node.key for node in walk(header(stmt)) if isinstance(node, n.ProcedureRef)}
-        return bool(
-            keys & self._insisting or (procedure.key in self.effects.recursive and keys & self.effects.recursive)
-        )
+        keys, recursive = {node.key for node in find(header(stmt), n.ProcedureRef)}, self.effects.recursive
+        return bool(keys & self._insisting_callees or (self.procedure.key in recursive and keys & recursive))
 
     def _node(self, node: n.Node, conditions: set[n.Symbol]) -> None:
         match node:
@@ -177,18 +200,19 @@ class BindingTimes:
                 for symbol in written:
                     self._flows(symbol if symbol.is_state else None, set(), conditions)
             case n.Range(start, stop, step):
-                self._wanted |= self._read([build.subtract(stop, start) if start and stop else start or stop, step])
+                self.uses.wanted |= self._read([build.subtract(stop, start) if start and stop else start or stop, step])
             case n.ImpliedDo():
-                self._needed |= self._read([node.start, node.stop, node.step])
+                self.uses.needed |= self._read([node.start, node.stop, node.step])
             case n.Substring():
-                self._needed |= self._read([node.start, node.stop])
+                self.uses.needed |= self._read([node.start, node.stop])
             case n.Binary(op, left) if op != "//" and left.type.base is n.Base.CHARACTER:
-                self._needed |= self._read(node)
+                self.uses.needed |= self._read(node)
             case n.Intrinsic(name, args) if intrinsics.TABLE[name].category != "inquiry":
                 texts = any(arg and arg.type.base is n.Base.CHARACTER for arg in args)
                 if texts != (node.type.base is n.Base.CHARACTER):
-                    self._needed |= self._read(args)
-                self._needed |= self._read([intrinsics.argument(node, param) for param in SHAPING_PARAMETERS])
+                    self.uses.needed |= self._read(args)
+                shaping = (param for param in intrinsics.TABLE[name].params if param in SHAPING_PARAMETERS)
+                self.uses.needed |= self._read([intrinsics.argument(node, param) for param in shaping])
 
 
 def _is_count(symbol: n.Symbol) -> bool:

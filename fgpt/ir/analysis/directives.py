@@ -12,7 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from fgpt.ir import nodes as n
 from fgpt.ir.build import contains
 from fgpt.ir.errors import NOWHERE, Position, refuse
-from fgpt.ir.walk import bodies, statements
+from fgpt.ir.walk import bodies, loops_of, statements
 
 _GRAMMAR = r"""
 start: "$fgpt" clause (","? clause)*
@@ -52,7 +52,10 @@ def find_directives(program: n.Program, implicit: Sequence[str] = ()) -> dict[Po
     """By the position of the loop. GOTOs must be structured already."""
     found: dict[Position, Directives] = {}
     for procedure in program.procedures.values():
-        for body in (procedure.body, *(part for stmt in statements(procedure.body) for part in bodies(stmt))):
+        for body in (
+            procedure.body,
+            *(part for stmt in statements(procedure.body, n.Comment) for part in bodies(stmt)),
+        ):
             for place, stmt in enumerate(body):
                 if isinstance(stmt, n.Comment) and stmt.text.lower().startswith("$fgpt"):
                     loop = next((s for s in statements(body[place:]) if not isinstance(s, n.Comment | n.Block)), None)
@@ -71,8 +74,13 @@ def find_directives(program: n.Program, implicit: Sequence[str] = ()) -> dict[Po
     return found
 
 
-def _named(name: str, procedure: n.Procedure) -> list[n.Stmt]:
-    loops = [stmt for stmt in statements(procedure.body) if isinstance(stmt, n.Do | n.While)]
+def directives_of(procedure: n.Procedure, found: dict[Position, Directives]) -> dict[str, Directives]:
+    """Those of its loops, by their names."""
+    return {loop.name: found[loop.pos] for loop in loops_of(procedure.body) if loop.pos in found} if found else {}
+
+
+def _named(name: str, procedure: n.Procedure) -> list[n.Do | n.While]:
+    loops = loops_of(procedure.body)
     if name.lower() in (procedure.name, procedure.key):
         left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
         returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
-from fgpt.ir.declarations import sizes
+from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.walk import bodies, calls, children, find, header, holds, last_name, parts, root, statements, substitute
 
 T = TypeVar("T")
@@ -118,21 +118,26 @@ class Known:
     It holds as long as its `stamp` does: no symbol has changed, and no procedure that it calls, however indirectly.
     """
 
-    __slots__ = ("stamp", "accesses", "effect", "flow", "answers")
+    __slots__ = ("stamp", "accesses", "effect", "flow", "answers", "fingerprint")
 
     def __init__(self, stamp: object, effect: Effect | None = None) -> None:
         self.stamp, self.effect = stamp, effect
         self.accesses: list[Access] | None = None
         self.flow: Any = None
         self.answers: dict[object, Any] | None = None
+        self.fingerprint = b""  # of a procedure and all that it calls, where work on it can be kept
+
+
+_NOTHING = Known(None, Effect())  # of a procedure that is yet to be summarised
 
 
 class Effects:
     def __init__(self, program: n.Program) -> None:
-        self.program, self.edition = program, n.Symbol.edition
+        self.program, self.edition = program, n.Declaration.edition
         self.calls = {key: _callees(procedure) for key, procedure in program.procedures.items()}
         self.order, self.recursive = _callees_first(self.calls)
-        self._procedures = {key: Known(None, Effect()) for key in self.recursive}
+        self._procedures = dict.fromkeys(program.procedures, _NOTHING)
+        self._procedures |= {key: Known(None, Effect()) for key in self.recursive}  # so that no earlier stamp fits
         while self._summarise() and self.recursive:
             pass
 
@@ -160,6 +165,19 @@ class Effects:
         if question not in answers:
             answers[question] = find_out()
         return answers[question]  # type: ignore[no-any-return]
+
+    def rewritten(self, procedure: n.Procedure, key: object, rewrite: Callable[[], n.Procedure]) -> n.Procedure:
+        """As `kept`, for a pass. Only a procedure that it changes is stored."""
+        return self.kept(procedure, key, lambda: None if (new := rewrite()) is procedure else new) or procedure
+
+    def kept(self, procedure: n.Procedure, key: object, compute: Callable[[], T]) -> T:
+        """Keeps a result for later runs. It may depend on the procedure, on those it calls, the options and `key`.
+
+        `compute` must change nothing. The result is pickled, and symbols in it come back as this run's own.
+        """
+        current = procedure is self.program.procedures.get(procedure.key) and self.edition is n.Declaration.edition
+        fingerprint = self._procedures[procedure.key].fingerprint if current else b""
+        return self.program.cache.get(fingerprint, key, compute) if fingerprint else compute()
 
     def _stamp(self, keys: list[str]) -> object:
         return (self.edition, *map(self._procedures.get, keys)) if keys else self.edition
@@ -333,13 +351,26 @@ class Effects:
         """Whether any summary differs from that of the round before."""
         changed = False
         for key in self.order:
-            procedure, before = self.program.procedures[key], self._procedures.get(key)
+            procedure, before = self.program.procedures[key], self._procedures[key]
             stamp, known = self._stamp(self.calls[key]), procedure._known
             if known is None or known.stamp != stamp:
-                known = Known(stamp, self._summary(procedure))
-            if before is None or before.effect != known.effect:
+                known = self._renewed(procedure, stamp)
+            if before is _NOTHING or before.effect != known.effect:
                 changed, procedure._known, self._procedures[key] = True, known, known
         return changed
+
+    def _renewed(self, procedure: n.Procedure, stamp: object) -> Known:
+        known, cache = Known(stamp), self.program.cache
+        # What is found round a recursion depends on where the search entered it, so that is never kept.
+        others = (
+            [self._procedures.get(key, _NOTHING).fingerprint for key in self.calls[procedure.key]] if cache else [b""]
+        )
+        if all(others):
+            known.fingerprint = cache.fingerprint(procedure, others)
+            known.effect = cache.get(known.fingerprint, "effects", lambda: self._summary(procedure))
+        else:
+            known.effect = self._summary(procedure)
+        return known
 
     def _summary(self, procedure: n.Procedure) -> Effect:
         inner = self.of(procedure.body)
@@ -383,10 +414,10 @@ def _subscripts(designator: Any) -> list[Any]:
 
 
 def _callees(tree: n.Stmt | n.Procedure) -> list[str]:
-    if not holds(tree, n.ProcedureRef):
+    if isinstance(tree, n.Stmt) and not holds(tree, n.ProcedureRef):
         return []
     if tree._callees is None:
-        tree._callees = callees(tree.body if isinstance(tree, n.Procedure) else tree)
+        tree._callees = callees(tree if isinstance(tree, n.Stmt) else [tree.body, sizes(declared_symbols(tree))])
     return tree._callees
 
 

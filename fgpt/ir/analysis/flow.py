@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -76,7 +77,8 @@ class Flow:
         procedure = self.effects.program.procedures[procedure.key]
         if procedure.key in self._plain._open or holds(procedure, n.Goto):
             return set(self.effects.procedure(procedure).reads), set()
-        return self.effects.answer(procedure, "flow", lambda: self._plain._summarise(procedure))
+        summarise = partial(self._plain._summarise, procedure)
+        return self.effects.answer(procedure, "flow", partial(self.effects.kept, procedure, "flow", summarise))
 
     def _summarise(self, procedure: n.Procedure) -> tuple[set[n.Symbol], set[n.Symbol]]:
         if procedure.replacement:

@@ -33,6 +33,6 @@ class Analyses:
 
 def analyse(program: n.Program) -> Analyses:
     """The same ones as before, unless a declaration has changed since."""
-    if program._known is None or program._known.effects.edition is not n.Symbol.edition:
+    if program._known is None or program._known.effects.edition is not n.Declaration.edition:
         program._known = Analyses(program)
     return program._known  # type: ignore[no-any-return]

@@ -84,6 +84,9 @@ class Facts:
             new.add(form)
         return new
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_steps": 0, "_orders": {}}
+
     def is_copy_of(self, other: Facts) -> bool:
         return self._orders is other._orders
 
@@ -154,7 +157,7 @@ class Facts:
         """Where the new value comes from the old, a stand-in for the old keeps what was known of that."""
         dropped = self.forget(Effect(writes={variable.symbol: None}))
         if variable.symbol in symbols(value):
-            old = n.Var(replace(variable.symbol))
+            old = n.Var(replace(variable.symbol, temporary=True))
             value = substitute(value, {variable.symbol: old})
             for form in dropped:
                 if parts := form.split(variable.symbol):

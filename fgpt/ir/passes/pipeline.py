@@ -6,13 +6,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from fgpt import progress
 from fgpt.ir import forms
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
-from fgpt.ir.analysis.directives import Directives, find_directives
+from fgpt.ir.analysis.directives import Directives, directives_of, find_directives
 from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.declarations import copy_program
 from fgpt.ir.errors import Position
@@ -47,7 +47,7 @@ from fgpt.ir.passes.storage.records import split_records
 from fgpt.ir.passes.storage.static_locals import save_static_locals
 from fgpt.ir.passes.storage.tables import merge_tables
 from fgpt.ir.passes.storage.tunable import make_tunable
-from fgpt.ir.walk import statements
+from fgpt.ir.walk import loops_of
 from fgpt.options import Options
 
 Loops = dict[tuple[str, str], LoopClass]  # by procedure key and loop name
@@ -78,8 +78,8 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         declared = {symbol: symbol.dims for key in program.entries for symbol in run.program.procedures[key].args}
         _flatten(run, for_jax)
         _settle_storage(run, options)
-        run.each(isolate_counters, run.flow)
-        run.each(expose_subscripts, run.effects)
+        run.each(isolate_counters, run.flow, keep=True)
+        run.each(expose_subscripts, run.effects, keep=True)
         solvers: Solvers = {}
         if for_jax:
             run.each(mark_solvers, run.effects, directives, solvers)
@@ -93,11 +93,13 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
 
 def _structure(run: Runner) -> None:
     run.each(merge_tables)
-    run.whole(copy_program)
+    if not run.program.cache:  # which would make it this translation's own
+        run.whole(copy_program)
     run.each(end_program)
     run.each(structure_gotos)
     run.each(remove_select)
     run.each(hoist_block_locals)
+    run.each(name_loops)
     run.reach(forms.STRUCTURED)
 
 
@@ -150,7 +152,7 @@ def _settle_storage(run: Runner, options: Options) -> None:
         run.whole(follow_overlap, run.effects)
     run.whole(merge_repeated_arguments, run.effects)
     run.each(conform_arguments, run.effects)
-    run.each(name_loops)
+    run.each(name_loops)  # those that passes have made since
     if fortran:
         run.whole(save_static_locals, options.save_locals, in_place=True)
     if fortran and not options.zero_locals:
@@ -161,11 +163,18 @@ def _settle_storage(run: Runner, options: Options) -> None:
 
 def _classify(run: Runner, directives: dict[Position, Directives]) -> Loops:
     dependences = Dependences(run.program, run.effects, last_values=True)
-    loops = {
-        (key, loop.name): dependences.classify(loop, procedure, directives.get(loop.pos, Directives()).independent)
-        for key, procedure in progress.track(run.program.procedures.items(), "classify_loops")
-        for loop in statements(procedure.body, n.Do, n.While)
-        if isinstance(loop, n.Do | n.While)
-    }
+
+    def classify(procedure: n.Procedure, given: dict[str, Directives]) -> Loops:
+        return {
+            (procedure.key, loop.name): dependences.classify(
+                loop, procedure, given.get(loop.name, Directives()).independent
+            )
+            for loop in loops_of(procedure.body)
+        }
+
+    loops: Loops = {}
+    for procedure in progress.track(run.program.procedures.values(), "classify_loops"):
+        given = directives_of(procedure, directives)
+        loops |= run.effects.kept(procedure, f"loops {given}", partial(classify, procedure, given))
     run.dump.write("classify_loops", lambda: "\n".join(f"{key} {name}: {kind}" for (key, name), kind in loops.items()))
     return loops

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,18 +62,22 @@ class Runner:
 
     def whole(self, step: Callable[..., n.Program], *args: Any, in_place: bool = False) -> None:
         """Run `step(program, *args)`."""
-        name, edition = step.__name__.strip("_"), n.Symbol.edition
+        name, edition = step.__name__.strip("_"), n.Declaration.edition
         with progress.stage(name):
             program = step(self.program, *args)
         self._finish(name, program, None if in_place else edition)
 
-    def each(self, step: Callable[..., n.Procedure], *args: Any, in_place: bool = False) -> None:
-        """Run `step(procedure, *args)` on every procedure, and report the refusals of all together."""
-        name, edition = step.__name__.strip("_"), n.Symbol.edition
+    def each(self, step: Callable[..., n.Procedure], *args: Any, in_place: bool = False, keep: bool = False) -> None:
+        """Run `step(procedure, *args)` on every procedure, and report the refusals of all together.
+
+        With `keep`, for a costly pass whose arguments are only analyses, the results are kept for later runs.
+        """
+        name, edition = step.__name__.strip("_"), n.Declaration.edition
         procedures, problems = {}, list[Problem]()
         for key, procedure in progress.track(self.program.procedures.items(), name):
             try:
-                procedures[key] = step(procedure, *args)
+                rewrite = partial(step, procedure, *args)
+                procedures[key] = self.effects.rewritten(procedure, name, rewrite) if keep else rewrite()
             except Refusal as refusal:
                 problems += refusal.problems
         if problems:
@@ -85,10 +90,10 @@ class Runner:
         self._verify(f"on reaching the {form.name} form")
 
     def _finish(self, name: str, program: n.Program, edition: object = None) -> None:
-        same = program is self.program and edition is n.Symbol.edition
+        same = program is self.program and edition is n.Declaration.edition
         self.program = program
         self.dump.write(name, lambda: show(program))
-        if self._verifying and edition and edition is not n.Symbol.edition:
+        if self._verifying and edition and edition is not n.Declaration.edition:
             raise InvalidIR(f"{name} has changed a declaration, but does not run in place")
         if not same:
             self._verify(f"after {name}")

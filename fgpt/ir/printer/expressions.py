@@ -190,7 +190,7 @@ class ExpressionPrinter:
             return "*"
         if type.base is n.Base.CHARACTER:
             return f"character(len={self.optional(type.length) or unknown_length})"
-        return str(type.base.value) + ("" if type.kind == 4 else f"({type.kind})")
+        return str(type.base.value) + ("" if type.kind in (0, 4) else f"({type.kind})")
 
     def type_spec(self, type: n.Type, unknown_length: str = "*") -> str:
         """As a declaration spells it."""

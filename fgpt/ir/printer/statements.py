@@ -160,7 +160,7 @@ class StatementPrinter(ExpressionPrinter):
             case n.Stop():
                 return f"{'error ' * s.error}stop {self.optional(s.code)}".rstrip()
             case n.Move():
-                return f"call move({self.expr(s.value)}, to={self.expr(s.target)})"
+                return f"move {self.expr(s.value)} to {self.expr(s.target)}"
             case n.Check():
                 return f"if ({self.expr(s.condition)}) error stop {self.expr(n.Literal(s.message, n.STRING))}"
             case n.Io():

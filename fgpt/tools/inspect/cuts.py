@@ -12,7 +12,7 @@ from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.analysis.solvers.convergence import tolerances
-from fgpt.ir.analysis.solvers.trip import Trip, loops_inside_out
+from fgpt.ir.analysis.solvers.trip import Trip
 from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
 from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.printer import show
@@ -161,7 +161,7 @@ def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
     effects, solvers = Effects(lowered.jumping), Solvers()
     for key, procedure in lowered.jumping.procedures.items():
         mark_solvers(procedure, effects, lowered.directives, solvers)
-        for loop in loops_inside_out(procedure.body):
+        for loop in reversed(walk.loops_of(procedure.body)):
             if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [walk.outermost(read)]):
                 continue
             match solvers.get((key, loop.name)):

@@ -6,7 +6,7 @@ An array counts as one value, unless the loop only uses it at constant subscript
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -463,7 +463,3 @@ def _formula(call: n.FunctionCall, callee: n.Procedure) -> n.Expr | None:
         case [n.Assign(_, value)] if not any(s.rank or s.parts or s.optional for s in callee.args) and not call.rank:
             return substitute(value, dict(pairs(call, callee)))
     return None
-
-
-def loops_inside_out(body: n.Body) -> Iterator[Loop]:
-    return (stmt for stmt in reversed(list(statements(body))) if isinstance(stmt, n.Do | n.While))

@@ -13,7 +13,6 @@ from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, formals
 from fgpt.ir.analysis.flow import RETURN, Flow
 from fgpt.ir.analysis.regions import Region
 from fgpt.ir.passes.loops.scalarise import ravel
-from fgpt.ir.passes.storage.records import BOX
 from fgpt.ir.walk import changed, map_statements, rewrite, substitute
 
 
@@ -77,7 +76,7 @@ def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
 
 
 def _takes_view(formal: n.Symbol, callee: n.Procedure) -> bool:
-    if not formal.rank or formal is callee.result or (formal.type.base is n.Base.DERIVED and formal.type is not BOX):
+    if not formal.rank or formal is callee.result or (formal.type.base is n.Base.DERIVED and formal.type is not n.BOX):
         return False
     if formal.part_of and not formal.part_of.rank:
         return False

@@ -11,7 +11,7 @@ from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.declarations import rewrite_procedure
 from fgpt.ir.passes.calls.functions import PRESENCE, asks_presence, hoist
 from fgpt.ir.passes.control.associate import map_subscripts
-from fgpt.ir.walk import map_statements, rewrite, root, symbols
+from fgpt.ir.walk import holds, map_statements, rewrite, root, symbols
 
 
 def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -30,7 +30,7 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return node if args == list(node.args) else replace(node, args=tuple(args))
 
     def held(stmt: n.Stmt) -> n.Stmt | n.Body:
-        if not isinstance(stmt, n.Call):
+        if not isinstance(stmt, n.Call) or not holds(stmt, n.Index, n.Substring):
             return stmt
         written, out = effects.of(stmt).writes.keys(), list[n.Stmt]()
 

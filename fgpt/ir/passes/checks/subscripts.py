@@ -6,14 +6,16 @@ goes on into arithmetic reads as NaN instead, since models often read one past t
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeGuard
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
-from fgpt.ir.analysis.entry_facts import EntryFacts
+from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
@@ -37,12 +39,22 @@ _REMAINDERS = ("mod", "modulo")
 
 def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.Program:
     """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
-    entries, procedures = EntryFacts(effects), dict(program.procedures)
+
+    def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts]]:
+        checker = _Checker(effects, divisors)
+        checker.note_calls(sizes(declared_symbols(procedure)))
+        checker.facts = facts
+        new = changed(procedure, body=checker.body(procedure.body))
+        return None if new is procedure else new, checker.calls
+
+    incoming, procedures = defaultdict[str, list[CallFacts]](list), dict(program.procedures)
     for key in reversed(effects.order):  # callers first
-        checker = _Checker(effects, entries, divisors)
-        checker.note_calls(sizes(declared_symbols(procedures[key])))
-        checker.facts = entries.of(procedures[key])
-        procedures[key] = changed(procedures[key], body=checker.body(procedures[key].body))
+        closed = key not in program.entries and key not in effects.recursive
+        facts = entry_facts(incoming.pop(key, []) if closed else [])
+        new, made = effects.kept(procedures[key], ("subscripts", facts), partial(checked, procedures[key], facts))
+        procedures[key] = new or procedures[key]
+        for call in made:
+            incoming[call.callee].append(call)
     return build.with_procedures(program, procedures)
 
 
@@ -83,9 +95,10 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects, entries: EntryFacts, divisors: bool) -> None:
+    def __init__(self, effects: Effects, divisors: bool) -> None:
         super().__init__(effects)
-        self.entries, self.divisors = entries, divisors
+        self.divisors = divisors
+        self.calls: list[CallFacts] = []
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -117,7 +130,8 @@ class _Checker(Walker):
 
     def note_calls(self, tree: Any) -> None:
         for call in calls(tree):
-            self.entries.note(call, self.facts)
+            if callee := self.effects.callee(call):
+                self.calls.append(call_facts(call, callee, self.facts, self.effects))
 
     def _header(self, stmt: n.Stmt, use: Use) -> n.Stmt:
         self.stmt = stmt

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from fgpt.ir import build, intrinsics
@@ -72,16 +73,21 @@ class _Marker:
     def __init__(self, procedure: n.Procedure, flow: Flow, awaited: set[n.Symbol]) -> None:
         self.awaited = awaited
         self.scope, self.flow, self.effects = build.Scope(procedure), flow, flow.effects
-        self.written = self.effects.of(procedure.body).writes
         self.own = self._unset(procedure)
-        self.watched = {*self.own, *awaited}
+        used = self.effects.procedure(procedure)
+        mentioned = (*procedure.args, *procedure.locals, *used.reads, *used.writes) if awaited else ()
+        self.watched = {*self.own, *awaited.intersection(mentioned)}
         self.flags = {
             s: self.scope.variable(f"{s.name}_set", n.LOGICAL)
             for s in self.own
             if s.type.base is n.Base.LOGICAL and not s.rank and s in self.written
         }
         self.surely: set[n.Symbol] = set()  # set on every way to the current statement
-        self.perhaps = set(awaited)  # set on some way to it
+        self.perhaps = self.watched & awaited  # set on some way to it
+
+    @cached_property
+    def written(self) -> dict[n.Symbol, None]:
+        return self.effects.of(self.scope.procedure.body).writes
 
     def _unset(self, procedure: n.Procedure) -> list[n.Symbol]:
         if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares

@@ -15,13 +15,24 @@ from typing import Any
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.directives import Directives
+from fgpt.ir.analysis.directives import Directives, directives_of
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers import convergence
 from fgpt.ir.analysis.solvers.searches import Search, find_search
-from fgpt.ir.analysis.solvers.trip import Loop, Site, Trip, loops_inside_out
+from fgpt.ir.analysis.solvers.trip import Loop, Site, Trip
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import bodies, find, header, map_bodies, map_children, map_expressions, root, statements, symbols
+from fgpt.ir.walk import (
+    bodies,
+    find,
+    header,
+    loops_of,
+    map_bodies,
+    map_children,
+    map_expressions,
+    root,
+    statements,
+    symbols,
+)
 
 Symbols = tuple[n.Symbol, ...]
 _SKIPPED = "a test before it found that it had converged, and skipped it"
@@ -71,9 +82,18 @@ def mark_solvers(
     procedure: n.Procedure, effects: Effects, directives: dict[Position, Directives], solvers: Solvers
 ) -> n.Procedure:
     """Adds those that it finds to `solvers`."""
+    given = directives_of(procedure, directives)
+    new, found = effects.kept(procedure, f"solvers {given}", lambda: _marked(procedure, effects, given))
+    solvers.update({(procedure.key, name): solver for name, solver in found.items()})
+    return new or procedure
+
+
+def _marked(
+    procedure: n.Procedure, effects: Effects, given: dict[str, Directives]
+) -> tuple[n.Procedure | None, dict[str, Solver]]:
     marker = _Marker(procedure)
-    for loop in loops_inside_out(procedure.body):
-        implicit = directives.get(loop.pos, Directives()).implicit
+    for loop in reversed(loops_of(procedure.body)):
+        implicit = given.get(loop.name, Directives()).implicit
         if not implicit and not may_iterate(loop, effects):
             continue
         searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
@@ -84,8 +104,7 @@ def mark_solvers(
             marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
             if implicit:
                 marker.guard_skips(trip)
-    solvers.update({(procedure.key, name): solver for name, solver in marker.solvers.items()})
-    return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else procedure
+    return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else None, marker.solvers
 
 
 def may_iterate(loop: Loop, effects: Effects) -> bool:

@@ -23,7 +23,8 @@ def mark_changing_bounds(program: n.Program, effects: Effects) -> n.Program:
     """Flag the arrays whose declared bounds use a variable that their procedure goes on to change."""
     for procedure in program.procedures.values():
         arrays = [symbol for symbol in (*procedure.args, *procedure.locals, procedure.result) if symbol and symbol.dims]
-        changing = effects.answer(procedure, "changing bounds", partial(_changing, procedure, arrays, effects))
+        find_out = partial(effects.kept, procedure, "changing bounds", partial(_changing, procedure, arrays, effects))
+        changing = effects.answer(procedure, "changing bounds", find_out)
         for symbol in arrays:
             if symbol.changing_bounds != (symbol in changing):
                 symbol.changing_bounds = symbol in changing

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.passes.storage.records import BOX, Unboxed
+from fgpt.ir.passes.storage.records import Unboxed
 from fgpt.ir.walk import map_bodies, map_statements, parts, root, statements, symbols
 
 
@@ -18,10 +18,10 @@ def drop_needless_moves(procedure: n.Procedure, effects: Effects) -> n.Procedure
         kept: list[n.Stmt] = []
         written: set[n.Symbol] = set()
         for inner in stmt.body:
-            if isinstance(inner, n.Move) and inner.value.type is BOX:
+            if isinstance(inner, n.Move) and inner.value.type is n.BOX:
                 kept.append(inner)
                 continue
-            content = root(inner.value) if isinstance(inner, n.Move) and inner.target.type is BOX else None
+            content = root(inner.value) if isinstance(inner, n.Move) and inner.target.type is n.BOX else None
             if content is None or not written.isdisjoint([content, *parts(content)]):
                 kept.append(inner)
                 written.update(effects.of(inner).writes)
@@ -55,7 +55,7 @@ def _steady_move(loop: n.Do, effects: Effects) -> n.Move | None:
     """One that opens the same box on every trip, where the loop reaches that box in no other way."""
     inside, written = list(statements(loop.body)), effects.of(loop).writes
     for move in inside:
-        if not isinstance(move, n.Move) or move.value.type is not BOX or not (boxes := root(move.value)):
+        if not isinstance(move, n.Move) or move.value.type is not n.BOX or not (boxes := root(move.value)):
             continue
         pair = (move, n.Move(move.value, move.target))
         others = (access for stmt in inside if stmt not in pair for access in effects.accesses(stmt))

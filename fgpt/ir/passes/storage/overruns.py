@@ -8,21 +8,22 @@ What is left over is caught as a subscript out of range.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import islice
+from functools import cached_property, partial, reduce
 from typing import Any
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, pairs
-from fgpt.ir.analysis.ranges import Facts, Walker
+from fgpt.ir.analysis.manager import analyse
+from fgpt.ir.analysis.ranges import Walker
 from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, is_whole, lower_bounds
 from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import (
+    calls,
     find,
     header,
     last_name,
@@ -40,6 +41,7 @@ _TYPICAL = 60  # stands for an unknown size
 _CALLERS = 3  # how far up the calls a value is traced
 
 Call = n.Call | n.FunctionCall
+Counts = dict[tuple[int, int], tuple[n.Index, n.Expr]]  # by node and axis: how far a subscript may go
 
 
 def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool = False) -> n.Program:
@@ -47,10 +49,10 @@ def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool 
 
     With `only_evident`, a dummy keeps its declared size where a subscript is merely not proved to be in range.
     """
-    uses = _Uses(program, Effects(program))
+    uses = Uses(program)
     if starts := uses.short_sections():
         program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
-        uses = _Uses(program, Effects(program))
+        uses = Uses(program)
     program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, vouch))
     widened = uses.short_dummies(only_evident)
     if not widened:
@@ -135,54 +137,70 @@ def _is_multiple(count: n.Expr, extent: n.Expr) -> bool:
 # ---------------------------------------------------------------- evidence
 
 
-class _Uses(Walker):
+class _Subscripts(Walker):
+    """Finds the subscripts of a procedure that may pass an upper bound."""
+
+    def __init__(self, procedure: n.Procedure, effects: Effects) -> None:
+        super().__init__(effects)
+        self.counts: Counts = {}
+        self.body(procedure.body)
+
+    def statement(self, stmt: n.Stmt) -> n.Body:
+        for index in find(stmt if isinstance(stmt, (n.Where, n.Forall)) else header(stmt), n.Index):
+            if isinstance(index.base, (n.Var, n.Component)) and (symbol := last_name(index)):
+                self._index(index, symbol.storage is n.Storage.DUMMY and by_storage(symbol))
+        return (self.inside(stmt),)
+
+    def _index(self, index: n.Index, to_last_axis: bool) -> None:
+        for axis, part in enumerate(index.subscripts if to_last_axis else index.subscripts[:-1]):
+            last = part.stop if isinstance(part, n.Range) else part
+            if last and last.rank:
+                self.counts[id(index), axis] = index, last
+            elif last and not self.facts.at_most(linear(last), linear(build.upper(index.base, axis))):
+                most = self.least(linear(build.lower(index.base, axis)) - linear(last) - 1) * -1
+                self.counts[id(index), axis] = index, most.expr()
+
+
+class Uses:
     """The subscripts that may pass an upper bound, and what each dummy is given and handed on to."""
 
-    def __init__(self, program: n.Program, effects: Effects) -> None:
-        super().__init__(effects)
-        self.counts: dict[tuple[int, int], tuple[n.Index, n.Expr]] = {}  # by node and axis: how far it may go
-        self.sites: dict[n.Symbol, list[tuple[n.Expr, Call, n.Procedure]]] = defaultdict(list)
-        self.values: dict[n.Symbol, list[n.Expr]] = defaultdict(list)
+    def __init__(self, program: n.Program) -> None:
+        self.program, self.effects = program, analyse(program).effects
+        self.counts: Counts = {}
         self.doubtful: set[str] = set()  # the procedures in which a subscript may run on into the next axis
+        self.sites: dict[n.Symbol, list[tuple[n.Expr, Call, n.Procedure]]] = defaultdict(list)
+        self._sizes: dict[n.Symbol, list[tuple[n.Expr, n.Expr]]] = {}
         self.entered = {symbol for key in program.entries for symbol in program.procedures[key].args}
         self.dummies = [s for p in program.procedures.values() if not p.replacement for s in p.args if by_storage(s)]
         self.listed = symbols(list(find([p.body for p in program.procedures.values()], n.Namelist)))
         for procedure in program.procedures.values():
-            count = len(self.counts)
-            with self.within(Facts(), 0):
-                self.body(procedure.body)
-            if any(
-                axis < len(self.counts[at, axis][0].subscripts) - 1
-                for at, axis in islice(reversed(self.counts), len(self.counts) - count)
-            ):
+            self._survey(procedure)
+
+    def _survey(self, procedure: n.Procedure) -> None:
+        counts = partial(
+            self.effects.answer, procedure, _Subscripts, lambda: _Subscripts(procedure, self.effects).counts
+        )
+        if self.effects.kept(procedure, "may overrun", lambda: bool(counts())):
+            self.counts |= counts()
+            if any(axis < len(index.subscripts) - 1 for (_, axis), (index, _) in counts().items()):
                 self.doubtful.add(procedure.key)
+        for call in calls(procedure.body):
+            if callee := self.effects.callee(call):
+                for formal, actual in pairs(call, callee):
+                    self.sites[formal].append((actual, call, callee))
 
-    def statement(self, stmt: n.Stmt) -> n.Body:
-        if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target.type.base is n.Base.INTEGER:
-            self.values[stmt.target.symbol].append(stmt.value)
-        own = stmt if isinstance(stmt, (n.Where, n.Forall)) else header(stmt)
-        for node in find(own, n.Index, n.Call, n.FunctionCall):
-            if isinstance(node, n.Index):
-                self._index(node)
-            elif isinstance(node, Call) and (callee := self.effects.callee(node)):
-                for formal, actual in pairs(node, callee):
-                    self.sites[formal].append((actual, node, callee))
-        return (self.inside(stmt),)
-
-    def _index(self, index: n.Index) -> None:
-        symbol = last_name(index) if isinstance(index.base, (n.Var, n.Component)) else None
-        if symbol is None:
-            return
-        open_ended = symbol.storage is n.Storage.DUMMY and by_storage(symbol)
-        for axis, part in enumerate(index.subscripts if open_ended else index.subscripts[:-1]):
-            last = part.stop if isinstance(part, n.Range) else part
-            if last and (last.rank or not self.facts.at_most(linear(last), linear(build.upper(index.base, axis)))):
-                most = (
-                    last
-                    if last.rank
-                    else (self.least(linear(build.lower(index.base, axis)) - linear(last) - 1) * -1).expr()
-                )
-                self.counts[id(index), axis] = index, most
+    @cached_property
+    def _values(self) -> dict[n.Symbol, list[n.Expr]]:
+        """What is assigned to each integer."""
+        found = defaultdict(list)
+        for stmt in statements(stmt for procedure in self.program.procedures.values() for stmt in procedure.body):
+            if (
+                isinstance(stmt, n.Assign)
+                and isinstance(stmt.target, n.Var)
+                and stmt.target.type.base is n.Base.INTEGER
+            ):
+                found[stmt.target.symbol].append(stmt.value)
+        return found
 
     def exceeds(self, count: n.Expr, extent: n.Expr, depth: int = _CALLERS) -> bool:
         """Whether a count is evidently well above an extent, here or with the values that its variables are given."""
@@ -192,7 +210,7 @@ class _Uses(Walker):
         if count.rank or _is_multiple(count, extent):
             return not count.rank
         used = symbols((count, extent)) if depth else {}
-        assigned = {s: self.values[s][0] for s in used if len(self.values.get(s, ())) == 1 and not s.rank}
+        assigned = {s: self._values[s][0] for s in used if len(self._values.get(s, ())) == 1 and not s.rank}
         dummy = next((s for s in used if s in self.sites), None)
         ways = [assigned] if assigned else []
         for _, call, callee in self.sites[dummy][:8] if dummy else ():
@@ -201,7 +219,8 @@ class _Uses(Walker):
 
     def short_sections(self) -> dict[int, n.Expr]:
         """The first element of each contiguous section whose dummy evidently runs on into the rest of the array."""
-        given = (pair for dummy in self.dummies for pair in self._given(dummy))
+        cut = (s for s in self.dummies if any(isinstance(actual, n.Index) for actual, _, _ in self.sites.get(s, ())))
+        given = (pair for dummy in cut for pair in self._given(dummy))
         sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
         return {id(actual): first_element(actual) for actual, size in sections if self.exceeds(size, _size(actual))}
 
@@ -211,7 +230,9 @@ class _Uses(Walker):
         others = [s for s in fixed if not (s.type.derived or s.changing_bounds or s in self.entered or s in ones)]
         overrun, evident = self._overrun()
         longer = set(ones)  # those whose actual argument may be
-        while more := {s for s in others if s not in longer and self._may_be_longer(s, longer, s in evident)}:
+        while overrun and (
+            more := {s for s in others if s not in longer and self._may_be_longer(s, longer, s in evident)}
+        ):
             longer |= more
         return ((evident if only_evident else overrun) & longer) | {s for s in others if self._may_be_far_shorter(s)}
 
@@ -226,26 +247,29 @@ class _Uses(Walker):
                 if (token and not count.rank and linear(count).terms) or self.exceeds(count, extent):
                     evident.add(symbol)
         open_ended = {s for s in self.dummies if s.dims[-1].assumed_size} | (self.sites.keys() - {*self.dummies})
-        links = [(a, f, c, p) for f, sites in self.sites.items() if by_storage(f) for a, c, p in sites if root(a)]
-        for _ in range(len(self.dummies)):
-            known = len(found) + len(evident)
-            for actual, formal, call, callee in links:
-                given, wanted = root(actual), _product(filter(None, dummy_extents(formal, call, callee)))
-                assert given
-                if not isinstance(actual, n.Var) and actual.rank:
-                    continue
-                if formal in found or formal in open_ended or not actual.rank or not _at_most(wanted, _size(actual)):
-                    found.add(given)
-                if actual.rank and (formal in evident or self.exceeds(wanted, _size(actual))):
-                    evident.add(given)
-            if known == len(found) + len(evident):
-                break
+        links = [
+            (symbol, formal, actual, wanted)
+            for formal in self.sites
+            for actual, wanted in (self._given(formal) if by_storage(formal) else ())
+            if (symbol := root(actual)) and (isinstance(actual, n.Var) or not actual.rank)
+        ]
+        for symbol, formal, actual, wanted in links:
+            if formal in open_ended or not actual.rank or not _at_most(wanted, _size(actual)):
+                found.add(symbol)
+            if actual.rank and self.exceeds(wanted, _size(actual)):
+                evident.add(symbol)
+        while more := {symbol for symbol, formal, _, _ in links if formal in found} - found:
+            found |= more
+        while more := {symbol for symbol, formal, actual, _ in links if actual.rank and formal in evident} - evident:
+            evident |= more
         return found, evident
 
-    def _given(self, dummy: n.Symbol) -> Iterator[tuple[n.Expr, n.Expr]]:
+    def _given(self, dummy: n.Symbol) -> list[tuple[n.Expr, n.Expr]]:
         """Each actual argument, and the dummy's declared size there."""
-        for actual, call, callee in self.sites.get(dummy, ()):
-            yield actual, _product(filter(None, dummy_extents(dummy, call, callee)))
+        if dummy not in self._sizes:
+            sites = self.sites.get(dummy, ())
+            self._sizes[dummy] = [(a, _product(filter(None, dummy_extents(dummy, c, p)))) for a, c, p in sites]
+        return self._sizes[dummy]
 
     def _may_be_longer(self, dummy: n.Symbol, longer: set[n.Symbol], evident: bool) -> bool:
         """An element stands for all the rest of its array, which would tie loops together: that needs evidence."""
@@ -302,7 +326,7 @@ def _may_be_absent(formal: n.Symbol, actual: n.Expr) -> bool:
     return formal.optional and isinstance(actual, n.Var) and actual.symbol.optional
 
 
-def _split_subscripts(procedure: n.Procedure, uses: _Uses, vouch: bool) -> n.Procedure:
+def _split_subscripts(procedure: n.Procedure, uses: Uses, vouch: bool) -> n.Procedure:
     def first_axis(index: n.Index) -> int | None:
         """The first along which it evidently runs on into the next."""
         for axis in range(len(index.subscripts) - 1):

@@ -15,6 +15,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs
 from fgpt.ir.declarations import declared_symbols, derived_types
 from fgpt.ir.errors import refuse
+from fgpt.ir.nodes import BOX
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import (
@@ -30,8 +31,6 @@ from fgpt.ir.walk import (
     root,
     symbols,
 )
-
-BOX = n.Type(n.Base.DERIVED)
 
 
 @n.node
