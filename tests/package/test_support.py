@@ -4,7 +4,6 @@ import ast
 import builtins
 import dis
 import shutil
-import symtable
 import sys
 import types
 from pathlib import Path
@@ -53,15 +52,22 @@ def test_files_that_are_no_longer_needed_are_removed():
     assert not (folder / "_runtime/io").exists()
 
 
+def defined(node):
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {(alias.asname or alias.name).partition(".")[0] for alias in node.names} - {"annotations"}
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        parts = [part for target in getattr(node, "targets", None) or [node.target] for part in ast.walk(target)]
+        return {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    return {node.name} if hasattr(node, "name") else set()
+
+
 def test_statements_are_told_apart_as_python_does_it():
     for path in ROOT.rglob("*.py"):
         source = path.read_text()
         found = list(statements(source))
         assert "".join(each.before + each.text for each in found) == source, path
         for statement, node in zip(found, ast.parse(source).body, strict=True):
-            symbols = symtable.symtable(statement.text, path.name, "exec").get_symbols()
-            if not isinstance(node, ast.For) and "__future__" not in statement.text:
-                assert statement.defines.keys() == {x.get_name() for x in symbols if x.is_local()}, (path, node.lineno)
+            assert statement.defines.keys() == defined(node), (path, node.lineno)
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
                 assert names <= {word.partition(".")[0] for word in statement.words}, (path, node.lineno)
