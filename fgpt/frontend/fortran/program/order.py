@@ -12,20 +12,13 @@ from fgpt.frontend.source.tree import SourceTree
 T = TypeVar("T")
 
 
-def ordered(items: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
+def ordered(items: Iterable[T], before: Callable[[T], Iterable[T]], seen: set[T] | None = None) -> list[T]:
     """The items in their order, except that each follows those that `before` gives for it."""
-    seen: set[T] = set()
-    found: list[T] = []
-
-    def visit(item: T) -> None:
+    seen, found = set() if seen is None else seen, []
+    for item in items:
         if item not in seen:
             seen.add(item)
-            for earlier in before(item):
-                visit(earlier)
-            found.append(item)
-
-    for item in items:
-        visit(item)
+            found += [*ordered(before(item), before, seen), item]
     return found
 
 
