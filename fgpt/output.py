@@ -22,17 +22,18 @@ VERSION = 1
 Files = Mapping[str, str | bytes]
 
 
-def write(files: Files, folder: Path, force: bool = False, sources: Iterable[str | Path] = ()) -> None:
-    """Make `folder` hold `files`, leaving foreign files alone. Not even `force` replaces one of `sources`."""
+def write(files: Files, folder: Path, force: bool = False, sources: Iterable[str | Path] = (), part: str = "") -> None:
+    """Make `folder`, or a `part` of it, hold `files`. Foreign files stay, and not even `force` replaces `sources`."""
     try:
         wanted = _contents(files)
         recorded = _recorded(folder, force)
-        changes = _changes(wanted, recorded, folder)
+        rest = {name: old for name, old in recorded.items() if not name.startswith(part)}
+        changes = _changes(wanted, [name for name in recorded if name not in rest], folder)
         protected = {Path(source).resolve() for source in sources}
         problems = [p for name in changes if (p := _objection(folder / name, recorded.get(name), force, protected))]
         if problems:
             raise Refusal(problems)
-        if _read(folder / MANIFEST) != (manifest := _manifest(wanted)):
+        if _read(folder / MANIFEST) != (manifest := _manifest(wanted, rest)):
             changes[MANIFEST] = manifest
         if changes:
             _apply(changes, folder)
@@ -64,8 +65,8 @@ def _read(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _manifest(contents: Mapping[str, bytes]) -> bytes:
-    digests = {name: digest(content) for name, content in contents.items()}
+def _manifest(contents: Mapping[str, bytes], rest: dict[str, str]) -> bytes:
+    digests = rest | {name: digest(content) for name, content in contents.items()}
     return (json.dumps({"version": VERSION, "files": digests}, indent=1) + "\n").encode()
 
 

@@ -192,3 +192,14 @@ def bench(
 
     result = bench(options, targets, config, Settings(**settings), all_cores, forward_only)
     return Outcome(result, result, result.status)
+
+
+@cli.command()
+@click.argument("package", type=PATH)
+@click.option("--force", is_flag=True, help="Replace files of the run-time support that were edited.")
+def complete(package: Path, force: bool) -> Outcome:
+    """Give a Python package all of the run-time support, so that your edits can use any name of `ft`."""
+    from fgpt.backends.python.support import complete
+
+    complete(package, force)
+    return Outcome(None, f"{package} has all of the run-time support.")

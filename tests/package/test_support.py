@@ -17,6 +17,7 @@ import fgpt
 from fgpt import runtime
 from fgpt.backends.python.extracts import statements
 from fgpt.backends.python.support import support
+from fgpt.cli.main import main
 from fgpt.runtime.jax import NEWEST, OLDEST
 
 ROOT = Path(runtime.__file__).parent
@@ -50,6 +51,24 @@ def test_files_that_are_no_longer_needed_are_removed():
     assert (folder / "_runtime/io/transfer.py").is_file()
     translated("numpy", folder=folder)
     assert not (folder / "_runtime/io").exists()
+
+
+def test_an_edit_may_use_a_name_that_was_left_out(tmp_path, capsys):
+    folder = translated("numpy", folder=tmp_path / "physics").folder
+    edited = (folder / "source.py").read_text().replace("a * x", "a * ft.dim(x, 1.5)")
+    (folder / "source.py").write_text(edited)
+    given = {"a": 2.0, "x": [1.0, 2.0], "y": [1.0, 1.0]}
+    with pytest.raises(AttributeError, match=r"ft\.dim is not in this package.*fgpt complete .*physics"):
+        import_package(folder).Model().axpy(**given)
+    report = fgpt.verify(folder, entry="axpy")
+    assert report and "add ft.dim with: fgpt complete" in str(report)
+
+    assert main(["complete", str(folder)]) == 0
+    assert import_package(folder).Model().axpy(**given).y.tolist() == [1, 2]
+    assert (folder / "source.py").read_text() == edited
+    with pytest.raises(fgpt.Refusal, match=r"source\.py: error: this file was edited"):
+        translated("numpy", folder=folder)
+    assert main(["complete", str(tmp_path)]) == 2 and "not a Python package" in capsys.readouterr().err
 
 
 def defined(node):

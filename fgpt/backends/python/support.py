@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from fgpt import runtime
-from fgpt.backends.python.extracts import Extract, from_import
+from fgpt import output, runtime
+from fgpt.backends.python.extracts import Extract, from_import, statements
+from fgpt.ir.errors import Position, refuse
 
 FOLDER = "_runtime/"
 
@@ -54,20 +55,24 @@ def support(target: str, used: Iterable[str] | None = None) -> dict[str, str]:
     return {FOLDER + name: text for name, text in files.items()}
 
 
-def target_of(package: Path) -> str:
-    return "jax" if (package / FOLDER / "jax").is_dir() else "numpy"
-
-
-def left_out(package: Path) -> set[str]:
-    """The names of `ft` that a package on disk does not have."""
-    init = package / FOLDER / "__init__.py"
-    imports, advice, _ = (
-        init.read_text("utf-8", "replace").partition("def __getattr__") if init.is_file() else ("", "", "")
-    )
-    names = re.findall(r"\w+", re.sub(r'from \S+ import|[#"].*', "", imports))
-    return runtime.exports(target_of(package)).keys() - names if advice else set()
+def complete(package: Path, force: bool) -> None:
+    """Give a package on disk the names that were left out. Its other files stay as they are."""
+    if _left_out(package):
+        output.write(support(_target(package)), package, force, part=FOLDER)
 
 
 def missing(package: Path) -> list[str]:
-    """Those that it uses all the same, since it was edited."""
-    return sorted(left_out(package) & used_names(path.read_text("utf-8", "replace") for path in package.glob("*.py")))
+    """The names that were left out, and that an edit has come to use."""
+    return sorted(_left_out(package) & used_names(path.read_text("utf-8", "replace") for path in package.glob("*.py")))
+
+
+def _target(package: Path) -> str:
+    return "jax" if (package / FOLDER / "jax").is_dir() else "numpy"
+
+
+def _left_out(package: Path) -> set[str]:
+    if not (init := package / FOLDER / "__init__.py").is_file():
+        hint = "Name a folder that `fgpt translate --to numpy` or `--to jax` wrote."
+        raise refuse(Position(str(package)), "this is not a Python package that fgpt generated", hint)
+    names = {name for statement in statements(init.read_text("utf-8", "replace")) for name in statement.defines}
+    return runtime.exports(_target(package)).keys() - names if "__getattr__" in names else set()

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from fgpt.backends.python import support
 from fgpt.backends.python.names import fortran_name, python_name
 from fgpt.backends.python.package import FORMAT
 from fgpt.ir.errors import NOWHERE, Position, refuse
@@ -39,11 +40,13 @@ def load_snapshot(path: str | Path, package: ModuleType) -> tuple[Any, dict[str,
 
 
 @contextmanager
-def imported(folder: Path, scratch: Path, search: Path) -> Iterator[Package]:
+def imported(folder: Path, scratch: Path, search: Path, completed: bool = False) -> Iterator[Package]:
     """The package as it is on disk, apart from any other import of it. --replace functions are sought in `search`."""
     name = f"_fgpt_verified_{next(_serial)}"
     copy = Path(tempfile.mkdtemp(dir=scratch), name)
     shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__", ".*"))  # bytecode may be stale
+    if completed:
+        support.complete(copy, force=True)
     spec = importlib.util.spec_from_file_location(name, copy / "__init__.py")
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

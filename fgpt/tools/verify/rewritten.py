@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fgpt.backends.python import support
 from fgpt.frontend.numpy.load import read
 from fgpt.frontend.numpy.signatures import Signature
 from fgpt.ir import nodes as n
@@ -58,7 +59,9 @@ class Rewritten(Verification):
 
     @contextmanager
     def _reference(self, translated: loading.Package) -> Iterator[loading.Package]:
-        with loading.imported(self.options.sources[0], self.scratch, self.config.path(".")) as package:
+        if missing := support.missing(folder := self.options.sources[0]):
+            self.report.notes.append(f"Before you run it, add ft.{', ft.'.join(missing)} with: fgpt complete {folder}")
+        with loading.imported(folder, self.scratch, self.config.path("."), completed=bool(missing)) as package:
             for signature in self.source.undeclared:
                 _add_method(package.module, signature, translated.entry(signature.name))
             yield package
