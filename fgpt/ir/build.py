@@ -113,6 +113,14 @@ def upper(array: n.Expr, axis: int) -> n.Expr:
     return subtract(add(dim.lower, inquiry("size", array, axis)), 1) if dim.lower else inquiry("ubound", array, axis)
 
 
+def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
+    """Of what an Index subscripts."""
+    if isinstance(array, n.Var):
+        return lower(array, axis), upper(array, axis)
+    size = array.extents[axis] if isinstance(array, n.View) else None
+    return ONE, size or extent(array, axis)
+
+
 def triplet(array: n.Expr, axis: int, section: n.Range) -> tuple[n.Expr, n.Expr, n.Expr]:
     return section.start or lower(array, axis), section.stop or upper(array, axis), section.step or ONE
 

@@ -151,7 +151,7 @@ class ProcedureCache:
             digests = sorted(self._digest(each, inner) for each in item)
             mentioned |= dict.fromkeys(sorted(inner, key=self._names.__getitem__))
             return "set", *digests
-        return type(item).__name__, _parts(type(item))(item)
+        return type(item).__name__, _parts(item.__class__)(item)
 
     def _name(self, item: Named) -> str:
         if isinstance(item, n.Table):

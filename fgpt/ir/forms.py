@@ -34,7 +34,9 @@ TYPED = Form("typed")
 
 # Control is IF, loops and blocks, which only EXIT, CYCLE and RETURN leave.
 STRUCTURED = TYPED.then(
-    "structured", (n.Goto, n.Label, n.Select), {"a BLOCK with variables": _has(lambda block: block.locals, n.Block)}
+    "structured",
+    (n.Goto, n.Label, n.Select, n.Status),
+    {"a BLOCK with variables": _has(lambda block: block.locals, n.Block)},
 )
 
 # Every call names its procedure, and every variable has one name and storage of its own.

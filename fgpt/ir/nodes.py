@@ -465,6 +465,13 @@ class Assign(Stmt):
 
 
 @node
+class Status(Assign):
+    """Stands for `target = function(...)` where that function is ignored: the value is 0, for success."""
+
+    function: str
+
+
+@node
 class Move(Stmt):
     """Made by the records pass: `target` takes the allocation that `value` has, or none, without a copy."""
 

@@ -9,6 +9,7 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
 from fgpt.ir.declarations import copy_program
+from fgpt.ir.passes.checks.statuses import remove_statuses
 from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.overruns import follow_overruns
@@ -20,6 +21,7 @@ def start(program: n.Program, options: Options) -> Runner:
     """On a copy whose locals have SAVE where gfortran keeps them: -fopenacc and -fopenmp put others on the stack."""
     run = Runner(program, options.dump_ir)
     run.whole(copy_program)
+    run.whole(remove_statuses)
     run.whole(save_static_locals, options.save_locals, in_place=True)
     if options.zero_locals:
         run.whole(zero_locals)

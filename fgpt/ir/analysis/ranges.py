@@ -26,7 +26,8 @@ from fgpt.ir.walk import (
 _STEPS = 120  # the most that one proof may try
 _DEPTH = 8
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "/=", "/=": "=="}
-_NATURAL = ("size", "len", "len_trim", "abs", "count", "maxloc", "minloc", "findloc")
+_NATURAL = ("size", "len", "abs", "count", "maxloc", "minloc", "findloc")
+_PLACES = ("len_trim", "index", "scan", "verify")  # in a string
 
 Conditions = frozenset[Linear]
 
@@ -235,6 +236,8 @@ class Facts:
                 return [[Linear(1) if name == "lbound" else linear(n.Intrinsic("size", term.args, term.type, 0))]]
             case n.Intrinsic(name) if lower and name in _NATURAL:
                 return [[Linear()]]
+            case n.Intrinsic(name, (n.Expr() as text, *_)) if name in _PLACES:
+                return [[Linear() if lower else linear(n.Intrinsic("len", (text,), term.type, 0))]]
             case n.Binary("/", a, b) if (linear(b).value or 0) > 0 and self._proves(self.plain(linear(a)), used):
                 if not lower:
                     return [[linear(a)]]

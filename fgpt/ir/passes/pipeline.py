@@ -25,6 +25,7 @@ from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.calls.optional_guards import guard_optionals
 from fgpt.ir.passes.calls.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
+from fgpt.ir.passes.checks.statuses import remove_statuses
 from fgpt.ir.passes.checks.subscripts import check_subscripts
 from fgpt.ir.passes.checks.unset import mark_unset
 from fgpt.ir.passes.control.associate import remove_associate
@@ -95,6 +96,7 @@ def _structure(run: Runner) -> None:
     run.each(merge_tables)
     if not run.program.cache:  # which would make it this translation's own
         run.whole(copy_program)
+    run.whole(remove_statuses)
     run.each(end_program)
     run.each(structure_gotos)
     run.each(remove_select)
@@ -149,7 +151,7 @@ def _settle_storage(run: Runner, options: Options) -> None:
     """Spell out what a program owes to gfortran's way of passing arguments and keeping locals."""
     fortran = not options.reads_package  # Python has no variables without a value
     if fortran:
-        run.whole(follow_overlap, run.effects)
+        run.whole(follow_overlap, run.effects, True)
     run.whole(merge_repeated_arguments, run.effects)
     run.each(conform_arguments, run.effects)
     run.each(name_loops)  # those that passes have made since

@@ -28,6 +28,9 @@ class _Listing(StatementPrinter):
             return f"view({self.expr(e.base)}, offset={self.expr(e.offset)}, shape=[{shape}])"
         return f"or_nan({super()._primary(e)})" if isinstance(e, n.Index) and e.or_nan else super()._primary(e)
 
+    def _simple(self, s: n.Stmt) -> str:
+        return f"{self.expr(s.target)} = ignored({s.function})" if isinstance(s, n.Status) else super()._simple(s)
+
     def _named(self, construct: Construct, head: str, inner: list[Line], end: str) -> list[Line]:
         return [Line(f"{construct.name}: {head}" if construct.name else head), *inner, Line(end)]
 
@@ -51,7 +54,7 @@ def show(item: n.Node | Sequence[n.Stmt] | n.Module | n.Procedure | n.Program) -
     printer = StatementPrinter()
     match item:
         case n.Program():
-            return "\n\n".join(map(show, (*item.modules.values(), *item.procedures.values())))
+            return "\n\n".join([*map(show, item.modules.values()), *map(show, item.procedures.values())])
         case n.Module() | n.Procedure():
             lines = _Listing().scope_of(item)
         case n.Stmt():

@@ -19,8 +19,8 @@ end
 !    if (x > 0.0) then
 !      a = 1.0
 !      k = 2
-!      on = .true.
 !+     on_set_ = .true.
+!      on = .true.
 !    end if
 !-   if (on) x = a*k
 !+   if (.not. on_set_) error stop 'on is used before it is set. If the model counts on zero, pass --zero-locals'

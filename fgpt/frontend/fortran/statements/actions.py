@@ -86,8 +86,10 @@ def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | 
     if status.type.base not in values.NUMERIC:
         return None
     # An integer is a status, and zero means success. A real is a value that nothing has given.
-    zero = status.type.base is n.Base.INTEGER or options.zero_locals
-    return [stand_in, n.Assign(status, values.cast(build.ZERO, status.type) if zero else _nan(status.type))]
+    zero = values.cast(build.ZERO, status.type)
+    if status.type.base is n.Base.INTEGER:
+        return [stand_in, n.Status(status, zero, parts[0].name)]
+    return [stand_in, n.Assign(status, zero if options.zero_locals else _nan(status.type))]
 
 
 def _nan(type: n.Type) -> n.Expr:

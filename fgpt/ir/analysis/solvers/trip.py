@@ -13,6 +13,7 @@ from functools import cached_property
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs
+from fgpt.ir.analysis.solvers.brackets import may_move_bracket, updated_reals
 from fgpt.ir.walk import root, statements, substitute, symbols
 
 Loop = n.Do | n.While
@@ -279,17 +280,17 @@ class Trip:
 
     # ------------------------------------------------------------ calls
 
-    def _is_small(self, callee: n.Procedure) -> bool:
-        shallow = len(self._callers) < _DEEPEST_CALL and callee.key not in self.effects.recursive
+    def _looks_into(self, callee: n.Procedure) -> bool:
+        if callee.replacement or callee.key in self.effects.recursive:
+            return False
         # One that updates reals may move a bracket, as a solver does that asks its caller for function values.
-        effect = self.effects.procedure(callee)
-        updated = [s for s in effect.writes if s in effect.reads and s.type.base is n.Base.REAL and s.intent != "out"]
-        largest = _LARGEST_SOLVER if updated and not self._callers else _LARGEST_CALLEE
-        return shallow and not callee.replacement and sum(1 for _ in statements(callee.body)) <= largest
+        largest = _LARGEST_SOLVER if updated_reals(callee, self.effects) and not self._callers else _LARGEST_CALLEE
+        small = len(self._callers) < _DEEPEST_CALL and len(statements(callee.body)) <= largest
+        return small or may_move_bracket(callee, self.effects)
 
     def _function(self, call: n.FunctionCall) -> Value:
         callee = self.effects.callee(call)
-        if callee and callee.result and self._is_small(callee):
+        if callee and callee.result and self._looks_into(callee):
             if call.type.base is n.Base.LOGICAL and (formula := _formula(call, callee)):
                 return self._expression(formula)
             return self._inline(call, callee)[callee.result]
@@ -313,7 +314,7 @@ class Trip:
 
     def _call(self, stmt: n.Call) -> None:
         callee = self.effects.callee(stmt)
-        if not callee or not self._is_small(callee):
+        if not callee or not self._looks_into(callee):
             self._opaque(stmt)
             return
         found, written = self._inline(stmt, callee), self.effects.procedure(callee).writes

@@ -19,7 +19,7 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
-from fgpt.ir.passes.arguments.sequence import holding_section, in_caller
+from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
 from fgpt.ir.passes.storage.overruns import first_element
 from fgpt.ir.walk import bodies, changed, find, map_statements, rewrite, root, statements, symbols
@@ -36,11 +36,12 @@ class _Name:
     actual: n.Expr
 
 
-def follow_overlap(program: n.Program, effects: Effects) -> n.Program:
+def follow_overlap(program: n.Program, effects: Effects, if_unknown: bool = False) -> n.Program:
+    """`if_unknown`, also where nothing tells how far the parts reach. Fortran cannot spell all such copies."""
     procedures, waiting = dict(program.procedures), list(program.procedures)
     copies: dict[Any, str] = {}
     while waiting:
-        calls = _Calls(effects, procedures, copies)
+        calls = _Calls(effects, Flow(effects), procedures, copies, if_unknown)
         for key in waiting:
             body = map_statements(procedures[key].body, calls.statement, n.Call)
             procedures[key] = changed(procedures[key], body=body)
@@ -50,15 +51,20 @@ def follow_overlap(program: n.Program, effects: Effects) -> n.Program:
     return program
 
 
+@dataclass
 class _Calls:
-    def __init__(self, effects: Effects, procedures: dict[str, n.Procedure], copies: dict[Any, str]) -> None:
-        self.effects, self.flow, self.procedures, self.copies = effects, Flow(effects), procedures, copies
+    effects: Effects
+    flow: Flow
+    procedures: dict[str, n.Procedure]
+    copies: dict[Any, str]
+    if_unknown: bool
 
     def statement(self, call: n.Stmt) -> n.Stmt | n.Body:
         callee = self.effects.callee(call) if isinstance(call, n.Call) else None
         if not isinstance(call, n.Call) or callee is None or callee.replacement:
             return call
         followed: dict[n.Symbol, n.Expr] = {}
+        unknown: dict[n.Symbol | None, None] = {}  # the arrays of which nothing tells whether the parts overlap
         checks: list[n.Stmt] = []
         same: list[tuple[n.Expr, _Name, _Name]] = []
         for a, b in self._pairs(call, callee):
@@ -76,6 +82,10 @@ class _Calls:
                     followed[name.formal] = section
             elif spans:
                 checks.append(n.Check(build.connect("and", tests), f"{message}, and changes it", pos=call.pos))
+            elif self.if_unknown:
+                unknown[root(a.actual)] = None
+        for array in unknown:
+            followed |= _rests(array, call, callee)
         return *checks, *self._called(call, callee, followed, same)
 
     def _called(
@@ -131,11 +141,7 @@ class _Calls:
 
     def _run(self, name: _Name, call: n.Call, callee: n.Procedure) -> Span | None:
         formal, array = name.formal, n.Var(root(name.actual) or name.formal)
-        starts = _starts(name.actual)
-        offset: n.Expr = build.ZERO
-        for axis in reversed(range(array.rank)):
-            before = build.multiply(offset, build.extent(array, axis))
-            offset = build.add(before, build.subtract(starts[axis], build.lower(array, axis)))
+        offset = offset_of(first_element(name.actual))
         if not formal.rank:
             return linear(offset), linear(offset)
         if formal.rank > 1 or (name.actual.rank and array.rank > 1) or not region_of(array.symbol, name.actual)[1]:
@@ -182,8 +188,8 @@ class _Added:
         self.callee = callee
         self.actuals: dict[n.Symbol, n.Expr] = {}
         self.form: list[object] = []
-        self.wholes: dict[n.Symbol, n.Var] = {}
-        self.places: dict[tuple[n.Symbol, int], list[n.Symbol]] = {}  # the subscripts along each axis
+        self.wholes: dict[n.Expr, n.Expr] = {}
+        self.places: dict[tuple[n.Expr, int], list[n.Symbol]] = {}  # the subscripts along each axis
 
     def dummy(self, name: str, actual: n.Expr) -> n.Symbol:
         dims = (n.Dim(build.ONE),) * actual.rank
@@ -194,14 +200,17 @@ class _Added:
 
     def section(self, name: str, section: n.Expr) -> n.Index:
         array = section.base if isinstance(section, n.Index) else section
-        assert isinstance(array, n.Var)
-        if array.symbol not in self.wholes:
-            self.wholes[array.symbol] = array if array.symbol.is_state else n.Var(self.dummy(array.symbol.name, array))
-        self.form.append(array.symbol if array.symbol.is_state else [*self.wholes].index(array.symbol))
+        symbol = root(array)
+        assert symbol
+        direct = symbol.is_state and isinstance(array, n.Var)
+        if array not in self.wholes:
+            self.wholes[array] = array if direct else n.Var(self.dummy(symbol.name, array))
+        self.form.append(symbol if direct else [*self.wholes].index(array))
         parts: list[n.Expr | n.Range] = []
         for axis, part in enumerate(_subscripts(section)):
             if isinstance(part, n.Range):
-                start, stop, step = build.triplet(array, axis, part)
+                (low, high), step = build.bounds(array, axis), part.step or build.ONE
+                start, stop = part.start or low, part.stop or high
                 first, last = (
                     self.place(f"{name}_first", array, axis, start),
                     self.place(f"{name}_last", array, axis, stop),
@@ -211,12 +220,12 @@ class _Added:
                 parts.append(n.Range(first, last, part.step and (step if known else n.Var(self.dummy("step", step)))))
             else:
                 parts.append(self.place(f"{name}_at", array, axis, part))
-        return n.Index(self.wholes[array.symbol], tuple(parts))
+        return n.Index(self.wholes[array], tuple(parts))
 
-    def place(self, name: str, array: n.Var, axis: int, subscript: n.Expr) -> n.Expr:
+    def place(self, name: str, array: n.Expr, axis: int, subscript: n.Expr) -> n.Expr:
         """One that lies a fixed distance from another is written so, which later calls can then see."""
-        shift = build.subtract(build.lower(self.wholes[array.symbol], axis), build.lower(array, axis))
-        subscript, known = build.add(subscript, shift), self.places.setdefault((array.symbol, axis), [])
+        shift = build.subtract(build.lower(self.wholes[array], axis), build.bounds(array, axis)[0])
+        subscript, known = build.add(subscript, shift), self.places.setdefault((array, axis), [])
         for number, other in enumerate(known):
             if (gap := difference(subscript, self.actuals[other])) is not None:
                 self.form.append((number, gap))
@@ -284,6 +293,21 @@ def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None
     start = _starts(actual)[0]
     stop = extents[0] and build.subtract(build.add(start, extents[0]), 1)
     return n.Index(element.base, (n.Range(start, stop), *element.subscripts[1:]))
+
+
+def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.Symbol, n.Expr]:
+    """The same for all the dummies that get parts of an array, where it is not known how far they are used."""
+    given = {formal: actual for formal, actual in pairs(call, callee) if root(actual) is array}
+    if array and array.rank > 1 and all(by_storage(formal) and not actual.rank for formal, actual in given.items()):
+        whole, starts = n.Var(array), {formal: first_element(actual) for formal, actual in given.items()}
+        if all(formal.rank == 1 for formal in given):  # such as rows, with a stride
+            flat = n.View(whole, build.ZERO, (None,))
+            return {f: n.Index(flat, (n.Range(build.add(offset_of(start), 1)),)) for f, start in starts.items()}
+        if all(has_shape(whole, [*dummy_extents(formal, call, callee)[:-1], None]) for formal in given):  # blocks
+            return {f: n.Index(whole, tuple(map(n.Range, _starts(start)))) for f, start in starts.items()}
+        return {}
+    sections = {f: s for f, actual in given.items() if (s := _as_section(_Name(f, actual), call, callee))}
+    return sections if array and array.rank == 1 and len(sections) == len(given) else {}
 
 
 def _order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:

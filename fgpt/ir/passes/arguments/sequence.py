@@ -90,12 +90,17 @@ def _conformed(actual: n.Expr, extents: list[n.Expr | None]) -> n.Expr:
         return n.View(actual, build.ZERO, tuple(extents))
     if section := holding_section(actual, extents):
         return _conformed(section, extents)
+    return n.View(actual.base, offset_of(actual), tuple(extents))
+
+
+def offset_of(element: n.Index) -> n.Expr:
+    """How many elements of its array come before it."""
     offset: n.Expr = build.ZERO
-    for axis, subscript in reversed(list(enumerate(actual.subscripts))):
+    for axis, subscript in reversed(list(enumerate(element.subscripts))):
         assert isinstance(subscript, n.Expr)
-        before = build.multiply(offset, build.extent(actual.base, axis))
-        offset = build.add(before, build.subtract(subscript, build.lower(actual.base, axis)))
-    return n.View(actual.base, offset, tuple(extents))
+        before = build.multiply(offset, build.extent(element.base, axis))
+        offset = build.add(before, build.subtract(subscript, build.lower(element.base, axis)))
+    return offset
 
 
 def holding_section(element: n.Index, extents: list[n.Expr | None], proved: bool = True) -> n.Expr | None:

@@ -25,7 +25,12 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         args = list(node.args)
         for place, (formal, actual) in enumerate(zip(callee.args, args, strict=False)):
             length = constants.length(n.Var(formal)) if formal.type.length else None
-            if actual and length and not (actual.rank or formal.rank) and constants.length(actual) != length:
+            if not actual or not length or actual.rank or formal.rank:
+                continue
+            if (given := constants.length(actual)) is None:
+                end = intrinsics.make("min", build.integer(length), intrinsics.make("len", actual))
+                args[place] = n.Substring(actual, None, end)
+            elif given > length:
                 args[place] = n.Substring(actual, None, build.integer(length))
         return node if args == list(node.args) else replace(node, args=tuple(args))
 

@@ -58,14 +58,6 @@ def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.
     return build.with_procedures(program, procedures)
 
 
-def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
-    """Of what an Index subscripts."""
-    if isinstance(array, n.Var):
-        return build.lower(array, axis), build.upper(array, axis)
-    size = array.extents[axis] if isinstance(array, n.View) else None
-    return build.ONE, size or build.extent(array, axis)
-
-
 def below_zero(form: Linear) -> n.Expr:
     """The test, as a person would write it."""
     above = Linear(0, {term: -factor for term, factor in form.terms.items() if factor < 0})
@@ -173,7 +165,9 @@ class _Checker(Walker):
         new = map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
         if cls is n.Index and not node.type.derived:  # the parts of a record stand beside it
             return new if self._is_within(new) else self._index(new, use, id(node) in self.stored)
-        if (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.divisors:
+        if cls is n.Substring:
+            self._substring(new, use)
+        elif (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.divisors:
             self._division(new, use)
         return new
 
@@ -186,6 +180,17 @@ class _Checker(Walker):
             if not (self.facts.at_most(low, place) and self.facts.at_most(place, high)):
                 return False
         return True
+
+    def _substring(self, part: n.Substring, use: Use) -> None:
+        size, symbol = (
+            linear(intrinsics.make("len", part.base.base if isinstance(part.base, n.Index) else part.base)),
+            root(part),
+        )
+        first, last = linear(part.start or build.ONE), linear(part.stop) if part.stop else size
+        message = f"a substring of {full_name(symbol) if symbol else 'a string'} is out of range"
+        for margin in (first - 1, size - last):  # one with no characters may have any bounds
+            if not self._is_proved(margin, (last - first,), use):
+                self._require(margin, frozenset([last - first]), use, message)
 
     def _division(self, division: Any, use: Use) -> None:
         dividend, divisor = (division.left, division.right) if isinstance(division, n.Binary) else division.args
@@ -208,7 +213,7 @@ class _Checker(Walker):
         below = (
             f"{message}. If it does not count from 1, pass --lower-bound {symbol.name}" if symbol and foreign else ""
         )
-        ends = [bounds(index.base, axis) for axis in range(len(index.subscripts))]
+        ends = [build.bounds(index.base, axis) for axis in range(len(index.subscripts))]
         sections = [_ends(part, *ends[axis]) for axis, part in enumerate(index.subscripts) if _is_cut(part)]
         # A section with no elements may have any subscripts.
         filled = frozenset(last - first for first, last in sections)

@@ -1,6 +1,6 @@
 """A variable that nothing has set is not taken for zero: a real is NaN, and the use of any other is an error.
 
-An integer starts as a value that no model uses, which the checks look for. A logical gets a flag.
+An integer starts as a value that no model uses, which the checks look for. A logical gets a flag for each element.
 """
 
 from __future__ import annotations
@@ -78,9 +78,9 @@ class _Marker:
         mentioned = (*procedure.args, *procedure.locals, *used.reads, *used.writes) if awaited else ()
         self.watched = {*self.own, *awaited.intersection(mentioned)}
         self.flags = {
-            s: self.scope.variable(f"{s.name}_set", n.LOGICAL)
+            s: self.scope.variable(f"{s.name}_set", n.LOGICAL, s.dims)
             for s in self.own
-            if s.type.base is n.Base.LOGICAL and not s.rank and s in self.written
+            if s.type.base is n.Base.LOGICAL and not (s.rank and (s.allocatable or s.part_of)) and s in self.written
         }
         self.surely: set[n.Symbol] = set()  # set on every way to the current statement
         self.perhaps = self.watched & awaited  # set on some way to it
@@ -136,8 +136,14 @@ class _Marker:
         else:
             defined = self.flow.statement(stmt).defined() or {}
             self.surely.update(symbol for symbol, regions in defined.items() if regions and not symbol.rank)
-        flags = [n.Assign(flag, build.TRUE, pos=stmt.pos) for s, flag in self.flags.items() if s in effect.writes]
-        return *checks, stmt, *flags
+        assigned = [stmt.target] if isinstance(stmt, n.Assign) else [n.Var(s) for s in effect.writes]
+        flags = [n.Assign(self._flag(each), build.TRUE, pos=stmt.pos) for each in assigned if root(each) in self.flags]
+        return *checks, *flags, stmt  # the statement may change a subscript
+
+    def _flag(self, designator: n.Expr) -> n.Expr:
+        """Of a logical variable, or of the same elements of one."""
+        flag = self.flags[root(designator)]  # type: ignore[index]
+        return n.Index(flag, designator.subscripts) if isinstance(designator, n.Index) else flag
 
     def _branches(self, stmt: n.If) -> n.If:
         before, parts, ends = self.surely, [], []
@@ -164,19 +170,19 @@ class _Marker:
         if not any(self._is_doubtful(access.symbol) for access in self.effects.accesses(stmt) if not access.write):
             return
         targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
-        for symbol, use in _reads(header(stmt), Use(), targets):
-            if self._is_doubtful(symbol) and (test := self._is_unset(symbol, use)):
-                self.surely.update([] if use.guards else [symbol])
+        for symbol, read, use in _reads(header(stmt), Use(), targets):
+            if self._is_doubtful(symbol) and (test := self._is_unset(symbol, read, use)):
+                self.surely.update([] if use.guards or (symbol.rank and symbol in self.perhaps) else [symbol])
                 yield n.Check(use.guarded([test]), _message(symbol), pos=stmt.pos)
 
-    def _is_unset(self, symbol: n.Symbol, use: Use) -> n.Expr | None:
+    def _is_unset(self, symbol: n.Symbol, read: n.Expr, use: Use) -> n.Expr | None:
         """None where NaN shows by itself, or only a record for each element could tell."""
         if use.masks or (symbol.type.base in n.REALS and not use.decides):
             return None
         if symbol not in self.perhaps:
             return build.TRUE
         if symbol in self.flags:
-            return build.negate(self.flags[symbol])
+            return build.negate(intrinsics.make("all", self._flag(read)) if read.rank else self._flag(read))
         if symbol.rank or symbol.optional:
             return None
         if symbol.type.base is n.Base.INTEGER:
@@ -192,11 +198,13 @@ def _copy(stmt: n.Stmt) -> tuple[n.Symbol, n.Symbol] | None:
     return None
 
 
-def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, Use]]:
+def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, n.Expr, Use]]:
     if isinstance(node, n.Intrinsic) and (node.name in SHAPE_INQUIRIES or node.name == "transfer"):
         return []
     if isinstance(node, n.Var):
-        return [] if id(node) in skipped else [(node.symbol, use)]
+        return [] if id(node) in skipped else [(node.symbol, node, use)]
+    if isinstance(node, n.Index) and isinstance(node.base, n.Var) and id(node) not in skipped:
+        return [(node.base.symbol, node, use), *_reads(node.subscripts, use, skipped)]
     if isinstance(node, n.Call | n.FunctionCall):
         skipped = skipped | {id(arg) for arg in node.args if root(arg)}
     if isinstance(node, n.Index | n.View) and id(node) in skipped:

@@ -16,8 +16,9 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import Directives, directives_of
-from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.solvers import convergence
+from fgpt.ir.analysis.solvers.brackets import searches_by_recursion
 from fgpt.ir.analysis.solvers.searches import Search, find_search
 from fgpt.ir.analysis.solvers.trip import Loop, Site, Trip
 from fgpt.ir.errors import Position
@@ -104,6 +105,8 @@ def _marked(
             marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
             if implicit:
                 marker.guard_skips(trip)
+    if searches_by_recursion(procedure, effects):
+        marker.guard_recursion(effects)
     return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else None, marker.solvers
 
 
@@ -232,16 +235,25 @@ class _Marker:
             sizes = [size for size, limit in sides if limit in limits]
             if not isinstance(stmt, n.If) or not symbols(sizes).keys() & trip.effects.of(loop).writes.keys():
                 continue
-            name = self.scope.name("skipped")
-            touches = tuple(n.Assign(n.Var(s), n.Var(s), pos=loop.pos) for s in unknowns if not s.allocatable)
-            mark = n.While(build.FALSE, touches, name, pos=loop.pos)
             if any(each is loop for each in statements(stmt.body)):
-                self.otherwise[id(stmt)].append(mark)
+                self.otherwise[id(stmt)].append(self._mark(Underivable(unknowns, _SKIPPED, inputs), loop.pos))
             elif _holds(stmt, loop) or any(isinstance(each, n.Return | n.Exit | n.Cycle) for each in stmt.body):
-                self.first[id(stmt)].append(mark)
-            else:
-                continue
-            self.solvers[name] = Underivable(unknowns, _SKIPPED, inputs)
+                self.first[id(stmt)].append(self._mark(Underivable(unknowns, _SKIPPED, inputs), loop.pos))
+
+    def guard_recursion(self, effects: Effects) -> None:
+        """What the recursive calls of a search give back has no derivative."""
+        procedure = self.scope.procedure
+        inputs = tuple(effects.procedure(procedure).reads)
+        for stmt in statements(procedure.body, n.ProcedureRef):
+            if isinstance(stmt, n.Assign | n.Call) and effects.recursive.intersection(callees(stmt)):
+                results = tuple(s for s in effects.of(stmt).writes if s.type.base is n.Base.REAL)
+                self.after[id(stmt)].append(self._mark(Underivable(results, "it is a recursion", inputs), stmt.pos))
+
+    def _mark(self, solver: Underivable, pos: Position) -> n.While:
+        name = self.scope.name("skipped")
+        self.solvers[name] = solver
+        touches = tuple(n.Assign(n.Var(s), n.Var(s), pos=pos) for s in solver.points if not s.allocatable)
+        return n.While(build.FALSE, touches, name, pos=pos)
 
 
 def _conjuncts(condition: n.Expr) -> Iterator[n.Expr]:

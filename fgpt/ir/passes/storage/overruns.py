@@ -44,8 +44,8 @@ Call = n.Call | n.FunctionCall
 Counts = dict[tuple[int, int], tuple[n.Index, n.Expr]]  # by node and axis: how far a subscript may go
 
 
-def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool = False) -> n.Program:
-    """Changes declarations in place: give it a copy. With `vouch`, loops keep their independence as DO CONCURRENT.
+def follow_overruns(program: n.Program, for_python: bool = False, only_evident: bool = False) -> n.Program:
+    """Changes declarations in place: give it a copy. `for_python`, loops stay independent as DO CONCURRENT.
 
     With `only_evident`, a dummy keeps its declared size where a subscript is merely not proved to be in range.
     """
@@ -53,8 +53,8 @@ def follow_overruns(program: n.Program, vouch: bool = False, only_evident: bool 
     if starts := uses.short_sections():
         program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
         uses = Uses(program)
-    program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, vouch))
-    widened = uses.short_dummies(only_evident)
+    program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, for_python))
+    widened = uses.short_dummies(only_evident, for_python)
     if not widened:
         return program
 
@@ -224,7 +224,7 @@ class Uses:
         sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
         return {id(actual): first_element(actual) for actual, size in sections if self.exceeds(size, _size(actual))}
 
-    def short_dummies(self, only_evident: bool) -> set[n.Symbol]:
+    def short_dummies(self, only_evident: bool, for_python: bool) -> set[n.Symbol]:
         fixed = [s for s in self.dummies if s.dims[-1].upper and s not in self.listed]
         ones = {s for s in fixed if s.dims[-1] == n.Dim(build.ONE, build.ONE)}  # old code means `a(*)`
         others = [s for s in fixed if not (s.type.derived or s.changing_bounds or s in self.entered or s in ones)]
@@ -234,7 +234,25 @@ class Uses:
             more := {s for s in others if s not in longer and self._may_be_longer(s, longer, s in evident)}
         ):
             longer |= more
-        return ((evident if only_evident else overrun) & longer) | {s for s in others if self._may_be_far_shorter(s)}
+        shorter = {s for s in others if self._may_be_far_shorter(s)}
+        shorter |= self._updated_beyond(others) if for_python else set()
+        return ((evident if only_evident else overrun) & longer) | shorter
+
+    def _updated_beyond(self, dummies: list[n.Symbol]) -> set[n.Symbol]:
+        """Those whose argument may be shorter, and that a branch updates. `v = 2*v` would leave NaN there, unseen."""
+        arrays = {s for s in dummies if s.type.base in n.REALS and all(actual.rank for actual, _ in self._given(s))}
+        short = [s for s in arrays if any(not _at_most(size, _size(actual)) for actual, size in self._given(s))]
+        found = set()
+        for symbol in short:
+            body = self.sites[symbol][0][2].body
+            guarded = find(list(find(body, n.If, n.Where)), n.Assign)
+            updated = any(root(stmt.target) is symbol and symbol in symbols(stmt.value) for stmt in guarded)
+            for call in (call for call in find(body, n.Call) if symbol in self.effects.of(call).reads):
+                handed = [a.formal for a in self.effects.accesses(call) if a.write and a.symbol is symbol and a.formal]
+                short += [formal for formal in handed if formal in arrays and formal not in short]
+                updated |= bool(handed)
+            found.update([symbol] * updated)
+        return found
 
     def _overrun(self) -> tuple[set[n.Symbol], set[n.Symbol]]:
         """The dummies that may be used past their last bound, and those of them that evidently are."""
@@ -248,10 +266,10 @@ class Uses:
                     evident.add(symbol)
         open_ended = {s for s in self.dummies if s.dims[-1].assumed_size} | (self.sites.keys() - {*self.dummies})
         links = [
-            (symbol, formal, actual, wanted)
+            (given, formal, actual, wanted)
             for formal in self.sites
             for actual, wanted in (self._given(formal) if by_storage(formal) else ())
-            if (symbol := root(actual)) and (isinstance(actual, n.Var) or not actual.rank)
+            if (given := root(actual)) and (isinstance(actual, n.Var) or not actual.rank)
         ]
         for symbol, formal, actual, wanted in links:
             if formal in open_ended or not actual.rank or not _at_most(wanted, _size(actual)):
@@ -326,7 +344,7 @@ def _may_be_absent(formal: n.Symbol, actual: n.Expr) -> bool:
     return formal.optional and isinstance(actual, n.Var) and actual.symbol.optional
 
 
-def _split_subscripts(procedure: n.Procedure, uses: Uses, vouch: bool) -> n.Procedure:
+def _split_subscripts(procedure: n.Procedure, uses: Uses, for_python: bool) -> n.Procedure:
     def first_axis(index: n.Index) -> int | None:
         """The first along which it evidently runs on into the next."""
         for axis in range(len(index.subscripts) - 1):
@@ -337,7 +355,7 @@ def _split_subscripts(procedure: n.Procedure, uses: Uses, vouch: bool) -> n.Proc
 
     def is_flat(index: n.Index) -> bool:
         """An array whose first subscript is the only one that ever moves, by a loop's counter."""
-        return vouch and index.base not in shaped and index.subscripts[0] in counters
+        return for_python and index.base not in shaped and index.subscripts[0] in counters
 
     if procedure.key not in uses.doubtful:
         return procedure
@@ -358,7 +376,7 @@ def _split_subscripts(procedure: n.Procedure, uses: Uses, vouch: bool) -> n.Proc
         return _carried(node, axes[node.base]) if plain else node
 
     def change(stmt: n.Stmt) -> n.Stmt | n.Body:
-        if isinstance(stmt, n.Do) and vouch and id(stmt.var) in apart:
+        if isinstance(stmt, n.Do) and for_python and id(stmt.var) in apart:
             return replace(stmt, concurrent=True)
         if not runs_on(header(stmt)) or not isinstance(stmt, n.Assign | n.If | n.Call | n.Io):
             return stmt

@@ -1,0 +1,177 @@
+"""Programs that could give a plausible wrong number give gfortran's, or an error with the line."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from oracle import SMOOTH, N, Probe, assert_close, check
+
+import fgpt
+
+TARGETS = ["numpy", pytest.param("jax", marks=pytest.mark.slow)]
+HEAD = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n)\n"
+
+# With x(1) below 50 each agrees with gfortran. Above it, the marked line is at fault.
+FAULTS = {
+    "substring": (
+        """character(6) :: word = 'abcdef'
+        k = merge(7, 4, x(1) > 50)
+        y = x + index(word(2:k), 'd') + len(word(k + 9:k)) ! here
+        end""",
+        "a substring of word is out of range",
+    ),
+    "logical_array": (
+        """logical :: wet(n)
+        do i = 1, n
+          if (x(i) < 50) wet(i) = x(i) > 0
+        end do
+        y = 0
+        do i = 1, n
+          if (wet(i)) y(i) = x(i) ! here
+        end do
+        end""",
+        "wet is used before it is set",
+    ),
+    "update_past_the_end": (
+        """y = x
+        call outer(y, n + 2, merge(n + 1, 3, x(1) > 50))
+        end
+        subroutine outer(v, m, k)
+        real(8) :: v(m)
+        call inner(v, m, k)
+        end
+        subroutine inner(v, m, k)
+        real(8) :: v(m)
+        do i = 1, m
+          if (i == k) v(i) = 2*v(i) ! here
+        end do
+        end""",
+        "a subscript of v is out of range",
+    ),
+}
+
+
+@functools.cache
+def faulty(name):
+    return Probe(f"{HEAD}{FAULTS[name][0]}\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [(name, "numpy") for name in FAULTS]
+    + [pytest.param(name, "jax", marks=pytest.mark.slow) for name in [*FAULTS][1:]],
+)
+def test_a_fault_is_an_error_only_when_it_happens(name, target):
+    text, message = FAULTS[name]
+    faulty(name).check(target)
+    line = (HEAD + text).partition("! here")[0].count("\n") + 1
+    with pytest.raises(RuntimeError, match=f"probe.f90:{line}: {message}"):
+        np.asarray(faulty(name).model(target).probe(n=N, x=np.full(N, 99.0)).y)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_overlap_is_followed_where_neither_extent_nor_distance_is_known(target):
+    text = """real(8) :: a(4, 3), b(4, 3)
+    k = n/6
+    y = x; a = reshape(x, [4, 3]); b = a
+    call axpy(4, y(1), k, y(k + 1), k)
+    call axpy(4, a(1, 1), k, a(k + 1, 1), 1)
+    call add_block(k, b(1, 1), 4, b(k/2 + 1, 2))
+    y = y + reshape(a + b, [12])
+    end
+    subroutine axpy(m, u, incu, v, incv)
+    real(8) :: u(*), v(*)
+    i = 1; j = 1
+    do l = 1, min(m, 3)
+      v(j) = v(j) + u(i)
+      i = i + incu; j = j + incv
+    end do
+    end
+    subroutine add_block(k, p, ld, q)
+    real(8) :: p(ld, *), q(ld, *)
+    do j = 1, 2
+      q(k, j) = q(k, j) + p(k, j)
+    end do
+    end
+    """
+    check(HEAD + text, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_jump_from_one_branch_of_an_if_into_the_other(target):
+    text = """do i = 1, n
+      y(i) = x(i)
+      if (x(i) > 0) then
+        if (x(i) > 1) go to 10
+      else
+        if (x(i) < -1) then
+          y(i) = -y(i)
+    10    y(i) = 2*y(i)
+        end if
+        y(i) = y(i) + 1
+      end if
+    end do
+    end
+    """
+    check(HEAD + text, target)
+
+
+@pytest.mark.parametrize("use", ["do i = 1, k\ny(i) = 1\nend do", "m = k + 1\ny = x(m)", "call scale(y(1), k)"])
+def test_an_ignored_function_may_give_a_status_but_no_number(use):
+    def probe(body):
+        callees = "subroutine scale(v, k)\nreal(8) :: v\nv = v*k\nend\nfunction logged()\nlogged = 0\nend\n"
+        return Probe(f"{HEAD}y = x\nk = logged()\n{body}\nend\n{callees}", ignore=("logged",))
+
+    probe(f"if (k /= 0) stop 1\nk = size(x)/2 + count(x(1:2) > 0)\n{use}").check("numpy")
+    with pytest.raises(fgpt.Refusal, match="the function 'logged' is ignored, but [km] needs its value here"):
+        probe(use).folder("fortran")
+
+
+def test_a_bracket_that_is_moved_far_down_is_recognised():
+    def handing(name, to):
+        return f"subroutine {name}(lo, hi, p)\nreal(8) :: lo, hi, p\ncall {to}(lo, hi, p)\nend\n"
+
+    text = """real(8) :: lo, hi
+    do i = 1, n
+      lo = -3; hi = 3
+      do k = 1, 55
+        call first(lo, hi, x(i))
+      end do
+      y(i) = lo
+    end do
+    end
+    subroutine halve(lo, hi, p)
+    real(8) :: lo, hi, p, mid
+    mid = (lo + hi)/2
+    if (mid**3 + mid > p) then
+      hi = mid
+    else
+      lo = mid
+    end if
+    end
+    """
+    case = Probe(HEAD + text + handing("first", "deeper") + handing("deeper", "halve"))
+    assert_derivative_is_refused(case, 6)
+
+
+def test_a_search_by_recursion_has_no_derivative():
+    text = """y(2:) = x(2:)
+    y(1) = root(-3d0, 3d0, x(1), 4)
+    contains
+    recursive real(8) function root(lo, hi, p, k) result(r)
+      real(8) :: lo, hi, p, mid
+      mid = (lo + hi)/2
+      r = mid
+      if (k > 0) r = root(merge(lo, mid, mid**3 > p), merge(mid, hi, mid**3 > p), p, k - 1)
+    end function
+    end
+    """
+    assert_derivative_is_refused(Probe(HEAD + text), 10)
+
+
+def assert_derivative_is_refused(case, line):
+    model, x = case.model("jax"), SMOOTH[0]
+    assert_close("value", model.probe(n=N, x=x).y, case.expected(x)[0], 1e-12)
+    with pytest.raises(Exception, match=f"probe.f90:{line}: this loop cannot be differentiated"):
+        jax.block_until_ready(jax.jvp(lambda x: model.probe(n=N, x=x).y, (x,), (x,)))
