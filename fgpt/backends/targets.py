@@ -22,8 +22,8 @@ _FORTRAN_BACKENDS = {
 def generate(program: Program, target: str, options: Options) -> dict[str, str | bytes]:
     """The files of the output folder, by their path inside it."""
     if target in PYTHON_TARGETS:
-        from fgpt.backends.arrays.translate import translate
         from fgpt.backends.python.package import package
+        from fgpt.backends.python.translate import translate
 
         return package(translate(program, target, options), options)
     return dict(import_module(f"fgpt.backends.fortran.{_FORTRAN_BACKENDS[target]}").generate(program, options))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from fgpt.backends.python.names import python_name
+from fgpt.backends.names import python_name
 from fgpt.ir import nodes as n
 from fgpt.replay.comparison.compare import matches
 from fgpt.replay.drivers.loading import Package

@@ -9,7 +9,7 @@ Imports stand at the top of a file. They are relative, or of the standard librar
 
 NUMPY = {
     "arrays.faults": "fail_if or_nan",
-    "arrays.lanes": "Parts conforming filled part set_part take_parts vector widen zeros",
+    "arrays.lanes": "Parts broadcast conforming filled full part set_part take_parts vector zeros",
     "arrays.subscripts": "safe safe_at through",
     "arrays.views": "unview view",
     "intrinsics.bits": """bge bgt ble blt btest dshiftl dshiftr iand ibclr ibits ibset ieor ior ishft ishftc leadz maskl
@@ -39,7 +39,7 @@ NUMPY = {
 
 # A JAX package has these besides. They take the place of their namesakes above.
 JAX = {
-    "jax.arrays.lanes": "widen zeros",
+    "jax.arrays.lanes": "broadcast full zeros",
     "jax.arrays.subscripts": "or_nan safe safe_at",
     "jax.arrays.views": "unview view",
     "jax.derivatives.underivable": "underivable",
@@ -54,7 +54,7 @@ JAX = {
     "jax.io.strings": "adjustl adjustr chosen_text element later pad set_substring substring trim unknown_text written",
     "jax.loops.control": "iterate when",
     "jax.loops.fixed_point": "FixedPoint",
-    "jax.loops.scan": "Level scan",
+    "jax.loops.scan": "scan slices",
     "jax.loops.search": "Root",
     "jax.model.boundary": "Boundary",
     "jax.model.entry": "Entry",

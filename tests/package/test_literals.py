@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from fgpt.backends.names import class_name, fortran_name, python_name
 from fgpt.backends.python import literals
-from fgpt.backends.python.names import class_name, fortran_name, python_name
 from fgpt.ir import nodes as n
 
 HOSTILE = ['"""', '"', "\\", 'a\\"', "\n", "\r", "\0", "\x0c", "\u2028", "é", "'''", "coding: utf-7", "{x}", "\\N{"]

@@ -8,7 +8,8 @@ from jax import lax
 from tuning import compiled
 
 from fgpt.runtime.jax.cpu import blocks
-from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.loops.scan import Level
+from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.operations.indexing import at, take
 from fgpt.runtime.jax.operations.stop import RUNNING, collecting, fail_if, with_faults
 

@@ -8,7 +8,8 @@ import pytest
 from fgpt.runtime.jax.derivatives.rules import call_protected
 from fgpt.runtime.jax.loops import sweep as sweeping
 from fgpt.runtime.jax.loops.control import iterate, when
-from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.loops.scan import Level
+from fgpt.runtime.jax.loops.scan import scan_levels as scan
 
 jax.config.update("jax_enable_x64", True)
 X = np.array([0.3, 1.7, 2.9, 0.9])

@@ -6,7 +6,8 @@ import pytest
 from tuning import compiled, seeds
 
 from fgpt.runtime.jax.cpu import filling, sinking
-from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.loops.scan import Level
+from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.operations.indexing import at
 
 LEVELS, COLUMNS = 40, 50

@@ -9,7 +9,8 @@ import pytest
 from tuning import compiled, count, seeds
 
 from fgpt.runtime.jax.cpu import skipping, strips
-from fgpt.runtime.jax.loops.scan import Level, scan
+from fgpt.runtime.jax.loops.scan import Level
+from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.operations.indexing import at, take
 
 LEVELS, WIDTH = 12, 1003

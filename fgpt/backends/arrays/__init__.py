@@ -1,1 +1,1 @@
-"""Turns lowered Fortran into whole-array Python, for NumPy and for JAX."""
+"""Plans lowered Fortran as whole-array code, builds that as array IR, and simplifies it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fgpt.backends.python.names import python_name
+from fgpt.backends.names import python_name
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.runtime.model import sizes

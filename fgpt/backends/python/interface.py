@@ -13,9 +13,10 @@ Inside the procedures:
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from fgpt.ir import nodes as n
+from fgpt.ir.errors import Position
 
 Path = tuple[str, ...]  # Python names: (argument, field, ...) or (group, variable, field, ...)
 
@@ -64,6 +65,15 @@ class Entry:
     lost: tuple[str, ...] = ()  # JAX: string arguments that depend on the data, and come back as None
 
 
+class Form(NamedTuple):
+    """What the plan made of one loop or branch."""
+
+    procedure: str
+    pos: Position
+    form: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Translation:
     target: str  # "numpy" or "jax"
@@ -74,3 +84,4 @@ class Translation:
     static_state: frozenset[Path] = frozenset()  # JAX: leaves that belong to the pytree's structure
     stops: tuple[str, ...] = ()  # JAX: the message of each STOP, for `ft.check_stop`
     replacements: dict[str, str] = field(default_factory=dict)  # each is called as `m.replaced.<name>(...)`
+    forms: tuple[Form, ...] = ()  # of each version of each procedure

@@ -72,8 +72,10 @@ def _real(value: Any, kind: int) -> str:
         short = float(str(np.float32(value)))
         with np.errstate(over="ignore"):
             if np.float32(short) == np.float32(value):  # Python rounds twice, which can miss
-                return repr(short)
-    return repr(float(value))
+                value = short
+    fixed = repr(float(value))
+    scientific = np.format_float_scientific(float(value), trim="-", exp_digits=1).replace("e+", "e")
+    return scientific if "e" in fixed or len(scientific) + 3 < len(fixed) else fixed
 
 
 def string(text: str) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from fgpt.backends.names import class_name
 from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, covered, spell
 from fgpt.backends.python.extents import Extents
 from fgpt.backends.python.interface import Path, Translation, Variable
 from fgpt.backends.python.methods import Method, place
-from fgpt.backends.python.names import class_name
 from fgpt.backends.python.support import support, used_names
 from fgpt.backends.python.wrapping import bracketed
 from fgpt.ir import nodes as n

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.backends.python.names import fortran_name
+from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy.sources import Class, Constant, File, Package
 from fgpt.frontend.numpy.values import Library, Unsupported, dtype_of, number, type_of
 from fgpt.ir import build, intrinsics

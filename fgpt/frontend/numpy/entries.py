@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from fgpt.backends.python.names import fortran_name
+from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy import calls, expressions, records, statements
 from fgpt.frontend.numpy.declarations import Declarations
 from fgpt.frontend.numpy.reader import Frame, Reader

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from fgpt.backends.python.names import fortran_name
+from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy import entries, signatures
 from fgpt.frontend.numpy.declarations import Declarations
 from fgpt.frontend.numpy.sources import Class, Constant, Package

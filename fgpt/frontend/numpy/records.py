@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fgpt.backends.python.names import python_name
+from fgpt.backends.names import python_name
 from fgpt.frontend.numpy.builder import Builder
 from fgpt.frontend.numpy.reader import Reader
 from fgpt.frontend.numpy.values import (

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from fgpt.backends.python.names import fortran_name
+from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy.declarations import Declarations
 from fgpt.frontend.numpy.sources import Constant, Function
 from fgpt.frontend.numpy.values import Library, Unsupported
@@ -144,10 +145,19 @@ def _annotate(declarations: Declarations, function: Function, symbol: n.Symbol, 
         case ast.BinOp(inner, ast.BitOr(), ast.Constant(None)):
             symbol.optional = True
             _annotate(declarations, function, symbol, inner)
-        case ast.Subscript(kind, ast.Tuple([inner, ast.Constant(int(rank))])) if value(kind) == Library("ft.Array"):
+        case ast.Subscript(kind, ast.Tuple([inner, ast.Constant(int() | str() as shape)])) if value(kind) == Library(
+            "ft.Array"
+        ):
+            rank = shape if isinstance(shape, int) else _rank(shape)
             symbol.dims = (n.Dim(build.ONE),) * rank
             symbol.type = declarations.type(value(inner))
         case ast.Name() | ast.Attribute():
             symbol.type = n.INTEGER if value(node) == Library("int") else declarations.type(value(node))
         case _:
             raise Unsupported("")
+
+
+def _rank(shape: str) -> int:
+    """Of a shape such as "max(n, 1), ncol"."""
+    depths = accumulate((character == "(") - (character == ")") for character in shape)
+    return 1 + sum(character == "," and not depth for character, depth in zip(shape, depths, strict=True))

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from fgpt.backends.names import fortran_name, python_name
 from fgpt.backends.python import support
-from fgpt.backends.python.names import fortran_name, python_name
 from fgpt.backends.python.package import FORMAT
 from fgpt.ir.errors import NOWHERE, Position, refuse
 from fgpt.replay import snapshot

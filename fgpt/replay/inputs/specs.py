@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.backends.python.names import fortran_name
+from fgpt.backends.names import fortran_name
 from fgpt.config import Config
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
 from fgpt.replay.snapshot import Array

@@ -23,6 +23,10 @@ def zeros(shape: tuple[Any, ...], dtype: Any = np.float64) -> Any:
     return np.zeros(extents(shape), dtype)
 
 
+def full(shape: tuple[Any, ...], value: Any, dtype: Any = np.float64) -> Any:
+    return np.full(extents(shape), value, dtype)
+
+
 def filled(shape: tuple[Any, ...], text: str) -> Any:
     return with_length(np.full(extents(shape), text, object), len(text))
 
@@ -33,21 +37,21 @@ def vector(items: list[Any], dtype: Any) -> Any:
     return xp.concatenate([np.zeros(0, dtype), *(xp.asarray(item, dtype).reshape(-1) for item in items)])
 
 
-def widened_shape(value: Any, shape: tuple[Any, ...]) -> tuple[tuple[int, ...], list[int]]:
+def broadcast_shape(value: Any, shape: tuple[Any, ...]) -> tuple[tuple[int, ...], list[int]]:
     """The full shape, and the places of the value's own axes in it."""
     old = iter(np.shape(value))
     places = [place for place, extent in enumerate(shape) if extent is None]
     return extents(tuple(next(old) if extent is None else extent for extent in shape)), places
 
 
-def widen(value: Any, shape: tuple[Any, ...]) -> Any:
+def broadcast(value: Any, shape: tuple[Any, ...]) -> Any:
     """A copy for each point. `shape` has None for each axis that the value has already."""
     if value is None:
         return None
     value = promote(value)[1]
-    full, places = widened_shape(value, shape)
-    result = np.empty(full, value.dtype)
-    result[...] = value.reshape([extent if place in places else 1 for place, extent in enumerate(full)])
+    shape, places = broadcast_shape(value, shape)
+    result = np.empty(shape, value.dtype)
+    result[...] = value.reshape([extent if place in places else 1 for place, extent in enumerate(shape)])
     return result
 
 

@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 
 class Array:
-    """For annotations: `Array[np.float64, 2]` is an array of that dtype and rank."""
+    """For annotations: `Array[np.float64, "nlev, ncol"]` has that dtype and shape. A rank may stand for a shape."""
 
     def __class_getitem__(cls, _: Any) -> Any:
         return cls

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import astuple
 
 from fgpt.backends.fortran.offload.plan import verdicts
+from fgpt.backends.python.translate import translate
+from fgpt.config import PYTHON_TARGETS
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.types import values
@@ -20,7 +22,7 @@ from fgpt.ir.walk import find, full_name, outermost, statements
 from fgpt.options import Options
 from fgpt.tools.inspect import cuts
 from fgpt.tools.inspect.blockers import attempt, blocker, check, missing_callee
-from fgpt.tools.inspect.findings import Blocker, Loop, Offload, Procedure, Static, Variable
+from fgpt.tools.inspect.findings import Blocker, Form, Loop, Offload, Procedure, Static, Variable
 from fgpt.tools.inspect.report import EntryReport
 
 _IGNORED = re.compile(r" call of ([\w$]+) ignored")
@@ -51,6 +53,7 @@ def describe(options: Options, target: str) -> EntryReport:
         # A program with statements left out may fail in ways that the whole one would not.
         tuple(sorted(set(blockers or map(blocker, problems)), key=lambda one: (one.file, one.line, astuple(one)))),
         _offload(program) if target in ("openacc", "openmp") and whole and not blockers else None,
+        _plan(program, target, options) if target in PYTHON_TARGETS and whole and not blockers else None,
     )
 
 
@@ -117,6 +120,12 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
                 yield Static(full_name(symbol), key, reason(symbol))
     state = (symbol for symbol in times.static_state() if not symbol.hidden)
     yield from (Static(_name(symbol), "", reason(symbol)) for symbol in sorted(state, key=_name))
+
+
+def _plan(program: n.Program, target: str, options: Options) -> tuple[Form, ...]:
+    forms = (each for each in translate(program, target, options).forms if each.pos.line)
+    found = {Form(key, pos.file, pos.line, pos.text.strip(), form, reason): None for key, pos, form, reason in forms}
+    return tuple(sorted(found, key=lambda each: (each.file, each.line)))
 
 
 def _offload(program: n.Program) -> tuple[Offload, ...]:

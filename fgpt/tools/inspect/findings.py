@@ -56,6 +56,12 @@ class Loop(Finding):
 
 
 @dataclass(frozen=True)
+class Form(Finding):
+    form: str  # such as "vector", "scan" or "mask"; docs/inspect.md has them all
+    reason: str
+
+
+@dataclass(frozen=True)
 class Offload(Finding):
     place: str  # "parallel", "in kernel" or "host"
     reason: str  # why it stays on the host

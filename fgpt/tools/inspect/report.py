@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from fgpt.ir.errors import alike
 from fgpt.replay.reports.text import table
-from fgpt.tools.inspect.findings import Blocker, Cut, Loop, Offload, Procedure, Row, Static, Variable
+from fgpt.tools.inspect.findings import Blocker, Cut, Form, Loop, Offload, Procedure, Row, Static, Variable
 
 VERSION = 1
 _NEEDS_NO_BLOCKER = "  not known until the blockers are lifted"
@@ -33,6 +33,7 @@ class EntryReport(_Report):
     cuts: tuple[Cut, ...]
     blockers: tuple[Blocker, ...]
     offload: tuple[Offload, ...] | None = None  # for the GPU targets
+    plan: tuple[Form, ...] | None = None  # for the Python targets
 
     def __str__(self) -> str:
         count = len(self.blockers)
@@ -44,6 +45,7 @@ class EntryReport(_Report):
             "State": _table(state, ("variable", "type", "read by", "written by")),
             "Static values, fixed when JAX traces": [_NEEDS_NO_BLOCKER] if self.static is None else _table(static),
             "Loops": [_NEEDS_NO_BLOCKER] if self.loops is None else _table(list(map(_loop, self.loops))),
+            **({} if self.plan is None else {"Plan": _table(list(map(_form, self.plan)))}),
             **({} if self.offload is None else {"Offload": _table(list(map(_offload, self.offload)))}),
             "Where derivatives need care": [line for cut in self.cuts for line in _finding(cut, cut.hint)],
             "Blockers": list(_blockers(self.blockers)),
@@ -80,7 +82,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _place(item: Blocker | Cut | Loop | Offload | Procedure | Row) -> str:
+def _place(item: Blocker | Cut | Form | Loop | Offload | Procedure | Row) -> str:
     return f"{item.file}:{item.line}" if item.line else item.file or "fgpt"
 
 
@@ -114,6 +116,10 @@ def _tree(report: EntryReport) -> Iterator[str]:
 def _loop(loop: Loop) -> Sequence[str]:
     reductions = ", ".join(f"{name} by {op}" for name, op in loop.reductions.items())
     return _place(loop), _code(loop.source), loop.kind, loop.reason or reductions
+
+
+def _form(each: Form) -> Sequence[str]:
+    return _place(each), _code(each.source), each.form, each.reason
 
 
 def _offload(loop: Offload) -> Sequence[str]:

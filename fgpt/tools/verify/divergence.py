@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.backends.python.names import python_name
+from fgpt.backends.names import python_name
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
 from fgpt.replay import snapshot

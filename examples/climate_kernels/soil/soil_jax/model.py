@@ -40,7 +40,7 @@ class SoilHydraulicsVariables(ft.Record):
 
     theta_sat: ft.Variable(np.float64, initial=0.451)
     psi_sat: ft.Variable(np.float64, initial=-0.478)
-    k_sat: ft.Variable(np.float64, initial=6.95e-06)
+    k_sat: ft.Variable(np.float64, initial=6.95e-6)
     bexp: ft.Variable(np.float64, initial=5.39)
 
 

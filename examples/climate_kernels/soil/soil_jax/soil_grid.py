@@ -2,7 +2,7 @@
 
 The soil's layers, which thicken with depth, and the roots in them.
 
-Arrays have Fortran's axes reversed and count from 0. Loop counters keep their Fortran values.
+Arrays have Fortran's axes reversed, and count from 0. So do the counters of loops that mostly subscript them.
 """
 
 import jax.numpy as jnp
@@ -31,9 +31,10 @@ def soil_init(m, nlayers: int):
     m.soil_grid.z = ft.zeros((m.soil_grid.nlev,))
     m.soil_grid.root_fraction = ft.zeros((m.soil_grid.nlev,))
     k = np.arange(m.soil_grid.nlev + 1, dtype=np.int32)
-    at_k = slice(0, max(m.soil_grid.nlev + 1, 0))
-    edge = ft.at(edge)[at_k].set(depth * (np.exp(2.0 * ft.f64(k) / ft.f64(m.soil_grid.nlev)) - 1.0) / 6.38905609893065)
-    m.soil_grid.dz = edge[1 : max(m.soil_grid.nlev + 1, 0)] - edge[: max(m.soil_grid.nlev, 0)]
-    m.soil_grid.z = edge[: max(m.soil_grid.nlev, 0)] + 0.5 * m.soil_grid.dz
-    m.soil_grid.root_fraction = m.soil_grid.dz * jnp.exp(-(m.soil_grid.z / root_depth))
+    edge = ft.at(edge)[: m.soil_grid.nlev + 1].set(
+        depth * (np.exp(2.0 * ft.f64(k) / ft.f64(m.soil_grid.nlev)) - 1.0) / 6.38905609893065
+    )
+    m.soil_grid.dz = edge[1 : m.soil_grid.nlev + 1] - edge[:m.soil_grid.nlev]
+    m.soil_grid.z = edge[:m.soil_grid.nlev] + 0.5 * m.soil_grid.dz
+    m.soil_grid.root_fraction = m.soil_grid.dz * jnp.exp(-m.soil_grid.z / root_depth)
     m.soil_grid.root_fraction = m.soil_grid.root_fraction / ft.sum(m.soil_grid.root_fraction)

@@ -141,6 +141,7 @@ for _name, _fill in (("zeros", 0), ("ones", 1), ("empty", 0)):
     defines(f"np.{_name}")(partial(_constant_array, _fill))
     defines(f"np.{_name}_like")(lambda b, like, dtype=None, fill=number(_fill): _full_like(b, like, fill, dtype))  # noqa: B008
 defines("ft.zeros")(partial(_constant_array, 0))
+defines("ft.full")(lambda b, shape_, value, dtype=None: _filled(b, shape(b, shape_), value, dtype_of(dtype, n.REAL8)))
 
 
 @defines(".fill")

@@ -200,13 +200,15 @@ def _through(b: Builder, first: Any, last: Any, step: Any) -> slice:
     return slice(first, integer(build.add(index(last), 1 if (constant(step) or 0) > 0 else -1)), step)
 
 
-@defines("ft.widen")
-def _widen(b: Builder, value: Any, shape: Any) -> Any:
+@defines("ft.broadcast ft.widen")  # stored packages may have either name
+def _broadcast(b: Builder, value: Any, shape: Any) -> Any:
     if value is None:
         return None
     own = [k for k, size in enumerate(reversed(shape)) if size is None] if isinstance(shape, tuple) else None
     if own is None or len(own) != full(value).rank:
-        raise Unsupported("the shape for ft.widen must have None for each axis that the value has", "Fix the shape.")
+        raise Unsupported(
+            "the shape for ft.broadcast must have None for each axis that the value has", "Fix the shape."
+        )
     axes = [value.axes[own.index(k)] if x is None else arrays.shape(b, x)[0] for k, x in enumerate(reversed(shape))]
     return Value(value.at([PLACES[k] for k in own]), tuple(axes), present=value.present)
 

@@ -15,7 +15,11 @@ def zeros(shape: tuple[Any, ...], dtype: Any = np.float64, static: bool = False)
     return lanes.zeros(shape, dtype) if static else lax.full(lanes.extents(shape), 0, dtype)
 
 
-def widen(value: Any, shape: tuple[Any, ...], static: bool = False) -> Any:
+def full(shape: tuple[Any, ...], value: Any, dtype: Any = np.float64, static: bool = False) -> Any:
+    return lanes.full(shape, value, dtype) if static else lax.full(lanes.extents(shape), value, dtype)
+
+
+def broadcast(value: Any, shape: tuple[Any, ...], static: bool = False) -> Any:
     if value is None or (static and not any_jax(value)):
-        return lanes.widen(value, shape)
-    return lax.broadcast_in_dim(as_array(value), *lanes.widened_shape(value, shape))
+        return lanes.broadcast(value, shape)
+    return lax.broadcast_in_dim(as_array(value), *lanes.broadcast_shape(value, shape))

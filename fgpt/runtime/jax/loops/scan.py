@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,31 @@ class Level:
     revises: bool = False  # the body returns new values for the slices behind too
 
 
+def slices(array: Any, *offsets: int, axis: int = 0, revises: bool = False) -> list[Level]:
+    """For `scan`: the slices of an array at `k + offset`. A trip writes the first, or if it `revises`, all of them."""
+    return [Level(array, offset, axis, revises=revises) for offset in offsets]
+
+
 def scan(
+    body: Function,
+    steps: range,
+    carry: Values = (),
+    read: Sequence[Any] = (),
+    write: Sequence[Any] = (),
+    running: int | None = None,
+) -> tuple[Any, ...]:
+    """Run `*carry, *new_slices = body(k, *carry, *read_slices, *written_slices)` for each k in `steps`.
+
+    `read` and `write` list arrays, of which the body gets `array[k]`, or else their `slices`.
+    Returns the carry and the written arrays. A position outside an array reads NaN and is not written.
+    `carry[running]` tells which points are still in the loop. Once none is, the other trips may be skipped.
+    """
+    reads, writes = ([x if isinstance(x, list) else slices(x, 0) for x in arrays] for arrays in (read, write))
+    written = [replace(first, behind=len(earlier)) for first, *earlier in writes]
+    return scan_levels(body, steps, carry, [level for levels in reads for level in levels], written, running)
+
+
+def scan_levels(
     body: Function,
     steps: range,
     carry: Values = (),
@@ -36,18 +60,13 @@ def scan(
     write: Sequence[Level] = (),
     running: int | None = None,
 ) -> tuple[Any, ...]:
-    """Run `*carry, *new_slices = body(k, *carry, *read_slices, *written_slices)` for each k in `steps`.
-
-    Returns the carry and the written arrays. A position outside an array reads NaN and is not written.
-    `carry[running]` tells which points are still in the loop. Once none is, the other trips may be skipped.
-    """
     if not steps:
         return (*carry, *(level.array for level in write))
     places = [(level, -lag * steps.step) for level in (*read, *write) for lag in range(1 + level.behind)]
 
     def with_nan(k: Any, *values: Any) -> Values:
-        slices = zip(values[len(carry) :], places, strict=True)
-        return body(k, *values[: len(carry)], *(nan_outside(x, _has(*place, k, steps)) for x, place in slices))
+        given = zip(values[len(carry) :], places, strict=True)
+        return body(k, *values[: len(carry)], *(nan_outside(x, _has(*place, k, steps)) for x, place in given))
 
     return handing_on(lambda step, carry: _scan(step, steps, carry, read, write, running), with_nan, carry, 1)  # type: ignore[no-any-return]
 
@@ -91,8 +110,8 @@ def _without_absent(
     body: Function, steps: range, carry: Values, read: Sequence[Level], write: Sequence[Level]
 ) -> tuple[Any, ...]:
     """The slices of an absent or unallocated array are None."""
-    slices = tuple(level.array is not None for level in (*read, *write) for _ in range(1 + level.behind))
-    inputs = (True,) * len(carry) + slices
+    parts = tuple(level.array is not None for level in (*read, *write) for _ in range(1 + level.behind))
+    inputs = (True,) * len(carry) + parts
     changed = [level.array is not None for level in write for _ in range(1 + level.behind * level.revises)]
     returned, outputs = ((True,) * len(carry) + tuple(x) for x in (changed, present([x.array for x in write])))
     read, write = ([level for level in levels if level.array is not None] for levels in (read, write))
@@ -114,8 +133,8 @@ def _revising(
     given = len(carry) + sum(1 + other.behind * other.revises for other in before)
 
     def step(k: Any, *values: Any) -> Values:
-        window, own, (ahead,), slices, _, rest = pieces(values, depth, len(carry), 1, taken, 1)
-        first, changed, last = pieces(body(k, *own, *slices, ahead, *window, *rest), given, 1 + depth)
+        window, own, (ahead,), earlier, _, rest = pieces(values, depth, len(carry), 1, taken, 1)
+        first, changed, last = pieces(body(k, *own, *earlier, ahead, *window, *rest), given, 1 + depth)
         return [*changed[:-1], *first, changed[-1], *last]
 
     window = [path.load(array, -lag) for lag in range(1, 1 + depth)]

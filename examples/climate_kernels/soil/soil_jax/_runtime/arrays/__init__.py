@@ -1,0 +1,1 @@
+"""Making, indexing and viewing arrays as generated code does."""

@@ -1,0 +1,1 @@
+"""The JAX forms of `arrays`."""

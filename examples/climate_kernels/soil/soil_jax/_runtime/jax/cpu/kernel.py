@@ -1,0 +1,100 @@
+"""Two requests to XLA's CPU compiler. Neither changes what a program means."""
+
+from functools import cache
+from math import prod
+from statistics import median_low
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from ..operations.lists import Values
+from ..operations.operation import Function, trace
+from ..operations.rounding import unknown_zero
+from .graph import ELEMENTWISE
+
+_KERNEL = "xla_cpu_small_call"
+_FEW, _MOST = 8, 64  # elements in the average value of a small loop, and in its largest
+_NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
+_LARGEST = 2**16
+_LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
+_WORDS = """argmax argmin broadcast_in_dim concatenate dynamic_slice gather iota pad platform_index pvary reduce_and
+reduce_max reduce_min reduce_or reduce_prod reduce_sum rev slice stack transpose"""
+_COMPUTING = ELEMENTWISE | set(_WORDS.split())
+_PASSING = frozenset(
+    {"cond", "custom_jvp_call", "dynamic_update_slice", "fortran", "jit", "reshape", "squeeze", "while"}
+)
+
+
+@jax.jit
+def _stored(value: Any) -> Any:
+    return value
+
+
+def pin(value: Any) -> Any:
+    """`value`, in memory. XLA drops its own barrier before it fuses, but keeps this call, which copies nothing."""
+    with set_xla_metadata(inlineable="false"):  # type: ignore[no-untyped-call]
+        return _stored(value)
+
+
+def after(value: Any, *earlier: Any) -> Any:
+    """`value`, once the others have been computed."""
+    return pin((value, *earlier))[0]
+
+
+def as_kernel(function: Function) -> Values:
+    """`function()` as one piece of machine code. Otherwise XLA's runtime starts each of its loops, on every trip."""
+    body, captured = trace(function)
+
+    # XLA aborts on an argument that nothing in a kernel uses. One pin uses them all, and the next keeps that one alive.
+    def kernel(*values: Any) -> Values:
+        (zero, *values), link = pin((values, np.False_))
+        unknown_zero(zero)
+        return pin((body(*values), link))[0]  # type: ignore[no-any-return]
+
+    # XLA would use its own copy of an argument that it knows to be constant.
+    results = jax.jit(kernel)(*lax.optimization_barrier([unknown_zero(), *captured]))  # type: ignore[no-untyped-call]
+    return set_xla_metadata(results, inlineable="false", **{_KERNEL: "true"})  # type: ignore[no-untyped-call, no-any-return]
+
+
+@cache
+def has_kernels() -> bool:
+    """Whether this XLA still marks its own smallest loops in that way. If not, it would ignore the request."""
+    loop = jax.jit(lambda n: lax.while_loop(lambda i: i < n, lambda i: 2 * i + 1, np.int32(0)))
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        return _KERNEL in (loop.lower(np.int32(0)).compile().as_text() or "")
+
+
+def is_small(jaxpr: Any) -> bool:
+    """Whether a loop's body works on a few elements at a time, with operations that a kernel can hold."""
+    sizes = list(_sizes(jaxpr))
+    return not jaxpr.effects and max(sizes, default=0) <= _MOST and sum(sizes) <= _FEW * len(sizes)
+
+
+def is_narrow(jaxpr: Any) -> bool:
+    """Whether a loop's body works on about a strip of points at a time, with operations that a kernel can hold."""
+    if jaxpr.effects or not any(prod(atom.aval.shape) in _NARROW for atom in jaxpr.outvars):
+        return False
+    sizes = [size for size in _sizes(jaxpr) if size > 1]
+    return bool(sizes) and max(sizes) < _LARGEST and median_low(sizes) in _NARROW
+
+
+def _sizes(jaxpr: Any) -> Any:
+    for eqn in jaxpr.eqns:
+        name = eqn.primitive.name
+        if name in _COMPUTING:
+            atoms = eqn.outvars if name in ("dynamic_slice", "gather", "slice") else [*eqn.invars, *eqn.outvars]
+            size = max(prod(atom.aval.shape) for atom in atoms)
+            is_call = name.startswith("reduce_") and atoms[0].aval.dtype.kind in "fc" and size >= _LIBRARY
+            yield np.inf if is_call else size
+        elif name not in _PASSING:
+            yield np.inf
+        elif name == "dynamic_update_slice":
+            yield prod(eqn.invars[1].aval.shape)
+        elif name == "fortran":
+            operation = eqn.params["operation"]
+            yield from _sizes(jax.make_jaxpr(operation.compute)(*(atom.aval for atom in eqn.invars)))
+        for inner in jax.extend.core.jaxprs_in_params(eqn.params):
+            yield from _sizes(inner)

@@ -1,0 +1,79 @@
+"""Rewrites an entry as it is compiled for a CPU, after any derivative or vmap has been taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax
+
+from ..operations.lists import Values
+from ..operations.operation import Operation, lower_on_cpu
+from ..operations.values import typed_as
+from .evaluation import evaluate
+from .fusion import written
+from .graph import Node
+from .kernel import as_kernel, has_kernels, is_narrow, is_small
+from .reading import as_part, without_picks
+from .skipping import versioned
+from .strips import in_strips
+from .updates import reads_first
+
+# Only a package that has loops has `loops.py`, which adds its step here.
+LOOP_STEPS: list[Callable[[Tuner, list[Node], list[Node]], list[Node]]] = []
+
+
+@dataclass(frozen=True)
+class Tuner:
+    kernels: bool  # each array lies on one device, and this is not inside a kernel
+    skips: bool = False  # this is inside a kernel that works on about a strip of points
+
+    def operation(self, operation: Operation, *args: Any) -> Values:
+        closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
+        if self.kernels and operation.body and is_small(operation.body.jaxpr):
+            return as_kernel(partial(Tuner(False).function, closed))
+        return self.function(closed)
+
+    def function(self, closed: Any, *args: Any) -> Values:
+        part = as_part(closed)
+        for node, value in part.values(args).items():
+            node.detail = value
+        nodes, results = part.nodes, part.results
+        for step in LOOP_STEPS:
+            nodes = step(self, nodes, results)
+        nodes = without_picks(nodes, results)
+        for node in nodes:
+            if node.kind == "other":
+                self._enter(node)
+        if self.kernels:
+            nodes = in_strips(nodes, results)
+        elif self.skips:
+            nodes = versioned(nodes, results)
+        return typed_as(written(reads_first(nodes, results), results, {}), closed.out_avals)
+
+    def _enter(self, node: Node) -> None:
+        def again(closed: Any) -> Any:
+            return jax.make_jaxpr(partial(self.function, closed))(*closed.in_avals)
+
+        eqn = node.detail
+        if node.name == "while" and self.kernels and is_narrow(eqn.params["body_jaxpr"]):
+            node.kind, node.detail = "call", partial(_narrow_kernel, replace(node))
+        elif node.name == "while":
+            node.detail = eqn.replace(params=eqn.params | {"body_jaxpr": again(eqn.params["body_jaxpr"])})
+        elif node.name == "cond":
+            node.detail = eqn.replace(params=eqn.params | {"branches": tuple(map(again, eqn.params["branches"]))})
+        elif node.name == "fortran" and not eqn.effects:
+            node.kind, node.detail = "call", partial(self._call, eqn)
+
+    def _call(self, eqn: Any, *args: Any) -> Values:
+        return self.operation(eqn.params["operation"], *typed_as(args, (atom.aval for atom in eqn.invars)))
+
+
+def _narrow_kernel(loop: Node, *args: Any) -> Values:
+    closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
+    return as_kernel(partial(Tuner(False, skips=True).function, closed))
+
+
+lower_on_cpu(lambda alone, *args: Tuner(alone and has_kernels()).operation(*args))

@@ -1,0 +1,1 @@
+"""The intrinsics whose JAX form differs."""

@@ -1,0 +1,71 @@
+"""Sums that take their terms in Fortran's order on a CPU. On a GPU that would be far too slow."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from ..operations.cells import SHORT
+from ..operations.lists import Flags, Values, with_axis
+from ..operations.operation import Function, Operation
+from ..operations.values import broadcast, per_device
+
+_WHOLE, _GROUP = 32, 16  # the most terms that need no loop, and the terms of each trip of one
+
+
+def ordered_sum(start: Any, terms: Any, axis: int) -> Any:
+    shape = (*terms.shape[:axis], *terms.shape[axis + 1 :])
+    return _sum(axis, terms.shape[axis])(per_device(broadcast(start, shape)), per_device(terms))[0]
+
+
+class _Sum(Operation):
+    """From a start and the terms along one axis. Its derivative is an ordinary sum."""
+
+    def __init__(self, axis: int, count: int) -> None:
+        self.axis, self.count = axis, count
+
+    def types(self, *args: Any) -> Values:
+        return [args[0].update(weak_type=False)]
+
+    @property
+    def unrolled(self) -> Function | None:
+        return self.compute if self.count <= SHORT else None
+
+    @property
+    def size(self) -> float:
+        return self.count if self.count <= _WHOLE else np.inf
+
+    def compute(self, *args: Any) -> Values:
+        if self.count <= SHORT:
+            return [self._added(*args)]
+        choose: Any = lax.platform_dependent
+        return [choose(*args, cpu=self._in_order, default=lambda start, terms: start + terms.sum(self.axis))]
+
+    def _added(self, total: Any, terms: Any, first: int = 0) -> Any:
+        for place in range(first, terms.shape[self.axis]):
+            total = lax.add(total, lax.index_in_dim(terms, place, self.axis, keepdims=False))
+        return total
+
+    def _in_order(self, total: Any, terms: Any) -> Any:
+        if self.count <= _WHOLE:
+            return self._added(total, terms)
+
+        def step(state: Any) -> Any:
+            place, total = state
+            group = lax.dynamic_slice_in_dim(terms, place, _GROUP, self.axis, allow_negative_indices=False)
+            return place + _GROUP, self._added(total, group)
+
+        end = self.count - self.count % _GROUP
+        return self._added(lax.while_loop(lambda state: state[0] < end, step, (np.int64(0), total))[1], terms, end)
+
+    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        start, terms = tangents
+        total = None if terms is None else lax.reduce_sum(terms, [self.axis])
+        return self(*args), [start if total is None else total if start is None else start + total]
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        return _sum(self.axis + 1, self.count)(*with_axis(args, batched)), (True,)
+
+
+_sum = cache(_Sum)

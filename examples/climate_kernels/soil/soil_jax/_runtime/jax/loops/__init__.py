@@ -1,0 +1,1 @@
+"""Loops and branches on traced values, with their derivatives."""

@@ -1,0 +1,386 @@
+"""The operation behind `scan`, and its derivatives.
+
+Slices come straight from their arrays and go straight into them. The derivative of a sweep is another sweep, which
+recomputes each trip from those arrays and from the carry, the only thing stored.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import mapped_aval
+
+from ..derivatives.rules import protected
+from ..operations import cells
+from ..operations.indexing import at
+from ..operations.lists import (
+    Flags,
+    Values,
+    axes,
+    batch_size,
+    chosen,
+    filled,
+    pieces,
+    present,
+    replaced,
+    spread,
+    with_axis,
+)
+from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
+from ..operations.silence import silenced
+from ..operations.unrolling import straightened
+from ..operations.values import conform, per_device, select, total_bytes
+from .while_loop import Trips, repeat
+
+HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
+UNROLLED = 2000  # the most operations that a short loop is unrolled to
+_LARGE, _UNROLLED_IF_LARGE = 2**11, 20000  # on arrays of that many elements, a longer compilation is repaid
+
+
+def nth(positions: range, trip: Any) -> Any:
+    moved = trip if positions.step == 1 else trip * positions.step
+    return moved + positions.start if positions.start else moved
+
+
+@dataclass(frozen=True)
+class Path:
+    """The position along one axis of an array at each trip."""
+
+    positions: range
+    axis: int = 0
+    behind: int = 0
+
+    def type(self, array: Any) -> Any:
+        """The type of a slice."""
+        return mapped_aval(array.shape[self.axis], self.axis, jax.typeof(array))
+
+    def zeros(self, array: Any) -> Any:
+        return per_device(jnp.zeros(self.type(array).shape, array.dtype))
+
+    def shifted(self, trips: int) -> Path:
+        """The path that is `trips` behind this one."""
+        start, stop, step = self.positions.start, self.positions.stop, self.positions.step
+        return Path(range(start - trips * step, stop - trips * step, step), self.axis)
+
+    def backwards(self) -> Path:
+        return Path(self.positions[::-1], self.axis)
+
+    def load(self, array: Any, trip: Any) -> Any:
+        size, position = array.shape[self.axis], nth(self.positions, trip)
+        if not size:
+            return self.zeros(array)
+        if isinstance(position, int):
+            return lax.index_in_dim(array, min(max(position, 0), size - 1), self.axis, keepdims=False)
+        return lax.dynamic_index_in_dim(array, position, self.axis, keepdims=False, allow_negative_indices=False)
+
+    def store(self, array: Any, trip: Any, value: Any) -> Any:
+        if not array.size:
+            return array
+        position = nth(self.positions, trip)
+        return lax.dynamic_update_index_in_dim(array, value, position, self.axis, allow_negative_indices=False)
+
+    def stays_in(self, array: Any) -> bool:
+        """Whether each trip has a slice of its own."""
+        return all(0 <= self.positions[end] < array.shape[self.axis] for end in (0, -1))
+
+    def if_inside(self, array: Any, trip: Any, value: Any, otherwise: Any) -> Any:
+        if self.stays_in(array):
+            return value
+        position = nth(self.positions, trip)
+        return select((position >= 0) & (position < array.shape[self.axis]), value, otherwise)
+
+
+Route = tuple[Path, Any]
+
+
+def sweep(
+    step: Function, trips: int, carry: Values, read: Sequence[Route], write: Sequence[Route], running: int | None = None
+) -> Values:
+    """`scan` on arrays only, with the number of the trip in place of k."""
+    loop, args = _prepared(step, trips, carry, read, write, running)
+    return loop(*args)
+
+
+def _prepared(
+    step: Function, trips: int, carry: Values, read: Sequence[Route], write: Sequence[Route], running: int | None
+) -> tuple[Sweep, Values]:
+    carry = [per_device(value) for value in carry]
+    read, write = ([(path, per_device(array)) for path, array in routes] for routes in (read, write))
+    slices = [path.type(array) for path, array in (*read, *write) for _ in range(1 + path.behind)]
+
+    def conformed(*args: Any) -> Values:
+        results = step(*args)
+        new = [
+            conform(value, path.type(array)) for value, (path, array) in zip(results[len(carry) :], write, strict=True)
+        ]
+        return [per_device(value) for value in (*results[: len(carry)], *new)]
+
+    body, captured = trace(conformed, np.int64(0), *carry, *slices)
+    loop = Sweep(body, trips, len(carry), [path for path, _ in read], [path for path, _ in write], running)
+    return loop, [*captured, *carry, *(array for _, array in (*read, *write))]
+
+
+def _routes(paths: Sequence[Path], arrays: Values) -> list[Route]:
+    return [(path, array) for path, array in zip(paths, arrays, strict=True) if array is not None]
+
+
+class Sweep(Operation):
+    """From what the body closed over, the carry, the read and the written arrays, to the carry and the written."""
+
+    body: Body
+
+    def __init__(
+        self, body: Body, trips: int, carries: int, read: list[Path], write: list[Path], running: int | None
+    ) -> None:
+        self.body, self.trips, self.carries, self.read, self.write = body, trips, carries, read, write
+        self.running, self.effects = running, body.jaxpr.effects
+        self.captured = len(body.jaxpr.invars) - 1 - carries - sum(1 + path.behind for path in (*read, *write))
+
+    def split(self, args: Values) -> list[Any]:
+        return pieces(args, self.captured, self.carries, len(self.read))
+
+    def for_body(self, flags: Flags) -> Flags:
+        """Flags for the body's arguments, from flags for the scan's."""
+        captured, carry, read, write = self.split(flags)
+        slices = [flag for path, flag in zip(self.write, write, strict=True) for _ in range(1 + path.behind)]
+        return (*captured, False, *carry, *read, *slices)
+
+    def types(self, *args: Any) -> Values:
+        _, carry, _, targets = self.split(args)
+        return [*carry, *targets]
+
+    def compute(self, *args: Any) -> Values:
+        return self._loop(args, self._while, straightened(self.body))
+
+    def compute_in_place(self, *args: Any) -> Values:
+        return self._loop(args, self._while, straightened(self.body), ahead=False)
+
+    def _while(self, step: Function, state: Values) -> Any:
+        def goes_on(now: Values) -> Any:
+            return now[0] if self.running is None else now[0] & jnp.any(now[2 + self.running])
+
+        return lax.while_loop(goes_on, lambda now: step(*now), state)
+
+    @property
+    def unrolled(self) -> Function | None:
+        def run(step: Function, state: Values) -> Values:
+            for trip in range(self.trips):
+                state = step(True, np.int64(trip), *state[2:])
+            return state
+
+        large = any(getattr(value.aval, "size", 0) >= _LARGE for value in self.body.jaxpr.invars)
+        short = self.trips <= cells.SHORT and self.trips * self.body.size <= (_UNROLLED_IF_LARGE if large else UNROLLED)
+        return (lambda *args: self._loop(args, run, self.body)) if short else None
+
+    @property
+    def size(self) -> float:
+        return self.body.size * self.trips if self.unrolled else np.inf
+
+    def divided(self, args: Values, apart: Flags, run: Callable[[Body, Values], Values]) -> Values:
+        paths = [None] * self.carries + self.read + self.write
+        given = [
+            _Divided(path, value, wanted and (not path or value.shape[path.axis] > cells.SHORT))
+            for path, value, wanted in zip(paths, args[self.captured :], apart[self.captured :], strict=True)
+        ]
+        carry, read, write = pieces(given, self.carries, len(self.read))
+        if self.running is not None:  # its place among the carried arrays must hold
+            carry = [_Divided(None, value, False) for value in self.split(args)[1]]
+        given, changed = [*carry, *read, *write], [*carry, *write]
+
+        def step(trip: Any, *values: Any) -> Values:
+            groups = pieces(values, *(len(each.arrays) * each.depth for each in given))
+            slices = [x for each, group in zip(given, groups, strict=False) for x in each.slices(group)]
+            results = run(self.body, [*map(cells.lent, args[: self.captured]), trip, *slices])
+            return [x for each, value in zip(changed, results, strict=True) for x in cells.listed(value, each.apart)]
+
+        start = [array for each in carry for array in each.arrays]
+        sources, targets = ([(each.path, array) for each in group for array in each.arrays] for group in (read, write))
+        loop, arrays = _prepared(step, self.trips, start, sources, targets, self.running)
+        loop.body = replace(loop.body, straight=True)
+        groups = pieces(loop.skipping_unchanged(arrays), *(len(each.arrays) for each in changed))
+        return [cells.from_list(group, each.shape) for each, group in zip(changed, groups, strict=False)]
+
+    def skipping_unchanged(self, args: Values) -> Values:
+        """The results. Those that no trip changes are the arguments themselves."""
+        _, _, carry, _, *windows = pieces(
+            self.body.jaxpr.invars, self.captured, 1, self.carries, len(self.read), *(1 + p.behind for p in self.write)
+        )
+        before = [*carry, *(window[0] for window in windows[:-1])]
+        same = tuple(old is new for old, new in zip(before, self.body.jaxpr.outvars, strict=True))
+        return replaced(self(*args), same, chosen(self.types(*args), same))
+
+    def _loop(self, args: Values, run: Any, body: Function, ahead: bool = True) -> Values:
+        """Reading a written array `ahead`, after the last trip's update, keeps XLA from copying it to be safe."""
+        captured, carry, sources, targets = self.split(args)
+        depths = [ahead + path.behind for path in self.write]
+
+        def step(_: Any, trip: Any, *state: Any) -> Values:
+            carry, arrays, *windows, _ = pieces(state, self.carries, len(targets), *depths)
+            read = [path.load(array, trip) for path, array in zip(self.read, sources, strict=True)]
+            if not ahead:
+                windows = [
+                    (p.load(array, trip), *old) for p, array, old in zip(self.write, arrays, windows, strict=True)
+                ]
+            carry, new = pieces(body(*captured, trip, *carry, *read, *chain(*windows)), self.carries)
+            updated, kept = [], []
+            for path, array, value, slices in zip(self.write, arrays, new, windows, strict=True):
+                value = path.if_inside(array, trip, value, slices[0])
+                updated.append(path.store(array, trip, value))
+                kept += [path.load(updated[-1], trip + 1)] if ahead else []
+                kept += [value, *slices[1:]][:-1]
+            return [trip + 1 < self.trips, trip + 1, *carry, *updated, *kept]
+
+        window = [
+            path.load(a, -j) for path, a in _routes(self.write, targets) for j in range(not ahead, 1 + path.behind)
+        ]
+        return run(step, [np.True_, np.int64(0), *carry, *targets, *window])[2 : 2 + len(carry) + len(targets)]  # type: ignore[no-any-return]
+
+    def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
+        slices = [number for number, path in enumerate(self.write, self.carries) for _ in range(1 + path.behind)]
+        feeds = [-1] * (self.captured + 1) + [*range(self.carries)] + [-1] * len(self.read) + slices
+        body, inputs, outputs = self.body.pruned(used, feeds, tuple(i == self.captured for i in range(len(feeds))))
+        captured, _, carry, read, _ = pieces(inputs, self.captured, 1, self.carries, len(self.read))
+        write = outputs[self.carries :]
+        running = sum(carry[: self.running]) if self.running is not None and carry[self.running] else None
+        smaller = Sweep(body, self.trips, sum(carry), chosen(self.read, read), chosen(self.write, write), running)
+        return smaller, (*captured, *carry, *read, *write), outputs
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        size = batch_size(args, batched)
+        fixed, _, read, _ = self.split(batched)
+        wanted = (*fixed, *[True] * self.carries, *read, *[True] * len(self.write))
+        captured, carry, sources, targets = self.split(with_axis(args, batched, wanted))
+        body = jax.vmap(self.body, axes(self.for_body(wanted)), axis_size=size)
+        results = sweep(
+            lambda *values: body(*captured, *values),
+            self.trips,
+            carry,
+            _routes(
+                [replace(path, axis=path.axis + flag) for path, flag in zip(self.read, read, strict=True)], sources
+            ),
+            _routes([replace(path, axis=path.axis + 1) for path in self.write], targets),
+            self.running,
+        )
+        return results, (True,) * len(results)
+
+    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        captured, carry, sources, targets = self.split(args)
+        if self.trips * total_bytes(carry) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
+            trips = Trips(self.trips)
+            return push_forward(lambda *a: self._loop(a, partial(repeat, trips=trips), self.body), args, tangents)
+
+        def recording(trip: Any, *values: Any) -> Values:
+            return [*self.body(*captured, trip, *values[: len(values) - len(carry)]), *values[: len(carry)]]
+
+        history = [(Path(range(self.trips)), jnp.zeros((self.trips, *value.shape), value.dtype)) for value in carry]
+        read, write = _routes(self.read, sources), _routes(self.write, targets)
+        results = sweep(recording, self.trips, carry, read, write + history)
+        fixed, _, given, _ = self.split(present(tangents))
+        moving = (*fixed, *map(is_real, carry), *given, *map(is_real, targets))
+        linear = filled(chosen(tangents, moving), chosen(args, moving))
+        pushed = _Tangent(self, moving)(*args, *results[len(carry) :], *linear)
+        return results[: len(carry) + len(targets)], spread(tuple(self.types(*moving)), pushed)
+
+
+class _Divided:
+    """An argument of a sweep, as one array or as one for each cell."""
+
+    def __init__(self, path: Any, value: Any, apart: bool) -> None:
+        self.path, self.shape, self.apart, self.arrays = path, np.shape(value), apart, cells.listed(value, apart)
+        self.depth = 1 + path.behind if path else 1
+
+    def slices(self, values: Values) -> Values:
+        shape = tuple(extent for axis, extent in enumerate(self.shape) if not self.path or axis != self.path.axis)
+        return [cells.from_list(values[lag :: self.depth], shape) for lag in range(self.depth)]
+
+
+class _Tangent(Operation):
+    """From a scan's arguments, written arrays, carry at each trip and the tangents of the arguments that are
+    `moving`, to the tangents of its real results."""
+
+    def __init__(self, loop: Sweep, moving: Flags) -> None:
+        loop = silenced(loop)
+        self.loop, self.moving, self.effects = loop, moving, loop.effects
+        self.inputs, self.outputs = loop.for_body(moving), tuple(loop.types(*moving))
+
+    def types(self, *args: Any) -> Values:
+        return chosen(self.loop.types(*args[: len(self.moving)]), self.outputs)
+
+    def _replay(self, args: Values) -> tuple[Values, list[Route], Values]:
+        """What the body closed over, where to read the rest of its arguments, and the tangents."""
+        loop = self.loop
+        primals, written, history, tangents = pieces(args, len(self.moving), len(loop.write), loop.carries)
+        captured, _, sources, targets = loop.split(primals)
+        routes = [(Path(range(loop.trips)), array) for array in history] + _routes(loop.read, sources)
+        for path, before, after in zip(loop.write, targets, written, strict=True):
+            routes += [(path.shifted(j), after if j else before) for j in range(1 + path.behind)]
+        return captured, routes, tangents
+
+    def compute(self, *args: Any) -> Values:
+        loop = self.loop
+        captured, replay, tangents = self._replay(args)
+        fixed, carry, sources, targets = loop.split(spread(self.moving, tangents))
+        fixed, carry = (chosen(part, present(part)) for part in (fixed, carry))
+
+        def step(trip: Any, *values: Any) -> Values:
+            carried, primals, slices = pieces(values, len(carry), len(replay))
+            given = spread(self.inputs, [*fixed, *carried, *slices])
+            return chosen(push_forward(protected(loop.body), [*captured, trip, *primals], given)[1], self.outputs)
+
+        return sweep(step, loop.trips, carry, replay + _routes(loop.read, sources), _routes(loop.write, targets))
+
+    def transpose(self, cotangents: Values, args: Values) -> Values:
+        loop = self.loop
+        captured, replay, _ = self._replay(args)
+        like = spread(self.moving, chosen(args[: len(self.moving)], self.moving))
+        fixed, carry, sources, targets = loop.split(like)
+        carry, written = pieces(filled(cotangents, chosen(loop.types(*like), self.outputs)), sum(present(carry)))
+        sums = [jnp.zeros_like(value) for value in chosen(fixed, present(fixed))]
+        read = [(path.backwards(), jnp.zeros_like(array)) for path, array in _routes(loop.read, sources)]
+        write = [(path, array) for (path, _), array in zip(_routes(loop.write, targets), written, strict=True)]
+        # What later trips owe to the slices behind them, until the sweep gets there.
+        owed = [path.zeros(array) for path, array in write for _ in range(path.behind)]
+        depths = [path.behind for path, _ in write]
+
+        def step(undone: Any, *values: Any) -> Values:
+            totals, carried, debts, primals, _, old = pieces(values, *map(len, (sums, carry, owed, replay, read)))
+            trip, debts = loop.trips - 1 - undone, pieces(debts, *depths)
+            new = [
+                path.if_inside(array, trip, value + debt[0] if debt else value, np.zeros((), array.dtype))
+                for (path, array), value, debt in zip(write, old, debts, strict=False)
+            ]
+            pulled = pull_back(
+                protected(loop.body), [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new]
+            )
+            more, carried, slices, *windows = pieces(pulled, len(sums), len(carry), len(read), *(1 + d for d in depths))
+            left = [
+                value + debt[j] if j < len(debt) else value
+                for window, debt in zip(windows, debts, strict=True)
+                for j, value in enumerate(window[1:], 1)
+            ]
+            return [*map(lax.add, totals, more), *carried, *left, *slices, *(window[0] for window in windows[:-1])]
+
+        replay, back = ([(path.backwards(), array) for path, array in routes] for routes in (replay, write))
+        results = sweep(step, loop.trips, [*sums, *carry, *owed], replay, read + back)
+        scalars, owed, sources, written = pieces(results, len(sums) + len(carry), len(owed), len(read))
+        settled = [
+            _settle(path, a, debt) for (path, _), a, debt in zip(write, written, pieces(owed, *depths), strict=False)
+        ]
+        pulled = [*scalars, *sources, *settled]
+        return [None] * (len(args) - len(pulled)) + pulled
+
+
+def _settle(path: Path, array: Any, debts: Values) -> Any:
+    """Add the cotangents of the slices behind the first trip."""
+    for j, debt in enumerate(debts, 1):
+        if (position := nth(path.positions, -j)) in range(array.shape[path.axis]):
+            array = at(array)[(slice(None),) * path.axis + (position,)].add(debt)
+    return array

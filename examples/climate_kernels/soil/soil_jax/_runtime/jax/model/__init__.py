@@ -1,0 +1,1 @@
+"""The JAX `Model`: an immutable pytree with jitted methods."""

@@ -1,0 +1,138 @@
+"""Calls a translated procedure for a method of the JAX model, as one jitted function."""
+
+import dataclasses
+import linecache
+import re
+import traceback
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import numpy as np
+
+from ...model import entry
+from ...model.records import Model
+from ...model.variables import Record, each, is_object_array
+from ..derivatives.rules import protecting
+from ..operations import hooks
+from ..operations.values import is_traced
+from .boundary import require_64_bits
+from .calls import call_compiled
+from .trees import Bundle, with_static_fields
+from .whole import call_whole
+
+_ABSENT = (
+    "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
+    "its condition is static, so translate with --static and the name of the switch."
+)
+
+
+@dataclasses.dataclass(eq=False)
+class Entry(entry.Entry):
+    writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
+    stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
+    eager: bool = False  # it reads or writes files, so it is not jitted
+    direct: Callable[..., Any] | None = None  # start-up code in NumPy, for calls that nothing traces
+    lost: tuple[str, ...] = ()  # string results that depend on the data
+
+    def __post_init__(self) -> None:
+        def call(model: Model, arguments: Bundle) -> Any:
+            run = partial(self._trace, model, arguments)
+            if not self.eager:
+                return call_whole(run)
+            with protecting(derivatives=any(map(is_traced, jax.tree.leaves((model, arguments))))):
+                return run()
+
+        call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
+        self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
+        self.writes_state = bool(self.writes)
+        self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
+        self._on_host = self.direct and dataclasses.replace(self, function=self._run_direct, eager=True, direct=None)
+
+    def _run_direct(self, *args: Any) -> Any:
+        assert self.direct
+        return self.direct(*map(_on_host, args))
+
+    def __call__(self, model: Model, /, **given: Any) -> Any:
+        require_64_bits()
+        # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
+        arguments = {}
+        for name, value in given.items():
+            if value is entry.REQUIRED:
+                raise TypeError(f"{self.label(name)} is missing")
+            if value is not None:
+                variable = self.variables[name]
+                request = entry.is_request(variable, value)
+                arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
+        bundle = Bundle(self.variables, {name: with_static_fields(value) for name, value in arguments.items()})
+        plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
+        with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
+            results, stop = plain._compiled(model, bundle)
+        outputs, changes = hooks.finish_entry(results, stop, plain._messages)
+        if changes:
+            groups = model._fields()
+            for name, changed in changes.items():
+                groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
+            model = model._of(groups)
+        return self.result(outputs.values | dict.fromkeys(self.lost), model)
+
+    def _trace(self, model: Model, arguments: Bundle) -> Any:
+        boundary = model._boundary
+        m = SimpleNamespace(_boundary=boundary)
+        for name, group in model._fields().items():
+            state = {
+                key: boundary.inward(variable, getattr(group, key), f"model.{name}.{key}", "copy", variable.static)
+                for key, variable in group._variables.items()
+            }
+            setattr(m, name, group._internal(**state))
+        with np.errstate(all="ignore"):
+            return hooks.run_entry(partial(self._results, model, m, arguments), m, self._messages)
+
+    def _results(self, model: Model, m: SimpleNamespace, arguments: Bundle) -> tuple[Bundle, dict[str, Bundle]]:
+        """The outputs, and the changes to each group of variables."""
+        boundary = model._boundary
+        try:
+            outputs = self.run(boundary, m, arguments.values, "copy")
+        except (TypeError, AttributeError) as error:
+            if "None" in str(error) and (absent := _absent_variables(error)):
+                error.add_note(_ABSENT.format(" or ".join(absent)))
+            raise
+        changes: dict[str, Bundle] = {}
+        for path in self.writes:
+            name, key = path.split(".")
+            variables = getattr(model, name)._variables
+            changed = changes.setdefault(name, Bundle(variables, {}))
+            changed.values[key] = boundary.outward(variables[key], getattr(getattr(m, name), key))
+        return Bundle(self.variables, outputs), changes
+
+
+def _absent_variables(error: Exception) -> list[str]:
+    """Those that are None in the translated statement that failed. An error in a user's function has none."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    places = traceback.extract_tb(error.__traceback__)
+    modules, runtime = [str(frame.f_globals.get("__name__")) for frame in frames], __name__.rsplit(".", 3)[0]
+    own = [depth for depth, module in enumerate(modules) if module.rpartition(".")[0] == runtime.rpartition(".")[0]]
+    if not own or f"{runtime}.model.replacement" in modules[own[-1] :]:
+        return []
+    place, scope = places[own[-1]], SimpleNamespace(**frames[own[-1]].f_locals)
+    lines = linecache.getlines(place.filename)[(place.lineno or 1) - 1 : place.end_lineno]
+    absent: dict[str, None] = {}
+    for path in re.findall(r"[A-Za-z_][\w.]*", "".join(lines)):
+        names = path.split(".")
+        value: Any = scope
+        for count, name in enumerate(names, 1):
+            if isinstance(value, Record | SimpleNamespace) and (value := getattr(value, name, False)) is None:
+                absent[".".join(names[:count]).removeprefix("m.")] = None
+    return list(absent)
+
+
+def _on_host(value: Any) -> Any:
+    """With NumPy arrays in place of JAX ones. Records are changed in place."""
+    if isinstance(value, Record | SimpleNamespace):
+        vars(value).update({name: _on_host(part) for name, part in vars(value).items()})
+    if is_object_array(value):
+        return each(_on_host, value)
+    return np.asarray(value)[()] if isinstance(value, jax.Array) else value

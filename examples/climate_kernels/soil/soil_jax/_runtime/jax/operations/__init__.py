@@ -1,0 +1,1 @@
+"""Operations of our own on traced values, and the rewrites that every device gets."""

@@ -1,0 +1,19 @@
+"""How an entry runs if it can neither stop nor print. The files that let it do so put their own functions here."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+
+def run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
+    """The results, and the number of the message to stop with: 0 or None if there is none."""
+    return function(), None
+
+
+def finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
+    """The same results, once they have left the compiled code, unless it stopped."""
+    return results
+
+
+def output_of(m: Any) -> AbstractContextManager[None]:
+    return nullcontext()

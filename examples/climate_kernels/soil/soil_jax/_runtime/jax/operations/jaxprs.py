@@ -1,0 +1,66 @@
+"""Traced functions, in every release of JAX. Older ones wrap a jaxpr and its constants in a `ClosedJaxpr`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+from jax.extend import core
+
+_WRAPS = not hasattr(core.Jaxpr, "with_consts")
+_FUNCTIONS = (core.Jaxpr, core.ClosedJaxpr) if _WRAPS else core.Jaxpr
+
+
+def opened(function: Any) -> Any:
+    return function if isinstance(function, core.Jaxpr) else function.jaxpr
+
+
+def with_constants(jaxpr: Any, constants: Sequence[Any]) -> Any:
+    return core.ClosedJaxpr(jaxpr, constants) if _WRAPS else jaxpr.with_consts(constants)
+
+
+def rewritten(function: Any, change: Callable[[Any], Any]) -> Any:
+    """`change(jaxpr)`, with the constants of the function."""
+    jaxpr = change(opened(function))
+    return jaxpr if isinstance(function, core.Jaxpr) else with_constants(jaxpr, function.consts)
+
+
+def with_functions(params: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """The parameters of a primitive, with a change to each function among them."""
+
+    def inside(value: Any) -> Any:
+        if isinstance(value, _FUNCTIONS):
+            return change(value)
+        return tuple(map(inside, value)) if type(value) is tuple else value
+
+    return {key: inside(value) for key, value in params.items()}
+
+
+def once(change: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Remembers a rewrite. JAX lowers and differentiates a function once only if it stays the same object."""
+    done = WeakKeyDictionary[Any, Any]()
+    return lambda function: done[function] if function in done else done.setdefault(function, change(function))
+
+
+def call_rewritten(change: Callable[[Any], Any], function: Callable[..., Sequence[Any]], *args: Any) -> list[Any]:
+    closed = jax.make_jaxpr(lambda: list(function(*args)))()
+    return jax.core.eval_jaxpr(change(opened(closed)), closed.consts)
+
+
+def interpreted(
+    jaxpr: Any, given: Sequence[Any], step: Callable[..., Sequence[Any]], literal: Callable[[Any], Any]
+) -> list[Any]:
+    """The results, where `step(eqn, operands)` gives those of each equation. `given` starts with the constants."""
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[Any]:
+        return [literal(atom) if isinstance(atom, core.Literal) else known[atom] for atom in atoms]
+
+    for eqn in jaxpr.eqns:
+        known.update(zip(eqn.outvars, step(eqn, read(eqn.invars)), strict=True))
+    return read(jaxpr.outvars)
+
+
+def name_of(eqn: Any) -> str:
+    """A primitive may stand inside an operation that gives it another derivative."""
+    return getattr(eqn.params.get("operation"), "primitive", eqn.primitive).name  # type: ignore[no-any-return]

@@ -1,0 +1,169 @@
+"""STOP and failed checks. Compiled code carries the number of a message, and the entry raises it at its end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ...model.stop import FortranStop
+from . import hooks
+from .carry import scope
+from .faults import FIRST_FAULT, NO_FAULT, Faults, current_faults
+from .lists import Flags, Values, chosen, present, replaced, spread
+from .masks import any_active
+from .operation import Operation
+from .values import TALLY, as_array, is_traced, select
+
+RUNNING = np.int32(0)
+
+
+class Stopped(Exception):
+    """Tracing reached a STOP that is certain. `number` is for `check_stop`."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
+
+
+def running(code: Any) -> Any:
+    return code == RUNNING
+
+
+def stop(code: Any, mask: Any, number: int) -> Any:
+    """The stop code after a STOP that is reached where `mask` holds. The first STOP wins."""
+    if is_traced(mask):
+        return select(running(code) & jnp.any(mask), np.int32(number), as_array(code))
+    if not np.any(mask):
+        return code
+    if not scope.get().conditional:
+        raise Stopped(number if is_traced(code) else int(code) or number)
+    return select(running(code), np.int32(number), as_array(code))
+
+
+def check_stop(code: Any, stops: Sequence[str], results: Any) -> Any:
+    """`results`, unless `code` says that the Fortran stopped. Whatever uses a result or its derivative checks."""
+    if not is_traced(code):
+        _raise_stop(stops, code)
+        return results
+    leaves, structure = jax.tree.flatten(results)
+    traced = tuple(is_traced(leaf) for leaf in leaves)
+    if not any(traced):
+        # Only a declared effect keeps a check that nothing depends on. It slows every call, so it is the last resort.
+        _alarm(stops, code)
+        return results
+    return jax.tree.unflatten(structure, replaced(leaves, traced, _StopCheck(stops)(code, *chosen(leaves, traced))))
+
+
+def _raise_stop(stops: Sequence[str], codes: Any) -> None:
+    for code in np.ravel(codes):
+        if code:
+            raise FortranStop(stops[code - 1])
+
+
+def _alarm(stops: Sequence[str], code: Any) -> None:
+    report = partial(_raise_stop, stops)
+    lax.cond(any_active(code != RUNNING), partial(jax.debug.callback, report), lambda _: None, code)
+
+
+class _StopCheck(Operation):
+    """The identity on all but its first argument, the stop code."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        self.stops = stops
+
+    def compute(self, *args: Any) -> Values:
+        (_alarm if is_traced(args[0]) else _raise_stop)(self.stops, args[0])
+        return args[1:]
+
+    def types(self, *args: Any) -> Values:
+        return args[1:]
+
+    def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:
+        return self, (True, *used), used
+
+    def _tie(self, code: Any, values: Values) -> Values:
+        given = present(values)
+        return spread(given, self(code, *chosen(values, given)))
+
+    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        return self(*args), self._tie(args[0], tangents[1:])
+
+    def transpose(self, cotangents: Values, args: Values) -> Values:
+        return [None, *self._tie(args[0], cotangents)]
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        return self(*args), batched[1:]
+
+
+@contextmanager
+def collecting(messages: list[str]) -> Iterator[Faults]:
+    """For the run of an entry. New messages join the list."""
+    token = current_faults.set(found := Faults(messages))
+    try:
+        yield found
+    finally:
+        current_faults.reset(token)
+
+
+def fail_if(condition: Any, message: str) -> None:
+    if not is_traced(condition):
+        if not np.any(condition):
+            return
+        if not scope.get().conditional:
+            raise FortranStop(message)
+    found = current_faults.get()
+    if found is None:  # a procedure that is called without its model
+        check_stop(jnp.any(condition).astype(np.int32), [message], ())
+        return
+    if message not in found.messages:
+        found.messages.append(message)
+    code = TALLY.type(FIRST_FAULT - found.messages.index(message))
+    found.add(jnp.max(jnp.asarray(condition, TALLY), initial=0) * code)
+
+
+def with_faults(code: Any, faults: Faults) -> Any:
+    """The number to raise. A STOP comes first, since what was computed after it means nothing."""
+    if faults.code is NO_FAULT:
+        return code
+    number = jnp.where(faults.code > 0, FIRST_FAULT + 1 - jnp.asarray(faults.code, np.int32), RUNNING)
+    return number if code is RUNNING else select(running(code), number, as_array(code))
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Halt:
+    """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
+
+    number: int
+
+
+def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
+    m.stop = RUNNING
+    with hooks.output_of(m), collecting(messages) as faults:
+        try:
+            results = function()
+        except Stopped as certain:
+            if is_traced(m.stop):
+                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            results = _Halt(certain.number)
+    if isinstance(results, _Halt):
+        return results, m.stop if is_traced(m.stop) else None
+    code = with_faults(m.stop, faults)
+    return results, None if code is RUNNING else code
+
+
+def _finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
+    if isinstance(results, _Halt):
+        jax.effects_barrier()  # type: ignore[no-untyped-call]
+        raise FortranStop(messages[(results.number if code is None or is_traced(code) else int(code)) - 1])
+    # Outside our own jit, a plain call can raise at once, with no callback.
+    return results if code is None else check_stop(code, messages, results)
+
+
+hooks.run_entry, hooks.finish_entry = _run_entry, _finish_entry

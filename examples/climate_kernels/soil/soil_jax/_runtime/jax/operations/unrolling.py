@@ -1,0 +1,254 @@
+"""Rewrites a traced function as it is compiled: short loops are unrolled, and small arrays are taken apart.
+
+Derivatives are taken before this, so they start from the compact form.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from . import cells
+from .cells import Cells, whole
+from .jaxprs import interpreted, opened
+from .lists import Flags, Values, chosen, replaced
+from .operation import Body, trace
+
+_OLDEST = 24  # a long formula on whole arrays is better compiled once than for each cell
+_SPARE = 50000  # operations that one function may grow by
+
+_WORDS = """abs add add_any and clamp convert_element_type copy div eq exp ge gt integer_pow is_finite le lt max min mul
+ne neg not optimization_barrier or select_n sign sqrt square stop_gradient sub xor"""
+_ELEMENTWISE = frozenset(_WORDS.split())
+_REDUCTIONS = {
+    "reduce_sum": lax.add,
+    "reduce_max": lax.max,
+    "reduce_min": lax.min,
+    "reduce_and": lax.bitwise_and,
+    "reduce_or": lax.bitwise_or,
+}
+# Enough to follow the counter of an unrolled loop into its subscripts.
+_ON_COUNTERS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "eq", "ne")},
+    "and": operator.and_,
+    "or": operator.or_,
+    "max": max,
+    "min": min,
+    "clamp": lambda low, value, high: min(max(value, low), high),
+    "select_n": lambda which, *cases: cases[which],
+    "convert_element_type": lambda value: value,
+}
+
+
+def straightened(body: Body) -> Callable[..., Values]:
+    """A function with the values of `body`, which cannot be differentiated."""
+    if body.straight or not _gains(body.jaxpr):
+        return body
+
+    def run(*args: Any) -> Values:
+        flat, captured = trace(lambda: [whole(x) for x in _run(body, args)])
+        used = partial_eval.dce_jaxpr(flat.jaxpr, [True] * len(flat.jaxpr.outvars), True)[0]
+        return jax.core.eval_jaxpr(used, (), *captured)
+
+    return run
+
+
+def _gains(jaxpr: core.Jaxpr) -> bool:
+    return any(
+        (eqn.primitive.name == "dynamic_update_slice" and cells.fills_cells(*map(_shape, eqn.invars[1::-1])))
+        or (eqn.primitive.name == "fortran" and eqn.params["operation"].unrolled)
+        or any(map(_gains, _inner(eqn)))
+        for eqn in jaxpr.eqns
+    )
+
+
+def _inner(eqn: Any) -> list[core.Jaxpr]:
+    if eqn.primitive.name == "fortran":
+        return [body.jaxpr] if (body := eqn.params["operation"].body) else []
+    return [*eqn.params["branches"]] if _is_branch(eqn) else []
+
+
+def _is_branch(eqn: Any) -> bool:
+    return eqn.primitive.name == "cond" and not eqn.params.get("branches_platforms")
+
+
+def _shape(variable: Any) -> cells.Shape:
+    return tuple(variable.aval.shape)
+
+
+def _is_counter(value: Any) -> bool:
+    return not isinstance(value, jax.Array | Cells) and not np.ndim(value) and np.asarray(value).dtype.kind in "bi"
+
+
+class _Interpreter:
+    def __init__(self) -> None:
+        self.spare = _SPARE
+        self.uniform: dict[int, Any] = {}  # arrays of one value, by identity
+
+    def run(self, jaxpr: core.Jaxpr, constants: Values, args: Values) -> Values:
+        return interpreted(jaxpr, [*constants, *args], partial(self._step, jaxpr), lambda atom: atom.val)
+
+    def _step(self, jaxpr: core.Jaxpr, eqn: Any, values: Values) -> Values:
+        results = self._inlined(eqn, values)
+        if results is None:
+            results = self._branch(eqn, *values) if _is_branch(eqn) else self._loop(eqn, values)
+        if results is None:
+            result = self._simplified(eqn, values) if len(eqn.outvars) == 1 else None
+            results = _as_it_is(jaxpr, eqn, values) if result is None else [result]
+        if eqn.primitive.name == "broadcast_in_dim" and not np.ndim(values[0]):
+            self.uniform[id(results[0])] = results[0]
+        return results
+
+    def _call(self, closed: Any, args: Values) -> Values:
+        return self.run(opened(closed), closed.consts, args)
+
+    def _loop(self, eqn: Any, values: Values) -> Values | None:
+        """Arrays stay apart if joining them is work, and come apart if that is none and the body would gain."""
+        if eqn.primitive.name != "fortran" or not (body := eqn.params["operation"].body):
+            return None
+        gains = _gains(body.jaxpr)
+
+        def apart(value: Any) -> bool:
+            return self._stays_apart(value) or (gains and id(value) in self.uniform and cells.divides(value.shape))
+
+        flags = tuple(map(apart, values))
+        return eqn.params["operation"].divided(values, flags, _run) if any(flags) and self.spare > 0 else None
+
+    def _branch(self, eqn: Any, which: Any, *values: Any) -> Values:
+        """Only the cells that the branches disagree on pass through the choice."""
+        branches = eqn.params["branches"]
+        if _is_counter(which):
+            return self._call(branches[int(which)], values)
+        traced = [self._traced(branch, values) for branch in branches]
+        apart = [any(flags) for flags in zip(*(each[1] for each in traced), strict=True)]
+        shapes = list(map(_shape, eqn.outvars))
+
+        def flat(call: Callable[[], Values]) -> Values:
+            return [x for value, flag in zip(call(), apart, strict=True) for x in cells.listed(value, flag)]
+
+        bodies = [trace(partial(flat, call)) for call, _ in traced]
+        outside = [_from_outside(*each) for each in bodies]
+        differs = tuple(
+            first is None or any(x is not first for x in rest) for first, *rest in zip(*outside, strict=True)
+        )
+        found = lax.switch(which, [partial(_some_results, differs, *each) for each in bodies])
+        results = iter(replaced(outside[0], differs, found))
+        counts = [math.prod(cells.grid(shape)) if flag else 1 for shape, flag in zip(shapes, apart, strict=True)]
+        return [cells.from_list([*islice(results, n)], shape) for n, shape in zip(counts, shapes, strict=True)]
+
+    def _traced(self, branch: Any, values: Values) -> tuple[Callable[[], Values], Flags]:
+        """A branch as a function that gives arrays and cells, and which of its results are cells."""
+        counts: list[int] = []
+
+        def flat() -> Values:
+            results = self._call(branch, [*map(cells.lent, values)])
+            groups = [cells.listed(x, self._stays_apart(x)) for x in results]
+            counts.extend(map(len, groups))
+            return [x for group in groups for x in group]
+
+        body, captured = trace(flat)
+
+        def call() -> Values:
+            results = iter(body(*captured))
+            return [
+                cells.from_list([*islice(results, n)], x.shape) for n, x in zip(counts, branch.out_avals, strict=True)
+            ]
+
+        return call, tuple(count > 1 for count in counts)
+
+    def _stays_apart(self, value: Any) -> bool:
+        return isinstance(value, Cells) and (value.is_scattered or id(value.base) in self.uniform)
+
+    def _inlined(self, eqn: Any, values: Values) -> Values | None:
+        name = eqn.primitive.name
+        if name == "fortran" and (unrolled := eqn.params["operation"].unrolled) and self.spare > 0:
+            closed = jax.make_jaxpr(unrolled)(*(atom.aval for atom in eqn.invars))
+            self.spare -= len(closed.eqns)
+        elif name == "fortran" and eqn.params["operation"].elementwise:
+            closed = jax.make_jaxpr(eqn.params["operation"].compute)(*(atom.aval for atom in eqn.invars))
+        elif name in ("jit", "custom_jvp_call"):
+            closed = eqn.params["jaxpr" if name == "jit" else "call_jaxpr"]
+        else:
+            return None
+        return self._call(closed, values)
+
+    def _is_apart(self, value: Any) -> bool:
+        return isinstance(value, Cells) and value.age < _OLDEST and self.spare > 0
+
+    def _simplified(self, eqn: Any, values: Values) -> Any:
+        name, result = eqn.primitive.name, eqn.outvars[0].aval
+        if name in _ON_COUNTERS and result.dtype.kind in "bi" and all(map(_is_counter, values)):
+            return np.asarray(_ON_COUNTERS[name](*map(int, values))).astype(result.dtype)
+        if name in _ELEMENTWISE:
+            if not any(map(self._is_apart, values)) or not cells.divides(result.shape):
+                return None
+            self.spare -= math.prod(cells.grid(result.shape))
+            function = partial(eqn.primitive.bind, **eqn.params)
+            single = (lambda *parts: function(*parts)[0]) if eqn.primitive.multiple_results else function
+            return cells.elementwise(single, values, result.shape)
+        if name == "dynamic_update_slice":
+            array, block, *starts = values
+            corner = _corner(starts, block.shape, array.shape)
+            return None if corner is None else cells.updated(array, block, corner)
+        if name == "concatenate" and all(cells.fills_cells(np.shape(part), result.shape) for part in values):
+            return cells.stacked(values, result.shape, eqn.params["dimension"])
+        if name == "stack" and cells.divides(result.shape) and len(values) <= cells.SHORT:
+            axis = eqn.params["axis"]
+            return cells.stacked([lax.expand_dims(whole(part), [axis]) for part in values], result.shape, axis)
+        return _rearranged(eqn, *values) if values and isinstance(values[0], Cells) else None
+
+
+def _run(body: Body, args: Values) -> Values:
+    return _Interpreter().run(body.jaxpr, body.constants, args)
+
+
+def _from_outside(body: Body, captured: Values) -> Values:
+    """For each result, the captured value that it is, or None."""
+    given = dict(zip(body.jaxpr.invars, captured, strict=True))
+    return [None if isinstance(atom, core.Literal) else given.get(atom) for atom in body.jaxpr.outvars]
+
+
+def _some_results(flags: Flags, body: Body, captured: Values) -> Values:
+    return chosen(body(*captured), flags)
+
+
+def _rearranged(eqn: Any, array: Cells, *rest: Any) -> Any:
+    name, params = eqn.primitive.name, eqn.params
+    if name == "dynamic_slice" or (name == "slice" and set(params["strides"] or [1]) == {1}):
+        size = _shape(eqn.outvars[0])
+        corner = _corner(rest or params["start_indices"], size, array.shape)
+        return None if corner is None else cells.cut(array, corner, size)
+    if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
+        shape = _shape(eqn.outvars[0])
+        alike = [n for n in shape if n != 1] == [n for n in array.shape if n != 1]
+        return cells.reshaped(array, shape) if alike else None
+    if name == "transpose":
+        return cells.transposed(array, params["permutation"])
+    if name == "broadcast_in_dim" and cells.divides(params["shape"]):
+        axes = params["broadcast_dimensions"]
+        return cells.widened(array, params["shape"], axes) if list(axes) == sorted(axes) else None
+    if name in _REDUCTIONS and all(array.shape[axis] <= cells.SHORT for axis in params["axes"]):
+        return cells.reduced(array, _REDUCTIONS[name], tuple(params["axes"]))
+    return None
+
+
+def _corner(starts: Values, size: cells.Shape, shape: cells.Shape) -> list[int] | None:
+    """Where a block of whole cells lies, if that is known. As in XLA, it is moved to fit."""
+    if not cells.fills_cells(size, shape) or not all(map(_is_counter, starts)):
+        return None
+    return [min(max(int(start), 0), extent - n) for start, n, extent in zip(starts, size, shape, strict=True)]
+
+
+def _as_it_is(jaxpr: Any, eqn: Any, values: Values) -> Values:
+    given = {atom: whole(v) for atom, v in zip(eqn.invars, values, strict=True) if not isinstance(atom, core.Literal)}
+    names = jaxpr.debug_info.with_unknown_names()
+    single = jaxpr.replace(constvars=[], invars=list(given), outvars=eqn.outvars, eqns=[eqn], debug_info=names)
+    return jax.core.eval_jaxpr(single, (), *given.values())

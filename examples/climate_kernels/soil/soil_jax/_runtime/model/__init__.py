@@ -1,0 +1,1 @@
+"""The `Model`, its records and its methods: what lies between users and the translated procedures."""

@@ -1,0 +1,1 @@
+"""Turns a plan into array IR. It decides no form."""

@@ -1,0 +1,81 @@
+"""STOP and run-time checks, at the points that are active."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fgpt.backends.arrays import make
+from fgpt.backends.arrays import nodes as a
+from fgpt.backends.arrays.build.builder import Builder
+from fgpt.backends.arrays.plan.in_range import terms
+from fgpt.backends.arrays.plan.names import site
+from fgpt.ir import build, constants
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import linear
+
+STOPPED = replace(make.member(make.MODEL, "stop"), traced=True)
+
+
+def stop(b: Builder, stmt: n.Stop) -> None:
+    known, mask = constants.evaluate(stmt.code), b.active
+    message = f"{site(stmt.pos)}: {'ERROR STOP' if stmt.error else 'STOP'}"
+    message += f" {str(known).rstrip()}" if known is not None else ""
+    if b.jax:
+        if b.scope.order.held:
+            b.emit(make.action("ft.hold_stop", b.all_points(), a.Global(message)))
+        b.emit(make.action("ft.stop", STOPPED, mask or make.TRUE, a.Global(message)), STOPPED)
+        b.out.append(a.Note(message, trailing=True))
+        return
+    text: a.Expr = make.literal(message)
+    code = [b.value(stmt.code)] if stmt.code and b.of(stmt.code).fixed else []
+    if code and known is None:
+        text = make.elementwise(
+            "+", n.STRING, make.literal(message + " "), make.call("ft.trim", make.call("str", *code))
+        )
+    jump = a.Jump("raise", make.call("ft.FortranStop", text, *code))
+    b.out.append(a.If(make.any_point(mask), (jump,)) if mask else jump)
+
+
+def check(b: Builder, stmt: n.Check) -> None:
+    """What is one known value is tested first, by Python: the rest may use arrays that are absent."""
+    message = make.literal(f"{site(stmt.pos)}: {stmt.message}")
+    alternatives = [list(map(_plainer, terms(each, "and"))) for each in terms(stmt.condition, "or")]
+    known = [[term for term in each if b.of(term).fixed] for each in alternatives]
+    with b.doubting():
+        if known == alternatives:
+            first = alternatives[0]
+            shared = next((k for k in range(len(first)) if any(x[k : k + 1] != [first[k]] for x in alternatives)), 0)
+            rest = build.connect("or", (build.connect("and", each[shared:]) for each in alternatives))
+            _fail_if(b, [*first[:shared], rest], [], message)
+            return
+        for each, switches in zip(alternatives, known, strict=True):
+            _fail_if(b, switches, [term for term in each if term not in switches], message)
+
+
+def _plainer(test: n.Expr) -> n.Expr:
+    """`last > first - 1` is `last >= first`."""
+    if isinstance(test, n.Binary) and test.op == ">" and test.right.type.base is n.Base.INTEGER and not test.rank:
+        right = linear(test.right, False)
+        return (
+            build.binary(">=", test.left, (right + 1).expr(test.right.type))
+            if right.terms and right.constant == -1
+            else test
+        )
+    return test
+
+
+def _fail_if(b: Builder, switches: list[n.Expr], others: list[n.Expr], message: a.Expr) -> None:
+    with b.collecting() as out:
+        fails = b.active
+        for term in others:
+            fails = make.both(fails, b.value(term))
+        switch = build.connect("and", [*_entered(b, fails), *switches])
+        test = b.value(switch)
+        b.emit(make.action("ft.fail_if", fails or test, message))
+    b.out += [a.If(test, tuple(out))] if fails and switch != build.TRUE else out
+
+
+def _entered(b: Builder, fails: a.Expr | None) -> list[n.Expr]:
+    """What is the same in every lane of a loop is worked out even if there are none."""
+    trips = [build.trips(x.start, x.stop, x.step) for x in b.scope.lanes if not fails or x.axis not in fails.axes]
+    return [build.binary(">", count, 0) for count in trips if not b.is_natural(linear(count) - 1)]

@@ -1,0 +1,178 @@
+"""Input, output, and the intrinsic subroutines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from fgpt.backends.arrays import make
+from fgpt.backends.arrays import nodes as a
+from fgpt.backends.arrays.axes import FIXED, Facts, union
+from fgpt.backends.arrays.build import constructors, references, stores, texts
+from fgpt.backends.arrays.build.builder import Builder
+from fgpt.backends.arrays.plan import io
+from fgpt.backends.arrays.plan.names import plain, site
+from fgpt.backends.names import python_name
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import is_internal_file, is_result
+from fgpt.ir.passes.loops.output_lists import Part
+from fgpt.ir.walk import root
+
+
+def statement(b: Builder, stmt: n.Io) -> None:
+    if (kind := io.kind(b, stmt)) != "flush":
+        {"print": _print, "string": _write_string, "transfer": _transfer, "file": _file}[kind](b, stmt)
+
+
+def _options(b: Builder, stmt: n.Io, leaving: Sequence[str] = ()) -> dict[str, a.Expr | None]:
+    given = (each for each in stmt.specifiers if each.name not in leaving and not is_result(stmt, each.name))
+    found: dict[str, a.Expr | None] = {each.name: b.value(each.value) for each in given}
+    return found | {"site": make.literal(site(stmt.pos)), "checked": make.flag(bool(stmt.get("iostat")))}
+
+
+def _format(b: Builder, stmt: n.Io) -> a.Expr:
+    return b.value(fmt) if (fmt := stmt.get("fmt")) else make.NONE
+
+
+def _print(b: Builder, stmt: n.Io) -> None:
+    unit, fmt = stmt.get("unit"), stmt.get("fmt")
+    assert unit and fmt
+    args = constructors.listing(b, [unit, fmt, *stmt.items], partial(texts.item, b)).operands
+    options = {
+        "part": make.literal(stmt.role) if isinstance(stmt, Part) else None,
+        **_options(b, stmt, ("unit", "fmt")),
+    }
+    if b.scope.mask or b.scope.axes:
+        b.emit(make.action("ft.write_where", b.all_points(), *args, **options))
+    else:
+        b.emit(make.action("ft.write", *args, **options))
+
+
+def _write_string(b: Builder, stmt: n.Io) -> None:
+    unit, unknown = stmt.get("unit"), list[bool]()
+    assert unit
+
+    def item(expr: n.Expr) -> a.Expr:
+        if (io.is_made_later(b, stmt) or not b.scope.axes) and io.is_chosen(b, expr):
+            unknown.append(True)
+            return texts.item(b, expr, kept=True)
+        value = make.strong(b.value(expr))
+        unknown.append(not value.facts.fixed)
+        return texts.by_point(b, value, expr.rank, counted=True)
+
+    items = constructors.listing(b, stmt.items, item).operands
+    text = make.action("ft.written", b.value(unit), _format(b, stmt), *items, site=make.literal(site(stmt.pos)))
+    stores.store(b, unit, make.typed(text, n.STRING, Facts(traced=any(unknown)), unit.rank), b.active)
+
+
+def _results(b: Builder, stmt: n.Io, outcome: a.Expr) -> None:
+    for name, target in ((each.name, each.value) for each in stmt.specifiers if is_result(stmt, each.name)):
+        value = make.member(outcome, name)
+        if name == "iomsg":
+            value = make.choice(make.member(outcome, "iostat"), value, b.value(target))
+        if target.type.base is n.Base.INTEGER and target.type != n.INTEGER:
+            value = make.cast(value, target.type)
+        stores.store(b, target, make.typed(value, replace(target.type, length=None), FIXED), None)
+
+
+def _outcome(b: Builder) -> a.Expr:
+    return a.Ref(b.temporary("io", "io", kind="named"))
+
+
+def _file(b: Builder, stmt: n.Io) -> None:
+    answers = any(is_result(stmt, specifier.name) for specifier in stmt.specifiers)
+    options = _options(b, stmt) | {"answers": make.flag(answers and b.jax)}
+    b.emit(make.action("ft.file", make.literal(stmt.action), **options), *[_outcome(b)] * answers)
+    _results(b, stmt, _outcome(b))
+
+
+def _transfer(b: Builder, stmt: n.Io) -> None:
+    unit, transfer = stmt.get("unit"), _outcome(b)
+    assert unit
+    start = [make.literal(stmt.action), b.value(unit), _format(b, stmt)]
+    b.emit(make.action("ft.Transfer", *start, **_options(b, stmt, ("unit", "fmt"))), transfer)
+    if stmt.namelist:
+        _namelist(b, stmt.namelist, stmt.action == "read")
+    _items(b, stmt, stmt.items)
+    b.emit(make.action(".end", transfer))
+    if stmt.action == "write" and is_internal_file(stmt):
+        facts = Facts(traced=any(b.known(symbol).traced for symbol in b.effects.of(stmt).reads))
+        stores.store(b, unit, make.typed(make.member(transfer, "text"), n.STRING, facts, unit.rank), None)
+    _results(b, stmt, transfer)
+
+
+def _items(b: Builder, stmt: n.Io, items: Sequence[n.Expr | n.ImpliedDo]) -> None:
+    for item in items:
+        if isinstance(item, n.ImpliedDo):
+            _implied(b, stmt, item)
+            continue
+        value = make.strong(b.value(item))
+        if stmt.action == "write":
+            b.emit(make.action(".put", _outcome(b), value))
+        else:
+            new = make.typed(
+                make.action(".get", _outcome(b), value), item.type, value.facts if item.rank else FIXED, item.rank
+            )
+            stores.store(b, item, new, None)
+
+
+def _implied(b: Builder, stmt: n.Io, loop: n.ImpliedDo) -> None:
+    failed, symbol = make.member(_outcome(b), "iostat"), loop.var.symbol
+    steps = references.counts(b, "range", loop.start, loop.stop, loop.step)
+    count = build.at_least_zero(build.trips(loop.start, loop.stop, loop.step))
+    final = b.value(build.add(loop.start, build.multiply(count, loop.step)))
+    counter = a.Ref(b.temporary(("implied", symbol), plain(symbol), kind="named"), type=symbol.type)
+    with b.collecting() as body:
+        b.bind(symbol, counter)
+        _items(b, stmt, loop.items)
+        body += [a.If(failed, (a.Jump("break"),))] if stmt.get("iostat") else []
+    end = a.Bind((b.place(symbol),), final)
+    b.out += [a.Loop(steps, tuple(body), counter), a.If(make.negation(failed), (end,)) if stmt.get("iostat") else end]
+
+
+def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
+    members: dict[str, tuple[a.Expr, a.Expr, n.Var | None]] = {}
+
+    def lowers(symbol: n.Symbol) -> a.Expr:
+        return make.group(b.value(dim.lower or build.ONE) for dim in symbol.dims)
+
+    def fields(label: str, record: a.Expr, symbol: n.Symbol, bounds: list[a.Expr]) -> None:
+        if symbol.type.derived is None:
+            members[label] = record, make.group(bounds), None
+        for field in (x for x in symbol.type.derived.fields if not x.hidden) if symbol.type.derived else ():
+            fields(
+                f"{label}%{field.name}", make.member(record, python_name(field.name)), field, [*bounds, lowers(field)]
+            )
+
+    for label, var in zip(namelist.names, namelist.variables, strict=True):
+        if var.type.derived:
+            fields(label, b.place(var.symbol), var.symbol, [lowers(var.symbol)])
+        else:
+            members[label] = b.stored(var.symbol) if var.rank else b.value(var), lowers(var.symbol), var
+    pairs = make.mapping({label: make.group(member[:2]) for label, member in members.items()})
+    values = a.Ref(b.temporary("namelist", "values", kind="named"))
+    b.emit(make.action(".namelist", _outcome(b), make.literal(namelist.group), pairs), *[values] * reading)
+    for place, (old, _, target) in enumerate(members.values()) if reading else ():
+        if target:
+            stores.store(b, target, make.like(make.item(values, place), old), None)
+        else:
+            b.emit(make.item(values, place), old)
+
+
+def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
+    args = [make.strong(b.value(arg)) if arg else make.NONE for arg in stmt.args]
+    axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)
+    reproducible = intrinsics.TABLE[stmt.name].reproducible
+    function = f"ft.{stmt.name[1:]}" if stmt.name.startswith("_") else intrinsics.python_name(stmt)
+    where = make.literal(site(stmt.pos)) if b.jax and stmt.name == "date_and_time" else None
+    outputs = io.outputs(stmt)
+    results = [
+        make.typed(a.Ref(a.Variable((f"new_{plain(x)}",))), y.type, facts, y.rank) for y in outputs if (x := root(y))
+    ]
+    b.emit(
+        make.action(function, *(make.aligned(arg, axes) if reproducible else arg for arg in args), site=where), *results
+    )
+    for target, result in zip(outputs, results, strict=True):
+        stores.store(b, target, result, b.active)

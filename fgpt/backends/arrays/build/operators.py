@@ -1,0 +1,128 @@
+"""Fortran's operators and conversions, as Python ones with the same value."""
+
+from __future__ import annotations
+
+from fgpt.backends.arrays import make
+from fgpt.backends.arrays import nodes as a
+from fgpt.backends.arrays.build.builder import Builder
+from fgpt.ir import build, constants
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import Linear, linear
+from fgpt.ir.walk import find, symbols
+from fgpt.runtime.intrinsics.numeric import has_round_powers
+
+_SPELLING = {"/=": "!=", "eqv": "==", "neqv": "!="}
+
+
+def convert(b: Builder, expr: n.Convert) -> a.Expr:
+    inner = b.value(expr.operand)
+    if expr.type.base in (n.Base.CHARACTER, n.Base.DERIVED) or expr.type == inner.type:
+        return inner
+    if expr.type.base is not n.Base.LOGICAL:
+        return make.cast(make.strong(inner), expr.type)
+    return inner if inner.type.base is n.Base.LOGICAL else make.elementwise("!=", expr.type, inner, make.literal(0))
+
+
+def connective(b: Builder, expr: n.Binary) -> a.Expr:
+    """Fortran may evaluate either operand first, and programs count on a subscript out of range doing no harm."""
+    with b.doubting(_tests_subscript(expr.right, expr.left)):
+        left = b.value(expr.left)
+    with b.doubting(not expr.rank and not (left.facts.fixed and b.of(expr.right).fixed)):
+        right = b.value(expr.right)
+    return make.elementwise(expr.op, expr.type, left, right)
+
+
+def _tests_subscript(test: n.Expr, other: n.Expr) -> bool:
+    subscripts = symbols([index.subscripts for index in find(other, n.Index)])
+    sides = (side for op in find(test, n.Binary) if op.op in n.COMPARISONS for side in (op.left, op.right))
+    return bool(subscripts) and any(not any(find(x, n.Index)) and subscripts.keys() & symbols(x).keys() for x in sides)
+
+
+def counted(b: Builder, expr: n.Expr) -> a.Expr | None:
+    """A sum in which a counter stands that counts from 0, with its constants gathered."""
+    form = linear(expr, False)
+    shifted = [term for term in form.terms if isinstance(term, n.Var) and term.symbol in b.from_zero]
+    if not shifted or any(term.type != n.INTEGER for term in form.terms):
+        return None
+    symbols = {term.symbol for term in shifted}
+    b.from_zero -= symbols
+    terms = {term: b.value(term) if term in shifted else None for term in form.terms}
+    b.from_zero |= symbols
+    parts = [(factor, terms[term] or b.value(term)) for term, factor in form.terms.items()]
+    return _sum(parts, form.constant + sum(form.terms[term] for term in shifted))
+
+
+def _sum(parts: list[tuple[int, a.Expr]], constant: int) -> a.Expr:
+    scaled = [(k, x if abs(k) == 1 else make.elementwise("*", n.INTEGER, make.literal(abs(k)), x)) for k, x in parts]
+    scaled += [(constant, make.literal(abs(constant)))] if constant else []
+    (sign, total), *rest = sorted(scaled, key=lambda part: part[0] < 0)
+    total = total if sign > 0 else make.negative(total)
+    for sign, term in rest:
+        total = make.elementwise("+" if sign > 0 else "-", n.INTEGER, total, term)
+    return total
+
+
+def binary(b: Builder, expr: n.Binary) -> a.Expr:
+    op, base = expr.op, expr.left.type.base
+    if op in n.COMPARISONS and isinstance(expr.left, n.Var) and expr.left.symbol in b.from_zero and not expr.rank:
+        expr = _from_zero(expr)
+        op = expr.op
+    left, right = b.value(expr.left), b.value(expr.right)
+    if base is n.Base.CHARACTER:
+        if op == "//":
+            return make.elementwise("ft.concat" if left.axes or right.axes else "+", expr.type, left, right)
+        left, right = make.elementwise("ft.compare", n.INTEGER, left, right), make.literal(0)
+    elif make.is_weak(right) or (op == "**" and right.type != left.type):
+        left = make.strong(left)
+    if expr.left.type == n.REAL8 and op != "**":
+        left = _uncast(left, right)
+        right = _uncast(right, left)
+    if base is n.Base.INTEGER and op in ("/", "**"):
+        op = "ft.idiv" if op == "/" else "ft.ipow"
+    elif base is n.Base.COMPLEX and (op == "/" or (op == "*" and not any(map(_is_real, (expr.left, expr.right))))):
+        op = "ft.cdiv" if op == "/" else "ft.cmul"
+    elif op == "**" and not _is_square(right) and (b.jax or not _is_plain_power(expr)):
+        op = "ft.power"
+    elif op == "*" and expr.type == n.INTEGER:
+        left, right = _wrapping(left, expr.left), _wrapping(right, expr.right)
+    return make.elementwise(_SPELLING.get(op, op), expr.type, left, right)
+
+
+def _from_zero(test: n.Binary) -> n.Binary:
+    """A comparison of a counter, with the counter alone on its side."""
+    left = build.subtract(test.left, 1)
+    if test.op in ("<=", ">") and linear(test.right, False) != Linear(linear(test.right).constant):
+        return n.Binary("<" if test.op == "<=" else ">=", left, test.right)
+    return n.Binary(test.op, left, build.subtract(test.right, 1))
+
+
+def _is_square(exponent: a.Expr) -> bool:
+    return isinstance(exponent, a.Literal) and exponent.type.base is n.Base.INTEGER and exponent.value == 2
+
+
+def _is_real(factor: n.Expr) -> bool:
+    """Then each part of a complex product rounds once, however it is computed."""
+    return isinstance(factor, n.Convert) and factor.operand.type.base is not n.Base.COMPLEX
+
+
+def _is_plain_power(expr: n.Binary) -> bool:
+    """Whether NumPy's `**` will do, which may miss a round result by a bit."""
+    if expr.left.type != n.REAL8 or expr.right.type != n.REAL8 or expr.right.rank:
+        return False
+    exponent = constants.evaluate(expr.right)
+    return exponent is not None and (exponent == 0.5 or not has_round_powers(float(exponent)))
+
+
+def _uncast(operand: a.Expr, other: a.Expr) -> a.Expr:
+    """Beside an 8-byte real, a known integer needs no cast."""
+    if not isinstance(operand, a.Elementwise) or operand.op != "cast" or operand.traced or operand.axes:
+        return operand
+    inner = operand.operands[0]
+    plain = isinstance(inner, a.Ref) and inner.type == n.INTEGER
+    return inner if plain and other.type == n.REAL8 and not make.is_weak(other) else operand
+
+
+def _wrapping(factor: a.Expr, expr: n.Expr) -> a.Expr:
+    """A large factor means a hash, which counts on wrapping round."""
+    large = isinstance(expr, n.Literal | n.Var) and abs(constants.integer(expr) or 0) > 10_000
+    return make.elementwise("np.int32", n.INTEGER, factor) if large else factor

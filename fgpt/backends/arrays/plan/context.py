@@ -1,0 +1,104 @@
+"""What the plans of all procedures of one program share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Set
+
+from fgpt.backends.arrays.plan.in_range import CheckedRanges
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.directives import Directives
+from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solver
+from fgpt.ir.passes.pipeline import Lowered
+from fgpt.ir.walk import bodies, find, header, holds
+from fgpt.options import Options
+
+TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types that JAX can hold
+
+
+class Context:
+    def __init__(self, lowered: Lowered, jax: bool, options: Options) -> None:
+        self.lowered, self.program, self.jax, self.options = lowered, lowered.program, jax, options
+        analyses = lowered.analyses
+        self.effects, self.flow, self.dependences = analyses.effects, analyses.flow, analyses.dependences
+        self.liveness = analyses.liveness
+        self.needed: Set[n.Symbol] = frozenset()  # JAX: what must not be traced
+        self.may_stop = any(holds(procedure, n.Stop) for procedure in self.program.procedures.values())
+        self.slices: dict[n.Symbol, n.Symbol] = {}  # the array that each variable of a scan is a slice of
+        self.classes: dict[int, LoopClass] = {}  # of the loops that rewrites have made
+        self._added: dict[Hashable, n.Symbol] = {}
+        self._weights: dict[str, int] = {}
+
+    def parameters(self, procedure: n.Procedure, entry: bool = False) -> list[n.Symbol]:
+        """A scalar that is only a result is not passed in."""
+        exposed, replaced = self.flow.procedure(procedure)
+
+        def is_output(s: n.Symbol) -> bool:
+            plain = not (s.rank or s.optional or s.allocatable) and s.type.base in TRACEABLE
+            return plain and s in replaced and s not in exposed
+
+        return [s for s in procedure.args if not s.part_of and (entry or not is_output(s))]
+
+    def returned(self, procedure: n.Procedure) -> list[n.Symbol]:
+        """Records, and in NumPy arrays, are changed in place unless they are allocatable."""
+        written = self.effects.procedure(procedure).writes
+        changed = [s for s in procedure.args if s in written and not s.part_of]
+        returned = [s for s in changed if s.allocatable or not (s.type.derived or (s.rank and not self.jax))]
+        return [*filter(None, [procedure.result]), *returned]
+
+    def weight(self, procedure: n.Procedure, body: n.Body) -> int:
+        """Roughly how many statements it runs; a loop that is not independent counts for several trips."""
+        total = 0
+        for stmt in body:
+            if inner := bodies(stmt):
+                kind = self.lowered.loops.get((procedure.key, stmt.name)) if isinstance(stmt, n.Do) else None
+                repeated = isinstance(stmt, n.While) or (kind and not kind.independent)
+                total += sum(self.weight(procedure, part) for part in inner) * (8 if repeated else 1)
+            else:
+                total += not isinstance(stmt, n.Comment | n.Check)
+            for callee in find(header(stmt), n.ProcedureRef) if holds(stmt, n.ProcedureRef) else ():
+                if callee.key not in self._weights:
+                    self._weights[callee.key] = 100  # for a recursive call
+                    called = self.program.procedures[callee.key]
+                    self._weights[callee.key] = self.weight(called, called.body)
+                total += self._weights[callee.key]
+        return total
+
+    def ranges(self, procedure: n.Procedure) -> CheckedRanges:
+        return self.effects.answer(procedure, CheckedRanges, lambda: CheckedRanges(self.effects, procedure))
+
+    def loop_class(self, procedure: n.Procedure, loop: n.Do | n.While) -> LoopClass:
+        return self.classes.get(id(loop)) or self.lowered.loops[procedure.key, loop.name]
+
+    def directives(self, loop: n.Do | n.While) -> Directives:
+        return self.lowered.directives.get(loop.pos, Directives())
+
+    def solver(self, procedure: n.Procedure, loop: n.Do | n.While) -> Solver | None:
+        return self.lowered.solvers.get((procedure.key, loop.name))
+
+    def is_solved(self, procedure: n.Procedure, loop: n.Do | n.While) -> bool:
+        """Whether the loop is differentiated at its solution."""
+        return isinstance(self.solver(procedure, loop), Root | FixedPoint)
+
+    def variable(self, key: Hashable, name: str, type: n.Type, dims: tuple[n.Dim, ...] = ()) -> n.Symbol:
+        """A mask or a slice. It is the same one each time that its statement is planned."""
+        if key not in self._added:
+            self._added[key] = n.Symbol(name, type, dims, temporary=True)
+        return self._added[key]
+
+    def whole(self, symbol: n.Symbol) -> n.Symbol:
+        """The array that a slice is taken from, or the variable itself."""
+        while symbol in self.slices:
+            symbol = self.slices[symbol]
+        return symbol
+
+
+def is_member(symbol: n.Symbol) -> bool:
+    """Whether it is an attribute of some object, which callees and loop bodies change in place."""
+    return symbol.is_state or symbol.part_of is not None
+
+
+def may_be_absent(symbol: n.Symbol) -> bool:
+    """Whether it is a component of a record that may be absent or not allocated."""
+    record = symbol.part_of
+    return record is not None and (record.optional or record.allocatable or may_be_absent(record))

@@ -1,0 +1,178 @@
+"""Which input and output can happen under a mask or in many lanes, and what it does to the variables that it sets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
+from fgpt.backends.arrays.plan import constructors, stores
+from fgpt.backends.arrays.plan.place import Place
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import is_internal_file, is_print, is_result
+from fgpt.ir.errors import refuse
+from fgpt.ir.walk import find, root, symbols
+
+_TEXT_FUNCTIONS = ("trim", "adjustl", "adjustr", "repeat", "achar", "char", "len_trim")
+
+
+def kind(at: Place, stmt: n.Io) -> str:
+    """ "print" and "string" are one call of the run-time support. A "transfer" goes item by item."""
+    loops = list(find(stmt.items, n.ImpliedDo))
+    live = at.context.liveness(at.procedure)
+    if not stmt.namelist and not any(loop.var.symbol in live.after(stmt) for loop in loops):
+        if is_print(stmt):
+            return "print"
+        if stmt.action == "write" and is_internal_file(stmt) and len(stmt.specifiers) == 2:
+            return "string"
+    return "transfer" if stmt.action in ("read", "write") else "flush" if stmt.action == "flush" else "file"
+
+
+def statement(at: Place, stmt: n.Io) -> None:
+    form, scope = kind(at, stmt), at.scope
+    if form == "print":
+        if scope.axes and not (scope.order.held or scope.order.single):
+            at.block("this output", Facts(scope.axes))
+        for item in constructors.items(at, [*(s.value for s in stmt.specifiers if s.name != "advance"), *stmt.items]):
+            _item(at, item)
+        at.require_fixed(stmt.get("advance"), "ADVANCE=")
+    elif form == "string":
+        _write_string(at, stmt)
+    elif form != "flush":
+        if scope.mask or scope.axes:
+            at.block("whether this input or output happens", at.mask, Facts(scope.axes))
+        for each in (each for each in stmt.specifiers if not is_result(stmt, each.name)):
+            names = {"unit": "this unit", "fmt": "this format"} if form == "transfer" else {}
+            at.require_fixed(each.value, names.get(each.name, f"{each.name.upper()}="))
+        if form == "transfer":
+            _transfer(at, stmt)
+        for each in (each for each in stmt.specifiers if is_result(stmt, each.name)):
+            stores.store(at, each.value, FIXED, None)
+
+
+def is_chosen(at: Place, expr: n.Expr) -> bool:
+    """JAX: whether it is one string, or the length of one, in which something is traced or differs between lanes."""
+    measured = isinstance(expr, n.Intrinsic) and expr.name == "len_trim" and expr.type == n.INTEGER
+    if not at.jax or expr.rank or not (measured or expr.type.base is n.Base.CHARACTER):
+        return False
+    return any(not at.known(symbol).fixed for symbol in symbols(expr))
+
+
+def postponed(at: Place, expr: n.Expr) -> tuple[str, Sequence[n.Expr | None]] | None:
+    """For a string that the data chooses: the function that makes it when it is printed, and its operands."""
+    match expr if is_chosen(at, expr) else None:
+        case n.Paren(operand):
+            return postponed(at, operand)
+        case n.Index(n.Var() as base, subscripts):
+            each = enumerate(subscripts)
+            return "element", [
+                base,
+                *(build.subtract(s, build.lower(base, i)) for i, s in each if isinstance(s, n.Expr)),
+            ]
+        case n.Substring(base, start, stop):
+            return "substring", [base, start, stop]
+        case n.Binary("//", left, right):
+            return "concat", [left, right]
+        case n.Intrinsic(name, operands) if name in _TEXT_FUNCTIONS:
+            return name, operands
+    return None
+
+
+def is_printable(at: Place, expr: n.Expr) -> bool:
+    """Output that JAX cannot compute is shown as unknown: most of it reports trouble, and never happens."""
+    _, obstacle = at.probe(lambda: at.of(expr))
+    if obstacle and (obstacle.ragged or not obstacle.traced):
+        at.obstacle = at.obstacle or obstacle
+    return obstacle is None
+
+
+def _item(at: Place, expr: n.Expr) -> None:
+    if later := postponed(at, expr):
+        for operand in filter(None, later[1]):
+            _item(at, operand)
+    else:
+        is_printable(at, expr)
+
+
+def is_made_later(at: Place, stmt: n.Io) -> bool:
+    """Whether the text of an internal WRITE can wait until the loop around it has ended."""
+    return at.scope.order.held and root(stmt.get("unit")) not in at.context.needed
+
+
+def _write_string(at: Place, stmt: n.Io) -> None:
+    unit, later, known = stmt.get("unit"), is_made_later(at, stmt), True
+    assert unit
+    for item in constructors.items(at, stmt.items):
+        if (later or not at.scope.axes) and is_chosen(at, item):
+            _item(at, item)
+            known = False
+            continue
+        facts = at.of(item)
+        if facts.lanes and not (facts.traced or later):
+            at.block("this string", facts)
+        known &= facts.fixed
+    at.of(unit)
+    at.require_fixed(stmt.get("fmt"), "this format")
+    stores.store(at, unit, FIXED if known else TRACED, at.mask)
+
+
+def _transfer(at: Place, stmt: n.Io) -> None:
+    odd = any(x.type.base is n.Base.LOGICAL and x.type.kind != 4 for x in find(stmt.items, n.Expr))
+    if odd and not stmt.get("fmt"):
+        raise refuse(stmt.pos, "unformatted I/O of a logical of this kind is not supported", "Use the default kind.")
+    for var in stmt.namelist.variables if stmt.namelist else ():
+        for dim in var.symbol.dims:
+            at.require_fixed(dim.lower, "this bound")
+        if stmt.action == "read" and not var.type.derived:
+            stores.store(at, var, at.known(var.symbol), None)
+    _transfer_items(at, stmt, stmt.items)
+    if stmt.action == "write" and is_internal_file(stmt) and (unit := stmt.get("unit")):
+        stores.store(at, unit, Facts(traced=any(at.known(s).traced for s in at.effects.of(stmt).reads)), None)
+
+
+def _transfer_items(at: Place, stmt: n.Io, items: Sequence[n.Expr | n.ImpliedDo]) -> None:
+    for item in items:
+        if isinstance(item, n.Expr):
+            facts = at.of(item)
+            if stmt.action == "read":
+                stores.store(at, item, facts if item.rank else FIXED, None)
+            continue
+        for bound in (item.start, item.stop, item.step):
+            at.require_fixed(bound, "the length of this implied DO")
+        live = at.context.liveness(at.procedure).after(stmt)
+        kept = {s: at.known(s) for s in at.writes(stmt) if s in at.facts or s in live}
+        for symbol, facts in kept.items():
+            at.conform(symbol, facts)  # the loop may make no trip
+        at.learn(item.var.symbol, FIXED)
+        _transfer_items(at, stmt, item.items)
+        at.facts = {**at.facts, **{s: facts.join(at.known(s)) for s, facts in kept.items()}, item.var.symbol: FIXED}
+
+
+def outputs(stmt: n.IntrinsicCall) -> list[n.Expr]:
+    spec = intrinsics.TABLE[stmt.name]
+    return [arg for param, arg in zip(spec.params, stmt.args, strict=False) if arg and param in spec.writes]
+
+
+def of_outputs(at: Place, stmt: n.IntrinsicCall) -> Facts:
+    """Compiled code reads a clock each time that it runs."""
+    given = [at.of(arg) for arg in stmt.args if arg]
+    if intrinsics.TABLE[stmt.name].reproducible:
+        found = FIXED
+        for facts in given:
+            found |= facts
+        return found
+    if stmt.name == "_random_number":
+        return Facts(traced=given[0].traced)
+    if stmt.name == "_random_seed" and len(given) > 1:
+        return Facts(traced=any(facts.traced for facts in given[stmt.args[1] is not None :]))
+    static = any(arg and (root(arg) in at.context.needed or arg.type.base is n.Base.CHARACTER) for arg in stmt.args)
+    return Facts(traced=at.jax and at.scope.on_device and not static)
+
+
+def intrinsic_call(at: Place, stmt: n.IntrinsicCall) -> None:
+    drawn = stmt.name.startswith("_")  # from the generator that the model holds
+    if not intrinsics.TABLE[stmt.name].reproducible and (at.scope.axes or (at.mask and not drawn)):
+        at.block(f"whether {stmt.name.lstrip('_').upper()} is called", at.mask, Facts(at.scope.axes))
+    facts = of_outputs(at, stmt)
+    for target in outputs(stmt):
+        stores.store(at, target, facts, at.mask)

@@ -1,0 +1,152 @@
+"""Independent loops, with all their trips at once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from fgpt.backends.arrays.axes import Axis, Facts, union, without
+from fgpt.backends.arrays.plan import branches
+from fgpt.backends.arrays.plan import steps as s
+from fgpt.backends.arrays.plan.calls import shows_order
+from fgpt.backends.arrays.plan.context import is_member
+from fgpt.backends.arrays.plan.names import mask_name, plain
+from fgpt.backends.arrays.plan.planner import Planner
+from fgpt.backends.arrays.plan.scope import Known, Lane, Obstacle, Order
+from fgpt.backends.arrays.plan.spans import Span
+from fgpt.ir import build
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import linear
+from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.sums import is_plain_sum
+from fgpt.ir.walk import find, symbols
+
+
+def objection(p: Planner, loop: n.Do, span: Span) -> str:
+    """Why the loop must run trip by trip, or would gain nothing, whatever its body's values vary with."""
+    kind = p.context.loop_class(p.procedure, loop)
+    if not kind.independent:
+        return kind.reason
+    if linear(build.trips(*span.bounds)).value in (0, 1):
+        return "it makes at most one trip"
+    allocated = [x for x in p.effects.of(loop).reshapes if x.type.base is n.Base.DERIVED] or [
+        x for x in kind.last if x.allocatable
+    ]
+    if allocated:
+        return f"it allocates {allocated[0].name}"
+    if left := (kind.last if span.inside else ()) or (kind.leftovers if p.scope.axes or span.inside else ()):
+        return f"the last value of {left[0].name} is used afterwards"
+    for symbol in (x for x, op in kind.reductions.items() if x.type.base in n.REALS and op in "+*"):
+        if linear(span.step).value == -1 or not is_plain_sum(loop, symbol):
+            return f"the order of its terms decides how {symbol.name} rounds"
+    return "the loops around it run at once already" if kind.reductions and len(p.scope.axes) > 1 else ""
+
+
+def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
+    """Gives what rules this form out."""
+    kind = p.context.loop_class(p.procedure, loop)
+    if kind.leftovers:
+        p.instead(p.rewrites.noting_trips(p.procedure, loop))
+        return None
+    position = _position(loop)
+    axis = (-1 if position else 1, -position, -len(p.scope.lanes))
+    return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
+
+
+def _position(loop: n.Do) -> int:
+    """The subscript in which the counter mostly stands, so that few references need a transpose."""
+    places = Counter(
+        place
+        for index in find(loop.body, n.Index)
+        for place, subscript in enumerate(index.subscripts)
+        if len(index.subscripts) > 1 and loop.var.symbol in symbols(subscript)
+    )
+    return places.most_common(1)[0][0] if places else 0
+
+
+def _guarded(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> None:
+    """What is the same in every lane happens even if there are none, so such a loop may need a test."""
+    totals = f", but for {', '.join(symbol.name for symbol in kind.reductions)}" if kind.reductions else ""
+    p.add(s.Decision, loop, "vector", f"its trips are independent{totals}")
+    trips, effect, run = build.trips(*span.bounds), p.effects.of(loop), partial(_vector, p, loop, span, kind, axis)
+    risky = kind.last or effect.actions & {"stop", "print"} or any(x.optional for x in (*effect.reads, *effect.writes))
+    if risky and not p.is_natural(linear(trips) - 1):
+        branches.switch(p, build.binary(">", trips, 0), run, lambda: None, p.live.after(loop))
+    else:
+        run()
+
+
+def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> None:
+    scope, before, counter, effect = p.scope, p.facts, loop.var.symbol, p.effects.of(loop)
+    backwards = linear(span.step).value == -1
+    rising = replace(span, start=span.stop, stop=span.start, step=build.ONE) if backwards else span
+    written = p.effects.of(loop.body).writes
+    scalars = [x for x in written if not x.rank and x not in kind.reductions and x.type.base is not n.Base.DERIVED]
+    private = list(dict.fromkeys([*kind.private, *scalars]))
+    lane = Lane(axis, loop, *rising.bounds, frozenset(private), kind.reductions)
+    starts = "print" in effect.actions and p.jax and scope.on_device and not scope.axes
+    inside = scope._replace(
+        axes=union(scope.axes, [axis]),
+        lanes=(*scope.lanes, lane),
+        ranges=rising.ranges(p, loop),
+        waiting=scope.waiting.difference(scalars).union(kind.reductions),
+        order=Order((*scope.order.nest, (axis, backwards)), starts or (scope.order.held and shows_order(p, effect))),
+    )
+    p.scope, mask = inside, p.flag(loop, "inside", mask_name(span.inside)) if span.inside else None
+    p.learn(counter, Facts((axis,)))
+    with p.collecting() as steps:
+        if mask and span.inside:
+            p.define(mask, span.inside, scope.mask)
+        with p.masked(mask or scope.mask):
+            p.body(loop.body)
+        p.drop(*filter(None, [mask]))
+        for symbol in effect.writes:
+            if symbol.type.base is n.Base.CHARACTER and not symbol.rank and p.known(symbol).traced:
+                p.forget(symbol)
+    p.scope, end = scope, p.facts
+    saved = {x: _spare(p, loop, x, "outside") for x in private if _is_saved(p, x, axis, before)}
+    p.steps += [s.Copy(scope, before, spare, symbol) for symbol, spare in saved.items()]
+    p.steps.append(s.Vector(scope, before, lane, tuple(steps), inside))
+    p.facts = {**end, **{spare: before[symbol] for symbol, spare in saved.items()}}
+    for symbol in private:
+        trip = p.rewrites.last_trips.get((id(loop), symbol))
+        last = build.subtract(n.Var(trip), 1) if trip else build.integer(0 if backwards else -1)
+        _leave(p, loop, symbol, axis, saved.get(symbol), last if symbol in kind.last else None)
+    p.drop(counter)
+    if any(axis in facts.lanes for facts in p.facts.values() if facts.lanes):
+        p.block("a variable of this loop", Facts((axis,)))
+
+
+def _is_saved(p: Planner, symbol: n.Symbol, axis: Axis, before: Known) -> bool:
+    """Whether the value from before the loop is wanted after it, if only for its shape."""
+    if symbol not in before or symbol not in p.facts:
+        return False
+    if p.scope.mask and symbol in p.scope.waiting and not symbol.rank:
+        return True
+    return axis in p.facts[symbol].lanes and (symbol.rank > 0 or is_member(symbol))
+
+
+def _spare(p: Planner, loop: n.Do, symbol: n.Symbol, role: str) -> n.Symbol:
+    return p.context.variable(
+        (id(loop), symbol, role), f"{plain(symbol)}_{role}", symbol.type, (n.Dim(),) * symbol.rank
+    )
+
+
+def _leave(p: Planner, loop: n.Do, symbol: n.Symbol, axis: Axis, saved: n.Symbol | None, last: n.Expr | None) -> None:
+    """A private variable gets back its value from before the loop, and then takes that of the `last` lane."""
+    facts = p.known(symbol)
+    if not saved and axis not in facts.lanes:
+        return
+    value = _spare(p, loop, symbol, "last")
+    if last:
+        p.add(s.Copy, value, symbol, (axis, last) if axis in facts.lanes else None)
+        p.learn(value, Facts(without(facts.lanes, [axis]), facts.traced) | p.of(last))
+    p.drop(symbol)
+    if saved:
+        p.add(s.Copy, symbol, saved)
+        p.learn(symbol, p.facts[saved])
+    if last:
+        with p.masked(p.scope.mask if saved else None):
+            p.plain(n.Assign(n.Var(symbol), n.Var(value), pos=loop.pos))
+    p.drop(value, *filter(None, [saved]))

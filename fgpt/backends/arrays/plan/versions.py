@@ -1,0 +1,65 @@
+"""A procedure has one plan for each kind of call."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from fgpt.backends.arrays.axes import Facts
+from fgpt.backends.arrays.plan.context import Context
+from fgpt.backends.arrays.plan.rewrites import Rewrites
+from fgpt.backends.arrays.plan.scope import Obstacle, Outcome, Request
+from fgpt.backends.arrays.plan.statements import ProcedurePlanner
+from fgpt.backends.arrays.plan.steps import Plan
+from fgpt.ir.errors import refuse
+
+_MOST = 512
+
+
+class Versions:
+    def __init__(self, context: Context) -> None:
+        self.context, self._rewrites = context, Rewrites(context)
+        self.plans: dict[Request, Plan] = {}
+        self._counts: Counter[str] = Counter()
+        self._assumed: dict[Request, Outcome] = {}  # of the plans that are being made
+        self._recursed: set[Request] = set()
+
+    def outcome(self, request: Request) -> Outcome:
+        if (request.lanes or request.mask) and any(other.key == request.key for other in self._assumed):
+            cause = Facts(request.lanes) | request.mask
+            return Outcome(obstacle=Obstacle("the depth of this recursion", cause.lanes, cause.traced))
+        if request in self._assumed:
+            self._recursed.add(request)
+            return self._assumed[request]
+        if request not in self.plans:
+            self._counts[request.key] += 1
+            if self._counts[request.key] > _MOST:
+                procedure = self.context.program.procedures[request.key]
+                message = f"{procedure.name} would need over {_MOST} versions, one for each way its arguments vary"
+                raise refuse(procedure.pos, message, "Where both arms of an IF call it, call it once after the IF.")
+            try:
+                plan = self._plan(request)
+            finally:
+                del self._assumed[request]
+            self.plans[request] = plan
+        return self.plans[request].outcome
+
+    def plan(self, request: Request) -> Plan:
+        self.outcome(request)
+        return self.plans[request]
+
+    def _plan(self, request: Request) -> Plan:
+        """A recursive call is first taken to leave nothing traced, and then what it was found to."""
+        assumed, earlier = Outcome(), len(self.plans)
+        while True:
+            self._assumed[request] = assumed
+            plan = ProcedurePlanner(self.context, request, self.outcome, self._rewrites).plan()
+            if request not in self._recursed:
+                return plan
+            joined = {symbol: facts.join(assumed.facts.get(symbol)) for symbol, facts in plan.outcome.facts.items()}
+            if joined == assumed.facts and not plan.outcome.obstacle:
+                return replace(plan, outcome=assumed)
+            self.plans = dict(list(self.plans.items())[:earlier])  # these rest on the assumption
+            if plan.outcome.obstacle:
+                return plan
+            assumed = Outcome(joined, plan.outcome.reshaped)

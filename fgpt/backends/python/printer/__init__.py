@@ -1,0 +1,1 @@
+"""Array IR as Python text."""

@@ -1,0 +1,190 @@
+"""From a program to the procedures of a NumPy or JAX package, and their description."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fgpt.backends.arrays.axes import Facts
+from fgpt.backends.arrays.plan.context import Context
+from fgpt.backends.arrays.plan.scope import Request
+from fgpt.backends.names import python_name
+from fgpt.backends.python.functions import Functions
+from fgpt.backends.python.interface import Entry, Record, Translation, Variable
+from fgpt.backends.python.layout import Layout
+from fgpt.backends.python.limits import require_small_types
+from fgpt.backends.python.modules import Modules
+from fgpt.ir import constants
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.binding import BindingTimes
+from fgpt.ir.declarations import all_symbols
+from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.passes.pipeline import lower
+from fgpt.ir.passes.storage.random_state import expose_generator
+from fgpt.ir.walk import outermost, parts
+from fgpt.options import Options
+
+_COMPILED_START_UP = 300  # the most statements; see `Context.weight`
+_HINT = (
+    "JAX must know it when it traces the call. Name the inputs that it follows from with --static, "
+    "drop the routine with --ignore, or use --to numpy."
+)
+
+
+def translate(program: n.Program, target: str, options: Options) -> Translation:
+    require_small_types(program)
+    program = expose_generator(program) if target == "jax" else program
+    lowered = lower(program, options, for_jax=target == "jax")
+    return _Translator(Context(lowered, target == "jax", options), target).run()
+
+
+class _Translator:
+    def __init__(self, context: Context, target: str) -> None:
+        self.context, self.target, self.program = context, target, context.program
+        self.entries = [self.program.procedures[key] for key in self.program.entries]
+        options = context.options
+        self.times = BindingTimes(context.flow, options.static, options.dynamic) if context.jax else None
+        self.static = self.times.static_state() if self.times else set()
+        self.direct: dict[str, Request] = {}
+        self.lost: set[n.Symbol] = set()
+        context.needed = self.times.needed if self.times else set()
+        self.functions, self.layout = Functions(context), Layout(self.program)
+        self.modules = Modules(self.program, self.layout, self.functions.printed)
+
+    def plan(self) -> list[Request]:
+        """The request for each entry. State that turns out to be set from traced values is traced itself."""
+        while True:
+            requests = self._requests()
+            traced = [s for each in requests for s, facts in self.functions.outcome(each).facts.items() if facts.traced]
+            for symbol in traced:
+                if symbol.type.base is n.Base.CHARACTER:
+                    self._give_up(symbol)
+            if self.static.isdisjoint(traced):
+                return requests
+            self.static.difference_update(traced)
+
+    def run(self) -> Translation:
+        requests = self.plan()
+        files = self.modules.write([*requests, *self.direct.values()])
+        self.functions.write_dumps()
+        replaced = [procedure for procedure in self.program.procedures.values() if procedure.replacement]
+        return Translation(
+            self.target,
+            files,
+            tuple(map(self._entry, self.entries, requests)),
+            self._records(),
+            {
+                group: tuple(_variable(s, name) for s, name in members.items())
+                for group, members in self.layout.groups.items()
+            },
+            frozenset(self.layout.path(symbol) for symbol in self.static if not symbol.type.derived),
+            tuple(self.modules.stops),
+            {python_name(procedure.name): procedure.replacement for procedure in replaced},
+            tuple(form for request in self.modules.functions for form in self.functions.printed(request).forms),
+        )
+
+    def _give_up(self, string: n.Symbol) -> None:
+        """JAX cannot return a string that the data chooses. The user may do without one, such as an error message."""
+        plain = string.storage is n.Storage.DUMMY and not string.part_of and not string.allocatable
+        if not (plain and self.times and string in self.times.dynamic):
+            hint = (
+                f"If it is only a message, pass --dynamic {string.name}, and it comes back as None. Or use --to numpy."
+            )
+            raise refuse(string.pos, f"the string {string.name} depends on the data", hint if plain else _HINT)
+        self.lost.add(string)
+
+    def _records(self) -> tuple[Record, ...]:
+        """A component that leads back to its own type is left out, which is right only if nothing uses it."""
+        used = {
+            field for symbol in all_symbols(self.program) for each in (symbol, *parts(symbol)) for field in each.parts
+        }
+        records: dict[n.DerivedType, Record] = {}
+        for derived, name in self.layout.records.items():
+            circular = [field for field in derived.fields if field.type.derived and field.type.derived not in records]
+            for field in used.intersection(circular):
+                raise refuse(field.pos, f"type {derived.name} contains itself", "Keep the data in allocatable arrays.")
+            fields = (_variable(f, init=derived.defaults.get(f)) for f in derived.fields if f not in circular)
+            records[derived] = Record(name, derived, tuple(fields))
+        return tuple(records.values())
+
+    def _is_eager(self, entry: n.Procedure) -> bool:
+        return "io" in self.context.effects.procedure(entry).actions or entry.unit == "program"
+
+    def _is_static(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
+        if self.times is None or symbol.type.base is n.Base.CHARACTER or symbol.type.derived:
+            return True
+        return symbol in self.static if symbol.is_state else self.times.static_argument(symbol, entry)
+
+    def _requests(self) -> list[Request]:
+        requests, problems = [], list[Problem]()
+        for entry in self.entries:
+            starts = self.times is not None and (entry.key in self.times.start_up or entry.unit == "program")
+            try:
+                # What only fills the model needs no compiling, and cannot be traced at all if it reads files.
+                large = starts and (
+                    self._is_eager(entry) or self.context.weight(entry, entry.body) > _COMPILED_START_UP
+                )
+                direct, request = (self._request(entry, x) for x in (False, not (starts and self._is_eager(entry))))
+                if large and not self.functions.outcome(direct).obstacle:
+                    self.direct[entry.key] = direct
+                obstacle = self.functions.outcome(request).obstacle
+            except Refusal as refusal:
+                problems += refusal.problems
+                continue
+            if obstacle and entry.key not in self.direct:
+                pos = entry.pos if obstacle.pos is NOWHERE else obstacle.pos
+                problems.append(Problem(pos, f"{obstacle.what} depends on the data", _HINT))
+            requests.append(direct if obstacle else request)
+        if problems:
+            raise Refusal(problems)
+        return requests
+
+    def _request(self, entry: n.Procedure, traced: bool) -> Request:
+        effect = self.context.effects.procedure(entry)
+        symbols = [*entry.args, *(s for s in {**effect.reads, **effect.writes} if s.is_state)]
+        facts = tuple((s, Facts(traced=traced and not self._is_static(s, entry))) for s in symbols)
+        return Request(entry.key, (), facts, entry=True)
+
+    def _entry(self, entry: n.Procedure, request: Request) -> Entry:
+        context, function = self.context, self.modules.functions[request]
+        takes_state = function.printed.signature.takes_state
+        effect, exposed = context.effects.procedure(entry), context.flow.procedure(entry)[0]
+        arguments = [symbol for symbol in entry.args if not symbol.part_of]
+        for symbol in arguments:
+            symbol.dims = context.lowered.declared.get(symbol, symbol.dims)
+        leaves = [
+            s for argument in arguments for s in (argument, *parts(argument)) if not s.type.derived or s.allocatable
+        ]
+        read = [s for s in effect.reads if s.is_state and (not s.type.derived or s.allocatable)]
+
+        def paths(symbols: list[n.Symbol]) -> frozenset[tuple[str, ...]]:
+            return frozenset(map(self.layout.path, symbols))
+
+        direct = self.modules.functions[self.direct[entry.key]] if entry.key in self.direct else None
+        static = [s for s in leaves if context.jax and not s.type.derived and self._is_static(s, entry)]
+        return Entry(
+            python_name(entry.name),
+            replace(entry, args=tuple(arguments)),
+            self.modules.file(function),
+            self.modules.names[function],
+            takes_state,
+            tuple(map(_variable, arguments)),
+            entry.result and _variable(entry.result),
+            tuple(python_name(symbol.name) for symbol in context.returned(entry)),
+            paths([s for s in leaves if s in exposed]),
+            paths([s for s in leaves if s in effect.writes]),
+            paths(read),
+            paths([s for s in effect.writes if outermost(s).is_state]),
+            paths(static),
+            context.jax and "stop" in effect.actions,
+            context.jax and self._is_eager(entry),
+            self.modules.names[direct] if direct and direct.printed.signature.takes_state == takes_state else "",
+            tuple(python_name(symbol.name) for symbol in arguments if symbol in self.lost),
+        )
+
+
+def _variable(symbol: n.Symbol, name: str = "", init: n.Expr | None = None) -> Variable:
+    init = init or symbol.init
+    value = constants.evaluate(init)
+    if init is not None and value is None and not isinstance(init, n.Intrinsic):
+        raise refuse(symbol.pos, f"the initial value of {symbol.name} cannot be worked out", "Set it in a procedure.")
+    return Variable(name or python_name(symbol.name), symbol, value, symbol.hidden)
