@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.errors import NOWHERE, Position
-from fgpt.ir.walk import Kind, changed, holds, last_name, statements
+from fgpt.ir.walk import Kind, as_section, changed, holds, last_name, statements
 
 TRUE = n.Literal(True, n.LOGICAL)
 FALSE = n.Literal(False, n.LOGICAL)
@@ -171,6 +172,21 @@ def extent(expr: n.Expr, axis: int) -> n.Expr:
         case n.Table(values):
             return integer(values.shape[axis])
     return inquiry("size", expr, axis)
+
+
+def product(factors: Iterable[n.Expr]) -> n.Expr:
+    return reduce(partial(binary, "*"), list(factors) or [ONE])
+
+
+def size(array: n.Expr) -> n.Expr:
+    return product(extent(array, axis) for axis in range(array.rank))
+
+
+def first_element(actual: n.Expr) -> n.Index:
+    """Of an array, a section or an element."""
+    array, parts = as_section(actual).base, as_section(actual).subscripts
+    starts = (part.start or lower(array, i) if isinstance(part, n.Range) else part for i, part in enumerate(parts))
+    return n.Index(array, tuple(starts))
 
 
 def dims_of(extents: Iterable[n.Expr]) -> tuple[n.Dim, ...]:

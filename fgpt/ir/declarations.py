@@ -100,8 +100,7 @@ def derived_types(program: n.Program) -> list[n.DerivedType]:
                 visit(inner)
             found.append(derived)
 
-    scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
-    for scope in scopes:
+    for scope in program.scopes:
         members = scope.symbols if isinstance(scope, n.Module) else declared_symbols(scope)
         for derived in (*scope.types, *[symbol.type.derived for symbol in members if symbol.type.derived]):
             visit(derived)

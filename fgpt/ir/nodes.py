@@ -768,3 +768,7 @@ class Program(Annotated):
     files: tuple[str, ...] = ()  # the original files that hold them, in an order that compiles
     cache: Any = field(default=None, repr=False)  # a ProcedureCache; the program then serves one translation only
     __hash__ = object.__hash__
+
+    @property
+    def scopes(self) -> list[Module | Procedure]:
+        return [*self.modules.values(), *self.procedures.values()]

@@ -6,7 +6,7 @@ import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeGuard, TypeVar, cast, get_args
 
 from fgpt.ir import nodes as n
 
@@ -308,6 +308,25 @@ def last_name(expr: n.Node | None) -> n.Symbol | None:
     while isinstance(expr, (n.Index, n.Substring)):
         expr = expr.base
     return expr.symbol if isinstance(expr, n.Var) else expr.field if isinstance(expr, n.Component) else None
+
+
+def is_whole(expr: n.Node | None) -> TypeGuard[n.Var | n.Component]:
+    """Whether it is an array with bounds of its own; any other array counts from 1."""
+    return isinstance(expr, n.Var) or (isinstance(expr, n.Component) and not expr.base.rank)
+
+
+def as_section(designator: n.Expr) -> n.Index:
+    """`a(:, :)` for `a`."""
+    return designator if isinstance(designator, n.Index) else n.Index(designator, (n.Range(),) * designator.rank)
+
+
+def subscripts_in(designator: Any) -> list[Any]:
+    """The subscripts and substring bounds of all its names."""
+    found: list[Any] = []
+    while isinstance(designator, (n.Index, n.Component, n.Substring, n.View)):
+        found += designator.subscripts if isinstance(designator, n.Index) else children(designator)[1:]
+        designator = designator.base
+    return found
 
 
 def outermost(symbol: n.Symbol) -> n.Symbol:

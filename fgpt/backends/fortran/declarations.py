@@ -50,8 +50,7 @@ class DeclarationPrinter(ScopedPrinter):
         self.families = bindings.families(program)
         self._overlapping: set[n.Symbol] = set()
         self._in_common: set[n.Symbol] = set()  # by EQUIVALENCE, which rules out SAVE
-        units: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
-        for unit in units:
+        for unit in program.scopes:
             for group in unit.equivalences * len(unit.equivalences):  # often enough to follow any chain
                 tied = {s for item in group if (s := walk.root(item))}
                 if any(s.storage is n.Storage.COMMON or s in self._in_common for s in tied):

@@ -36,8 +36,7 @@ def find_true_sizes(run: Runner, only_evident: bool = False) -> None:
 
 def common_overruns(procedures: Iterable[n.Procedure], effects: Effects) -> Iterator[tuple[n.Call, n.Symbol]]:
     """The calls in which a dummy evidently covers a member of a COMMON block and what follows it."""
-    scopes: list[n.Module | n.Procedure] = [*effects.program.modules.values(), *effects.program.procedures.values()]
-    followed = {member for scope in scopes for block in scope.commons for member in block.members[:-1]}
+    followed = {member for scope in effects.program.scopes for block in scope.commons for member in block.members[:-1]}
     for call in walk.find([procedure.body for procedure in procedures], n.Call) if followed else ():
         callee = effects.callee(call)
         for formal, actual in pairs(call, callee) if callee else ():

@@ -83,9 +83,8 @@ class Dependences:
         self._trusting = Flow(self.effects, trusting=True)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
-        scopes: list[n.Procedure | n.Module] = [*program.procedures.values(), *program.modules.values()]
-        self._overlaid = {s for scope in scopes for s in symbols(scope.equivalences)}
-        self._overlaid |= {s for scope in scopes for block in scope.commons for s in block.members}
+        self._overlaid = {s for scope in program.scopes for s in symbols(scope.equivalences)}
+        self._overlaid |= {s for scope in program.scopes for block in scope.commons for s in block.members}
 
     def liveness(self, procedure: n.Procedure) -> Liveness:
         if procedure.key not in self._liveness:

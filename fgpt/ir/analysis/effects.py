@@ -11,13 +11,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.declarations import declared_symbols, sizes
-from fgpt.ir.walk import bodies, calls, children, find, header, holds, last_name, parts, root, statements, substitute
+from fgpt.ir.walk import (
+    bodies,
+    calls,
+    children,
+    find,
+    header,
+    holds,
+    last_name,
+    parts,
+    root,
+    statements,
+    subscripts_in,
+    substitute,
+    symbols,
+)
 
 T = TypeVar("T")
 
@@ -148,6 +163,13 @@ class Effects:
         """None where only the run decides."""
         return self.program.procedures.get(call.callee.key) if isinstance(call.callee, n.ProcedureRef) else None
 
+    @cached_property
+    def equivalenced(self) -> set[n.Symbol]:
+        """The variables of EQUIVALENCE statements, and the other members of their COMMON blocks."""
+        found = set(symbols([scope.equivalences for scope in self.program.scopes]))
+        blocks = (block.members for scope in self.program.scopes for block in scope.commons)
+        return found.union(*(members for members in blocks if found.intersection(members)))
+
     def known(self, stmt: n.Stmt) -> Known:
         known: Known | None = stmt._known
         if known is None or known.stamp is not self.edition:
@@ -258,7 +280,7 @@ class Effects:
             elif symbol := root(node):
                 if symbol.storage is not _PARAMETER:
                     found.append(Access(symbol, node))
-                stack.append(_subscripts(node))
+                stack.append(subscripts_in(node))
             elif cls is n.FunctionCall:
                 found += self._call(node)
             elif cls is n.Intrinsic and (symbol := _measured(node)):
@@ -273,7 +295,7 @@ class Effects:
 
     def _write(self, target: n.Expr | None, certain: bool = False) -> Iterator[Access]:
         if target is not None and (symbol := root(target)):
-            yield from self.reads(_subscripts(target))
+            yield from self.reads(subscripts_in(target))
             yield Access(symbol, target, True, certain and not isinstance(target, n.Substring))
             for part in parts(symbol) if symbol.parts else ():
                 yield Access(part, n.Var(part), True, certain)
@@ -310,7 +332,7 @@ class Effects:
             if symbol is None or symbol.storage is n.Storage.PARAMETER:
                 yield from self.reads(actual)
                 continue
-            yield from self.reads(_subscripts(actual))
+            yield from self.reads(subscripts_in(actual))
             if formal in effect.reads or (formal not in effect.writes and formal is not callee.result):
                 yield Access(symbol, actual, callee=callee, formal=formal, call=call)
             if formal in effect.writes or formal is callee.result:
@@ -400,17 +422,6 @@ def _measured(call: n.Intrinsic) -> n.Symbol | None:
     """The variable of which it only asks what the declaration tells."""
     subject = call.args[0] if call.name in SHAPE_INQUIRIES else None
     return subject.symbol if isinstance(subject, n.Var) and not subject.symbol.allocatable else None
-
-
-def _subscripts(designator: Any) -> list[Any]:
-    found: list[Any] = []
-    while not isinstance(designator, n.Var):
-        if isinstance(designator, n.Index):
-            found += designator.subscripts
-        elif not isinstance(designator, n.Component):
-            found += children(designator)[1:]
-        designator = designator.base
-    return found
 
 
 def _callees(tree: n.Stmt | n.Procedure) -> list[str]:

@@ -6,22 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from fgpt.ir import build
+from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effect, Effects
-from fgpt.ir.walk import (
-    bodies,
-    changed,
-    children,
-    holds,
-    jumps_out,
-    map_bodies,
-    statements,
-    substitute,
-    symbols,
-    variables,
-)
 
 _STEPS = 120  # the most that one proof may try
 _DEPTH = 8
@@ -52,12 +40,12 @@ def _sized(term: n.Expr) -> n.Symbol | None:
 
 def _inputs(term: n.Expr) -> frozenset[n.Symbol]:
     """The variables whose values it uses."""
-    return frozenset(symbols(children(term)[1:])) if _sized(term) else variables(term)
+    return frozenset(walk.symbols(walk.children(term)[1:])) if _sized(term) else walk.variables(term)
 
 
 def _is_opaque(term: n.Expr) -> bool:
     """A function may read anything."""
-    return holds(term, n.FunctionCall)
+    return walk.holds(term, n.FunctionCall)
 
 
 def _is_reshaped(array: n.Symbol | None, effect: Effect) -> bool:
@@ -157,9 +145,9 @@ class Facts:
     def assign(self, variable: n.Var, value: n.Expr) -> None:
         """Where the new value comes from the old, a stand-in for the old keeps what was known of that."""
         dropped = self.forget(Effect(writes={variable.symbol: None}))
-        if variable.symbol in symbols(value):
+        if variable.symbol in walk.symbols(value):
             old = n.Var(replace(variable.symbol, temporary=True))
-            value = substitute(value, {variable.symbol: old})
+            value = walk.substitute(value, {variable.symbol: old})
             for form in dropped:
                 if parts := form.split(variable.symbol):
                     self.add(parts[1] + linear(old) * parts[0])
@@ -282,7 +270,7 @@ class Walker:
         sure = self.sure
         for stmt in body:
             out += self.statement(stmt)
-            if self.sure and holds(stmt, n.Cycle, n.Exit) and any(map(_is_local, jumps_out([stmt]))):
+            if self.sure and walk.holds(stmt, n.Cycle, n.Exit) and any(map(_is_local, walk.jumps_out([stmt]))):
                 self.sure = 0
         self.sure = sure
         return tuple(out)
@@ -304,11 +292,11 @@ class Walker:
                 self.facts.assume(condition, False)
             case n.Block():
                 with self.within(self.facts.given(), self.sure):
-                    stmt = map_bodies(stmt, self.body)
+                    stmt = walk.map_bodies(stmt, self.body)
                 self.facts.forget(effect)
             case n.Select() | n.SelectType() | n.Associate():
                 self.facts.forget(effect)
-                stmt = map_bodies(stmt, self._apart)
+                stmt = walk.map_bodies(stmt, self._apart)
             case _:
                 self.facts.forget(effect)
         if isinstance(stmt, n.Allocate):
@@ -341,7 +329,7 @@ class Walker:
             self.facts = ends[0]
         else:
             self.facts.join(ends, effect)
-        return changed(stmt, body=parts[0], otherwise=parts[1])
+        return walk.changed(stmt, body=parts[0], otherwise=parts[1])
 
     def forget_loop(self, loop: n.Do | n.While) -> None:
         """Keep what holds on every trip. A count that only rises keeps its lower bounds, and the reverse."""
@@ -356,7 +344,7 @@ class Walker:
         if not isinstance(term, n.Var):
             return 0
         signs = set()
-        for stmt in statements([loop]):
+        for stmt in walk.statements([loop]):
             if isinstance(stmt, n.Assign) and stmt.target == term:
                 step = (linear(stmt.value) - linear(term)).value or 0
                 signs.add((step > 0) - (step < 0))
@@ -365,17 +353,17 @@ class Walker:
         return signs.pop() if len(signs) == 1 else 0
 
     def _sets(self, stmt: n.Stmt, symbol: n.Symbol) -> bool:
-        return not bodies(stmt) and symbol in self.effects.of(stmt).writes
+        return not walk.bodies(stmt) and symbol in self.effects.of(stmt).writes
 
     def _loop(self, stmt: n.Do | n.While, effect: Effect) -> n.Stmt:
         self.forget_loop(stmt)
         if isinstance(stmt, n.While):
             with self.within(self.facts.given(), 0, Loop(effect)):
                 self.facts.assume(stmt.condition)
-                return changed(stmt, body=self.body(stmt.body))
-        whole = all(isinstance(jump, n.Cycle) and jump.name == stmt.name for jump in jumps_out(stmt.body))
+                return walk.changed(stmt, body=self.body(stmt.body))
+        whole = all(isinstance(jump, n.Cycle) and jump.name == stmt.name for jump in walk.jumps_out(stmt.body))
         with self.counting(stmt, effect, whole and not stmt.running):
-            return changed(stmt, body=self.body(stmt.body))
+            return walk.changed(stmt, body=self.body(stmt.body))
 
     @contextmanager
     def counting(self, loop: n.Do | n.ImpliedDo, effect: Effect, whole: bool = True) -> Iterator[None]:

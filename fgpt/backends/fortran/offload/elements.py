@@ -11,9 +11,22 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
-from fgpt.ir.passes.control.associate import is_whole, lower_bounds, map_subscripts, select
+from fgpt.ir.analysis.overlap import interferes
+from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts, select
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import find, header, map_bodies, map_children, map_statements, rewrite, root, statements, substitute
+from fgpt.ir.walk import (
+    find,
+    header,
+    is_whole,
+    map_bodies,
+    map_children,
+    map_statements,
+    rewrite,
+    root,
+    statements,
+    subscripts_in,
+    substitute,
+)
 
 
 class _Kept(Exception):
@@ -83,7 +96,7 @@ class Elements:
         if isinstance(stmt, n.Where):
             assignments = [inner for inner in statements([stmt]) if not isinstance(inner, n.Where | n.Comment)]
             targets = [inner.target for inner in assignments if isinstance(inner, n.Assign)]
-            if len(targets) < len(assignments) or any(self._clashes(target, stmt) for target in targets):
+            if len(targets) < len(assignments) or any(interferes(target, stmt, self.effects) for target in targets):
                 raise _Kept
         return self._loops(stmt)
 
@@ -108,10 +121,10 @@ class Elements:
             out.extend(self._statement(n.Assign(held, expr, pos=stmt.pos)))
             return held
 
-        if not places.is_flat(target.type) or places.overlaps(place, places.paths(_subscripts(target))):
+        if not places.is_flat(target.type) or places.overlaps(place, places.paths(tuple(subscripts_in(target)))):
             raise _Kept
         value = hold(stmt.value)
-        clashes = self._clashes(target, value)
+        clashes = interferes(target, value, self.effects)
         if reallocates(stmt):
             if clashes:
                 raise _Kept
@@ -127,29 +140,7 @@ class Elements:
         first, second = replace(stmt, target=new, value=value), n.Assign(target, new, pos=stmt.pos)
         return *out, *self._loops(first), *self._loops(second)
 
-    def _clashes(self, target: n.Expr, tree: Any, elementwise: bool = True) -> bool:
-        """Whether an element of the result may depend on another element of the target."""
-        if places.is_inquiry(tree):
-            return False
-        if isinstance(tree, places.DESIGNATORS) and root(tree):
-            if self._clashes(target, _subscripts(tree), False):
-                return True
-            if not places.overlaps(places.path(target), [places.path(tree)]) or _are_disjoint(target, tree):
-                return False
-            return not (elementwise and _are_aligned(target, tree))
-        if isinstance(tree, n.FunctionCall):
-            callee = self.effects.callee(tree)
-            if callee is None or root(target) in self.effects.procedure(callee).reads:
-                return True
-            elementwise &= callee.elemental
-        elif isinstance(tree, n.Intrinsic | n.ArrayConstructor):
-            elementwise &= isinstance(tree, n.Intrinsic) and intrinsics.TABLE[tree.name].category == "elemental"
-        children: list[n.Node] = []
-        map_children(tree, lambda child: children.append(child) or child)  # type: ignore[func-returns-value]
-        return any(self._clashes(target, child, elementwise) for child in children)
-
     def _loops(self, stmt: n.Stmt) -> n.Body:
-        """Overlaps are settled by now. Each target goes by a stand-in, so that `scalarise` makes no copy."""
         if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.ArrayConstructor):
             items = [item for item in stmt.value.items if isinstance(item, n.Expr) and not item.rank]
             if len(items) == len(stmt.value.items):
@@ -157,17 +148,7 @@ class Elements:
                 listed = [n.Assign(target, item, pos=stmt.pos) for target, item in zip(at, items, strict=True)]
                 listed[:1] = [replace(first, comment=stmt.comment) for first in listed[:1]]
                 return tuple(new for one in listed for new in self._statement(one)) or (stmt,)
-        originals: dict[n.Symbol, n.Expr] = {}
-
-        def disguise(inner: n.Stmt) -> n.Stmt:
-            if not isinstance(inner, n.Assign) or not inner.target.rank:
-                return inner
-            symbol = places.variable(inner.target)
-            originals[stand_in := replace(symbol)] = n.Var(symbol)
-            return replace(inner, target=substitute(inner.target, {symbol: n.Var(stand_in)}))
-
-        (disguised,) = map_statements((stmt,), disguise)
-        made = substitute(scalarise(disguised, _Counters(self.variables), self.effects), originals)
+        made = scalarise(stmt, _Counters(self.variables), self.effects)
         if any(isinstance(inner, n.Assign) and inner.target.rank for inner in statements(made)):
             raise _Kept
         return map_statements(made, _counting_as_its_target)
@@ -179,39 +160,6 @@ def _map_tables(tree: Any, change: Any) -> Any:
     if isinstance(tree, n.Intrinsic) and tree.name == "reshape":
         return replace(tree, args=(_map_tables(tree.args[0], change), *tree.args[1:]))
     return map_children(tree, lambda child: _map_tables(child, change))
-
-
-def _subscripts(designator: n.Expr) -> tuple[Any, ...]:
-    if isinstance(designator, n.Index):
-        return *_subscripts(designator.base), *designator.subscripts
-    return _subscripts(designator.base) if isinstance(designator, n.Component) else ()
-
-
-def _parts(designator: n.Expr) -> tuple[n.Expr, tuple[n.Expr | n.Range, ...]]:
-    if isinstance(designator, n.Index):
-        return designator.base, designator.subscripts
-    return designator, (n.Range(),) * designator.rank
-
-
-def _are_aligned(a: n.Expr, b: n.Expr) -> bool:
-    """Whether two sections have either all their elements in common, in the same order, or none."""
-    (base, first), (other, second) = _parts(a), _parts(b)
-    if base != other or (not is_whole(base) and a != b):
-        return False
-    for axis, (x, y) in enumerate(zip(first, second, strict=True)):
-        if isinstance(x, n.Range) and isinstance(y, n.Range):
-            ends = zip(build.triplet(base, axis, x), build.triplet(base, axis, y), strict=True) if x != y else ()
-            if any(difference(p, q) != 0 for p, q in ends):
-                return False
-        elif isinstance(x, n.Range) or isinstance(y, n.Range) or x.rank or y.rank:
-            return False
-    return True
-
-
-def _are_disjoint(a: n.Expr, b: n.Expr) -> bool:
-    (base, first), (other, second) = _parts(a), _parts(b)
-    scalars = [(x, y) for x, y in zip(first, second, strict=False) if isinstance(x, n.Expr) and isinstance(y, n.Expr)]
-    return base == other and any(not (x.rank or y.rank) and difference(x, y) for x, y in scalars)
 
 
 def _reallocation(stmt: n.Assign) -> n.Body:

@@ -16,8 +16,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.control.associate import is_whole
-from fgpt.ir.walk import find, header, map_bodies, map_statements, statements, symbols
+from fgpt.ir.walk import find, header, is_whole, map_bodies, map_statements, statements, symbols
 
 
 @dataclass(frozen=True)

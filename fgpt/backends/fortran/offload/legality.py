@@ -8,9 +8,8 @@ from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.nodes import Obstacle
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.printer import show
-from fgpt.ir.walk import header, map_children, root, statements
+from fgpt.ir.walk import header, is_whole, map_children, root, statements
 
 _STATEMENTS = (n.Comment, n.Assign, n.If, n.Select, n.Do, n.While, n.Block, n.Exit, n.Cycle, n.Return, n.Call)
 _IN_LIBRARY = ("sind", "cosd", "tand", "erfc_scaled")

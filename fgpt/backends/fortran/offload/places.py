@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES
-from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.printer import show
-from fgpt.ir.walk import last_name, map_children, root, symbols
+from fgpt.ir.walk import is_whole, last_name, map_children, root, symbols
 
 T = TypeVar("T")
 DESIGNATORS = (n.Var, n.Index, n.Component, n.Substring)
@@ -122,10 +121,9 @@ def is_contiguous(actual: n.Expr, strided: Container[n.Symbol] = ()) -> bool:
 
 def overlaid_symbols(program: n.Program) -> set[n.Symbol]:
     """What has more than one name: by EQUIVALENCE, in COMMON, or as a variable that several ENTRYs save."""
-    scopes: list[n.Procedure | n.Module] = [*program.procedures.values(), *program.modules.values()]
     saved = Counter(s for p in program.procedures.values() for s in p.locals if s.storage is n.Storage.SAVED)
-    found = {s for scope in scopes for s in symbols(scope.equivalences) if s.storage is not n.Storage.PARAMETER}
-    found |= {s for scope in scopes for block in scope.commons for s in block.members}
+    found = {s for scope in program.scopes for s in symbols(scope.equivalences) if s.storage is not n.Storage.PARAMETER}
+    found |= {s for scope in program.scopes for block in scope.commons for s in block.members}
     return found | {symbol for symbol, count in saved.items() if count > 1}
 
 

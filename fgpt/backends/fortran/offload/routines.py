@@ -21,10 +21,9 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, pairs
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.control.associate import is_whole
 from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.printer import show
-from fgpt.ir.walk import find, map_bodies, map_expressions, rewrite, root, substitute
+from fgpt.ir.walk import find, is_whole, map_bodies, map_expressions, rewrite, root, substitute
 
 Leave = Callable[[n.Expr, Position], n.Body]  # how a trip or a routine ends, given the number of a STOP
 STACK_ELEMENTS = 128  # a larger array of fixed size goes to device memory, not to each thread's stack

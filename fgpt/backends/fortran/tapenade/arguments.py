@@ -10,14 +10,15 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fgpt.backends.fortran.tapenade.heads import is_continuous
-from fgpt.backends.fortran.tapenade.overlap import may_overlap
 from fgpt.backends.fortran.tapenade.signatures import Sizes, at_least_one, extents, in_caller, product, total_size
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effect, Effects, formals, has_shape, pairs
+from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.control.associate import is_whole, map_subscripts, select
+from fgpt.ir.passes.control.associate import map_subscripts, select
+from fgpt.ir.walk import is_whole
 
 C = TypeVar("C", n.Call, n.FunctionCall)
 

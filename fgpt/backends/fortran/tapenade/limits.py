@@ -85,8 +85,7 @@ def _is_called_again(procedure: n.Procedure, effects: Effects) -> bool:
 
 def _punned(program: n.Program) -> set[n.Symbol]:
     """The real variables that share their storage with one of another type."""
-    units: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
-    clusters = (cluster for block in find_blocks(units) for cluster in find_clusters(block))
+    clusters = (cluster for block in find_blocks(program.scopes) for cluster in find_clusters(block))
     return {s for cluster in clusters if len({s.type for s in cluster}) > 1 for s in cluster if is_continuous(s.type)}
 
 

@@ -12,7 +12,6 @@ from typing import Any
 from fgpt.backends.fortran.tapenade import records, transformations
 from fgpt.backends.fortran.tapenade.arguments import Arguments
 from fgpt.backends.fortran.tapenade.functions import CONTINUOUS
-from fgpt.backends.fortran.tapenade.overlap import as_loops
 from fgpt.backends.fortran.tapenade.reallocation import Reallocate
 from fgpt.backends.fortran.tapenade.signatures import Sizes, extents, in_caller, returns_by_argument
 from fgpt.ir import build, constants, intrinsics, walk
@@ -20,7 +19,8 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
 from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.ir.passes.calls.functions import hoist
-from fgpt.ir.passes.control.associate import is_whole
+from fgpt.ir.passes.loops.scalarise import needs_copy, scalarise
+from fgpt.ir.walk import is_whole
 
 _DEEPEST = 60  # rounds of rules; a statement that needs more is going in circles
 Simpler = Sequence[n.Stmt] | None
@@ -238,7 +238,11 @@ class _Lowering:
             return None  # this tells Tapenade that the old values are gone
         if not any(getattr(node, "rank", 0) for node in walk.walk(walk.header(stmt))):
             return None
-        return as_loops(stmt, self.scope, self.effects)
+        if isinstance(stmt, n.Assign) and stmt.target.rank and needs_copy(stmt, self.effects):
+            out: list[n.Stmt] = []  # Tapenade would have to save a copy of the whole variable
+            held = self.scope.hold("values", n.Paren(stmt.value), out, stmt.pos)
+            return *out, replace(stmt, value=held)
+        return scalarise(stmt, self.scope, self.effects)
 
     def _records(self, stmt: n.Stmt) -> Simpler:
         if isinstance(stmt, n.Assign) and stmt.target.type.derived and not isinstance(stmt.value, n.FunctionCall):

@@ -16,8 +16,9 @@ from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, is_internal_file, is_result, pairs
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.control.associate import is_whole, select
+from fgpt.ir.passes.control.associate import select
 from fgpt.ir.passes.loops.scalarise import zero
+from fgpt.ir.walk import is_whole
 
 # A real that still has this value was not read. To compare with its old value would not do: a file may repeat that.
 _UNREAD = {4: float(np.float32(-7.3908514e37)), 8: -7.390851332151607e307}

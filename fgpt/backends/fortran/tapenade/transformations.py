@@ -9,7 +9,8 @@ from fgpt.backends.fortran.tapenade.signatures import total_size
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.control.associate import bound_inquiry, is_whole, select
+from fgpt.ir.passes.control.associate import bound_inquiry, select
+from fgpt.ir.walk import is_whole
 
 _LOCATIONS = ("maxloc", "minloc", "findloc")
 

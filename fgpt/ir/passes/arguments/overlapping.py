@@ -21,8 +21,7 @@ from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
 from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
-from fgpt.ir.passes.storage.overruns import first_element
-from fgpt.ir.walk import bodies, changed, find, map_statements, rewrite, root, statements, symbols
+from fgpt.ir.walk import as_section, bodies, changed, find, map_statements, rewrite, root, statements, symbols
 
 _MOST_COPIES = 200
 _HINT = "Pass a copy for the one that is only read."
@@ -141,7 +140,7 @@ class _Calls:
 
     def _run(self, name: _Name, call: n.Call, callee: n.Procedure) -> Span | None:
         formal, array = name.formal, n.Var(root(name.actual) or name.formal)
-        offset = offset_of(first_element(name.actual))
+        offset = offset_of(build.first_element(name.actual))
         if not formal.rank:
             return linear(offset), linear(offset)
         if formal.rank > 1 or (name.actual.rank and array.rank > 1) or not region_of(array.symbol, name.actual)[1]:
@@ -207,7 +206,7 @@ class _Added:
             self.wholes[array] = array if direct else n.Var(self.dummy(symbol.name, array))
         self.form.append(symbol if direct else [*self.wholes].index(array))
         parts: list[n.Expr | n.Range] = []
-        for axis, part in enumerate(_subscripts(section)):
+        for axis, part in enumerate(as_section(section).subscripts):
             if isinstance(part, n.Range):
                 (low, high), step = build.bounds(array, axis), part.step or build.ONE
                 start, stop = part.start or low, part.stop or high
@@ -234,16 +233,12 @@ class _Added:
         return n.Var(known[-1])
 
 
-def _subscripts(actual: n.Expr) -> tuple[n.Expr | n.Range, ...]:
-    return actual.subscripts if isinstance(actual, n.Index) else (n.Range(),) * actual.rank
-
-
 def _starts(actual: n.Expr) -> list[n.Expr]:
-    return [part for part in first_element(actual).subscripts if isinstance(part, n.Expr)]
+    return [part for part in build.first_element(actual).subscripts if isinstance(part, n.Expr)]
 
 
 def _is_gathered(actual: n.Expr) -> bool:
-    return any(isinstance(part, n.Expr) and part.rank for part in _subscripts(actual))
+    return any(isinstance(part, n.Expr) and part.rank for part in as_section(actual).subscripts)
 
 
 def _overlap(a: list[Span], b: list[Span]) -> list[n.Expr] | None:
@@ -262,7 +257,9 @@ def _same_place(a: _Name, b: _Name) -> n.Expr | None:
         or any(by_storage(name.formal) and not name.actual.rank for name in (a, b))
     ):
         return None
-    differing = [(x, y) for x, y in zip(_subscripts(a.actual), _subscripts(b.actual), strict=True) if x != y]
+    differing = [
+        (x, y) for x, y in zip(as_section(a.actual).subscripts, as_section(b.actual).subscripts, strict=True) if x != y
+    ]
     scalars = [(x, y) for x, y in differing if isinstance(x, n.Expr) and isinstance(y, n.Expr)]
     return build.connect("and", (build.binary("==", x, y) for x, y in scalars)) if scalars == differing else None
 
@@ -285,7 +282,7 @@ def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None
     extents = dummy_extents(formal, call, callee)
     if not by_storage(formal) or has_shape(actual, extents):
         return actual
-    element, first = first_element(actual), _subscripts(actual)[0]
+    element, first = build.first_element(actual), as_section(actual).subscripts[0]
     if actual.rank and (not isinstance(first, n.Range) or first.step):
         return None
     if formal.rank > 1:
@@ -299,7 +296,7 @@ def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.
     """The same for all the dummies that get parts of an array, where it is not known how far they are used."""
     given = {formal: actual for formal, actual in pairs(call, callee) if root(actual) is array}
     if array and array.rank > 1 and all(by_storage(formal) and not actual.rank for formal, actual in given.items()):
-        whole, starts = n.Var(array), {formal: first_element(actual) for formal, actual in given.items()}
+        whole, starts = n.Var(array), {formal: build.first_element(actual) for formal, actual in given.items()}
         if all(formal.rank == 1 for formal in given):  # such as rows, with a stride
             flat = n.View(whole, build.ZERO, (None,))
             return {f: n.Index(flat, (n.Range(build.add(offset_of(start), 1)),)) for f, start in starts.items()}

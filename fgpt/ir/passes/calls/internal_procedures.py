@@ -8,7 +8,7 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
-from fgpt.ir.declarations import declared_symbols, rewrite_procedure
+from fgpt.ir.declarations import declared_symbols, rewrite_procedure, sizes
 from fgpt.ir.walk import rewrite, symbols
 
 
@@ -22,7 +22,7 @@ def lift_internal_procedures(program: n.Program) -> n.Program:
     calls = {key: callees(procedure.body) for key, procedure in program.procedures.items()}
     free: dict[str, dict[n.Symbol, None]] = {}
     for key, procedure in program.procedures.items():
-        used = symbols([procedure.body, [(s.dims, s.type.length) for s in declared_symbols(procedure)]])
+        used = symbols([procedure.body, sizes(declared_symbols(procedure))])
         free[key] = _with_bounds({s: None for s in used if s in hosted and s not in own[key]}, hosted)
     # An internal procedure that is passed on can only be called while its host runs.
     below = {host: _reached(host, calls) for host in hosts & own.keys()}

@@ -9,23 +9,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
-from fgpt.ir.passes.control.associate import is_whole
-from fgpt.ir.walk import (
-    bodies,
-    calls,
-    find,
-    last_name,
-    map_bodies,
-    map_statements,
-    rewrite,
-    root,
-    walk,
-)
 
 T = TypeVar("T")
 Choice = Callable[[Any, n.Expr], bool]  # of a call and one of its arguments
@@ -52,7 +40,7 @@ def _optional(call: Any, effects: Effects) -> list[n.Expr]:
 
 def optional_actuals(tree: Any, effects: Effects) -> list[n.Expr]:
     """What is given for OPTIONAL dummies of the program's own procedures."""
-    return [actual for call in calls(tree) for actual in _optional(call, effects)]
+    return [actual for call in walk.calls(tree) for actual in _optional(call, effects)]
 
 
 def with_actual(tree: T, actual: n.Expr, instead: n.Expr | None, effects: Effects) -> T:
@@ -67,17 +55,17 @@ def with_actual(tree: T, actual: n.Expr, instead: n.Expr | None, effects: Effect
             return replace(call, args=tuple(filter(None, call.args)))
         return call
 
-    return rewrite(tree, change)
+    return walk.rewrite(tree, change)
 
 
 def is_deferred(actual: n.Expr) -> bool:
-    symbol = last_name(actual) if is_whole(actual) else None
+    symbol = walk.last_name(actual) if walk.is_whole(actual) else None
     return bool(symbol and (symbol.allocatable or symbol.pointer))
 
 
 def presence_tests(actual: n.Expr) -> list[n.Expr]:
     """It is present if they all hold. Each may be asked only if the one before it holds."""
-    symbol = last_name(actual) if is_whole(actual) and actual.type.base is not n.Base.PROCEDURE else None
+    symbol = walk.last_name(actual) if walk.is_whole(actual) and actual.type.base is not n.Base.PROCEDURE else None
     if symbol is None:
         return []
     flags = {"present": symbol.optional, "allocated": symbol.allocatable, "associated": symbol.pointer}
@@ -118,9 +106,9 @@ def split_calls(
     def statement(stmt: n.Stmt) -> list[n.Stmt]:
         if not isinstance(stmt, n.Assign | n.Call | n.Io | n.Where | n.Forall):
             hoisted = hoist(stmt, lambda node: bool(doubtful([node], needed, wanted)), scope)
-            return [map_bodies(stmt, body)] if hoisted[0] is stmt else body(hoisted)
+            return [walk.map_bodies(stmt, body)] if hoisted[0] is stmt else body(hoisted)
         for choices in ((needed, wanted), (needed,)):
-            if len(actuals := doubtful(walk(stmt), *choices)) <= _MOST:
+            if len(actuals := doubtful(walk.walk(stmt), *choices)) <= _MOST:
                 return [versions(stmt, actuals)]
         message = f"more than {_MOST} arguments of this call may be absent"
         raise refuse(stmt.pos, message, "Test them with PRESENT or ALLOCATED, and call it without those that are.")
@@ -128,7 +116,7 @@ def split_calls(
     def body(statements: n.Body) -> list[n.Stmt]:
         return [new for stmt in statements for new in statement(stmt)]
 
-    if not doubtful(find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic), needed, wanted):
+    if not doubtful(walk.find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic), needed, wanted):
         return procedure
     return scope.finish(body(procedure.body))
 
@@ -141,7 +129,7 @@ def split_elemental_calls(procedure: n.Procedure, effects: Effects) -> n.Procedu
         acts = callee and (isinstance(call, n.Call) or effects.procedure(callee).actions - {"loop", "iterate"})
         return bool(acts and actual.rank and is_looped(call, effects))
 
-    looped = any(is_looped(call, effects) for call in calls(procedure.body))
+    looped = any(is_looped(call, effects) for call in walk.calls(procedure.body))
     return split_calls(procedure, effects, by_elements) if looped else procedure
 
 
@@ -150,9 +138,9 @@ def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     if not any(symbol.allocatable for symbol in procedure.locals):
         return procedure
     scope = build.Scope(procedure)
-    sometimes = {s for stmt in procedure.body if bodies(stmt) for s in effects.of(stmt).reshapes}
-    sometimes |= {s for stmt in procedure.body if bodies(stmt) for s in effects.of(stmt).writes if not s.rank}
-    passed = {s: None for actual in optional_actuals(procedure.body, effects) if (s := root(actual))}
+    sometimes = {s for stmt in procedure.body if walk.bodies(stmt) for s in effects.of(stmt).reshapes}
+    sometimes |= {s for stmt in procedure.body if walk.bodies(stmt) for s in effects.of(stmt).writes if not s.rank}
+    passed = {s: None for actual in optional_actuals(procedure.body, effects) if (s := walk.root(actual))}
     flags = {
         s: scope.variable(f"{s.name}_allocated", n.LOGICAL)
         for s in passed
@@ -162,7 +150,7 @@ def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return procedure
 
     def change(stmt: n.Stmt) -> n.Body:
-        changed = effects.of(stmt).writes if not bodies(stmt) else {}
+        changed = effects.of(stmt).writes if not walk.bodies(stmt) else {}
         updates = ((flags[s], _allocation(stmt, s, effects)) for s in changed if s in flags)
         return stmt, *(n.Assign(flag, value, pos=stmt.pos) for flag, value in updates if value)
 
@@ -170,9 +158,9 @@ def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return [flags[actual.symbol]] if isinstance(actual, n.Var) and actual.symbol in flags else []
 
     asked = {intrinsics.make("allocated", n.Var(symbol)): flag for symbol, flag in flags.items()}
-    body = rewrite(procedure.body, lambda node: asked.get(node, node) if isinstance(node, n.Intrinsic) else node)
+    body = walk.rewrite(procedure.body, lambda node: asked.get(node, node) if isinstance(node, n.Intrinsic) else node)
     start = (n.Assign(flag, build.FALSE, pos=symbol.pos) for symbol, flag in flags.items())
-    flagged = scope.finish((*start, *map_statements(body, change)))
+    flagged = scope.finish((*start, *walk.map_statements(body, change)))
     return split_calls(flagged, effects, lambda call, actual: True, tests=tests)
 
 
@@ -188,7 +176,7 @@ def _allocation(stmt: n.Stmt, symbol: n.Symbol, effects: Effects) -> n.Expr | No
 def asks_allocation(procedure: n.Procedure, symbol: n.Symbol, effects: Effects, depth: int = 0) -> bool:
     """Whether it, or a procedure that it calls, can tell if the variable is allocated."""
     whole = n.Var(symbol)
-    for node in find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic):
+    for node in walk.find(procedure.body, n.Call, n.FunctionCall, n.Intrinsic):
         if isinstance(node, n.Intrinsic) and node.name == "allocated" and node.args[0] == whole:
             return True
         if isinstance(node, n.Call | n.FunctionCall) and whole in node.args and (callee := effects.callee(node)):

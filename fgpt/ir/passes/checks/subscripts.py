@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeGuard
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
@@ -20,19 +20,6 @@ from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.passes.checks.relevance import Use, operands
-from fgpt.ir.walk import (
-    calls,
-    changed,
-    find,
-    full_name,
-    header,
-    map_bodies,
-    map_children,
-    map_expressions,
-    map_statements,
-    root,
-    symbols,
-)
 
 _REMAINDERS = ("mod", "modulo")
 
@@ -44,7 +31,7 @@ def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.
         checker = _Checker(effects, divisors)
         checker.note_calls(sizes(declared_symbols(procedure)))
         checker.facts = facts
-        new = changed(procedure, body=checker.body(procedure.body))
+        new = walk.changed(procedure, body=checker.body(procedure.body))
         return None if new is procedure else new, checker.calls
 
     incoming, procedures = defaultdict[str, list[CallFacts]](list), dict(program.procedures)
@@ -121,16 +108,16 @@ class _Checker(Walker):
         return *_merged(checks), new
 
     def note_calls(self, tree: Any) -> None:
-        for call in calls(tree):
+        for call in walk.calls(tree):
             if callee := self.effects.callee(call):
                 self.calls.append(call_facts(call, callee, self.facts, self.effects))
 
     def _header(self, stmt: n.Stmt, use: Use) -> n.Stmt:
         self.stmt = stmt
-        self.note_calls(header(stmt))
+        self.note_calls(walk.header(stmt))
         self.stored = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
         sure, self.sure = self.sure, 0 if isinstance(stmt, n.While) else self.sure
-        new = map_expressions(stmt, lambda expr: self._expression(expr, use))
+        new = walk.map_expressions(stmt, lambda expr: self._expression(expr, use))
         self.sure = sure
         return new
 
@@ -145,10 +132,12 @@ class _Checker(Walker):
             for part, mask in ((new.body, new.mask), (new.otherwise, build.negate(new.mask)))
         )
         steady = [
-            c for c in self.checks[count:] if not any(_is_vector(v) and v.symbol in written for v in find(c, n.Var))
+            c
+            for c in self.checks[count:]
+            if not any(_is_vector(v) and v.symbol in written for v in walk.find(c, n.Var))
         ]
         self.checks[count:] = steady
-        return changed(new, body=body, otherwise=otherwise)
+        return walk.changed(new, body=body, otherwise=otherwise)
 
     def _expression(self, node: Any, use: Use) -> Any:
         cls = node.__class__
@@ -158,11 +147,11 @@ class _Checker(Walker):
             outside, self.implied = self.implied, self.implied | {node.var.symbol}
             self.facts.forget(effect := Effect(writes={node.var.symbol: None}))
             with self.counting(node, effect):
-                node = changed(node, items=tuple(self._expression(item, use) for item in node.items))
+                node = walk.changed(node, items=tuple(self._expression(item, use) for item in node.items))
             self.implied = outside
             return node
         uses = operands(node, use)
-        new = map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
+        new = walk.map_children(node, lambda child: self._expression(child, uses.get(id(child), use)))
         if cls is n.Index and not node.type.derived:  # the parts of a record stand beside it
             return new if self._is_within(new) else self._index(new, use, id(node) in self.stored)
         if cls is n.Substring:
@@ -184,10 +173,10 @@ class _Checker(Walker):
     def _substring(self, part: n.Substring, use: Use) -> None:
         size, symbol = (
             linear(intrinsics.make("len", part.base.base if isinstance(part.base, n.Index) else part.base)),
-            root(part),
+            walk.root(part),
         )
         first, last = linear(part.start or build.ONE), linear(part.stop) if part.stop else size
-        message = f"a substring of {full_name(symbol) if symbol else 'a string'} is out of range"
+        message = f"a substring of {walk.full_name(symbol) if symbol else 'a string'} is out of range"
         for margin in (first - 1, size - last):  # one with no characters may have any bounds
             if not self._is_proved(margin, (last - first,), use):
                 self._require(margin, frozenset([last - first]), use, message)
@@ -202,13 +191,13 @@ class _Checker(Walker):
         tests = [intrinsics.make("any", fails) if fails.rank else fails]
         if dividend.rank and not fails.rank:
             tests.append(build.binary(">", intrinsics.make("size", dividend), 0))
-        if not symbols(tests).keys() & self.implied:
+        if not walk.symbols(tests).keys() & self.implied:
             self.checks.append(n.Check(use.guarded(tests), "an integer is divided by zero", pos=self.stmt.pos))
 
     def _index(self, index: n.Index, use: Use, stored: bool) -> n.Index:
         soft = index.type.base in (n.Base.REAL, n.Base.COMPLEX) and not stored and not use.decides
-        symbol = root(index)
-        message = f"a subscript of {full_name(symbol) if symbol else 'an array'} is out of range"
+        symbol = walk.root(index)
+        message = f"a subscript of {walk.full_name(symbol) if symbol else 'an array'} is out of range"
         foreign = bool(symbol and symbol.foreign_bounds)
         below = (
             f"{message}. If it does not count from 1, pass --lower-bound {symbol.name}" if symbol and foreign else ""
@@ -265,10 +254,10 @@ class _Checker(Walker):
             return True
         conditions = frozenset(c for c in conditions if c.value is None or c.value < 0)
         tests = [*map(_at_least_zero, self._needed(conditions, margin)), *[below_zero(margin)] * bool(margin.terms)]
-        if (least := self.least(margin)) != margin and least.terms and not any(find(list(least.terms), n.Index)):
+        if (least := self.least(margin)) != margin and least.terms and not any(walk.find(list(least.terms), n.Index)):
             tests.insert(0, below_zero(least))  # sizes are known as JAX traces, so this mostly drops the rest
         check = n.Check(use.guarded(tests), message, pos=self.stmt.pos)
-        if symbols(check).keys() & self.implied:
+        if walk.symbols(check).keys() & self.implied:
             return False
         if outermost:
             self.hoisted.append(_Hoisted(outermost, margin, conditions, check))
@@ -289,7 +278,7 @@ class _Checker(Walker):
         outside = n.Binary("or", build.binary("<", subscript, low), build.binary(">", subscript, high))
         masks = [mask if mask.rank == 1 else intrinsics.make("any", mask) for mask in use.masks]
         fails = intrinsics.make("any", build.connect("and", [*masks, outside]))
-        if not symbols(fails).keys() & self.implied:
+        if not walk.symbols(fails).keys() & self.implied:
             self.checks.append(n.Check(use.guarded([fails]), message, pos=self.stmt.pos))
 
 
@@ -325,4 +314,4 @@ def _before_each_test(loop: Any, checks: n.Body) -> n.Stmt:
     def again(stmt: n.Stmt) -> n.Stmt | n.Body:
         return (*checks, stmt) if isinstance(stmt, n.Cycle) and stmt.name == loop.name else stmt
 
-    return map_bodies(loop, lambda body: (*map_statements(body, again), *checks)) if checks else loop
+    return walk.map_bodies(loop, lambda body: (*walk.map_statements(body, again), *checks)) if checks else loop

@@ -10,24 +10,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.ranges import falls_through
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.passes.checks.relevance import Use, operands
-from fgpt.ir.walk import (
-    changed,
-    children,
-    full_name,
-    header,
-    map_bodies,
-    map_statements,
-    outermost,
-    root,
-    statements,
-)
 
 
 def mark_unset(program: n.Program, effects: Effects) -> n.Program:
@@ -53,7 +42,7 @@ def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
     kinds = (n.Base.INTEGER, *n.REALS)
     found = {s for s in all_symbols(program) if s.skipped_by and s.is_state and not s.init and s.type.base in kinds}
     for procedure in program.procedures.values() if found else ():
-        for stmt in statements(procedure.body):
+        for stmt in walk.statements(procedure.body):
             if not isinstance(stmt, n.Allocate | n.Deallocate):
                 found -= {access.symbol for access in effects.accesses(stmt) if access.write and access.expr}
     return found
@@ -93,9 +82,9 @@ class _Marker:
         if procedure.replacement or procedure.unit == "program":  # gfortran saves all that a main program declares
             return []
         exposed, replaced = self.flow.procedure(procedure)
-        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not outermost(s).temporary]
+        own = [s for s in procedure.locals if s.storage is n.Storage.LOCAL and not walk.outermost(s).temporary]
         if any(symbol.allocatable for symbol in own):
-            body = map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
+            body = walk.map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
             exposed = exposed | {s for s in self.flow.body(body).exposed if s.allocatable}
         found = [s for s in own if s in exposed and not s.hidden and not _has_default(s)]
         found += [s for s in procedure.args if s.skipped_by and s.intent == "out" and s not in self.written]
@@ -119,7 +108,7 @@ class _Marker:
             return (stmt,)
         checks = tuple(dict.fromkeys(self._checks(stmt)))
         if isinstance(stmt, n.Allocate):
-            symbol = root(stmt.target)
+            symbol = walk.root(stmt.target)
             return *checks, stmt, *(_emptied(symbol) if symbol and symbol in self.watched else ())
         self._hand_on(stmt)
         if isinstance(stmt, n.If):
@@ -128,7 +117,7 @@ class _Marker:
         if isinstance(stmt, n.Do | n.While | n.Block):
             self.surely.update([stmt.var.symbol] if isinstance(stmt, n.Do) else [])
             before = set(self.surely)
-            stmt, self.surely = map_bodies(stmt, self.body), before
+            stmt, self.surely = walk.map_bodies(stmt, self.body), before
             return *checks, stmt
         if (copy := _copy(stmt)) and self._is_doubtful(copy[1]):
             self.watched.add(copy[0])
@@ -137,12 +126,14 @@ class _Marker:
             defined = self.flow.statement(stmt).defined() or {}
             self.surely.update(symbol for symbol, regions in defined.items() if regions and not symbol.rank)
         assigned = [stmt.target] if isinstance(stmt, n.Assign) else [n.Var(s) for s in effect.writes]
-        flags = [n.Assign(self._flag(each), build.TRUE, pos=stmt.pos) for each in assigned if root(each) in self.flags]
+        flags = [
+            n.Assign(self._flag(each), build.TRUE, pos=stmt.pos) for each in assigned if walk.root(each) in self.flags
+        ]
         return *checks, *flags, stmt  # the statement may change a subscript
 
     def _flag(self, designator: n.Expr) -> n.Expr:
         """Of a logical variable, or of the same elements of one."""
-        flag = self.flags[root(designator)]  # type: ignore[index]
+        flag = self.flags[walk.root(designator)]  # type: ignore[index]
         return n.Index(flag, designator.subscripts) if isinstance(designator, n.Index) else flag
 
     def _branches(self, stmt: n.If) -> n.If:
@@ -152,7 +143,7 @@ class _Marker:
             parts.append(self.body(part))
             ends += [self.surely] * falls_through(part)
         self.surely = set.intersection(*ends) if ends else before
-        return changed(stmt, body=parts[0], otherwise=parts[1])
+        return walk.changed(stmt, body=parts[0], otherwise=parts[1])
 
     def _is_doubtful(self, symbol: n.Symbol) -> bool:
         return symbol in self.watched and symbol not in self.surely
@@ -170,7 +161,7 @@ class _Marker:
         if not any(self._is_doubtful(access.symbol) for access in self.effects.accesses(stmt) if not access.write):
             return
         targets = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
-        for symbol, read, use in _reads(header(stmt), Use(), targets):
+        for symbol, read, use in _reads(walk.header(stmt), Use(), targets):
             if self._is_doubtful(symbol) and (test := self._is_unset(symbol, read, use)):
                 self.surely.update([] if use.guards or (symbol.rank and symbol in self.perhaps) else [symbol])
                 yield n.Check(use.guarded([test]), _message(symbol), pos=stmt.pos)
@@ -206,7 +197,7 @@ def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, n.Exp
     if isinstance(node, n.Index) and isinstance(node.base, n.Var) and id(node) not in skipped:
         return [(node.base.symbol, node, use), *_reads(node.subscripts, use, skipped)]
     if isinstance(node, n.Call | n.FunctionCall):
-        skipped = skipped | {id(arg) for arg in node.args if root(arg)}
+        skipped = skipped | {id(arg) for arg in node.args if walk.root(arg)}
     if isinstance(node, n.Index | n.View) and id(node) in skipped:
         skipped = skipped | {id(node.base)}
     if isinstance(node, n.ImpliedDo) or (
@@ -214,7 +205,7 @@ def _reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, n.Exp
     ):
         return []  # the second asks for NaN
     uses = operands(node, use)
-    return [read for child in children(node) for read in _reads(child, uses.get(id(child), use), skipped)]
+    return [read for child in walk.children(node) for read in _reads(child, uses.get(id(child), use), skipped)]
 
 
 def _emptied(symbol: n.Symbol) -> n.Body:
@@ -226,9 +217,8 @@ def _emptied(symbol: n.Symbol) -> n.Body:
 
 
 def _message(symbol: n.Symbol) -> str:
-    if ignored := outermost(symbol).skipped_by:
-        return (
-            f"{full_name(symbol)} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
-        )
+    name = walk.full_name(symbol)
+    if ignored := walk.outermost(symbol).skipped_by:
+        return f"{name} has no value, since the call of {ignored} is ignored. Use --replace, or --zero-locals"
     nan = ", or is NaN" * (symbol.type.base in n.REALS)
-    return f"{full_name(symbol)} is used before it is set{nan}. If the model counts on zero, pass --zero-locals"
+    return f"{name} is used before it is set{nan}. If the model counts on zero, pass --zero-locals"

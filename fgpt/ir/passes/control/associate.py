@@ -11,14 +11,9 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import last_name, map_children, map_statements, root, symbols
+from fgpt.ir.walk import as_section, is_whole, last_name, map_children, map_statements, root, symbols
 
 T = TypeVar("T")
-
-
-def is_whole(expr: n.Expr) -> bool:
-    """Whether it is an array with bounds of its own; any other array counts from 1."""
-    return isinstance(expr, n.Var) or (isinstance(expr, n.Component) and not expr.base.rank)
 
 
 def lower_bounds(expr: n.Expr) -> tuple[n.Expr, ...]:
@@ -44,7 +39,7 @@ def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tupl
         return replace(array, base=select(array.base, subscripts, lowers))
     if isinstance(array, n.Index) and isinstance(array.base, n.Component) and array.base.base.rank:
         return replace(array, base=select(array.base, subscripts, lowers))
-    base, parts = (array.base, array.subscripts) if isinstance(array, n.Index) else (array, (n.Range(),) * array.rank)
+    base, parts = as_section(array).base, as_section(array).subscripts
     given = iter(zip(subscripts, lowers, strict=True))
     out: list[n.Expr | n.Range] = []
     for axis, part in enumerate(parts):

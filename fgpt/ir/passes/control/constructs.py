@@ -7,9 +7,10 @@ from dataclasses import replace
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.overlap import reads_only_itself
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
-from fgpt.ir.walk import find, map_bodies, map_statements, root, statements, substitute, symbols
+from fgpt.ir.walk import map_bodies, map_statements, statements, substitute, symbols
 
 
 def remove_select(procedure: n.Procedure) -> n.Procedure:
@@ -96,13 +97,6 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
     copy = scope.array(f"{symbol.name}_old", symbol.type, symbol.rank)
     out.append(n.Assign(copy, n.Paren(variable), pos=stmt.pos))
     return resolve(tree, {variable: Alias(copy, lower_bounds(variable))})
-
-
-def reads_only_itself(target: n.Expr, tree: n.Node) -> bool:
-    """Whether every mention of the target's variable is the target itself."""
-    mentions = sum(var.symbol is root(target) for var in find(tree, n.Var))
-    subscripted = any(index.base == target for index in find(tree, n.Index))
-    return not subscripted and mentions == sum(node == target for node in find(tree, type(target)))
 
 
 def hoist_block_locals(procedure: n.Procedure) -> n.Procedure:

@@ -13,7 +13,7 @@ from itertools import permutations
 from statistics import mode
 from typing import Any
 
-from fgpt.ir import build
+from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import Directives, directives_of
 from fgpt.ir.analysis.effects import Effects, callees
@@ -22,18 +22,6 @@ from fgpt.ir.analysis.solvers.brackets import searches_by_recursion
 from fgpt.ir.analysis.solvers.searches import Search, find_search
 from fgpt.ir.analysis.solvers.trip import Loop, Site, Trip
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import (
-    bodies,
-    find,
-    header,
-    loops_of,
-    map_bodies,
-    map_children,
-    map_expressions,
-    root,
-    statements,
-    symbols,
-)
 
 Symbols = tuple[n.Symbol, ...]
 _SKIPPED = "a test before it found that it had converged, and skipped it"
@@ -93,7 +81,7 @@ def _marked(
     procedure: n.Procedure, effects: Effects, given: dict[str, Directives]
 ) -> tuple[n.Procedure | None, dict[str, Solver]]:
     marker = _Marker(procedure)
-    for loop in reversed(loops_of(procedure.body)):
+    for loop in reversed(walk.loops_of(procedure.body)):
         implicit = given.get(loop.name, Directives()).implicit
         if not implicit and not may_iterate(loop, effects):
             continue
@@ -115,9 +103,9 @@ def may_iterate(loop: Loop, effects: Effects) -> bool:
     if not any(symbol.type.base is n.Base.REAL for symbol in effects.of(loop).writes):
         return False
     return not isinstance(loop, n.Do) or not any(
-        isinstance(stmt, n.Assign) and loop.var.symbol in symbols(stmt.target) and root(stmt.target) in reads
+        isinstance(stmt, n.Assign) and loop.var.symbol in walk.symbols(stmt.target) and walk.root(stmt.target) in reads
         for reads in [effects.of(loop).reads]
-        for stmt in statements(loop.body)
+        for stmt in walk.statements(loop.body)
     )
 
 
@@ -135,7 +123,7 @@ class _Marker:
     def rewrite(self, body: n.Body) -> n.Body:
         out: list[n.Stmt] = []
         for stmt in body:
-            new = map_bodies(map_expressions(stmt, self._force) if self.forced else stmt, self.rewrite)
+            new = walk.map_bodies(walk.map_expressions(stmt, self._force) if self.forced else stmt, self.rewrite)
             if isinstance(new, n.Do | n.While | n.If):
                 new = replace(new, body=(*self.first[id(stmt)], *new.body))
             if isinstance(new, n.If):
@@ -145,7 +133,7 @@ class _Marker:
 
     def _force(self, expr: Any) -> Any:
         if id(expr) not in self.forced:
-            return map_children(expr, self._force)
+            return walk.map_children(expr, self._force)
         settled, outcome = self.forced[id(expr)]
         return build.connect(*(("or", [expr, settled]) if outcome else ("and", [expr, build.negate(settled)])))
 
@@ -194,12 +182,12 @@ class _Marker:
 
     def _stand_in(self, trip: Trip, element: n.Index) -> n.Symbol:
         """A scalar that carries one element of an array from trip to trip."""
-        loop, array = trip.loop, root(element)
+        loop, array = trip.loop, walk.root(element)
         assert array
         scalar = self.scope.variable(array.name, element.type)
         self._carry(loop, scalar, element)
         self.first[id(loop)].insert(0, n.Assign(element, scalar, pos=loop.pos))
-        for stmt in statements(loop.body):
+        for stmt in walk.statements(loop.body):
             if any(access.write and access.expr == element for access in trip.effects.accesses(stmt)):
                 self.after[id(stmt)].append(n.Assign(scalar, element, pos=stmt.pos))
         return scalar.symbol
@@ -216,7 +204,9 @@ class _Marker:
             self.forced |= {id(test): (flag, outcome) for test, outcome in tests}
             settled = flag.symbol
         parts = list(_conjuncts(loop.condition)) if isinstance(loop, n.While) else []
-        changing = [[s for s in symbols(part) if s in written and s.type.base is not n.Base.INTEGER] for part in parts]
+        changing = [
+            [s for s in walk.symbols(part) if s in written and s.type.base is not n.Base.INTEGER] for part in parts
+        ]
         entered = build.connect("and", [part for part, tested in zip(parts, changing, strict=True) if not tested])
         doubtful = any(symbol.type.base is n.Base.LOGICAL for tested in changing for symbol in tested)
         solution, residual = map(tuple, convergence.updated_residual(trip))
@@ -225,17 +215,17 @@ class _Marker:
 
     def guard_skips(self, trip: Trip) -> None:
         """Where a test like the loop's own skips it, the solution's derivative cannot be had."""
-        loop, everything = trip.loop, list(statements(self.scope.procedure.body))
+        loop, everything = trip.loop, list(walk.statements(self.scope.procedure.body))
         limits = [value.site.expr for value in convergence.tolerances(trip) if value.site]
         unknowns = tuple({cell[0]: None for cell in trip.carried})
         inputs = tuple(trip.effects.of(loop).reads)
         for stmt in everything[: next(i for i, each in enumerate(everything) if each is loop)]:
-            tests = find(stmt.condition, n.Binary) if isinstance(stmt, n.If) else ()
+            tests = walk.find(stmt.condition, n.Binary) if isinstance(stmt, n.If) else ()
             sides = (pair for t in tests if t.op in n.COMPARISONS for pair in permutations((t.left, t.right)))
             sizes = [size for size, limit in sides if limit in limits]
-            if not isinstance(stmt, n.If) or not symbols(sizes).keys() & trip.effects.of(loop).writes.keys():
+            if not isinstance(stmt, n.If) or not walk.symbols(sizes).keys() & trip.effects.of(loop).writes.keys():
                 continue
-            if any(each is loop for each in statements(stmt.body)):
+            if any(each is loop for each in walk.statements(stmt.body)):
                 self.otherwise[id(stmt)].append(self._mark(Underivable(unknowns, _SKIPPED, inputs), loop.pos))
             elif _holds(stmt, loop) or any(isinstance(each, n.Return | n.Exit | n.Cycle) for each in stmt.body):
                 self.first[id(stmt)].append(self._mark(Underivable(unknowns, _SKIPPED, inputs), loop.pos))
@@ -244,7 +234,7 @@ class _Marker:
         """What the recursive calls of a search give back has no derivative."""
         procedure = self.scope.procedure
         inputs = tuple(effects.procedure(procedure).reads)
-        for stmt in statements(procedure.body, n.ProcedureRef):
+        for stmt in walk.statements(procedure.body, n.ProcedureRef):
             if isinstance(stmt, n.Assign | n.Call) and effects.recursive.intersection(callees(stmt)):
                 results = tuple(s for s in effects.of(stmt).writes if s.type.base is n.Base.REAL)
                 self.after[id(stmt)].append(self._mark(Underivable(results, "it is a recursion", inputs), stmt.pos))
@@ -268,12 +258,12 @@ def _conjuncts(condition: n.Expr) -> Iterator[n.Expr]:
 
 def _exits(loop: Loop) -> Iterator[tuple[n.Expr, bool]]:
     """The conditions that end the loop from inside, and the outcome with which it goes on."""
-    inner = {stmt.name for stmt in statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
+    inner = {stmt.name for stmt in walk.statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
 
     def leaves(body: n.Body) -> bool:
         return any(isinstance(s, n.Return) or (isinstance(s, n.Exit) and s.name not in inner) for s in body)
 
-    for stmt in statements(loop.body):
+    for stmt in walk.statements(loop.body):
         if isinstance(stmt, n.If):
             again = leaves(loop.body) and n.Cycle(loop.name) in stmt.body and stmt in loop.body[-2:]
             if leaves(stmt.body) or leaves(stmt.otherwise) or again:
@@ -284,24 +274,24 @@ def _place(trip: Trip, site: Site, points: Symbols, rank: int) -> tuple[n.Expr |
     """The subscripts of the points that a residual belongs to. The run-time support checks this guess."""
     if not rank:
         return None if site.expr.rank else ()
-    around = [s for s in statements(trip.loop.body) if isinstance(s, n.Do) and _holds(s, site.stmt)]
+    around = [s for s in walk.statements(trip.loop.body) if isinstance(s, n.Do) and _holds(s, site.stmt)]
     counters = {loop.var.symbol for loop in around}
-    nearby: list[Any] = [site.expr, header(site.stmt), *(loop.body for loop in reversed(around))]
+    nearby: list[Any] = [site.expr, walk.header(site.stmt), *(loop.body for loop in reversed(around))]
     nearby += [] if around else [trip.loop.body]
     written = trip.effects.of(trip.loop).writes
     found = [
         element
-        for element in find(nearby, n.Index)
+        for element in walk.find(nearby, n.Index)
         if len(element.subscripts) == rank
         and element.rank == site.expr.rank
-        and symbols(element.subscripts).keys() & written <= counters
-        and (element.rank or symbols(element.subscripts).keys() & counters)
+        and walk.symbols(element.subscripts).keys() & written <= counters
+        and (element.rank or walk.symbols(element.subscripts).keys() & counters)
     ]
-    own = [element for element in found if root(element) in points]
+    own = [element for element in found if walk.root(element) in points]
     if site.expr.rank == rank and not own:
         return ()
     return (own or found)[0].subscripts if found else None
 
 
 def _holds(outer: n.Stmt, inner: n.Stmt) -> bool:
-    return any(stmt is inner for body in bodies(outer) for stmt in statements(body))
+    return any(stmt is inner for body in walk.bodies(outer) for stmt in walk.statements(body))

@@ -5,36 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TypeGuard
 
-from fgpt.ir import build
+from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.liveness import liveness
-from fgpt.ir.walk import (
-    bodies,
-    changed,
-    find,
-    holds,
-    map_bodies,
-    map_children,
-    map_expressions,
-    map_statements,
-    rewrite,
-    statements,
-    substitute,
-    symbols,
-    variables,
-)
 
 
 def name_loops(procedure: n.Procedure) -> n.Procedure:
     scope = build.Scope(procedure)
 
     def named(stmt: n.Stmt) -> n.Stmt:
-        return changed(stmt, name=stmt.name or scope.name("loop")) if isinstance(stmt, n.Do | n.While) else stmt
+        return walk.changed(stmt, name=stmt.name or scope.name("loop")) if isinstance(stmt, n.Do | n.While) else stmt
 
-    return scope.finish(map_statements(procedure.body, named, n.Do, n.While))
+    return scope.finish(walk.map_statements(procedure.body, named, n.Do, n.While))
 
 
 def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
@@ -42,7 +27,7 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         return procedure
     effects, live, scope = flow.effects, liveness(flow, procedure), build.Scope(procedure)
     shared = {*live.at_entry, *live.at_exit}  # counters that are ordinary variables too
-    for stmt in statements(procedure.body):
+    for stmt in walk.statements(procedure.body):
         if not isinstance(stmt, n.Do):
             shared.update([access.symbol for access in effects.accesses(stmt) if access.write])
         elif stmt.var.symbol.storage is not n.Storage.LOCAL or stmt.var.symbol in live.on_leaving(stmt):
@@ -50,9 +35,9 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
     counters: dict[n.Symbol, n.Var] = {}
 
     def visit(stmt: n.Stmt) -> list[n.Stmt]:
-        if not holds(stmt, n.Do):
+        if not walk.holds(stmt, n.Do):
             return [stmt]
-        new = map_bodies(stmt, lambda body: [new for old in body for new in visit(old)])
+        new = walk.map_bodies(stmt, lambda body: [new for old in body for new in visit(old)])
         if not isinstance(new, n.Do) or not isinstance(stmt, n.Do):
             return [new]
         out: list[n.Stmt] = []
@@ -61,13 +46,13 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
             scope.hold(stem, bound, out, stmt.pos) if _unsteady(bound, stmt, effects) else bound
             for stem, bound in (("first", stmt.start), ("last", stmt.stop), ("step", stmt.step))
         )
-        new = changed(new, start=start, stop=stop, step=step)
+        new = walk.changed(new, start=start, stop=stop, step=step)
         if var.symbol not in shared:
             return [*out, new]
         if var.symbol not in counters:
             counters[var.symbol] = scope.variable(var.symbol.name, var.type)
         counter = counters[var.symbol]
-        body = substitute(new.body, {var.symbol: counter})
+        body = walk.substitute(new.body, {var.symbol: counter})
         update = n.Assign(var, counter, pos=stmt.pos)
         if var.symbol.is_state and var.symbol in effect.reads and _callee_reads(stmt, effects):
             body = (update, *body)
@@ -85,12 +70,12 @@ def _unsteady(bound: n.Expr, loop: n.Do, effects: Effects) -> bool:
 
 
 def _callee_reads(loop: n.Do, effects: Effects) -> bool:
-    accesses = (access for stmt in statements(loop.body) for access in effects.accesses(stmt))
+    accesses = (access for stmt in walk.statements(loop.body) for access in effects.accesses(stmt))
     return any(access.symbol is loop.var.symbol and access.expr is None for access in accesses)
 
 
 def _with_final_value(loop: n.Do, update: n.Assign, scope: build.Scope) -> list[n.Stmt]:
-    inner = {stmt.name for stmt in statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
+    inner = {stmt.name for stmt in walk.statements(loop.body) if isinstance(stmt, n.Do | n.While | n.Block)}
     block = scope.name("completed")
 
     def leave(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:
@@ -101,7 +86,7 @@ def _with_final_value(loop: n.Do, update: n.Assign, scope: build.Scope) -> list[
 
     count = build.at_least_zero(build.trips(loop.start, loop.stop, loop.step))
     final = build.convert(build.add(loop.start, build.multiply(count, loop.step)), loop.var.type)
-    body = (replace(loop, body=map_statements(loop.body, leave)), replace(update, value=final))
+    body = (replace(loop, body=walk.map_statements(loop.body, leave)), replace(update, value=final))
     return [n.Block(body, name=block, pos=loop.pos)]
 
 
@@ -114,26 +99,28 @@ def count_by_subscript(stmt: n.Stmt) -> n.Stmt:
         return stmt
     stmt = replace(stmt, body=tuple(map(count_by_subscript, stmt.body)))
     counter = stmt.var.symbol
-    subscripts = [s for index in find(stmt.body, n.Index) for s in index.subscripts if _is_point(s)]
+    subscripts = [s for index in walk.find(stmt.body, n.Index) for s in index.subscripts if _is_point(s)]
     offsets = [parts[1] for s in subscripts if (parts := linear(s, False).split(counter)) and parts[0] == 1]
-    varying = [offset for offset in offsets if offset.value is None and offset.symbols() <= symbols(stmt.stop).keys()]
+    varying = [
+        offset for offset in offsets if offset.value is None and offset.symbols() <= walk.symbols(stmt.stop).keys()
+    ]
     if not varying:
         return stmt
     offset = max(varying, key=offsets.count)
     start, stop = ((linear(end, False) + offset).expr(stmt.var.type) for end in (stmt.start, stmt.stop))
-    if any(find(stop, n.Index)) or symbols(stop).keys() & offset.symbols():
+    if any(walk.find(stop, n.Index)) or walk.symbols(stop).keys() & offset.symbols():
         return stmt  # with both ends moving, it may be a short row of a very long array
 
     def tidy(node: n.Node) -> n.Node:
         if not isinstance(node, n.Index):
             return node
         tidied = (
-            linear(s, False).expr(s.type) if _is_point(s) and counter in symbols(s) else s for s in node.subscripts
+            linear(s, False).expr(s.type) if _is_point(s) and counter in walk.symbols(s) else s for s in node.subscripts
         )
         return replace(node, subscripts=tuple(tidied))
 
     place = n.Paren((linear(stmt.var) - offset).expr(stmt.var.type))
-    return replace(stmt, start=start, stop=stop, body=rewrite(substitute(stmt.body, {counter: place}), tidy))
+    return replace(stmt, start=start, stop=stop, body=walk.rewrite(walk.substitute(stmt.body, {counter: place}), tidy))
 
 
 def _is_point(subscript: n.Expr | n.Range) -> TypeGuard[n.Expr]:
@@ -147,26 +134,26 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         out = []
         for stmt in body:
             written = effects.of(stmt).writes.keys()
-            after = {s: v for s, v in known.items() if s not in written and written.isdisjoint(variables(v))}
+            after = {s: v for s, v in known.items() if s not in written and written.isdisjoint(walk.variables(v))}
             here = after if isinstance(stmt, (n.Do, n.While, n.Where, n.Io)) else known
-            new = map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
+            new = walk.map_expressions(stmt, lambda expr, here=here: _in_subscripts(expr, here)) if here else stmt  # type: ignore[misc]
             inside = counters | {stmt.var.symbol} if isinstance(stmt, n.Do) else counters
-            if bodies(stmt):
-                new = map_bodies(new, lambda inner, here=here, inside=inside: sequence(inner, here, inside))  # type: ignore[misc]
+            if walk.bodies(stmt):
+                new = walk.map_bodies(new, lambda inner, here=here, inside=inside: sequence(inner, here, inside))  # type: ignore[misc]
             out.append(new)
             match stmt:
                 case n.Assign(n.Var(symbol), value) if counters and not symbol.rank and symbol.type == n.INTEGER:
-                    form = linear(substitute(value, known), fold=False)
+                    form = linear(walk.substitute(value, known), fold=False)
                     plain = all(isinstance(term, n.Var) for term in form.terms) and symbol not in form.symbols()
                     if plain and form.symbols() & counters:
                         after[symbol] = form.expr()
             known = after
         return tuple(out)
 
-    return changed(procedure, body=sequence(procedure.body, {}, frozenset()))
+    return walk.changed(procedure, body=sequence(procedure.body, {}, frozenset()))
 
 
 def _in_subscripts(node: n.Node, known: dict[n.Symbol, n.Expr]) -> n.Node:
     if isinstance(node, n.Index):
-        return changed(node, subscripts=substitute(node.subscripts, known))
-    return map_children(node, lambda child: _in_subscripts(child, known))
+        return walk.changed(node, subscripts=walk.substitute(node.subscripts, known))
+    return walk.map_children(node, lambda child: _in_subscripts(child, known))

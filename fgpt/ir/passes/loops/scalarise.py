@@ -9,9 +9,10 @@ from typing import Any
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
-from fgpt.ir.passes.control.associate import is_whole, select
-from fgpt.ir.passes.control.constructs import from_copy, reads_only_itself
-from fgpt.ir.walk import find, map_children, map_expressions, root, statements, substitute, symbols
+from fgpt.ir.analysis.overlap import interferes, is_elementwise, is_read_unseen, reads_only_itself
+from fgpt.ir.passes.control.associate import select
+from fgpt.ir.passes.control.constructs import from_copy
+from fgpt.ir.walk import find, is_whole, map_children, map_expressions, root, statements, substitute, symbols
 
 Place = Sequence[n.Expr]  # an element's position along each axis, from 1
 _FOLDS = {"sum": "+", "product": "*", "any": "or", "all": "and", "maxval": "max", "minval": "min", "count": "+"}
@@ -26,6 +27,12 @@ def scalarise(stmt: n.Stmt, scope: build.Scope, effects: Effects) -> n.Body:
     out: list[n.Stmt] = []
     _Scalariser(stmt, scope, effects, out).statement(stmt)
     return tuple(out)
+
+
+def needs_copy(stmt: n.Assign, effects: Effects) -> bool:
+    """Whether loops over its elements would read what they have overwritten, or freed."""
+    freed = reallocates(stmt) and not reads_only_itself(stmt.target, stmt.value)
+    return freed or interferes(stmt.target, stmt.value, effects)
 
 
 def each_element(
@@ -50,7 +57,7 @@ class _Scalariser:
             case n.Where():
                 self._where(stmt, None)
             case n.Call(_, args) if callee and callee.elemental and (arrays := [a for a in args if a and a.rank]):
-                args = tuple(a if a is None or a.rank or root(a) else self._prepare(a, {}) for a in args)
+                args = tuple(a if a is None or a.rank or root(a) else self._prepare(a) for a in args)
                 self._loops(self._shape(arrays[0]), lambda at: replace(stmt, args=self._elements(args, at)))
             case _:
                 self.out.append(map_expressions(stmt, self._reduce_within))
@@ -58,13 +65,13 @@ class _Scalariser:
     def each(self, array: n.Expr, use: Callable[[n.Expr], n.Stmt]) -> None:
         match array:
             case n.Intrinsic("pack", (source, mask, *vector)) if source and mask and not any(vector):
-                items, test = self._prepare(source, set()), self._prepare(mask, set())
+                items, test = self._prepare(source), self._prepare(mask)
                 self._loops(
                     self._shape(items),
                     lambda at: n.If(self._element(test, at), (use(self._element(items, at)),), pos=self.pos),
                 )
             case _:
-                ready = self._prepare(array, set())
+                ready = self._prepare(array)
                 self._loops(self._shape(ready), lambda at: use(self._element(ready, at)))
 
     def _assign(self, stmt: n.Assign) -> None:
@@ -74,9 +81,13 @@ class _Scalariser:
         while isinstance(value, n.Paren):
             value = value.operand
         listed = isinstance(value, n.ArrayConstructor) or (isinstance(value, n.Intrinsic) and value.name == "pack")
-        if not self._elementwise_in(target, value) or reallocates(stmt) and not reads_only_itself(target, value):
+        if value.rank and not symbol.temporary and is_read_unseen(target, value, self.effects):
+            held = self.scope.array("values", value.type, value.rank)
+            self._assign(n.Assign(held, n.Paren(value), pos=self.pos))
+            value, listed = held, False
+        elif needs_copy(stmt, self.effects):
             value = from_copy(value, symbol, self.scope, self.out, stmt)
-        value = value if listed else self._prepare(value, {symbol})
+        value = value if listed else self._prepare(value, target)
         if reallocates(stmt) and symbol not in symbols(value):
             dims = [(self._lower(value, axis), size) for axis, size in enumerate(self._shape(value))]
             ends = tuple(n.Dim(low, build.subtract(build.add(low, size), 1)) for low, size in dims)
@@ -85,7 +96,7 @@ class _Scalariser:
         if listed:
             self._list(target, value)
             return
-        target = self._prepare(target, {symbol})
+        target = self._prepare(target, target)
         self._loops(
             self._shape(target),
             lambda at: replace(stmt, target=self._element(target, at), value=self._element(value, at)),
@@ -94,24 +105,9 @@ class _Scalariser:
     def _lower(self, value: n.Expr, axis: int) -> n.Expr:
         return build.lower(value, axis) if is_whole(value) else build.ONE
 
-    def _elementwise_in(self, target: n.Expr, tree: n.Node) -> bool:
-        """Whether an element of the result depends on no other element of the target."""
-        kinds = n.Intrinsic | n.FunctionCall | n.ArrayConstructor
-        mixing = [c for c in find(tree, n.Expr) if isinstance(c, kinds) and c.rank and not self._is_elementwise(c)]
-        vector = isinstance(target, n.Index) and any(isinstance(s, n.Expr) and s.rank for s in target.subscripts)
-        if root(target) in symbols(mixing) or (vector and root(target) in symbols(tree)):
-            return False
-        return reads_only_itself(target, tree)
-
-    def _where(self, stmt: n.Where, outer: n.Expr | None) -> None:
+    def _where(self, stmt: n.Where, outer: n.Expr | None, settled: bool = False) -> None:
         assignments = [inner for inner in statements([stmt]) if isinstance(inner, n.Assign)]
-        written = {symbol for inner in assignments if (symbol := root(inner.target))}
-        whole = [c for c in find(stmt, n.Intrinsic) if intrinsics.TABLE[c.name].category in ("reduction", "location")]
-        if (
-            outer is None
-            and all(self._elementwise_in(a.target, stmt) for a in assignments)
-            and not written & symbols(whole).keys()
-        ):
+        if outer is None and (settled or not any(interferes(a.target, stmt, self.effects) for a in assignments)):
             ready = self._prepare_all(stmt)
             self._loops(self._shape(ready.mask), lambda at: self._branches(ready, at))
             return
@@ -124,10 +120,10 @@ class _Scalariser:
                     self._where(inner, chosen)
                 elif isinstance(inner, n.Assign) and (symbol := root(inner.target)):
                     inner = replace(inner, value=from_copy(inner.value, symbol, self.scope, self.out, inner))
-                    self._where(n.Where(chosen, (inner,), pos=inner.pos), None)
+                    self._where(n.Where(chosen, (inner,), pos=inner.pos), None, settled=True)
 
     def _prepare_all(self, stmt: Any) -> Any:
-        return map_children(stmt, lambda c: self._prepare_all(c) if isinstance(c, n.Stmt) else self._prepare(c, set()))
+        return map_children(stmt, lambda c: self._prepare_all(c) if isinstance(c, n.Stmt) else self._prepare(c))
 
     def _branches(self, stmt: n.Stmt, at: Place) -> n.Stmt:
         if isinstance(stmt, n.Assign):
@@ -157,7 +153,7 @@ class _Scalariser:
                 self.out = outer
                 self.out += build.nest([(var, item.start, item.stop, item.step)], body, self.pos)
             else:
-                ready = self._prepare(item, set())
+                ready = self._prepare(item)
                 self._loops(self._shape(ready), lambda at: put(self._element(ready, at)))
 
         self.out.append(n.Assign(count, build.ZERO, pos=self.pos))
@@ -166,7 +162,7 @@ class _Scalariser:
                 fill(item)
             return
         assert isinstance(value, n.Intrinsic)
-        array, mask, vector = (a and self._prepare(a, set()) for a in (*value.args, None)[:3])
+        array, mask, vector = (a and self._prepare(a) for a in (*value.args, None)[:3])
         assert array and mask
         if vector:
             self._assign(n.Assign(n.Index(target, (n.Range(),)) if is_whole(target) else target, vector, pos=self.pos))
@@ -182,15 +178,7 @@ class _Scalariser:
         )
         self.out = outer
 
-    def _is_elementwise(self, expr: n.Expr) -> bool:
-        if isinstance(expr, n.FunctionCall):
-            callee = self.effects.callee(expr)
-            return bool(callee and callee.elemental)
-        if isinstance(expr, n.Intrinsic):
-            return intrinsics.TABLE[expr.name].category == "elemental"
-        return isinstance(expr, n.Unary | n.Binary | n.Paren | n.Convert)
-
-    def _prepare(self, expr: Any, written: set[n.Symbol] | dict[n.Symbol, None]) -> Any:
+    def _prepare(self, expr: Any, written: n.Expr | None = None) -> Any:
         """Evaluate beforehand the scalars that the loop would repeat or change, and arrays with no element form."""
         if isinstance(expr, n.Range):
             return map_children(expr, lambda part: self._prepare(part, written))
@@ -198,7 +186,7 @@ class _Scalariser:
             if constants.evaluate(expr) is not None:
                 return expr
             expr = self._reduce_within(expr)
-            repeated = any(find(expr, n.FunctionCall)) or any(symbol in written for symbol in symbols(expr))
+            repeated = any(find(expr, n.FunctionCall)) or (written and interferes(written, expr, self.effects, False))
             return self.scope.hold("value", expr, self.out, self.pos) if repeated else expr
         if isinstance(expr, n.Index):
             return replace(expr, subscripts=tuple(self._prepare(s, written) for s in expr.subscripts))
@@ -208,7 +196,7 @@ class _Scalariser:
             assert expr.args[0] and expr.args[1]
             sizes = self._vector(expr.args[1], expr.rank)
             return replace(expr, args=(self._prepare(expr.args[0], written), n.ArrayConstructor(sizes, sizes[0].type)))
-        if self._is_elementwise(expr) or self._has_element_form(expr):
+        if is_elementwise(expr, self.effects) or self._has_element_form(expr):
             return map_children(expr, lambda part: self._prepare(part, written))
         held = self.scope.array("values", expr.type, expr.rank)
         if isinstance(expr, n.ArrayConstructor) and (size := constants.shape(expr)[0]) is not None:
@@ -226,7 +214,7 @@ class _Scalariser:
             return vector.items  # type: ignore[return-value]
         if isinstance(vector, n.Intrinsic) and vector.name == "shape" and vector.args[0]:
             return tuple(self._shape(vector.args[0]))
-        ready = self._prepare(vector, set())
+        ready = self._prepare(vector)
         return tuple(self._element(ready, [build.integer(i + 1)]) for i in range(size))
 
     def _has_element_form(self, expr: n.Expr) -> bool:
@@ -256,7 +244,7 @@ class _Scalariser:
     def _shape(self, expr: n.Expr) -> list[n.Expr]:
         if not expr.rank:
             return []
-        if self._is_elementwise(expr):
+        if is_elementwise(expr, self.effects):
             operands = expr.args if isinstance(expr, n.FunctionCall) else build.array_operands(expr)
             arrays = [operand for operand in operands if operand and operand.rank]
             return self._shape(next((a for a in arrays if not getattr(root(a), "optional", False)), arrays[0]))
@@ -324,7 +312,7 @@ class _Scalariser:
             return n.Index(expr.base, tuple(parts))
         if root(expr):
             return select(expr, tuple(at), (build.ONE,) * expr.rank)
-        if self._is_elementwise(expr):
+        if is_elementwise(expr, self.effects):
             if isinstance(expr, n.Intrinsic | n.FunctionCall):
                 return replace(expr, args=self._elements(expr.args, at), rank=0)
             return map_children(expr, lambda part: self._element(part, at))
@@ -381,7 +369,7 @@ class _Scalariser:
                     total = build.multiply(total, size)
                 return build.convert(total, node.type)
             if node.name == "dot_product":
-                a, b = (self._prepare(self._operand(node, i), set()) for i in (0, 1))
+                a, b = (self._prepare(self._operand(node, i)) for i in (0, 1))
                 a = intrinsics.make("conjg", a) if a.type.base is n.Base.COMPLEX else a
                 return self._products(node, a, b, lambda k: (k, k))
             if self._has_element_form(node):
@@ -394,7 +382,7 @@ class _Scalariser:
                     and node.name not in ("any", "all", "count")
                 ):
                     node = intrinsics.make(node.name, self._operand(operand), mask=self._operand(operand, 1))
-                return self._reduce(map_children(node, lambda part: self._prepare(part, set())), [])
+                return self._reduce(map_children(node, lambda part: self._prepare(part)), [])
         return map_children(node, self._reduce_within)
 
     def _products(

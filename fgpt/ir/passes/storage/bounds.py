@@ -13,8 +13,8 @@ from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.control.associate import Alias, bound_inquiry, is_whole, lower_bounds
-from fgpt.ir.walk import changed, find, last_name, map_statements, parts, statements
+from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds
+from fgpt.ir.walk import changed, find, is_whole, last_name, map_statements, parts, statements
 
 UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
 

@@ -9,7 +9,7 @@ from typing import Any
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
-from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types
+from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types, sizes
 from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.names import fresh
 from fgpt.ir.passes.calls.procedure_variables import Choices, dispatch
@@ -243,6 +243,5 @@ def _reached(program: n.Program) -> n.Program:
     keys += callees([symbol.init for symbol in all_symbols(program)])
     for key in keys:
         procedure = program.procedures[key]
-        sizes = [(symbol.dims, symbol.type.length) for symbol in declared_symbols(procedure)]
-        keys += [other for other in callees([procedure.body, sizes]) if other not in keys]
+        keys += [other for other in callees([procedure.body, sizes(declared_symbols(procedure))]) if other not in keys]
     return replace(program, procedures={key: p for key, p in program.procedures.items() if key in keys})

@@ -9,7 +9,7 @@ from typing import Any
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise, unravel, zero
@@ -19,16 +19,13 @@ from fgpt.ir.walk import map_children, map_statements, rewrite, root, symbols
 
 def remove_common_blocks(program: n.Program) -> n.Program:
     """Changes declarations in place: give it a copy."""
-    scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
-    if not any(scope.commons or scope.equivalences for scope in scopes):
+    if not any(scope.commons or scope.equivalences for scope in program.scopes):
         return program
-    used = symbols(
-        [[p.body, [(s.dims, s.type.length) for s in declared_symbols(p)]] for p in program.procedures.values()]
-    )
+    used = symbols([[p.body, sizes(declared_symbols(p))] for p in program.procedures.values()])
     same: dict[n.Expr, Alias] = {}
     others: dict[n.Symbol, _Overlay] = {}
     holders: dict[n.Symbol, n.Symbol] = {}
-    for block in find_blocks(scopes):
+    for block in find_blocks(program.scopes):
         for cluster in find_clusters({s: at for s, at in block.items() if s in used or s.init}):
             start, holder = find_holder(cluster)
             for symbol, at in cluster.items():

@@ -18,8 +18,9 @@ from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.calls.presence import optional_actuals, with_actual
-from fgpt.ir.passes.control.associate import Alias, is_whole, lower_bounds, map_subscripts, resolve
+from fgpt.ir.passes.control.associate import Alias, lower_bounds, map_subscripts, resolve
 from fgpt.ir.passes.storage.pointer_operands import copy_operands, count_statements, require_few_versions
+from fgpt.ir.walk import is_whole
 
 _HINT = "Use the target itself, ASSOCIATE, or an allocatable."
 _MOVABLE = (n.Storage.LOCAL, n.Storage.MODULE, n.Storage.SAVED)

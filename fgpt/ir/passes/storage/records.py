@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs
 from fgpt.ir.declarations import declared_symbols, derived_types
@@ -18,19 +18,6 @@ from fgpt.ir.errors import refuse
 from fgpt.ir.nodes import BOX
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import (
-    bodies,
-    changed,
-    find,
-    header,
-    holds,
-    map_bodies,
-    map_children,
-    map_expressions,
-    parts,
-    root,
-    symbols,
-)
 
 
 @n.node
@@ -71,7 +58,7 @@ def split_records(program: n.Program, effects: Effects) -> n.Program:
         again = False
         for key in effects.order:
             splitters[key].with_parts(split[key], passed)
-            found = [p for formal in formals(program.procedures[key]) for p in parts(formal)]
+            found = [p for formal in formals(program.procedures[key]) for p in walk.parts(formal)]
             if len(found) > 20_000:
                 raise refuse(program.procedures[key].pos, "recursive data structures cannot be translated", _ARRAYS)
             again |= found != passed[key] and bool(effects.recursive)
@@ -80,7 +67,7 @@ def split_records(program: n.Program, effects: Effects) -> n.Program:
     def finish(procedure: n.Procedure) -> n.Procedure:
         splitter = splitters[procedure.key]
         new = splitter.scope.finish(splitter.with_parts(split[procedure.key], passed))
-        inner = [p for symbol in new.locals if not symbol.is_state for p in parts(symbol)]
+        inner = [p for symbol in new.locals if not symbol.is_state for p in walk.parts(symbol)]
         return replace(new, args=(*new.args, *passed[new.key]), locals=(*new.locals, *inner))
 
     return build.each_procedure(program, finish)
@@ -98,13 +85,13 @@ class _Splitter:
         self.depth = 0  # of array assignments that stand for one another
         self.copying: list[n.DerivedType] = []
         for symbol in declared_symbols(procedure):
-            calls = find([symbol.dims, symbol.type.length], n.FunctionCall)
+            calls = walk.find([symbol.dims, symbol.type.length], n.FunctionCall)
             if any(arg and arg.type.derived for call in calls for arg in call.args):
                 message = f"the size of {symbol.name} is a function of a derived type"
                 raise refuse(symbol.pos, message, "Make it allocatable, or pass the size as an argument.")
-            symbol.dims = map_children(symbol.dims, self.expression)
+            symbol.dims = walk.map_children(symbol.dims, self.expression)
             if symbol.type.length:
-                symbol.type = changed(symbol.type, length=self.expression(symbol.type.length))
+                symbol.type = walk.changed(symbol.type, length=self.expression(symbol.type.length))
             if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
                 raise refuse(
                     symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
@@ -119,15 +106,17 @@ class _Splitter:
 
     def statement(self, stmt: n.Stmt) -> n.Body:
         self.pos = stmt.pos
-        if not any(node.type.base is n.Base.DERIVED for node in find(header(stmt), n.Expr)):
-            return (map_bodies(stmt, self.body),)
-        for loop in find(header(stmt), n.ImpliedDo):
-            if any(_is_boxed(inner) and loop.var.symbol in symbols(inner) for inner in find(loop, n.Component)):
+        if not any(node.type.base is n.Base.DERIVED for node in walk.find(walk.header(stmt), n.Expr)):
+            return (walk.map_bodies(stmt, self.body),)
+        for loop in walk.find(walk.header(stmt), n.ImpliedDo):
+            if any(
+                _is_boxed(inner) and loop.var.symbol in walk.symbols(inner) for inner in walk.find(loop, n.Component)
+            ):
                 raise refuse(stmt.pos, "this implied DO runs over allocatable components", "Write it as a DO loop.")
         match stmt:
             case n.Assign(target) if target.type.derived:
                 return self._assign(stmt)
-            case n.Where() if any(node.target.type.derived for node in find(stmt, n.Assign)):
+            case n.Where() if any(node.target.type.derived for node in walk.find(stmt, n.Assign)):
                 return self.body(scalarise(stmt, self.scope, self.effects))
             case n.Call() if any(map(_is_record_value, stmt.args)):
                 held: list[n.Stmt] = []
@@ -135,18 +124,20 @@ class _Splitter:
                     self.scope.hold("record", a, held, stmt.pos) if a and _is_record_value(a) else a for a in stmt.args
                 ]
                 return self.body((*held, replace(stmt, args=tuple(args))))
-            case n.While(condition) if any(_is_boxed(node) for node in find(condition, n.Component)):
+            case n.While(condition) if any(_is_boxed(node) for node in walk.find(condition, n.Component)):
                 return self.body(hoist(stmt, lambda node: node is condition, self.scope))
             case n.Io():
                 stmt = replace(stmt, items=self._io_items(stmt.items))
-        stmt = map_bodies(stmt, self.body)
+        stmt = walk.map_bodies(stmt, self.body)
         self.pos = stmt.pos
-        return self._around(map_expressions(stmt, self.expression))
+        return self._around(walk.map_expressions(stmt, self.expression))
 
     def _around(self, stmt: n.Stmt) -> n.Body:
         opened, self.opened = self.opened, {}
         before = [n.Move(content, box, pos=stmt.pos) for box, content in opened.items()]
-        after = [n.Move(box, content, pos=stmt.pos) for box, content in reversed(opened.items()) if not bodies(stmt)]
+        after = [
+            n.Move(box, content, pos=stmt.pos) for box, content in reversed(opened.items()) if not walk.bodies(stmt)
+        ]
         return (Unboxed((*before, stmt, *after), pos=stmt.pos),) if opened else (stmt,)
 
     def expression(self, node: Any) -> Any:
@@ -156,7 +147,7 @@ class _Splitter:
                     return self.expression(self._field(base, field))
                 return self._member(self.expression(base), field)
             case n.Index(n.Component(base, field) as inner, subscripts) if not _is_record_value(base):
-                whole, subscripts = self.expression(inner), map_children(subscripts, self.expression)
+                whole, subscripts = self.expression(inner), walk.map_children(subscripts, self.expression)
                 outer = (
                     whole.subscripts[field.rank :]
                     if isinstance(whole, n.Index)
@@ -164,15 +155,15 @@ class _Splitter:
                 )
                 return n.Index(whole.base if isinstance(whole, n.Index) else whole, (*subscripts, *outer))
             case n.Index(n.Component() as inner, subscripts):
-                return n.Index(self.expression(inner), map_children(subscripts, self.expression))
+                return n.Index(self.expression(inner), walk.map_children(subscripts, self.expression))
             case n.Intrinsic("size" | "shape", (n.Expr() as array, *rest)) if array.type.derived:
                 return replace(
-                    node, args=(self._outline(self.expression(array)), *map_children(tuple(rest), self.expression))
+                    node, args=(self._outline(self.expression(array)), *walk.map_children(tuple(rest), self.expression))
                 )
-        return map_children(node, self.expression)
+        return walk.map_children(node, self.expression)
 
     def _member(self, whole: n.Expr, field: n.Symbol) -> n.Expr:
-        symbol = root(whole)
+        symbol = walk.root(whole)
         assert symbol
         member: n.Expr = n.Var(part(symbol, field))
         own = 0 if member.type is BOX else field.rank
@@ -225,7 +216,7 @@ class _Splitter:
             case n.ArrayConstructor(items) if not field.rank and all(isinstance(item, n.Expr) for item in items):
                 return n.ArrayConstructor(tuple(self._field(item, field) for item in items), field.type)  # type: ignore[arg-type]
             case n.Index(base, subscripts) if not field.rank:
-                whole = root(base)
+                whole = walk.root(base)
                 dims = whole.dims if whole and isinstance(base, n.Var) else (n.Dim(build.ONE),) * base.rank
                 name, owner = f"{whole.name if whole else 'table'}_{field.name}", whole.owner if whole else ""
                 table = n.Symbol(name, field.type, dims, n.Storage.PARAMETER, owner, self._field(base, field))
@@ -246,7 +237,7 @@ class _Splitter:
             body = self.body(scalarise(replace(stmt, value=value), self.scope, self.effects))
             self.depth = depth
             return body
-        if _is_record_value(value) and root(target) in symbols(value):
+        if _is_record_value(value) and walk.root(target) in walk.symbols(value):
             held: list[n.Stmt] = []
             value = self.scope.hold("record", value, held, stmt.pos)
             return self.body((*held, replace(stmt, value=value)))
@@ -285,11 +276,11 @@ class _Splitter:
         """The calls with the parts that their callees use."""
 
         def visit(stmt: n.Stmt) -> n.Body:
-            if not holds(stmt, n.Call):
+            if not walk.holds(stmt, n.Call):
                 return (stmt,)
             callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
             if not isinstance(stmt, n.Call) or not callee or not passed[callee.key]:
-                return (map_bodies(stmt, lambda inner: self.with_parts(inner, passed)),)
+                return (walk.map_bodies(stmt, lambda inner: self.with_parts(inner, passed)),)
             self.pos, actuals = stmt.pos, dict(pairs(stmt, callee))
             wholes = dict.fromkeys(formal.part_of for formal in passed[callee.key])
             fields = {member: field for whole in wholes if whole for field, member in whole.parts.items()}
@@ -311,9 +302,9 @@ def _is_record_value(expr: n.Expr | None) -> bool:
     """Whether it is of a derived type and not a variable."""
     if expr is None or not expr.type.derived:
         return False
-    symbol = root(expr)
+    symbol = walk.root(expr)
     return symbol is None or symbol.storage is n.Storage.PARAMETER
 
 
 def _is_boxed(component: n.Component) -> bool:
-    return component.field.allocatable and any(find(component.base, n.Index))
+    return component.field.allocatable and any(walk.find(component.base, n.Index))

@@ -1,0 +1,92 @@
+"""Whether designators share storage, and so whether an array statement can run one element at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fgpt.ir import build, intrinsics
+from fgpt.ir import nodes as n
+from fgpt.ir.affine import difference
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
+from fgpt.ir.walk import as_section, children, find, is_whole, root, subscripts_in
+
+
+def may_overlap(a: n.Expr, b: n.Expr | None) -> bool:
+    """Unless they are of different variables or components."""
+    if b is None or not root(a) or root(a) is not root(b):
+        return False
+    return all(x is y for x, y in zip(_fields(a), _fields(b), strict=False))
+
+
+def _fields(designator: n.Expr) -> list[n.Symbol]:
+    if not isinstance(designator, n.Index | n.Component | n.Substring):
+        return []
+    return [*_fields(designator.base), *([designator.field] if isinstance(designator, n.Component) else [])]
+
+
+def are_apart(a: n.Expr, b: n.Expr) -> bool:
+    """Also where they are in different rows or columns of one array."""
+    first, second = as_section(a), as_section(b)
+    both = zip(first.subscripts, second.subscripts, strict=True) if first.base == second.base else ()
+    scalars = ((x, y) for x, y in both if isinstance(x, n.Expr) and isinstance(y, n.Expr) and not (x.rank or y.rank))
+    return not may_overlap(a, b) or any(difference(x, y) for x, y in scalars)
+
+
+def are_aligned(a: n.Expr, b: n.Expr) -> bool:
+    """Whether two sections have either all their elements in common, in the same order, or none."""
+    first, second = as_section(a), as_section(b)
+    if first.base != second.base or (not is_whole(first.base) and a != b):
+        return False
+    for axis, (x, y) in enumerate(zip(first.subscripts, second.subscripts, strict=True)):
+        if isinstance(x, n.Range) and isinstance(y, n.Range):
+            ends = (build.triplet(first.base, axis, part) for part in (x, y))
+            if x != y and any(difference(p, q) != 0 for p, q in zip(*ends, strict=True)):
+                return False
+        elif isinstance(x, n.Range) or isinstance(y, n.Range) or x.rank or y.rank:
+            return False
+    return True
+
+
+def interferes(target: n.Expr, tree: Any, effects: Effects, elementwise: bool = True) -> bool:
+    """Whether storing one element of the target may change what the tree gives for another."""
+    return is_read_unseen(target, tree, effects) or _reads_others(target, tree, effects, elementwise)
+
+
+def is_read_unseen(target: n.Expr, tree: Any, effects: Effects) -> bool:
+    """By a function that the tree calls, or under another name. A copy of the variable would not help there."""
+    symbol, shared = root(target), effects.equivalenced
+    calls = list(find(tree, n.FunctionCall))
+    hidden = {access.symbol for access in effects.reads(calls) if access.expr is None}
+    if any(effects.callee(call) is None for call in calls) or symbol in hidden:
+        return True
+    return symbol in shared and any(a.symbol in shared and a.symbol is not symbol for a in effects.reads(tree))
+
+
+def _reads_others(target: n.Expr, tree: Any, effects: Effects, elementwise: bool) -> bool:
+    inside = children(tree)
+    if root(tree):
+        if not (are_apart(target, tree) or (elementwise and are_aligned(target, tree))):
+            return True
+        inside, elementwise = subscripts_in(tree), False
+    elif isinstance(tree, n.Intrinsic) and tree.name in SHAPE_INQUIRIES and is_whole(tree.args[0]):
+        inside = [*subscripts_in(tree.args[0]), *inside[1:]]
+    elif isinstance(tree, n.Intrinsic | n.FunctionCall | n.ArrayConstructor):
+        elementwise &= is_elementwise(tree, effects)
+    return any(_reads_others(target, part, effects, elementwise) for part in inside)
+
+
+def is_elementwise(expr: n.Expr, effects: Effects) -> bool:
+    """Whether each element of its value comes from the same element of its operands."""
+    if isinstance(expr, n.FunctionCall):
+        callee = effects.callee(expr)
+        return bool(callee and callee.elemental)
+    if isinstance(expr, n.Intrinsic):
+        return intrinsics.TABLE[expr.name].category == "elemental"
+    return isinstance(expr, n.Unary | n.Binary | n.Paren | n.Convert)
+
+
+def reads_only_itself(target: n.Expr, tree: n.Node) -> bool:
+    """Whether every mention of the target's variable is the target itself."""
+    mentions = sum(var.symbol is root(target) for var in find(tree, n.Var))
+    subscripted = any(index.base == target for index in find(tree, n.Index))
+    return not subscripted and mentions == sum(node == target for node in find(tree, type(target)))
