@@ -81,6 +81,8 @@ def connect(op: str, conditions: Iterable[n.Expr]) -> n.Expr:
 
 def trips(start: n.Expr, stop: n.Expr, step: n.Expr) -> n.Expr:
     """How many values a triplet has; zero or less if it has none."""
+    if isinstance(stop, n.Var) and start == step == ONE and stop.type == n.INTEGER:  # as most bounds are
+        return n.Var(stop.symbol)
     stride = linear(step).value
     if stride in (1, -1):
         return ((linear(stop, False) - linear(start, False)) * stride + 1).expr(_widest(stop, start, ONE))

@@ -116,6 +116,8 @@ class ProcedureCache:
             elif cls is n.Index:
                 words.append((len(item.subscripts), item.or_nan))
                 stack += (item.base, *item.subscripts)
+            elif cls is n.Literal and item.value.__class__ in _PLAIN and not item.type.length:
+                words.append([item.value, item.type.base._value_, item.type.kind])
             elif cls in _PLAIN:
                 words.append(item)
             elif cls is tuple or cls is list:
@@ -126,7 +128,8 @@ class ProcedureCache:
             elif cls is n.Storage:
                 words.append(item._value_)
             elif cls is dict:
-                stack += (*item.items(), len(item), "dict")
+                words.append(("dict", len(item)))
+                stack += item.items()
             elif cls is Position:
                 words.append((item.file, item.line, item.text))
             elif isinstance(item, n.Stmt):

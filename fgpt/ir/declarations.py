@@ -80,7 +80,10 @@ def sizes(symbols: Iterable[n.Symbol]) -> list[Any]:
 
 def rewrite_procedure(procedure: n.Procedure, change: Callable[[Any], Any], *kinds: Kind) -> n.Procedure:
     """Rewrite the body, and in place the bounds and lengths in its declarations. See `rewrite` for `kinds`."""
-    for symbol in declared_symbols(procedure):
+    declared = declared_symbols(procedure)
+    if kinds and not holds(procedure, *kinds) and not holds(sizes(declared), *kinds):
+        return procedure
+    for symbol in declared:
         if symbol.dims:
             symbol.dims = rewrite(symbol.dims, change, *kinds)
         if symbol.type.length:

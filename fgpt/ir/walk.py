@@ -102,7 +102,8 @@ def holds(tree: Any, *kinds: Kind) -> bool:
     """Whether it has a node of one of these kinds. Each node remembers, so that a pass can skip a tree at once."""
     if isinstance(tree, (n.Node, n.Procedure)):
         return bool((tree._kinds or _kinds(tree)) & _mask(*kinds))
-    return any(holds(node, *kinds) for node in children(tree))
+    mask = _mask(*kinds)
+    return any([(node._kinds or _kinds(node)) & mask for node in children(tree)])
 
 
 def walk(tree: Any) -> Iterator[n.Node]:
