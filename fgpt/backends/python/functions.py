@@ -35,11 +35,11 @@ class Functions:
     def printed(self, request: Request) -> Printed:
         if (found := self._printed.get(request)) is None:
             self._printed[request] = None
-            found = self._printed[request] = self._make(request)
+            found = self._printed[request] = self.context.kept(request, "text", partial(self._make, request))
         return found
 
     def _make(self, request: Request) -> Printed:
-        context, plan = self.context, self.versions.plan(request)
+        context, plan = self.context, self.versions.take(request)
         self._dump(0, "plan", lambda: dump.plan_text(plan))
         for number, (name, function) in enumerate(
             pipeline.stages(context, plan, Callees(self.outcome, self.signature)), 1

@@ -131,7 +131,7 @@ class _Translator:
                 problems += refusal.problems
                 continue
             if obstacle and entry.key not in self.direct:
-                pos = entry.pos if obstacle.pos is NOWHERE else obstacle.pos
+                pos = entry.pos if obstacle.pos == NOWHERE else obstacle.pos
                 problems.append(Problem(pos, f"{obstacle.what} depends on the data", _HINT))
             requests.append(direct if obstacle else request)
         if problems:

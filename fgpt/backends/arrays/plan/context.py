@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Set
+from collections.abc import Callable, Hashable, Set
+from hashlib import blake2b
+from typing import TypeVar
 
 from fgpt.backends.arrays.plan.in_range import CheckedRanges
+from fgpt.backends.arrays.plan.scope import Request
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solver
 from fgpt.ir.passes.pipeline import Lowered
-from fgpt.ir.walk import bodies, find, header, holds
+from fgpt.ir.walk import bodies, find, header, holds, parts
 from fgpt.options import Options
 
+T = TypeVar("T")
 TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types that JAX can hold
 
 
@@ -28,6 +32,25 @@ class Context:
         self.classes: dict[int, LoopClass] = {}  # of the loops that rewrites have made
         self._added: dict[Hashable, n.Symbol] = {}
         self._weights: dict[str, int] = {}
+        self._digests: dict[str, bytes] = {}
+
+    def kept(self, request: Request, what: str, compute: Callable[[], T]) -> T:
+        """Keeps work on one version of a procedure for later runs. A dump must see all the work done."""
+        if self.options.dump_ir or not self.program.cache:
+            return compute()
+        procedure = self.program.procedures[request.key]
+        return self.effects.kept(procedure, (what, request, self.may_stop, self._needs(procedure)), compute)
+
+    def _needs(self, procedure: n.Procedure) -> bytes:
+        """A digest of what is `needed` in it and in all that it calls, which the rest of the program decides too."""
+        if procedure.key not in self._digests:
+            self._digests[procedure.key] = b""  # nothing is kept of a recursive one
+            effect = self.effects.procedure(procedure)
+            own = (*procedure.args, *filter(None, [procedure.result]), *procedure.locals, *effect.reads, *effect.writes)
+            flags = bytes(each in self.needed for symbol in own for each in (symbol, *parts(symbol)))
+            inner = (self._needs(self.program.procedures[key]) for key in self.effects.calls[procedure.key])
+            self._digests[procedure.key] = blake2b(b"".join([flags, *inner]), digest_size=16).digest()
+        return self._digests[procedure.key]
 
     def parameters(self, procedure: n.Procedure, entry: bool = False) -> list[n.Symbol]:
         """A scalar that is only a result is not passed in."""

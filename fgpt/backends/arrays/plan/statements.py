@@ -50,7 +50,7 @@ class ProcedurePlanner(Planner):
                 self.add(s.Remark, stmt.comment, True)
 
     def _place_obstacle(self, pos: Position) -> None:
-        if self.obstacle and self.obstacle.pos is NOWHERE:
+        if self.obstacle and self.obstacle.pos == NOWHERE:
             self.obstacle = self.obstacle._replace(pos=pos)
 
     def _statement(self, stmt: n.Stmt) -> None:
