@@ -9,6 +9,8 @@ from __future__ import annotations
 import typing
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import is_
 from typing import TYPE_CHECKING, Any
 
 from fgpt.backends.arrays.axes import Axes, Facts, lanes_of
@@ -186,8 +188,27 @@ class Call(Expr):
 # ---------------------------------------------------------------- statements
 
 
-@dataclass(slots=True)
-class Bind:
+class _Statement:
+    """Passes ask the same of a statement again and again."""
+
+    @cached_property
+    def reads(self) -> frozenset[Variable]:
+        """With all that is nested in it."""
+        inner = (each.reads for suite in suites(self) for each in suite)
+        return _NONE.union(*(node.uses for node in expressions(self)), *inner)
+
+    @cached_property
+    def changes(self) -> frozenset[Variable]:
+        """The variables that it may bind, or whose contents it may change, with all that is nested in it."""
+        found = [*map(holder, targets(self))]
+        for action in (node for node in expressions(self) if node.acts):
+            refs = (node for node in walk(action) if isinstance(node, Ref))
+            found += [ref.variable for ref in refs if ref.axes or ref.type.base is n.Base.DERIVED]
+        return _NONE.union(found, *(each.changes for suite in suites(self) for each in suite))
+
+
+@dataclass
+class Bind(_Statement):
     """`targets = value`, or with no targets the value alone. A target is a Ref, a Member or an element."""
 
     targets: tuple[Expr, ...]
@@ -195,8 +216,8 @@ class Bind:
     unpack: bool = False  # the value is a tuple even if there is one target
 
 
-@dataclass(slots=True)
-class Store:
+@dataclass
+class Store(_Statement):
     """Changes an array or a Subscript of one, where the mask holds. NumPy does so in place; JAX rebinds the array."""
 
     target: Expr
@@ -204,15 +225,15 @@ class Store:
     mask: Expr | None = None
 
 
-@dataclass(slots=True)
-class If:
+@dataclass
+class If(_Statement):
     test: Expr
     body: Suite
     otherwise: Suite = ()
 
 
-@dataclass(slots=True)
-class Loop:
+@dataclass
+class Loop(_Statement):
     """A `for` over `test` if it has a counter, and otherwise a `while`."""
 
     test: Expr
@@ -220,8 +241,8 @@ class Loop:
     counter: Ref | None = None
 
 
-@dataclass(slots=True)
-class Def:
+@dataclass
+class Def(_Statement):
     """A body that the next statement gives to JAX to trace."""
 
     variable: Variable
@@ -231,14 +252,14 @@ class Def:
     handed: tuple[Variable, ...] = ()  # outer variables that it reads, and then binds for itself
 
 
-@dataclass(slots=True)
-class Jump:
+@dataclass
+class Jump(_Statement):
     keyword: str  # "return", "raise" or "break"
     value: Expr | None = None
 
 
-@dataclass(slots=True)
-class Note:
+@dataclass
+class Note(_Statement):
     text: str
     trailing: bool = False  # it belongs at the end of the line before
 
@@ -258,16 +279,19 @@ class Function:
 # ---------------------------------------------------------------- traversal
 
 
-def suites(statement: Statement) -> tuple[Suite, ...]:
+def suites(statement: _Statement) -> tuple[Suite, ...]:
     if isinstance(statement, If):
         return statement.body, statement.otherwise
     return (statement.body,) if isinstance(statement, Loop | Def) else ()
 
 
 def map_suites(statement: Statement, change: Callable[[Suite], Suite]) -> Statement:
-    if isinstance(statement, If):
-        return If(statement.test, change(statement.body), change(statement.otherwise))
-    return replace(statement, body=change(statement.body)) if isinstance(statement, Loop | Def) else statement
+    if not (old := suites(statement)):
+        return statement
+    new = [change(suite) for suite in old]
+    if all(len(x) == len(y) and all(map(is_, x, y)) for x, y in zip(new, old, strict=True)):
+        return statement
+    return replace(statement, **dict(zip(("body", "otherwise"), new, strict=False)))  # type: ignore[arg-type]
 
 
 def statements(body: Iterable[Statement]) -> Iterator[Statement]:
@@ -277,11 +301,11 @@ def statements(body: Iterable[Statement]) -> Iterator[Statement]:
             yield from statements(suite)
 
 
-def expressions(statement: Statement) -> tuple[Expr, ...]:
+def expressions(statement: _Statement) -> tuple[Expr, ...]:
     """Those that the statement itself evaluates."""
     match statement:
-        case Bind(targets, value):
-            return (value, *(target for target in targets if not isinstance(target, Ref)))
+        case Bind(bound, value):
+            return (value, *(target for target in bound if not isinstance(target, Ref)))
         case Store(target, value, mask):
             return (target, value, mask) if mask else (target, value)
         case If(test) | Loop(test):
@@ -300,8 +324,8 @@ def map_expressions(statement: Statement, change: Callable[[Expr], Expr]) -> Sta
         return with_operands(target, (target.operands[0], *map(change, target.operands[1:])))
 
     match statement:
-        case Bind(targets, value, unpack):
-            return Bind(tuple(map(place, targets)), change(value), unpack)
+        case Bind(bound, value, unpack):
+            return Bind(tuple(map(place, bound)), change(value), unpack)
         case Store(target, value, mask):
             return Store(place(target), change(value), mask and change(mask))
         case If(test) | Loop(test):
@@ -331,20 +355,13 @@ def holder(target: Expr) -> Variable:
     return target.variable
 
 
-def changed(statement: Statement) -> set[Variable]:
-    """The variables that it may bind, or whose contents it may change, with all that is nested in it."""
-    found: set[Variable] = set()
-    for each in statements([statement]) if suites(statement) else (statement,):
-        match each:
-            case Bind(targets):
-                found.update(map(holder, targets))
-            case Store(target):
-                found.add(holder(target))
-            case Loop(counter=Ref(variable)):
-                found.add(variable)
-            case Def(variable, parameters):
-                found.update([variable], (parameter.variable for parameter in parameters))
-        for action in (node for node in expressions(each) if node.acts):
-            refs = (node for node in walk(action) if isinstance(node, Ref))
-            found.update(ref.variable for ref in refs if ref.axes or ref.type.base is n.Base.DERIVED)
-    return found
+def targets(statement: _Statement) -> tuple[Expr, ...]:
+    """What the statement itself binds or stores to. A Def binds its parameters."""
+    match statement:
+        case Bind():
+            return statement.targets
+        case Store(target):
+            return (target.operands[0] if isinstance(target, Subscript) else target,)
+        case Loop(counter=Ref() as counter):
+            return (counter,)
+    return statement.parameters if isinstance(statement, Def) else ()

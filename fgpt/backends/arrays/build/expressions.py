@@ -32,7 +32,7 @@ def value(b: Builder, expr: n.Expr) -> a.Expr:
 
 
 def _value(b: Builder, expr: n.Expr) -> a.Expr:
-    if b.from_zero and expr.type == n.INTEGER and not expr.rank and (counted := operators.counted(b, expr)):
+    if b.from_zero and expr.type.base is n.Base.INTEGER and (counted := operators.counted(b, expr)):
         return counted
     match expr:
         case n.Var() | n.Index():

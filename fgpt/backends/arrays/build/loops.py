@@ -21,7 +21,7 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Underivable
-from fgpt.ir.walk import symbols, walk
+from fgpt.ir.walk import find, symbols
 
 _HELD = make.member(make.MODEL, "_held")
 _USUAL_BOUND = 4096  # the default of `ft.iterate`
@@ -65,7 +65,7 @@ def _counting(b: Builder, loop: n.Do, bounds: tuple[n.Expr, n.Expr, n.Expr]) -> 
 def _serves_subscripts(b: Builder, loop: n.Do) -> bool:
     """Whether the counter mostly picks elements of arrays that count from 1. Then it counts from 0, as they now do."""
     symbol, balance = loop.var.symbol, 0
-    for node in walk(loop.body):
+    for node in find(loop.body, n.Var, n.Index):
         if isinstance(node, n.Var):
             balance -= node.symbol is symbol
         elif isinstance(node, n.Index):

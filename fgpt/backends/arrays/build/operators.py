@@ -8,7 +8,7 @@ from fgpt.backends.arrays.build.builder import Builder
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.walk import find, symbols
+from fgpt.ir.walk import find, symbols, variables
 from fgpt.runtime.intrinsics.numeric import has_round_powers
 
 _SPELLING = {"/=": "!=", "eqv": "==", "neqv": "!="}
@@ -40,6 +40,8 @@ def _tests_subscript(test: n.Expr, other: n.Expr) -> bool:
 
 def counted(b: Builder, expr: n.Expr) -> a.Expr | None:
     """A sum in which a counter stands that counts from 0, with its constants gathered."""
+    if expr.rank or expr.type != n.INTEGER or b.from_zero.isdisjoint(variables(expr)):
+        return None
     form = linear(expr, False)
     shifted = [term for term in form.terms if isinstance(term, n.Var) and term.symbol in b.from_zero]
     if not shifted or any(term.type != n.INTEGER for term in form.terms):

@@ -162,6 +162,8 @@ class _Locator:
         if len(moving) == 1 and moving[0].axis not in taken and (parts := form.split(moving[0].loop.var.symbol)):
             lane, (factor, rest) = moving[0], parts
             if all(b.of(term).fixed for term in (*rest.terms, self.low(dimension))):
+                if factor == 1 and rest.value == 0 and lane.step == build.ONE:
+                    return _Run(lane.axis, lane.start, lane.stop, lane.step, lane, 0)
                 start, stop = ((linear(x, False) * factor + rest).expr(subscript.type) for x in (lane.start, lane.stop))
                 step = build.multiply(lane.step, factor)
                 self.doubtful |= (linear(step).value or 0) <= 0
@@ -199,6 +201,8 @@ class _Locator:
         if run.start is None and run.stop is None and run.step == build.ONE:
             return make.ALL
         b, step, low, high = self.b, linear(run.step).value, self.low(-at[1]), self.high(-at[1])
+        if step == 1 and linear(run.start or low) == linear(low) and linear(run.stop or high) == linear(high):
+            return make.ALL
         start, stop = build.subtract(run.start or low, low), build.subtract(run.stop or high, low)
         if step is None:
             return make.call("ft.through", b.value(start), b.value(stop), b.value(run.step))
@@ -212,8 +216,6 @@ class _Locator:
             last = b.value(end)
         else:
             last = make.call("max", b.value(end), make.literal(0))  # a negative stop would count from the end
-        if first is last is stride:
-            return make.ALL
         found, long = a.Slice(operands=(first, last, stride)), first.uses or isinstance(last, a.Call)
         return self._named(found, run.lane, run.shift, [start, end]) if run.lane and long else found
 

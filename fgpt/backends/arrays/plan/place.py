@@ -122,9 +122,12 @@ class Place(ABC):
 
     def is_natural(self, form: Linear, if_any: bool = False) -> bool:
         """Whether it is provably at least zero in every lane, active or not. With `if_any`, there is some lane."""
-        if not form.terms:
-            return form.constant >= 0
-        scope = self.scope
+        scope, forms = self.scope, [form]
+        for counter, low, high in reversed(scope.ranges):
+            if (parts := forms[-1].split(counter)) and parts[0]:
+                forms.append(parts[1] + (low if parts[0] > 0 else high) * parts[0])
+        if not forms[-1].terms and (forms[-1].constant >= 0 or not form.terms):
+            return forms[-1].constant >= 0
         anchor, counters = scope.unmasked if if_any else scope.outside, {counter for counter, _, _ in scope.ranges}
         changed = self.effects.of(anchor).writes if anchor else {}
 
@@ -137,9 +140,4 @@ class Place(ABC):
                 known = known.given(*filter(is_steady, (high - low for _, low, high in scope.ranges)))
                 known.wake()
             self._ranges[key] = known, scope
-        for symbol, low, high in (*reversed(scope.ranges), (None, form, form)):
-            if is_steady(form) and self._ranges[key][0].proves(form):
-                return True
-            if symbol and (parts := form.split(symbol)):
-                form = parts[1] + (low if parts[0] > 0 else high) * parts[0]
-        return False
+        return any(is_steady(each) and self._ranges[key][0].proves(each) for each in forms)

@@ -60,7 +60,8 @@ def position(expr: n.Expr | None, counter: n.Symbol) -> Position | None:
     if not isinstance(expr, n.Index) or not isinstance(expr.base, n.Var):
         return None
     for dimension, subscript in enumerate(expr.subscripts):
-        parts = linear(subscript).split(counter) if isinstance(subscript, n.Expr) and not subscript.rank else None
-        if parts and parts[0] == 1:
-            return dimension, parts[1]
+        if isinstance(subscript, n.Expr) and not subscript.rank and counter in (form := linear(subscript)).symbols():
+            parts = form.split(counter)
+            if parts and parts[0] == 1:
+                return dimension, parts[1]
     return None

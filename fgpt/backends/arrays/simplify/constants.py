@@ -45,10 +45,7 @@ def _is_positions(value: a.Expr) -> bool:
 
 def _forget(known: Known, statement: a.Statement) -> None:
     """A slice's variable is always given the same one. Any use of a NumPy array may make a view that changes it."""
-    if not known:
-        return
-    touched = a.changed(statement)
-    used = set[a.Variable]().union(*(node.uses for each in a.statements([statement]) for node in a.expressions(each)))
+    touched, used = statement.changes, statement.reads
     for variable, value in list(known.items()):
         rebound = variable in touched and not isinstance(value, a.Slice)
         if rebound or not value.uses.isdisjoint(touched) or (isinstance(value, a.Broadcast) and variable in used):
@@ -67,7 +64,7 @@ def _simpler(statement: a.Statement, known: Known) -> a.Statement:
             return node
         return _folded(a.with_operands(node, map(visit, node.operands)), known)
 
-    return a.map_expressions(statement, visit) if known else statement
+    return statement if known.keys().isdisjoint(statement.reads) else a.map_expressions(statement, visit)
 
 
 def _folded(node: a.Expr, known: Known) -> a.Expr:

@@ -27,9 +27,8 @@ def needs(body: a.Suite) -> Live:
 
 
 def _own(statement: a.Statement) -> Live:
-    if isinstance(statement, a.Def):
-        return {parameter.variable for parameter in statement.parameters}
-    return {statement.counter.variable} if isinstance(statement, a.Loop) and statement.counter else set()
+    """A counter, or parameters."""
+    return set(map(a.holder, a.targets(statement))) if a.suites(statement) else set()
 
 
 class _Sweep:
@@ -54,8 +53,8 @@ class _Sweep:
                 if bound and len(bound) == len(targets) and not value.acts and live.isdisjoint(bound):
                     return None
                 live.difference_update(bound)
-            case a.Store(target) if self.jax:
-                array = target.operands[0] if isinstance(target, a.Subscript) else target
+            case a.Store() if self.jax:
+                (array,) = a.targets(statement)
                 idle = not any(node.acts for node in a.expressions(statement))
                 if idle and isinstance(array, a.Ref) and array.variable not in live:
                     return None
@@ -87,15 +86,8 @@ def _bound(body: a.Suite) -> dict[a.Variable, None]:
     """Not those of the functions in it."""
     found: dict[a.Variable, None] = {}
     for statement in body:
-        targets: tuple[a.Expr | None, ...] = ()
-        match statement:
-            case a.Bind():
-                targets = statement.targets
-            case a.Store(target):
-                targets = (target.operands[0] if isinstance(target, a.Subscript) else target,)
-            case a.Loop():
-                targets = (statement.counter,)
-        found |= {target.variable: None for target in targets if isinstance(target, a.Ref)}
-        for suite in () if isinstance(statement, a.Def) else a.suites(statement):
-            found |= _bound(suite)
+        if not isinstance(statement, a.Def):
+            found |= {target.variable: None for target in a.targets(statement) if isinstance(target, a.Ref)}
+            for suite in a.suites(statement):
+                found |= _bound(suite)
     return found

@@ -53,7 +53,7 @@ def _users(body: list[a.Statement], found: list[Counter[a.Expr]], start: int, se
         if a.suites(body[place]):
             break
         users += [place] * (section in found[place])
-        if not section.uses.isdisjoint(a.changed(body[place])):
+        if not section.uses.isdisjoint(body[place].changes):
             break
     return users
 

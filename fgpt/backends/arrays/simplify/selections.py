@@ -33,7 +33,7 @@ def _source(body: list[a.Statement], variable: a.Variable) -> int | None:
                 noted = any(isinstance(x, a.Note) and x.trailing for x in body[place + 1 : place + 2])
                 return None if noted or value.acts or not changed.isdisjoint(value.uses) else place
             case a.Bind(targets, value) if not value.acts and all(isinstance(x, a.Ref) for x in targets):
-                changed |= a.changed(statement)
+                changed |= statement.changes
                 if variable in changed or variable in value.uses:
                     return None
             case a.Note():

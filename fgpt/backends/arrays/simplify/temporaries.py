@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Iterable, Set
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
@@ -15,21 +15,16 @@ _COUNTLESS = 10**6
 def inline_temporaries(body: a.Suite, jax: bool) -> a.Suite:
     binds: Counter[a.Variable] = Counter()
     for statement in a.statements(body):
-        match statement:
-            case a.Bind(targets):
-                binds.update(map(a.holder, targets))
-            case a.Store(target):
-                binds[a.holder(target)] += 2
-            case a.Def() | a.Loop():
-                own = statement.parameters if isinstance(statement, a.Def) else filter(None, [statement.counter])
-                binds.update(dict.fromkeys((ref.variable for ref in own), 2))
+        for target in a.targets(statement):
+            binds[a.holder(target)] += 1 if isinstance(statement, a.Bind) else 2
     once = {variable for variable, count in binds.items() if count == 1 and variable.kind == "temporary"}
     return _inline(body, _reads(body, once)) if once else body
 
 
 def _reads(body: Iterable[a.Statement], variables: Set[a.Variable]) -> Counter[a.Variable]:
     found: Counter[a.Variable] = Counter()
-    stack = [node for statement in a.statements(body) for node in a.expressions(statement)]
+    readers = a.statements(each for each in body if not variables.isdisjoint(each.reads))
+    stack = [node for statement in readers for node in a.expressions(statement)]
     while stack:
         if not variables.isdisjoint((node := stack.pop()).uses):
             if isinstance(node, a.Ref):
@@ -93,7 +88,7 @@ def _substitute(variable: a.Variable, value: a.Expr, rest: list[a.Statement], re
             first = not isinstance(statement, a.Loop) and any(variable in x.uses for x in a.expressions(statement))
             if left or found > 1 or not first or not (copied or value.depth <= _SHORT):
                 return False
-        elif (left or a.suites(statement)) and not value.uses.isdisjoint(a.changed(statement)):
+        elif (left or a.suites(statement)) and not value.uses.isdisjoint(statement.changes):
             return False
     if left:
         return False
@@ -106,9 +101,8 @@ def _substitute(variable: a.Variable, value: a.Expr, rest: list[a.Statement], re
         new = a.with_operands(node, map(visit, node.operands))
         return make.negation(new.operands[0]) if isinstance(new, a.Elementwise) and new.op == "not" else new
 
-    rest[place:] = _everywhere(rest[place:], visit)
+    def everywhere(body: Iterable[a.Statement]) -> a.Suite:
+        return tuple(a.map_suites(a.map_expressions(x, visit), everywhere) if variable in x.reads else x for x in body)
+
+    rest[place:] = everywhere(rest[place:])
     return True
-
-
-def _everywhere(body: Iterable[a.Statement], visit: Callable[[a.Expr], a.Expr]) -> a.Suite:
-    return tuple(a.map_suites(a.map_expressions(x, visit), lambda suite: _everywhere(suite, visit)) for x in body)

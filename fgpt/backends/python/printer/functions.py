@@ -27,7 +27,8 @@ class Printer(Expressions, ABC):
         mask = parameters.pop() if masked else None
         signature = Signature(a.MODEL in needed or recursive, mask is not None and mask[0].variable in needed)
         parameters = [*[model] * signature.takes_state, *parameters, *filter(None, [mask] * signature.takes_mask)]
-        bound = (x for each in a.statements(function.body) for x in _bound(each) if x.kind in ("declared", "constant"))
+        targets = (a.holder(target) for each in a.statements(function.body) for target in a.targets(each))
+        bound = (variable for variable in targets if variable.kind in ("declared", "constant"))
         for variable in (*(ref.variable for ref, _ in parameters), *bound):
             self.name(variable)  # the Fortran's own variables choose first
         lines = tuple(self._suite(function.body, 1, may_be_empty=True))
@@ -121,12 +122,6 @@ class JaxPrinter(Printer):
         (array, index, arguments), target = self._pieces(statement), statement.target
         at = "ft.safe_at" if isinstance(target, a.Subscript) and target.outside else "ft.at"
         yield Line(depth, call(f"{at}({array}){index}.set", arguments).text, f"{array} = ")
-
-
-def _bound(statement: a.Statement) -> Iterator[a.Variable]:
-    targets: tuple[a.Expr | None, ...] = statement.targets if isinstance(statement, a.Bind) else ()
-    targets += statement.parameters if isinstance(statement, a.Def) else (getattr(statement, "counter", None),)
-    return (target.variable for target in targets if isinstance(target, a.Ref))
 
 
 def _extent(symbol: n.Symbol, axis: Axis) -> str:
