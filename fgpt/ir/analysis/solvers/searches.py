@@ -95,10 +95,13 @@ class _Finder:
             groups.append(([c for g in joined for c in g[0]] + [cell], numbers.union(*(g[1] for g in joined))))
         return [group for group, _ in groups]
 
-    def _means(self, group: list[Cell]) -> list[Any]:
-        """For each cell, the samples in which it would stay as it is if all in the group were equal."""
-        equal = {x: self.base.varied(dict.fromkeys(group, x)) for x in (1.37, 23.0)}
-        return [np.all([close(equal[x][self.ends[cell]], x, 1e-5) for x in equal], 0) for cell in group]
+    def _means(self, group: list[Cell], among: list[Any]) -> list[Any]:
+        """For each cell, those `among` its samples in which it would stay as it is if all in the group were equal."""
+        for x in (1.37, 23.0):  # each costs a run of the graph, and most cells fail at the first
+            equal = self.base.varied(dict.fromkeys(group, x))
+            both = zip(group, among, strict=True)
+            among = [left & close(equal[self.ends[cell]], x, 1e-5) if left.any() else left for cell, left in both]
+        return among
 
     def _is_new(self, group: list[Cell], values: Any) -> Any:
         """Whether they are well apart from what the group holds."""
@@ -110,8 +113,8 @@ class _Finder:
         if len(ends) < (2 if len(group) < 3 else 1):
             return None
         held = _numbers([self.base[self.starts[cell]] for cell in group])
-        means = zip(group, self._means(group), strict=True)
-        if not any((mean & self._is_new(group, self.base[self.ends[cell]])).any() for cell, mean in means):
+        new = [self._is_new(group, self.base[self.ends[cell]]) for cell in group]
+        if not any(mean.any() for mean in self._means(group, new)):
             return None
         tests = self._tests([self.ends[cell] for cell in ends], self.trip.following(group))
         known = held | self._tried(tests)
@@ -131,7 +134,7 @@ class _Finder:
         """An inner loop tries a grid of points between the ends, and both ends move."""
         marks = INNER_COUNTER | COMPARED
         group = [cell for cell in self.trip.carried if self.ends[cell].sources & marks == marks]
-        if len(group) != 2 or not all(mean.all() for mean in self._means(group)):
+        if len(group) != 2 or not all(mean.all() for mean in self._means(group, [np.True_] * 2)):
             return None
         counted = [v for v in behind([self.ends[cell] for cell in group], True) if v.op == "convert"]
         if not any(v.sources & INNER_COUNTER for v in counted) or any(self._stays(cell).all() for cell in group):
