@@ -9,7 +9,6 @@ from dataclasses import field, replace
 from typing import Any
 
 from fgpt.frontend.numpy import overlap
-from fgpt.frontend.numpy.facts import Facts
 from fgpt.frontend.numpy.values import (
     PLACES,
     Axis,
@@ -27,8 +26,11 @@ from fgpt.frontend.numpy.values import (
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.ranges import Facts, Walker
 from fgpt.ir.errors import NOWHERE, Position
-from fgpt.ir.walk import find, map_statements, rewrite, substitute, symbols, walk
+from fgpt.ir.intrinsics import make
+from fgpt.ir.walk import children, holds, map_statements, rewrite, substitute, symbols, walk
 
 Sharing = frozenset[frozenset[Memory]]  # pairs of variables that in Python may be one array
 UNNAMED = "values"
@@ -42,18 +44,21 @@ class Gap(n.Stmt):
     filling: list[n.Stmt] = field(default_factory=list, compare=False)
 
 
-class Builder:
-    """Scalars that are not elements of arrays keep their values: arguments and state are assigned only at the end."""
+class Builder(Walker):
+    """Scalars that are not elements of arrays keep their values: arguments and state are assigned only at the end.
+
+    So no fact about them is ever forgotten. Python's indices wrap and its slices are clipped: where the facts show that
+    neither happens, subscripts stay linear, and loops over them can be vectorised.
+    """
 
     def __init__(self, key: str, live: Callable[[], Iterable[Value]]) -> None:
+        super().__init__(Effects(n.Program((), {}, {})))  # calls are expanded in place
         self.key, self.live = key, live
         self.pos: Position = NOWHERE
         self.out: list[n.Stmt] = []
-        self.facts = Facts()
         self.shared: Sharing = frozenset()
         self.masks: set[n.Symbol] = set()  # read by the mask of some `a[mask]` that has a name
         self.read_only: dict[n.Symbol, tuple[str, str]] = {}  # with the message and the hint
-        self.ranges: list[tuple[n.Symbol, Linear, Linear]] = []  # of the counters of the enclosing loops
         self.hopes: dict[n.Expr, None] | None = None  # see `hope_natural`
         self.locals: dict[n.Symbol, int] = {}  # numbered in the order of their making
         self._indices: dict[int, n.Var] = {}
@@ -65,14 +70,14 @@ class Builder:
         self.out.append(replace(stmt, pos=self.pos))
 
     @contextmanager
-    def into(self, out: list[n.Stmt] | None = None, known: Sequence[Linear] | None = None) -> Iterator[list[n.Stmt]]:
+    def into(self, out: list[n.Stmt] | None = None, facts: Facts | None = None) -> Iterator[list[n.Stmt]]:
         """Emit into a nested block. What is learnt in it holds only there."""
-        outer = self.out, self.facts.known
-        self.out, self.facts.known = [] if out is None else out, list(outer[1] if known is None else known)
+        outer = self.out, self.facts
+        self.out, self.facts = [] if out is None else out, (facts or self.facts).given()
         try:
             yield self.out
         finally:
-            self.out, self.facts.known = outer
+            self.out, self.facts = outer
 
     @contextmanager
     def only_if(self, condition: n.Expr | None) -> Iterator[None]:
@@ -112,6 +117,27 @@ class Builder:
             taken.add(symbol.name)
         return body, tuple(declared)
 
+    # ------------------------------------------------------------ integers
+
+    def learn(self, test: n.Expr, true: bool = True) -> None:
+        """From a test whose outcome is known. Elements of arrays may change, so nothing is learnt of them."""
+
+        def lasting(node: n.Node) -> n.Node:
+            fleeting = isinstance(node, n.Binary) and node.op in n.COMPARISONS and holds(node, n.Index)
+            return build.TRUE if fleeting else node
+
+        self.facts.assume(rewrite(test, lasting, n.Index), true)
+
+    def at_most(self, low: n.Expr, high: n.Expr, *given: Linear) -> bool:
+        """Whether `low <= high` follows, if each of `given` is at least zero too."""
+        return (self.facts.given(*given) if given else self.facts).proves(linear(high) - linear(low))
+
+    def smaller(self, a: n.Expr, b: n.Expr, *given: Linear) -> n.Expr:
+        return a if self.at_most(a, b, *given) else b if self.at_most(b, a, *given) else make("min", a, b)
+
+    def larger(self, a: n.Expr, b: n.Expr, *given: Linear) -> n.Expr:
+        return a if self.at_most(b, a, *given) else b if self.at_most(a, b, *given) else make("max", a, b)
+
     # ------------------------------------------------------------ what keeps its value
 
     def is_declarable(self, expr: n.Expr) -> bool:
@@ -123,21 +149,14 @@ class Builder:
                 path = memory(expr)
                 plain = not any(symbol.rank or symbol.optional or symbol.allocatable for symbol in path)
                 return plain and path[0] not in self.locals and expr not in PLACES
-        return all(map(self.is_declarable, overlap.children(expr)))
-
-    def is_fixed(self, expr: n.Expr) -> bool:
-        """Whether it follows from what is known on entry and from the counters of the enclosing loops."""
-        return self.is_declarable(substitute(expr, {symbol: build.ZERO for symbol, _, _ in self.ranges}))
+        return all(map(self.is_declarable, children(expr)))
 
     def hope_natural(self, place: n.Expr) -> bool:
         """Take a subscript not to be negative, if a test before the outermost loop can tell.
 
         That loop is then read twice, and the plain subscripts of the first reading let it be vectorised.
         """
-        least = form = linear(place)
-        for symbol, low, high in reversed(self.ranges):
-            if parts := least.split(symbol):
-                least = parts[1] + (low if parts[0] > 0 else high) * parts[0]
+        least = self.least(form := linear(place))
         if self.hopes is None or least == form or not least.terms or not self.is_declarable(least.expr()):
             return False
         self.hopes[n.Binary(">=", least.expr(), build.ZERO)] = None
@@ -146,15 +165,15 @@ class Builder:
     def is_steady(self, expr: n.Expr) -> bool:
         """Whether a scalar needs no variable of its own: no statement can change it, and it is short."""
         if isinstance(expr, n.Literal | n.Var | n.Component):
-            return not any(find(expr, n.Index))
+            return not holds(expr, n.Index)
         nodes = [node for node in walk(expr) if isinstance(node, n.Expr)]
         counting = all(node.type.base in (n.Base.INTEGER, n.Base.LOGICAL) or memory(node) for node in nodes)
         exact = expr.type.base is n.Base.INTEGER or (expr.type.base is n.Base.LOGICAL and self.is_declarable(expr))
-        return exact and counting and len(nodes) <= _LONGEST_FORMULA and not any(find(expr, n.Index))
+        return exact and counting and len(nodes) <= _LONGEST_FORMULA and not holds(expr, n.Index)
 
     def settled(self, expr: n.Expr) -> n.Expr:
         """A scalar integer in terms that no later statement changes."""
-        return self.hold(Value(expr), "index").element if any(find(expr, n.Index)) else expr
+        return self.hold(Value(expr), "index").element if holds(expr, n.Index) else expr
 
     def named(self, thing: Any, name: str) -> Any:
         """What a name refers to once the thing is assigned to it."""
@@ -204,13 +223,13 @@ class Builder:
         held = self.temporary(name, value.type, value.axes)
         with self.only_if(value.present):
             self.store(held, value, value.mask)
-        if value.base is n.Base.INTEGER and not value.axes and self.facts.at_most(build.ZERO, value.element):
-            self.facts.assume(build.ZERO, held.element)
+        if value.base is n.Base.INTEGER and not value.axes and self.at_most(build.ZERO, value.element):
+            self.facts.add(linear(held.element))
         return replace(value, element=held.element, view=held.view and value.mask is None, items=None)
 
     def simple(self, value: Value) -> Value:
         """The value in a form that can be repeated in a formula without being worked out again."""
-        counting = value.base is n.Base.INTEGER and not any(find(value.element, n.Index))
+        counting = value.base is n.Base.INTEGER and not holds(value.element, n.Index)
         return value if counting or isinstance(value.element, n.Literal) or memory(value.element) else self.hold(value)
 
     # ------------------------------------------------------------ shapes
@@ -229,7 +248,7 @@ class Builder:
 
     def require_equal(self, a: n.Expr, b: n.Expr) -> None:
         """Two sizes that must agree. What cannot be shown now is checked when the sizes are known."""
-        if self.facts.same_size(a, b):
+        if same_size(self.facts, a, b):
             return
         lengths = [self.length(size) for size in (a, b)]
         known = [linear(length).value for length in lengths]
@@ -239,10 +258,10 @@ class Builder:
             return
         with self.only_if(n.Binary("/=", *lengths)):
             self.stop("the shapes do not match; an axis that is to broadcast must be made with None")
-        self.facts.learn(n.Binary("==", *lengths))
+        self.learn(n.Binary("==", *lengths))
 
     def length(self, size: n.Expr) -> n.Expr:
-        return self.facts.greatest(size, build.ZERO)
+        return self.larger(size, build.ZERO)
 
     # ------------------------------------------------------------ assignment
 
@@ -286,9 +305,9 @@ class Builder:
             if overlap.moves(target.element):
                 raise Unsupported("this array is indexed by itself while it is written", "Index it by a copy.")
         stmt: n.Stmt = n.Assign(target.element, convert(value.element, target.type), pos=self.pos)
-        self.loops(target.axes, stmt if mask is None else n.If(mask, (stmt,), pos=self.pos), ordered)
+        self.for_each(target.axes, stmt if mask is None else n.If(mask, (stmt,), pos=self.pos), ordered)
 
-    def loops(self, axes: Sequence[Axis], stmt: n.Stmt, ordered: bool = False) -> None:
+    def for_each(self, axes: Sequence[Axis], stmt: n.Stmt, ordered: bool = False) -> None:
         """Run a statement that is written in terms of PLACES for every element."""
         places: dict[n.Symbol, n.Expr] = {place.symbol: build.ZERO for place in PLACES}
         long = [k for k, axis in enumerate(axes) if not axis.is_single]
@@ -324,6 +343,19 @@ class Builder:
         held = self.temporary(UNNAMED, expr.type, axes or ())
         self.emit(n.Assign(self._all_of(held), expr))
         return held
+
+
+def same_size(facts: Facts, a: n.Expr, b: n.Expr) -> bool:
+    """Whether two sizes agree, where a negative one stands for zero."""
+    gap = linear(_unclipped(a)) - linear(_unclipped(b))
+    return facts.proves(gap) and facts.proves(gap * -1)
+
+
+def _unclipped(size: n.Expr) -> n.Expr:
+    match size:
+        case n.Intrinsic("max", (n.Expr() as inner, n.Literal(0))):
+            return _unclipped(inner)
+    return size
 
 
 def _filled(body: Iterable[n.Stmt]) -> n.Body:

@@ -29,6 +29,7 @@ from fgpt.frontend.numpy.values import (
 )
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.ranges import Facts
 from fgpt.ir.walk import symbols
 
 
@@ -144,17 +145,17 @@ def constant_value(r: Reader, found: Constant) -> Any:
     if found not in r.constants:
         b, pos = r.b, r.b.pos
         r.constants[found] = Opaque(f"{found.name} is defined by itself")
-        saved = b.ranges, b.hopes
-        b.pos, b.ranges, b.hopes = found.file.pos(found.node), [], None
+        saved = b.loops, b.hopes
+        b.pos, b.loops, b.hopes = found.file.pos(found.node), [], None
         try:
-            with r.using(frame=Frame(found.file, (found,)), names={}, conditional=False), b.into(known=()) as body:
+            with r.using(frame=Frame(found.file, (found,)), names={}, conditional=False), b.into(facts=Facts()) as body:
                 r.constants[found] = _parameter(r, found, r.evaluate(found.node))
             r.prologue += body
         except Unsupported as error:
             r.report(error)
             r.constants[found] = Opaque()
         finally:
-            b.pos, (b.ranges, b.hopes) = pos, saved
+            b.pos, (b.loops, b.hopes) = pos, saved
     if isinstance(thing := r.constants[found], Opaque):
         raise Unsupported(thing.reason)
     return thing

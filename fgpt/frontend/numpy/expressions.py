@@ -10,17 +10,7 @@ from fgpt.frontend.numpy import calls, indexing, library, loops, operators
 from fgpt.frontend.numpy.library import arrays, runtime
 from fgpt.frontend.numpy.reader import Reader
 from fgpt.frontend.numpy.sources import Class, Constant, File
-from fgpt.frontend.numpy.values import (
-    Fails,
-    Library,
-    Record,
-    Unsupported,
-    Value,
-    constant,
-    describe,
-    number,
-    operand,
-)
+from fgpt.frontend.numpy.values import Fails, Library, Record, Unsupported, Value, constant, describe, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.walk import find

@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.facts import count
 from fgpt.frontend.numpy.values import PLACES, Axis, Fails, Unsupported, Value, constant, describe, index, merge
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.walk import find
+from fgpt.ir.walk import holds
 
 
 def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = None, clips: bool = True) -> Value:
@@ -59,8 +58,8 @@ def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = 
             if inside is None:
                 place = _wrapped(b, place, own[0].size)
                 _check_constant(place, own[0].size)
-            elif clips and (not item.axes or any(find(place, n.Index))):
-                place = b.facts.least(b.facts.greatest(place, build.ZERO), build.subtract(own[0].size, 1))
+            elif clips and (not item.axes or holds(place, n.Index)):
+                place = b.smaller(b.larger(place, build.ZERO), build.subtract(own[0].size, 1))
             else:
                 inside += _range_tests(b, place, own[0].size, [*[Axis.of(1)] * start, *picked])
             places.append(place)
@@ -79,7 +78,7 @@ def _check_constant(place: n.Expr, size: n.Expr) -> None:
 def _range_tests(b: Builder, place: n.Expr, size: n.Expr, axes: Sequence[Axis]) -> list[n.Expr]:
     bounds = [gap for k, a in enumerate(axes) for gap in (linear(PLACES[k]), linear(a.size) - linear(PLACES[k]) - 1)]
     pairs = ((build.ZERO, place), (place, build.subtract(size, 1)))
-    return [n.Binary("<=", low, high) for low, high in pairs if not b.facts.at_most(low, high, *bounds)]
+    return [n.Binary("<=", low, high) for low, high in pairs if not b.at_most(low, high, *bounds)]
 
 
 def _is_mask(item: Any) -> bool:
@@ -101,9 +100,9 @@ def _expanded(array: Value, key: Any) -> list[Any]:
 def _wrapped(b: Builder, place: n.Expr, size: n.Expr) -> n.Expr:
     """A negative index counts from the end."""
     filled = linear(size) - 1  # as nothing is taken from an empty axis
-    if b.facts.at_most(build.ZERO, place, filled):
+    if b.at_most(build.ZERO, place, filled):
         return place
-    if b.facts.at_most(place, build.integer(-1), filled):
+    if b.at_most(place, build.integer(-1), filled):
         return build.add(place, size)
     return place if b.hope_natural(place) else merge(build.add(place, size), place, n.Binary("<", place, build.ZERO))
 
@@ -115,22 +114,28 @@ def _slice(b: Builder, part: slice, size: n.Expr, clipped: bool) -> tuple[n.Expr
         raise Unsupported("the step of a slice must be a constant integer", "Use a loop, or an array of indices.")
     low, high = (build.ZERO, size) if step > 0 else (build.integer(-1), build.subtract(size, 1))
     first, end = (low, high) if step > 0 else (high, low)
-    facts, sized = b.facts, linear(size)
+    sized = linear(size)
 
     def position(bound: Any, is_low: bool) -> n.Expr:
         place = b.settled(index(bound))
         if not clipped:
             return place
-        if facts.at_most(place, build.integer(-1), sized):
+        if b.at_most(place, build.integer(-1), sized):
             place = build.add(place, size)
-        elif not facts.at_most(build.ZERO, place, sized) and not b.hope_natural(place):
+        elif not b.at_most(build.ZERO, place, sized) and not b.hope_natural(place):
             place = merge(build.add(place, size), place, n.Binary("<", place, build.ZERO))
         # Past the other end it makes the length negative, which stands for zero.
-        return facts.greatest(place, low, sized) if is_low else facts.least(place, high, sized)
+        return b.larger(place, low, sized) if is_low else b.smaller(place, high, sized)
 
     first = first if part.start is None else position(part.start, step > 0)
     end = end if part.stop is None else position(part.stop, step < 0)
     return first, step, count(first, end, step)
+
+
+def count(start: n.Expr, stop: n.Expr, step: int) -> n.Expr:
+    """`len(range(start, stop, step))`, or a negative number for 0."""
+    span = build.subtract(stop, start) if step > 0 else build.subtract(start, stop)
+    return span if abs(step) == 1 else linear(build.binary("/", build.add(span, abs(step) - 1), abs(step))).expr()
 
 
 def along(value: Value, axis: Any) -> int:

@@ -23,7 +23,7 @@ def bound(b: Builder, expr: n.Expr) -> float:
     match expr:
         case n.Literal(int(value)):
             return abs(value)
-        case n.Var(symbol) if any(symbol is counter for counter, _, _ in b.ranges):
+        case n.Var(symbol) if any(symbol is loop.counter for loop in b.loops):
             return _COUNT
         case n.Intrinsic("size" | "len" | "count"):
             return _COUNT

@@ -8,8 +8,7 @@ from functools import reduce
 from typing import Any
 
 from fgpt.frontend.numpy import integers
-from fgpt.frontend.numpy.builder import Builder, Sharing
-from fgpt.frontend.numpy.facts import Facts
+from fgpt.frontend.numpy.builder import Builder, Sharing, same_size
 from fgpt.frontend.numpy.values import (
     Axis,
     Memory,
@@ -25,7 +24,7 @@ from fgpt.frontend.numpy.values import (
 )
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import Linear
+from fgpt.ir.analysis.ranges import Facts
 from fgpt.ir.walk import symbols
 
 Key = tuple[Hashable, str]  # a call or a record, and a name in it
@@ -38,7 +37,7 @@ class Edge:
 
     names: Names
     shared: Sharing
-    known: Sequence[Linear]
+    facts: Facts
     gap: list[n.Stmt]
 
 
@@ -85,7 +84,7 @@ class Junction:
     def _is_older(self, expr: n.Expr) -> bool:
         return all(self.b.locals.get(symbol, -1) < self.age for symbol in symbols(expr))
 
-    def plan(self, name: str, given: Sequence[tuple[Any, Sequence[Linear]]], roomy: bool = True) -> Any:
+    def plan(self, name: str, given: Sequence[tuple[Any, Facts]], roomy: bool = True) -> Any:
         """For the things that the paths bring, each with what is known on its path."""
         things = [thing for thing, _ in given]
         if opaque := [thing for thing in things if isinstance(thing, Opaque)]:
@@ -113,16 +112,19 @@ class Junction:
             tuple(room for _, room in axes),
         )
 
-    def _axis(
-        self, k: int, values: Sequence[tuple[Value, Sequence[Linear]]], roomy: bool
-    ) -> tuple[n.Expr | None, n.Expr | None]:
-        axes = [(value.axes[k], Facts(known)) for value, known in values if k < value.rank]
+    def _axis(self, k: int, values: Sequence[tuple[Value, Facts]], roomy: bool) -> tuple[n.Expr | None, n.Expr | None]:
+        axes = [(value.axes[k], known) for value, known in values if k < value.rank]
         for axis, _ in axes:
             usable = self._is_older(axis.size) and self._is_older(axis.room)
-            if usable and all(facts.same_size(axis.size, other.size) for other, facts in axes):
+            if usable and all(same_size(facts, axis.size, other.size) for other, facts in axes):
                 return axis.size, axis.room
         rooms = [axis.room for axis, _ in axes]
-        return None, reduce(Facts().greatest, rooms) if roomy and all(map(self._is_older, rooms)) else None
+        return None, reduce(self._larger, rooms) if roomy and all(map(self._is_older, rooms)) else None
+
+    def _larger(self, a: n.Expr, b: n.Expr) -> n.Expr:
+        """On any path, since an array with this room may be declared on entry."""
+        with self.b.into(facts=Facts()):
+            return self.b.larger(a, b)
 
     def make(self, name: str, plan: Any) -> Any:
         if isinstance(plan, tuple):
@@ -181,7 +183,7 @@ class Junction:
             return b.hold(source, "old") if risky & symbols([source.element, source.present]).keys() else source
 
         b.pos = self.pos
-        with b.into(edge.gap, edge.known):
+        with b.into(edge.gap, edge.facts):
             scalars = [(target, safe(target, source)) for target, source in scalars]
             for target, source in [(x, safe(x.element, y, self._is_resized(x))) for x, y in arrays]:
                 axes = (*source.axes, *target.axes[source.rank :])
@@ -221,13 +223,12 @@ class Junction:
     def join(self, edges: Sequence[Edge], live: Iterable[Key]) -> Names:
         """The names from here on."""
         b = self.b
-        b.facts.known = [fact for fact in edges[0].known if all(fact in edge.known for edge in edges[1:])]
         if len(edges) == 1:
-            b.shared = edges[0].shared
+            b.shared, b.facts = edges[0].shared, edges[0].facts.given()
             return edges[0].names
         kept: Names = {}
         for key in reachable(live, [edge.names for edge in edges]):
-            given = [(edge.names[key], edge.known) for edge in edges if key in edge.names]
+            given = [(edge.names[key], edge.facts) for edge in edges if key in edge.names]
             if any(not same(thing, given[0][0]) for thing, _ in given):
                 self.variables[key] = self.make(key[1], self.plan(key[1].strip(), given))
             elif given:

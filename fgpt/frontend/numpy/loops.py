@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fgpt.frontend.numpy import indexing, operators
-from fgpt.frontend.numpy.builder import Builder, Gap
+from fgpt.frontend.numpy.builder import Gap
 from fgpt.frontend.numpy.joins import Edge, Junction, Key, Plan, reachable, same
 from fgpt.frontend.numpy.library.arrays import as_array, vector
 from fgpt.frontend.numpy.library.basics import Counted, counted
@@ -18,7 +17,7 @@ from fgpt.frontend.numpy.reader import Loop, Reader
 from fgpt.frontend.numpy.values import Axis, Ended, Rows, Unsupported, full
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import linear
+from fgpt.ir.analysis.effects import Effect
 from fgpt.ir.walk import symbols
 
 _ROOMY_READINGS, _MOST_READINGS = 4, 12
@@ -78,21 +77,6 @@ def _unrolled(r: Reader, stmt: ast.For, items: tuple[Any, ...]) -> None:
         r.frame.outer = outer
 
 
-@contextmanager
-def _counting(b: Builder, steps: Counted, counter: n.Var) -> Iterator[None]:
-    step = linear(steps.step).value
-    low, high = (steps.start, steps.last)[:: -1 if step and step < 0 else 1]
-    depth = len(b.ranges)
-    if step:
-        b.facts.assume(low, counter)
-        b.facts.assume(counter, high)
-        b.ranges.append((counter.symbol, linear(low), linear(high)))
-    try:
-        yield
-    finally:
-        del b.ranges[depth:]
-
-
 @dataclass
 class _Carried:
     r: Reader
@@ -121,9 +105,9 @@ class _Carried:
             made, edges = self._trip()
             wanted = {}
             for key in live:
-                given = [(edge.names[key], edge.known) for edge in edges if key in edge.names]
+                given = [(edge.names[key], edge.facts) for edge in edges if key in edge.names]
                 if key in plans or any(key not in head or not same(thing, head[key]) for thing, _ in given):
-                    given[:0] = [(names[key], entry.known) for names in (head, entry.names) if key in names]
+                    given[:0] = [(names[key], entry.facts) for names in (head, entry.names) if key in names]
                     wanted[key] = junction.plan(key[1].strip(), given, reading < _ROOMY_READINGS)
             more = shared.union(*(junction.sharing(edge, kept) for edge in edges))
             if wanted == plans and more != shared:
@@ -149,7 +133,7 @@ class _Carried:
 
     def _first_plan(self, junction: Junction, key: Key, entry: Edge) -> Any:
         """A loop inside another is read many times, so start from the types that it had last."""
-        plan = junction.plan(key[1].strip(), [(entry.names[key], entry.known)])
+        plan = junction.plan(key[1].strip(), [(entry.names[key], entry.facts)])
         last = self.r.guesses.get((self.r.frame.path, self.stmt), {}).get(key)
         if isinstance(plan, Plan) and isinstance(last, Plan) and plan.weak and last.type.base is plan.type.base:
             return replace(plan, type=last.type, weak=last.weak)
@@ -170,10 +154,10 @@ class _Carried:
                 assert steps
                 running = r.get(r.key(stmt.flag)).element if isinstance(stmt, Search) else None
                 counter = n.Var(b.variable(stmt.target.id if isinstance(stmt.target, ast.Name) else "k", n.INTEGER))
-                with _counting(b, steps, counter):
+                made = steps.loop(counter)
+                with b.counting(made, Effect()):
                     self._body(own, lambda: r.assign(stmt.target, steps.item(counter)))
-                bounds = steps.start, steps.last, steps.step
-                return n.Do(counter, *bounds, (Gap(body),), own.name, running=running, pos=pos), own.edges
+                return replace(made, body=(Gap(body),), name=own.name, running=running, pos=pos), own.edges
         finally:
             r.frame.loops.pop()
 
@@ -215,8 +199,8 @@ def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
             found += inner if isinstance(inner, tuple) else [inner]
         return tuple(found)
     steps, counter, age = counted(b, over), n.Var(b.variable("k", n.INTEGER)), len(b.locals) - 1
-    before = dict(r.names)
-    with b.into() as body, _counting(b, steps, counter):
+    before, made = dict(r.names), steps.loop(counter)
+    with b.into() as body, b.counting(made, Effect()):
         r.assign(loops[0].target, steps.item(counter))
         inner = _items(r, item, loops[1:])
         if any(key[0] != r.frame.path and r.names.get(key, x) is not x for key, x in before.items()):
@@ -225,11 +209,10 @@ def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
         row = full(as_array(b, inner[0])) if single else vector(b, inner if isinstance(inner, tuple) else (inner,))
     if any(b.locals.get(symbol, -1) >= age for axis in row.axes for symbol in symbols([axis.size, axis.room])):
         raise Unsupported("the items of this comprehension differ in size", "Fill an array in a loop.")
-    trips = linear(build.trips(steps.start, steps.last, steps.step)).expr()
     type = n.INTEGER8 if row.weak and row.base is n.Base.INTEGER else row.type
-    rows = b.temporary("items", type, [*row.axes, Axis.of(trips)])
-    with b.into(body), _counting(b, steps, counter):
+    rows = b.temporary("items", type, [*row.axes, Axis.of(steps.trips)])
+    with b.into(body), b.counting(made, Effect()):
         place = build.subtract(build.trips(steps.start, counter, steps.step), 1)
         b.store(indexing.row(rows, place), row)
-    b.emit(n.Do(counter, steps.start, steps.last, steps.step, tuple(body), b.label("items")))
+    b.emit(replace(made, body=tuple(body), name=b.label("items")))
     return Rows(rows, flat=not single)

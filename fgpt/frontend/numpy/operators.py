@@ -141,7 +141,7 @@ def binary(b: Builder, op: str, left: Value, right: Value) -> Value:
         left, right = b.simple(left), b.simple(right)
     x, y = convert(left.element, type), convert(right.element, type)
     if op == ">>" and weak:
-        y = b.facts.least(y, build.integer(8 * type.kind - 1, type))
+        y = b.smaller(y, build.integer(8 * type.kind - 1, type))
     if op in _BITS:
         element = make(_BITS[op][1], x, y)
     elif op in ("//", "%"):
@@ -163,7 +163,7 @@ def _power(b: Builder, x: n.Expr, y: n.Expr, exponent: Value, weak: bool) -> n.E
         small = isinstance(exponent.element, n.Literal) and exponent.element.value in range(-8, 9)
         small = small and exponent.base is not n.Base.COMPLEX
         return n.Binary("**", x, convert(exponent.element, n.INTEGER) if small else y)
-    if weak and not b.facts.at_most(build.ZERO, y):
+    if weak and not b.at_most(build.ZERO, y):
         hint = "Make the base a float, or write max(exponent, 0)."
         raise Unsupported("this power is an int or a float, depending on the sign of its exponent", hint)
     return n.Binary("**", x, y)
@@ -175,7 +175,7 @@ def _floored(b: Builder, op: str, x: n.Expr, y: n.Expr) -> n.Expr:
         return rest
     if x.type.base is not n.Base.INTEGER:
         return make("anint", n.Binary("/", n.Paren(n.Binary("-", x, rest)), y))
-    positive = b.facts.at_most(build.ZERO, x) and b.facts.at_most(build.ZERO, y)
+    positive = b.at_most(build.ZERO, x) and b.at_most(build.ZERO, y)
     return n.Binary("/", x if positive else n.Paren(n.Binary("-", x, rest)), y)
 
 
@@ -216,7 +216,7 @@ def extreme(b: Builder, name: str, left: Value, right: Value, builtin: bool) -> 
     if type.base is n.Base.INTEGER:
         x, y = convert(left.element, type), convert(right.element, type)
         if not (left.axes or right.axes):
-            return Value((b.facts.greatest if name == "max" else b.facts.least)(x, y), weak=weak)
+            return Value((b.larger if name == "max" else b.smaller)(x, y), weak=weak)
         return elementwise(b, [left, right], make(name, x, y))
     left, right = b.simple(left), b.simple(right)
     better = compare(b, ">" if name == "max" else "<", right, left)

@@ -102,7 +102,7 @@ class Reader(ABC):
             self.problems.append(Problem(self.b.pos, str(error), error.hint))
 
     def edge(self) -> Edge:
-        return Edge(dict(self.names), self.b.shared, tuple(self.b.facts.known), self.b.gap())
+        return Edge(dict(self.names), self.b.shared, self.b.facts.given(), self.b.gap())
 
     def branch(self, test: n.Expr, yes: Callable[[], Any], no: Callable[[], Any], live: Iterable[str]) -> None:
         b, keys = self.b, self.frame.live(live)
@@ -115,7 +115,7 @@ class Reader(ABC):
             self.names, b.shared = dict(names), shared
             with b.into() as body, self.using(conditional=True):
                 bodies.append((Gap(body),))
-                b.facts.learn(test, holds)
+                b.learn(test, holds)
                 try:
                     part()
                     edges.append(self.edge())

@@ -55,7 +55,7 @@ def given(r: Reader, designator: n.Expr, outer: Sequence[Axis] = (), inside: n.E
         if size is None or not b.is_declarable(size):
             size = merge(build.inquiry("size", designator, k), build.ZERO, there)
         elif isinstance(size, n.Var | n.Component):
-            b.facts.assume(build.ZERO, size)
+            b.facts.add(linear(size))
         axes.append(Axis.of(linear(size).expr()))
     element, everything = _element(designator, symbol.rank, len(outer)), (*axes, *outer)
     if not symbol.type.derived:

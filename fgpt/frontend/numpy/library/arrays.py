@@ -11,7 +11,6 @@ import numpy as np
 
 from fgpt.frontend.numpy import indexing, operators
 from fgpt.frontend.numpy.builder import UNNAMED, Builder
-from fgpt.frontend.numpy.facts import count
 from fgpt.frontend.numpy.library.table import FUNCTIONS, Method, defines
 from fgpt.frontend.numpy.values import (
     PLACES,
@@ -167,7 +166,7 @@ def _arange(b: Builder, first: Any, stop: Any = None, step: Any = None, dtype: A
         raise Unsupported("np.arange needs integers", "Scale a range of integers, or use np.linspace.")
     low, high, stride = (b.settled(index(x)) for x in (start, end, by))
     if known := linear(stride).value:
-        length = count(low, high, known)
+        length = indexing.count(low, high, known)
     else:
         length = build.trips(low, build.subtract(high, intrinsics.make("sign", build.ONE, stride)), stride)
     element = build.add(low, build.multiply(PLACES[0], stride))
@@ -180,7 +179,7 @@ def _linspace(b: Builder, start: Any, stop: Any, num: Any = None) -> Value:
     low, high = (convert(b.simple(full(end)).element, n.REAL8) for end in (start, stop))
     if start.axes or stop.axes:
         raise Unsupported("the ends of np.linspace must be scalars")
-    steps = b.facts.greatest(build.subtract(length, 1), build.ONE)
+    steps = b.larger(build.subtract(length, 1), build.ONE)
     step = n.Binary("/", n.Binary("-", high, low), convert(steps, n.REAL8))
     inner = n.Binary("+", n.Binary("*", convert(PLACES[0], n.REAL8), step), low)
     return Value(merge(high, inner, n.Binary("==", PLACES[0], steps)), (Axis.of(length),)).tidy()

@@ -29,6 +29,9 @@ class Counted:
     def trips(self) -> n.Expr:
         return linear(build.trips(self.start, self.last, self.step)).expr()
 
+    def loop(self, counter: n.Var) -> n.Do:
+        return n.Do(counter, self.start, self.last, self.step, ())
+
     def nth(self, k: n.Expr) -> Any:
         return self.item(build.add(self.start, build.multiply(k, self.step)))
 
@@ -81,7 +84,7 @@ def _zip(b: Builder, first: Any, *others: Any) -> Any:
     if all(isinstance(items, tuple) for items in (first, *others)):
         return tuple(zip(first, *others, strict=False))
     each = [counted(b, items) for items in (first, *others)]
-    last = build.subtract(reduce(b.facts.least, (steps.trips for steps in each)), 1)
+    last = build.subtract(reduce(b.smaller, (steps.trips for steps in each)), 1)
     return Counted(build.ZERO, last, item=lambda k: tuple(steps.nth(k) for steps in each))
 
 

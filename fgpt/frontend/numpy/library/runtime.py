@@ -62,7 +62,7 @@ def _elemental(name: str, b: Builder, *things: Any, dtype: Any = None) -> Value:
         elements.append(value and value.element)
     call = make(name, *elements, **_kind(name, dtype))
     if many and len(given) == 2 and call.type.base is n.Base.INTEGER and not any(value.axes for value in given):
-        call = (b.facts.greatest if name == "max" else b.facts.least)(*elements)
+        call = (b.larger if name == "max" else b.smaller)(*elements)
     found = operators.elementwise(
         b, given, (all(isinstance(x, n.Literal) for x in elements) and constants.fold(call)) or call
     )
@@ -192,7 +192,7 @@ def _fail_if(b: Builder, condition: Any, message: Any) -> None:
     place, _, text = str(constant(message)).partition(": ")
     file, _, line = place.rpartition(":")
     pos, text = (Position(file, int(line)), text) if line.isdecimal() else (b.pos, str(constant(message)))
-    b.loops(operand(condition).axes, n.Check(condition.element, text, pos=pos))
+    b.for_each(operand(condition).axes, n.Check(condition.element, text, pos=pos))
 
 
 @defines("ft.through")
@@ -226,7 +226,7 @@ def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) ->
         return None
     before, after = map(constant, lanes) if lanes else (0, 0)
     inner = Value(build.ZERO, full(array).axes[after : array.rank - before])
-    start = b.facts.greatest(b.settled(index(offset)), build.ZERO)
+    start = b.larger(b.settled(index(offset)), build.ZERO)
     axes, flat = list(arrays.shape(b, shape[1:])), start
     stride: n.Expr = build.ONE
     for k, axis in enumerate(axes, after):
@@ -236,9 +236,9 @@ def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) ->
         build.subtract(arrays.size(inner, b), start),
     )
     if stride != build.ONE:
-        divisor = b.facts.greatest(stride, build.ONE)
+        divisor = b.larger(stride, build.ONE)
         left = linear(build.binary("/", build.add(left, build.subtract(divisor, 1)), divisor)).expr()
-    most = left if shape[0] is None else b.facts.least(b.settled(index(shape[0])), left)
+    most = left if shape[0] is None else b.smaller(b.settled(index(shape[0])), left)
     axes.append(Axis(most, most if b.is_declarable(most) else arrays.size(inner, b)))
     places = []
     for axis in inner.axes[:-1]:
@@ -310,7 +310,7 @@ def _write_where(b: Builder, mask: Any, unit: Any, fmt: Any, *things: Any, site:
         raise Unsupported("an array cannot be printed for each of several points", "Print its elements.")
     items = [thing.value.element if isinstance(thing, _Lanes) else b.fortran(full(thing)) for thing in things]
     stmt = _write(b, index(unit), fmt, items)
-    b.loops(mask.axes, stmt if mask.element == build.TRUE else n.If(mask.element, (stmt,), pos=b.pos))
+    b.for_each(mask.axes, stmt if mask.element == build.TRUE else n.If(mask.element, (stmt,), pos=b.pos))
 
 
 defines("ft.write")(lambda b, unit, fmt, *things, site=None: _write_where(b, number(True), unit, fmt, *things))
