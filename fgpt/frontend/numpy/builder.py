@@ -9,20 +9,9 @@ from dataclasses import field, replace
 from typing import Any
 
 from fgpt.frontend.numpy import overlap
-from fgpt.frontend.numpy.values import (
-    PLACES,
-    Axis,
-    Fails,
-    Memory,
-    Unsupported,
-    Value,
-    convert,
-    describe,
-    full,
-    memory,
-    number,
-    whole,
-)
+from fgpt.frontend.numpy.dtypes import convert
+from fgpt.frontend.numpy.errors import Fails, Unsupported
+from fgpt.frontend.numpy.values import PLACES, Axis, Memory, Value, describe, full, memory, number, whole
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
@@ -265,17 +254,20 @@ class Builder(Walker):
 
     # ------------------------------------------------------------ assignment
 
+    def aliases(self, value: Value) -> set[Memory]:
+        """The variables that in Python may be the same array as its own, which is among them."""
+        own = memory(value.element)
+        return {own}.union(*(pair for pair in self.shared if own in pair))
+
     def share(self, copy: Value, original: Value) -> None:
         """In Python, `copy` may be a view of `original`."""
         if original.view:
-            source = memory(original.element)
-            others = {source}.union(*(pair for pair in self.shared if source in pair))
-            self.shared |= {frozenset((memory(copy.element), other)) for other in others}
+            self.shared |= {frozenset((memory(copy.element), other)) for other in self.aliases(original)}
 
     def write(self, target: Value, value: Value, mask: n.Expr | None = None, ordered: bool = False) -> None:
         """The user's `target[...] = value`, which changes an array in place."""
         place = memory(target.element)
-        others = {other for pair in self.shared if place in pair for other in pair} - {place}
+        others = self.aliases(target) - {place}
         for path in sorted({place, *others}, key=lambda path: path[0].name):
             if path[0] in self.read_only:
                 raise Unsupported(*self.read_only[path[0]])

@@ -5,28 +5,18 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fgpt.frontend.numpy import library, records
 from fgpt.frontend.numpy.builder import Gap
+from fgpt.frontend.numpy.errors import STATE_HINT, Ended, Unsupported
 from fgpt.frontend.numpy.joins import Junction
 from fgpt.frontend.numpy.library.arrays import shape
-from fgpt.frontend.numpy.reader import RESULT, STATE_HINT, Frame, Loop, Reader
+from fgpt.frontend.numpy.reader import RESULT, Frame, Loop, Reader
 from fgpt.frontend.numpy.sources import Class, Constant, Function
-from fgpt.frontend.numpy.values import (
-    Ended,
-    Library,
-    Opaque,
-    Record,
-    Rows,
-    Unsupported,
-    Value,
-    describe,
-    leaves,
-    memory,
-    whole,
-)
+from fgpt.frontend.numpy.values import Library, Opaque, Record, Rows, Value, describe, leaves, memory, whole
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.ranges import Facts
@@ -115,12 +105,10 @@ def inline(
     junction = Junction(b)
     with r.using(frame=frame), b.into() as body:
         b.emit(n.Comment(f" {function.file.name}.{name}"))
-        try:
+        with suppress(Ended):
             r.block(function.node.body)
             r.names[path, RESULT] = None
             frame.returns.edges.append(r.edge())
-        except Ended:
-            pass
     b.pos = junction.pos
     edges = frame.returns.edges
     if body and body[-1] == n.Exit(frame.returns.name):

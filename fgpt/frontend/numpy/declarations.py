@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 
 from fgpt.backends.names import fortran_name
+from fgpt.frontend.numpy.dtypes import dtype_of, type_of
+from fgpt.frontend.numpy.errors import Unsupported
+from fgpt.frontend.numpy.operators import NAMES
 from fgpt.frontend.numpy.sources import Class, Constant, File, Package
-from fgpt.frontend.numpy.values import Library, Unsupported, dtype_of, number, type_of
+from fgpt.frontend.numpy.values import Library, number
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal, refuse
 from fgpt.ir.intrinsics.values import dtype
 
 _PARAMETERS = ("type", "shape", "intent", "initial", "length", "optional", "allocatable", "static")
-_OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.float_power}
 _ARRAYS: dict[str, Any] = {f"numpy.{f}": getattr(np, f) for f in ("array", "zeros", "ones", "full", "linspace")}
 _NUMBERS = {"numpy.nan": np.nan, "numpy.inf": np.inf, "numpy.pi": np.pi, "math.pi": np.pi}
 _HINT = "Write it as the other declarations are, with plain numbers, strings and np.array(...)."
@@ -106,11 +109,8 @@ class Declarations:
                 }
             case ast.UnaryOp(ast.USub(), inner):
                 return -self._value(file, inner)
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                a, b = self._value(file, left), self._value(file, right)
-                return {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.float_power}[
-                    _OPERATORS[type(op)]
-                ](a, b).tolist()
+            case ast.BinOp(left, op, right) if apply := _ARITHMETIC.get(NAMES.get(type(op), "")):
+                return apply(self._value(file, left), self._value(file, right)).tolist()
             case ast.Name(name):
                 found = file.find(name) or Library(name)
             case ast.Attribute(base, name):
@@ -191,8 +191,8 @@ class Declarations:
                 return n.Index(part(base), tuple(build.add(part(place), 1) for place in reversed(places)))
             case ast.UnaryOp(ast.USub(), inner):
                 return n.Unary("-", part(inner))
-            case ast.BinOp(left, op, right):
-                return build.binary(_OPERATORS[type(op)], part(left), part(right))
+            case ast.BinOp(left, op, right) if NAMES[type(op)] in _ARITHMETIC:
+                return build.binary(NAMES[type(op)], part(left), part(right))
             case ast.Call(ast.Name(name), args):
                 return intrinsics.make(name, *map(part, args))
         raise KeyError(node)
@@ -216,15 +216,10 @@ def _initial(value: Any, type: n.Type, shape: tuple[Any, ...]) -> n.Expr | None:
     if value is None:
         return None
     if type.derived:
-        fields = [_initial(value.get(field.name), field.type, ()) for field in type.derived.fields]
-        if any(
-            part and part.rank != field.rank and part.rank
-            for part, field in zip(fields, type.derived.fields, strict=True)
-        ):
+        fields = {field: _initial(value.get(field.name), field.type, ()) for field in type.derived.fields}
+        if any(part and part.rank not in (0, field.rank) for field, part in fields.items()):
             raise Unsupported("the records of an array cannot start with different values", "Set them in a function.")
-        return n.Structure(
-            tuple(part or field.init for part, field in zip(fields, type.derived.fields, strict=True)), type
-        )
+        return n.Structure(tuple(part or field.init for field, part in fields.items()), type)
     array = np.array(value, dtype(type))
     if not array.ndim:
         return number(value).element if isinstance(value, str) else n.Literal(array.item(), type)

@@ -8,9 +8,10 @@ from typing import Any
 from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy import calls, expressions, records, statements
 from fgpt.frontend.numpy.declarations import Declarations
+from fgpt.frontend.numpy.errors import Ended, Unsupported
 from fgpt.frontend.numpy.reader import Frame, Reader
 from fgpt.frontend.numpy.signatures import Signature
-from fgpt.frontend.numpy.values import Ended, Record, Unsupported, Value, describe
+from fgpt.frontend.numpy.values import Record, Value, describe
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
@@ -18,21 +19,10 @@ from fgpt.ir.errors import Refusal
 _CALLER = ("caller",)
 
 
-class _Reader(Reader):
-    def evaluate(self, node: ast.expr) -> Any:
-        return expressions.evaluate(self, node)
-
-    def block(self, body: list[ast.stmt]) -> None:
-        statements.block(self, body)
-
-    def assign(self, target: ast.expr, thing: Any) -> None:
-        statements.assign(self, target, thing)
-
-
 def procedure(declarations: Declarations, signature: Signature) -> n.Procedure:
     function, name = signature.function, fortran_name(signature.name)
     frame = Frame(function.file, _CALLER, during=frozenset({*signature.arguments, "model "}))
-    r = _Reader(name, declarations, frame)
+    r = Reader(name, declarations, frame, expressions.evaluate, statements.block, statements.assign)
     r.b.pos = pos = function.file.pos(function.source)
     model = r.names[_CALLER, "model "] = _model(r)
     for key, symbol in signature.arguments.items():
@@ -109,8 +99,7 @@ def _infer_outputs(r: Reader, signature: Signature, returned: Any) -> None:
     if not isinstance(returned, Value) or not all(r.b.is_declarable(axis.size) for axis in returned.axes):
         raise Unsupported(f"the outputs of {signature.name} do not follow from {describe(returned)}", hint)
     dims = build.dims_of(axis.size for axis in returned.axes)
-    type = n.INTEGER8 if returned.weak and returned.base is n.Base.INTEGER else returned.type
-    symbol = n.Symbol("result", type, dims, owner=r.b.key, pos=r.b.pos)
+    symbol = n.Symbol("result", returned.stored_type, dims, owner=r.b.key, pos=r.b.pos)
     signature.result, signature.returns = ("result", symbol), ("result",)
 
 

@@ -7,29 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from fgpt.frontend.numpy import calls, indexing, library, loops, operators
+from fgpt.frontend.numpy.errors import Fails, Unsupported
 from fgpt.frontend.numpy.library import arrays, runtime
 from fgpt.frontend.numpy.reader import Reader
 from fgpt.frontend.numpy.sources import Class, Constant, File
-from fgpt.frontend.numpy.values import Fails, Library, Record, Unsupported, Value, constant, describe, number, operand
+from fgpt.frontend.numpy.values import Library, Record, Value, constant, describe, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.walk import find
 
-_ARITHMETIC: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-}
-_COMPARISONS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "/=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _WORDS = {"Lambda": "`lambda`", "Dict": "a dict", "Set": "a set", "JoinedStr": "an f-string", "NamedExpr": "`:=`"}
 
 
@@ -140,7 +126,7 @@ def arithmetic(r: Reader, op: ast.operator, left: Any, right: Any) -> Any:
         return left + right
     if isinstance(op, ast.MatMult):
         return library.call(r.b, "numpy.matmul", (left, right), {})
-    return operators.binary(r.b, _ARITHMETIC[type(op)], operand(left), operand(right))
+    return operators.binary(r.b, operators.NAMES[type(op)], operand(left), operand(right))
 
 
 def _connective(r: Reader, both: bool, nodes: Sequence[ast.expr]) -> Any:
@@ -199,4 +185,4 @@ def _compare(r: Reader, op: ast.cmpop, left: Any, right: Any) -> Value:
         tests = [operators.truth(_compare(r, ast.Eq(), *pair)) for pair in zip(left, right, strict=False)]
         test = build.connect("and", tests) if len(left) == len(right) else build.FALSE
         return Value(test if isinstance(op, ast.Eq) else build.negate(test), weak=True)
-    return operators.compare(r.b, _COMPARISONS[type(op)], operand(left), operand(right))
+    return operators.compare(r.b, operators.NAMES[type(op)], operand(left), operand(right))

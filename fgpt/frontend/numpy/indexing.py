@@ -7,7 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.values import PLACES, Axis, Fails, Unsupported, Value, constant, describe, index, merge
+from fgpt.frontend.numpy.dtypes import merge
+from fgpt.frontend.numpy.errors import Fails, Unsupported
+from fgpt.frontend.numpy.values import PLACES, Axis, Value, constant, describe, index
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -151,7 +153,8 @@ def permuted(value: Value, order: Sequence[int]) -> Value:
     return value.rearranged([value.axes[k] for k in order], [PLACES[order.index(k)] for k in range(value.rank)])
 
 
-def row(value: Value, place: n.Expr) -> Value:
-    """`value[place]`, for a place that is known to be in range."""
-    found = value.rearranged(value.axes[:-1], [*PLACES[: value.rank - 1], place])
+def row(value: Value, place: n.Expr, k: int = -1) -> Value:
+    """At one place, known to be in range, along `Value.axes[k]`. By default that is `value[place]`."""
+    k %= value.rank
+    found = value.rearranged((*value.axes[:k], *value.axes[k + 1 :]), [*PLACES[:k], place, *PLACES[k : value.rank - 1]])
     return replace(found, view=value.view and bool(found.axes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.values import convert
+from fgpt.frontend.numpy.dtypes import convert
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics import make

@@ -9,19 +9,9 @@ from typing import Any
 
 from fgpt.frontend.numpy import integers
 from fgpt.frontend.numpy.builder import Builder, Sharing, same_size
-from fgpt.frontend.numpy.values import (
-    Axis,
-    Memory,
-    Opaque,
-    Record,
-    Unsupported,
-    Value,
-    describe,
-    leaves,
-    memory,
-    promoted,
-    whole,
-)
+from fgpt.frontend.numpy.dtypes import promoted
+from fgpt.frontend.numpy.errors import Unsupported
+from fgpt.frontend.numpy.values import Axis, Memory, Opaque, Record, Value, describe, leaves, memory, whole
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.ranges import Facts

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy import entries, signatures
 from fgpt.frontend.numpy.declarations import Declarations
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.sources import Class, Constant, Package
-from fgpt.frontend.numpy.values import Unsupported
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
 from fgpt.options import Options

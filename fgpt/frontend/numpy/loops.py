@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fgpt.frontend.numpy import indexing, operators
 from fgpt.frontend.numpy.builder import Gap
+from fgpt.frontend.numpy.errors import Ended, Unsupported
 from fgpt.frontend.numpy.joins import Edge, Junction, Key, Plan, reachable, same
 from fgpt.frontend.numpy.library.arrays import as_array, vector
 from fgpt.frontend.numpy.library.basics import Counted, counted
 from fgpt.frontend.numpy.liveness import Search, assigned
 from fgpt.frontend.numpy.reader import Loop, Reader
-from fgpt.frontend.numpy.values import Axis, Ended, Rows, Unsupported, full
+from fgpt.frontend.numpy.values import Axis, Rows, full
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effect
@@ -109,20 +111,17 @@ class _Carried:
                 if key in plans or any(key not in head or not same(thing, head[key]) for thing, _ in given):
                     given[:0] = [(names[key], entry.facts) for names in (head, entry.names) if key in names]
                     wanted[key] = junction.plan(key[1].strip(), given, reading < _ROOMY_READINGS)
-            more = shared.union(*(junction.sharing(edge, kept) for edge in edges))
-            if wanted == plans and more != shared:
-                # The variables stay, since the pairs name them. Only the checks of writes can come out otherwise.
-                while more != shared:
-                    del r.problems[problems:]
-                    r.names, b.shared, b.pos = dict(head), (shared := more), junction.pos
-                    made, edges = self._trip()
-                    more = shared.union(*(junction.sharing(edge, kept) for edge in edges))
             if wanted == plans:
                 break
             plans = wanted
         else:
             b.pos = junction.pos
             raise Unsupported("the shapes or types of variables change on every trip", "Make the arrays beforehand.")
+        # The variables stay, since the pairs name them. Only the checks of writes can come out otherwise.
+        while (more := shared.union(*(junction.sharing(edge, kept) for edge in edges))) != shared:
+            del r.problems[problems:]
+            r.names, b.shared, b.pos = dict(head), (shared := more), junction.pos
+            made, edges = self._trip()
         r.guesses[r.frame.path, stmt] = plans
         for edge in (entry, *edges):
             junction.copy(edge)
@@ -162,12 +161,10 @@ class _Carried:
             r.frame.loops.pop()
 
     def _body(self, own: Loop, begin: Callable[[], None]) -> None:
-        try:
+        with suppress(Ended):
             begin()
             self.r.block(self.stmt.body)
             own.edges.append(self.r.edge())
-        except Ended:
-            return
 
 
 def comprehension(r: Reader, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any, ...] | Rows:
@@ -209,8 +206,7 @@ def _items(r: Reader, item: ast.expr, loops: list[ast.comprehension]) -> Any:
         row = full(as_array(b, inner[0])) if single else vector(b, inner if isinstance(inner, tuple) else (inner,))
     if any(b.locals.get(symbol, -1) >= age for axis in row.axes for symbol in symbols([axis.size, axis.room])):
         raise Unsupported("the items of this comprehension differ in size", "Fill an array in a loop.")
-    type = n.INTEGER8 if row.weak and row.base is n.Base.INTEGER else row.type
-    rows = b.temporary("items", type, [*row.axes, Axis.of(steps.trips)])
+    rows = b.temporary("items", row.stored_type, [*row.axes, Axis.of(steps.trips)])
     with b.into(body), b.counting(made, Effect()):
         place = build.subtract(build.trips(steps.start, counter, steps.step), 1)
         b.store(indexing.row(rows, place), row)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,40 +10,37 @@ from typing import Any
 
 from fgpt.frontend.numpy import integers
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.values import (
-    Fails,
-    Record,
-    Unsupported,
-    Value,
-    convert,
-    describe,
-    merge,
-    number,
-    operand,
-    promoted,
-)
+from fgpt.frontend.numpy.dtypes import convert, merge, promoted
+from fgpt.frontend.numpy.errors import Fails, Unsupported
+from fgpt.frontend.numpy.values import Record, Value, describe, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics import make
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "/=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+# Under its name in the IR, each operator's syntax, its value for two of Python's literals, and its names in NumPy.
+OPERATORS: dict[str, tuple[type, Callable[[Any, Any], Any] | None, str]] = {
+    "+": (ast.Add, operator.add, "np.add"),
+    "-": (ast.Sub, operator.sub, "np.subtract"),
+    "*": (ast.Mult, operator.mul, "np.multiply"),
+    "/": (ast.Div, operator.truediv, "np.divide np.true_divide"),
+    "//": (ast.FloorDiv, operator.floordiv, "np.floor_divide"),
+    "%": (ast.Mod, operator.mod, "np.mod np.remainder"),
+    "**": (ast.Pow, lambda a, b: a**b if abs(b) < 2000 else float(a) ** b, "np.power"),
+    "&": (ast.BitAnd, None, ""),
+    "|": (ast.BitOr, None, ""),
+    "^": (ast.BitXor, None, ""),
+    "<<": (ast.LShift, None, ""),
+    ">>": (ast.RShift, None, ""),
+    "==": (ast.Eq, operator.eq, "np.equal"),
+    "/=": (ast.NotEq, operator.ne, "np.not_equal"),
+    "<": (ast.Lt, operator.lt, "np.less"),
+    "<=": (ast.LtE, operator.le, "np.less_equal"),
+    ">": (ast.Gt, operator.gt, "np.greater"),
+    ">=": (ast.GtE, operator.ge, "np.greater_equal"),
 }
-_FOLDS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "**": lambda a, b: a**b if abs(b) < 2000 else float(a) ** b,
-}
+NAMES = {syntax: op for op, (syntax, _, _) in OPERATORS.items()}
+_FOLDS = {op: fold for op, (_, fold, _) in OPERATORS.items() if fold}
 _BITS = {"&": ("and", "iand"), "|": ("or", "ior"), "^": ("neqv", "ieor"), "<<": ("", "shiftl"), ">>": ("", "shifta")}
 
 
@@ -126,7 +124,9 @@ def binary(b: Builder, op: str, left: Value, right: Value) -> Value:
     if type.base is n.Base.LOGICAL:
         logical = _BITS[op][0] if op in _BITS else "" if weak else {"+": "or", "*": "and"}.get(op, "")
         if logical:
-            return elementwise(b, [left, right], _connected(logical, left.element, right.element), weak)
+            x, y = left.element, right.element
+            element = n.Binary(logical, x, y) if logical == "neqv" else build.connect(logical, [x, y])
+            return elementwise(b, [left, right], element, weak)
         if op == "-" and not weak:
             raise Unsupported("NumPy cannot subtract booleans", "Use ^, or convert them to numbers.")
         type = n.INTEGER
@@ -151,10 +151,6 @@ def binary(b: Builder, op: str, left: Value, right: Value) -> Value:
     else:
         element = n.Binary(op, x, y)
     return elementwise(b, [left, right], element, weak)
-
-
-def _connected(op: str, x: n.Expr, y: n.Expr) -> n.Expr:
-    return build.connect(op, [x, y]) if op in ("and", "or") else n.Binary(op, x, y)
 
 
 def _power(b: Builder, x: n.Expr, y: n.Expr, exponent: Value, weak: bool) -> n.Expr:
@@ -182,7 +178,7 @@ def _floored(b: Builder, op: str, x: n.Expr, y: n.Expr) -> n.Expr:
 def compare(b: Builder, op: str, left: Value, right: Value) -> Value:
     weak, x, y = left.weak and right.weak, left.element, right.element
     if isinstance(x, n.Literal) and isinstance(y, n.Literal) and (weak or left.base is right.base is n.Base.CHARACTER):
-        return number(COMPARISONS[op](x.value, y.value))
+        return number(_FOLDS[op](x.value, y.value))
     type = promoted([left, right])
     if type.base is n.Base.CHARACTER and op in ("==", "/="):
         # Fortran pads the shorter string with blanks, and Python does not.

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import ast
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from fgpt.frontend.numpy.builder import Builder, Gap
+from fgpt.frontend.numpy.declarations import Declarations
+from fgpt.frontend.numpy.errors import Ended, Unsupported
 from fgpt.frontend.numpy.joins import Edge, Junction, Key, Names, reachable
 from fgpt.frontend.numpy.sources import Constant, File, Function
-from fgpt.frontend.numpy.values import Ended, Opaque, Unsupported, Value, constant, leaves
+from fgpt.frontend.numpy.values import Opaque, Value, constant, leaves
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Problem
 
-if TYPE_CHECKING:
-    from fgpt.frontend.numpy.declarations import Declarations
-
 RESULT = "result "
-STATE_HINT = "A variable that changes belongs to the model: declare it in model.py, and use it as m.group.name."
 
 
 @dataclass
@@ -46,10 +43,11 @@ class Frame:
         return (*self.outer, *((self.path, name) for name in sorted(names)))
 
 
-class Reader(ABC):
-    """Calls and loops hold expressions and statements. They read those through the abstract methods."""
+class Reader:
+    """Calls and loops hold expressions and statements. They read those with `evaluate`, `block` and `assign`."""
 
-    def __init__(self, key: str, declarations: Declarations, frame: Frame) -> None:
+    def __init__(self, key: str, declarations: Declarations, frame: Frame, *parts: Callable[..., Any]) -> None:
+        self.evaluate, self.block, self.assign = (partial(part, self) for part in parts)
         self.declarations, self.frame = declarations, frame
         self.b = Builder(key, self._live_values)
         self.prologue = self.b.gap()  # works out the arrays at the top level of the files
@@ -60,15 +58,6 @@ class Reader(ABC):
         self.conditional = False  # the current statement may not run
         self.unrolled: tuple[int, ...] = ()  # the trip of each enclosing loop over a tuple
         self.general = False  # in the second reading of a loop; see `Builder.hope_natural`
-
-    @abstractmethod
-    def evaluate(self, node: ast.expr) -> Any: ...
-
-    @abstractmethod
-    def block(self, body: list[ast.stmt]) -> None: ...
-
-    @abstractmethod
-    def assign(self, target: ast.expr, thing: Any) -> None: ...
 
     def _live_values(self) -> Iterator[Value]:
         keys = reachable(self.frame.live(self.frame.after), [self.names])

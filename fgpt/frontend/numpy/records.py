@@ -8,20 +8,10 @@ from typing import Any
 
 from fgpt.backends.names import python_name
 from fgpt.frontend.numpy.builder import Builder
+from fgpt.frontend.numpy.dtypes import convert, merge
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.reader import Reader
-from fgpt.frontend.numpy.values import (
-    PLACES,
-    Axis,
-    Opaque,
-    Record,
-    Unsupported,
-    Value,
-    convert,
-    describe,
-    memory,
-    merge,
-    number,
-)
+from fgpt.frontend.numpy.values import PLACES, Axis, Opaque, Record, Value, describe, memory, number
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -160,8 +150,7 @@ class Results:
         if isinstance(thing, Record):
             places: set[Any] = {thing.key}
         elif isinstance(thing, Value) and thing.axes:
-            own = memory(thing.element)
-            places = {own}.union(*(pair for pair in self.r.b.shared if own in pair))
+            places = self.r.b.aliases(thing)
             if any(self.r.b.read_only.get(path[0], ("",))[0].endswith("constant") for path in places):
                 raise Unsupported(f"{name} would be a view of a constant", "Assign a .copy().")
         else:

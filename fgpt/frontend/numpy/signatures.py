@@ -9,8 +9,9 @@ from typing import Any
 
 from fgpt.backends.names import fortran_name
 from fgpt.frontend.numpy.declarations import Declarations
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.sources import Constant, Function
-from fgpt.frontend.numpy.values import Library, Unsupported
+from fgpt.frontend.numpy.values import Library
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse

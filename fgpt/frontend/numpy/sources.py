@@ -12,9 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fgpt.frontend.numpy.errors import SUBSET, Unsupported
 from fgpt.frontend.numpy.liveness import Liveness, assigned
 from fgpt.frontend.numpy.normalise import normalised
-from fgpt.frontend.numpy.values import SUBSET, Library, Unsupported
+from fgpt.frontend.numpy.values import Library
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
 from fgpt.output import MANIFEST
 

@@ -7,22 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from fgpt.frontend.numpy import calls, expressions, indexing, loops, operators, sources
+from fgpt.frontend.numpy.errors import STATE_HINT, Ended, Fails, Unsupported
 from fgpt.frontend.numpy.library.arrays import as_array
 from fgpt.frontend.numpy.liveness import assigned
-from fgpt.frontend.numpy.reader import RESULT, STATE_HINT, Reader
-from fgpt.frontend.numpy.values import (
-    Ended,
-    Fails,
-    Library,
-    Opaque,
-    Record,
-    Unsupported,
-    Value,
-    describe,
-    memory,
-    number,
-    operand,
-)
+from fgpt.frontend.numpy.reader import RESULT, Reader
+from fgpt.frontend.numpy.values import Library, Opaque, Record, Value, describe, memory, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -200,9 +189,7 @@ def _augment(r: Reader, stmt: ast.AugAssign) -> None:
         # A scalar is replaced and an array changed in place, which comes to the same only if nothing else sees it.
         r.frame.after -= {key[1]} if isinstance(target, ast.Name) else set()
         r.names[key] = None
-        own = memory(place.element)
-        shared = {own}.union(*(pair for pair in b.shared if own in pair))
-        if any(memory(value.element) in shared for value in b.live()):
+        if any(memory(value.element) in b.aliases(place) for value in b.live()):
             raise Unsupported("this may change an array in place or replace a scalar", "Start with an array.")
         r.bind(key, new)
     elif key and place.mask is not None:

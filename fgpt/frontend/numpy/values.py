@@ -8,36 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.ir import build, constants, intrinsics
+from fgpt.frontend.numpy.errors import SUBSET, VAGUE, Fails, Unsupported
+from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics.values import dtype
 from fgpt.ir.walk import substitute, symbols
 
 COMPLEX8 = n.Type(n.Base.COMPLEX, 8)
-SUBSET = "docs/rewrite.md lists what can be translated."
-VAGUE = "the rank of this array depends on the path taken", "Give it its full shape from the start."
 
 # The index along each axis, from 0. Axes count from the last, as in Fortran, which is also how NumPy broadcasts.
 PLACES = tuple(n.Var(n.Symbol(f"place{axis}", n.INTEGER)) for axis in range(32))
 
 Memory = tuple[n.Symbol, ...]  # a variable, and the fields down to a part of it
-
-
-class Unsupported(Exception):
-    """The statement being read cannot be translated."""
-
-    def __init__(self, message: str, hint: str = SUBSET) -> None:
-        super().__init__(message)
-        self.hint = hint
-
-
-class Fails(Unsupported):
-    """Python would raise an error here. That is refused only if every call gets here."""
-
-
-class Ended(Exception):
-    """The path being followed goes no further: it has jumped, returned or raised."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +63,11 @@ class Value:
     def rank(self) -> int:
         return len(self.axes)
 
+    @property
+    def stored_type(self) -> n.Type:
+        """That of a variable or an array that holds it. A Python integer may need all 8 bytes."""
+        return n.INTEGER8 if self.weak and self.base is n.Base.INTEGER else self.type
+
     def at(self, places: Sequence[n.Expr]) -> n.Expr:
         """The element at these indices, the last axis first."""
         return substitute(self.element, {p.symbol: i for p, i in zip(PLACES, places, strict=False) if i is not p})
@@ -102,9 +90,6 @@ class Value:
     def computed(self, element: n.Expr) -> Value:
         """A new value of the same shape."""
         return Value(element, self.axes, self.weak, mask=self.mask, narrowest=self.narrowest)
-
-    def symbols(self) -> dict[n.Symbol, None]:
-        return symbols([self.element, self.mask, self.present, [(axis.size, axis.room) for axis in self.axes]])
 
 
 @dataclass(frozen=True)
@@ -181,13 +166,9 @@ def number(value: bool | int | float | complex | str) -> Value:
     return Value(n.Literal(value, {bool: n.LOGICAL, float: n.REAL8, complex: COMPLEX8}[type(value)]), weak=True)
 
 
-def is_tunable(symbol: n.Symbol) -> bool:
-    return symbol.type.base is n.Base.REAL
-
-
 def constant(thing: Any) -> Any:
-    """The Python value of a scalar that is known while translating, or None."""
-    if not isinstance(thing, Value) or thing.axes or any(map(is_tunable, symbols(thing.element))):
+    """The Python value of a scalar that is known while translating, or None. A named real may be tuned later."""
+    if not isinstance(thing, Value) or thing.axes or any(s.type.base is n.Base.REAL for s in symbols(thing.element)):
         return None
     known = constants.evaluate(thing.element)
     return known.item() if isinstance(known, np.generic) else known
@@ -201,56 +182,6 @@ def index(thing: Any) -> n.Expr:
     if any(abs(part) >= 2**31 for part in (form.constant, *form.terms.values())):
         raise Unsupported("a subscript, a size or an end of a range must fit in 32 bits", "Use a smaller one.")
     return form.expr()
-
-
-def type_of(held: np.dtype[Any]) -> n.Type:
-    bases = {"b": n.Base.LOGICAL, "i": n.Base.INTEGER, "f": n.Base.REAL, "c": n.Base.COMPLEX, "O": n.Base.CHARACTER}
-    if held.kind not in bases or held.name in ("float16", "float128", "complex256"):
-        raise Unsupported(f"the dtype {held} is not supported", "Use a signed integer, float32 or float64.")
-    return n.Type(bases[held.kind], {"b": 4, "O": 1, "c": held.itemsize // 2}.get(held.kind, held.itemsize))
-
-
-def promoted(values: Sequence[Value]) -> n.Type:
-    """The type in which NumPy combines these."""
-    if any(value.base is n.Base.CHARACTER for value in values):
-        if any(value.base is not n.Base.CHARACTER for value in values):
-            raise Unsupported(f"cannot combine {' and '.join(map(describe, values))}")
-        return n.STRING
-    if all(value.weak for value in values) and all(value.base is n.Base.INTEGER for value in values):
-        return max((value.type for value in values), key=lambda type: type.kind)
-    return type_of(np.result_type(*(dtype(v.type).type().item() if v.weak else dtype(v.type) for v in values)))
-
-
-def convert(expr: n.Expr, type: n.Type) -> n.Expr:
-    """As `astype` does it."""
-    old = expr.type.base
-    if n.Base.CHARACTER in (old, type.base):
-        if old is not type.base:
-            raise Unsupported(f"cannot convert {describe(Value(expr))} to {type.base.value}")
-        return expr
-    if expr.type == type:
-        return expr
-    if n.Base.LOGICAL in (old, type.base):
-        return _truth(expr, type)
-    if old is type.base is n.Base.INTEGER and type.kind < expr.type.kind:
-        form = linear(expr, False)
-        if abs(form.constant) < 2**31 and all(abs(factor) < 2**31 for factor in form.terms.values()):
-            return form.expr(type)
-    converted = n.Convert(expr, type)
-    return (isinstance(expr, n.Literal) and constants.fold(converted)) or converted
-
-
-def _truth(expr: n.Expr, type: n.Type) -> n.Expr:
-    if type.base is n.Base.LOGICAL:
-        test = n.Binary("/=", expr, convert(build.ZERO, expr.type))
-        return constants.fold(test) or test
-    return merge(convert(build.ONE, type), convert(build.ZERO, type), expr)
-
-
-def merge(a: n.Expr, b: n.Expr, condition: n.Expr) -> n.Expr:
-    if isinstance(condition, n.Literal):
-        return a if condition.value else b
-    return intrinsics.make("merge", a, b, condition)
 
 
 def describe(thing: Any) -> str:
@@ -279,14 +210,3 @@ def full(thing: Any) -> Value:
     if value.mask is not None:
         raise Unsupported("the result of a boolean index cannot be used here", "Use np.where instead.")
     return value
-
-
-def dtype_of(thing: Any, default: n.Type = n.REAL8) -> n.Type:
-    """The type that a `dtype=` names."""
-    if thing is None:
-        return default
-    name = thing.name.removeprefix("numpy.") if isinstance(thing, Library) else constant(thing)
-    try:
-        return type_of(np.dtype({"str": "O"}.get(name, name) or "?!"))
-    except TypeError:
-        raise Unsupported(f"{describe(thing)} is not a dtype", "Use one such as np.float64.") from None

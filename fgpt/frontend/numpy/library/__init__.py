@@ -10,15 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.library import (
-    arrays,  # noqa: F401 (they register)
-    basics,  # noqa: F401 (they register)
-    elementwise,  # noqa: F401 (they register)
-    reductions,  # noqa: F401 (they register)
-    runtime,  # noqa: F401 (they register)
-)
+from fgpt.frontend.numpy.errors import Unsupported
+from fgpt.frontend.numpy.library import arrays, basics, elementwise, reductions, runtime  # noqa: F401 (they register)
 from fgpt.frontend.numpy.library.table import FUNCTIONS, Method
-from fgpt.frontend.numpy.values import Unsupported, number
+from fgpt.frontend.numpy.values import number
 from fgpt.ir.errors import Refusal
 
 __all__ = ["BUILTINS", "CONSTANTS", "Method", "call", "check"]

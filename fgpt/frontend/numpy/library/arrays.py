@@ -11,41 +11,26 @@ import numpy as np
 
 from fgpt.frontend.numpy import indexing, operators
 from fgpt.frontend.numpy.builder import UNNAMED, Builder
+from fgpt.frontend.numpy.dtypes import cast, convert, dtype_of, merge, strong_type
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.library.table import FUNCTIONS, Method, defines
 from fgpt.frontend.numpy.values import (
     PLACES,
     Axis,
     Library,
     Rows,
-    Unsupported,
     Value,
-    convert,
     describe,
-    dtype_of,
     full,
     index,
     integer,
-    merge,
     number,
     operand,
-    promoted,
 )
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.intrinsics.values import dtype as numpy_dtype
-
-
-def strong_type(values: Sequence[Value]) -> n.Type:
-    """That of an array made of these."""
-    own = [
-        replace(x, element=convert(x.element, n.INTEGER8)) if x.weak and x.base is n.Base.INTEGER else x for x in values
-    ]
-    return promoted([replace(value, weak=False) for value in own])
-
-
-def cast(value: Value, type: n.Type) -> Value:
-    return replace(value.computed(convert(value.element, type)), weak=False)
 
 
 def shape(b: Builder, thing: Any) -> tuple[Axis, ...]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from fgpt.frontend.numpy import indexing, integers
 from fgpt.frontend.numpy.builder import Builder
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.library.table import defines
-from fgpt.frontend.numpy.values import Record, Unsupported, Value, describe, full, index, integer, number
+from fgpt.frontend.numpy.values import Record, Value, describe, full, index, integer, number
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear

@@ -9,20 +9,11 @@ from typing import Any
 
 from fgpt.frontend.numpy import integers, operators
 from fgpt.frontend.numpy.builder import Builder
-from fgpt.frontend.numpy.library.arrays import as_array, cast, strong_type
+from fgpt.frontend.numpy.dtypes import cast, convert, dtype_of, merge, promoted, strong_type
+from fgpt.frontend.numpy.errors import Unsupported
+from fgpt.frontend.numpy.library.arrays import as_array
 from fgpt.frontend.numpy.library.table import defines
-from fgpt.frontend.numpy.values import (
-    Library,
-    Unsupported,
-    Value,
-    constant,
-    convert,
-    dtype_of,
-    merge,
-    number,
-    operand,
-    promoted,
-)
+from fgpt.frontend.numpy.values import Library, Value, constant, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics import make
@@ -99,22 +90,8 @@ def _operator(op: str) -> Any:
     return function
 
 
-for _names, _op in {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide true_divide": "/",
-    "floor_divide": "//",
-    "mod remainder": "%",
-    "power pow": "**",
-    "equal": "==",
-    "not_equal": "/=",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-}.items():
-    defines(" ".join(f"np.{name}" for name in _names.split()))(_operator(_op))
+for _op, (_, _, _names) in operators.OPERATORS.items():
+    defines(_names)(_operator(_op))
 _both("pow", lambda b, x, y: _operator("**")(b, x, y), "np.pow")
 defines("pow")(lambda b, x, y: operators.binary(b, "**", operand(x), operand(y)))
 defines("np.square")(lambda b, x: _operator("**")(b, x, number(2)))
@@ -138,43 +115,30 @@ def _real(b: Builder, thing: Any) -> tuple[Value, n.Expr, Any]:
     return value, value.element, lambda x: n.Literal(float(x), value.type)
 
 
-def _expm1(b: Builder, thing: Any) -> Value:
-    value, x, real = _real(b, thing)
+def _formula(name: str, element: Callable[[n.Expr, Any], n.Expr]) -> None:
+    def function(b: Builder, thing: Any) -> Value:
+        value, x, real = _real(b, thing)
+        return value.computed(element(x, real))
+
+    _both(name, function)
+
+
+def _expm1(x: n.Expr, real: Any) -> n.Expr:
     half = make("tanh", n.Binary("*", real(0.5), x))
     small = n.Binary("/", n.Binary("*", real(2), half), n.Binary("-", real(1), half))
-    return value.computed(merge(small, n.Binary("-", make("exp", x), real(1)), n.Binary("<", make("abs", x), real(1))))
+    return merge(small, n.Binary("-", make("exp", x), real(1)), n.Binary("<", make("abs", x), real(1)))
 
 
-def _log1p(b: Builder, thing: Any) -> Value:
-    value, x, real = _real(b, thing)
+def _log1p(x: n.Expr, real: Any) -> n.Expr:
     small = n.Binary("*", real(2), make("atanh", n.Binary("/", x, n.Binary("+", real(2), x))))
-    large = make("log", n.Binary("+", real(1), x))
-    return value.computed(merge(small, large, n.Binary("<", make("abs", x), real(0.5))))
+    return merge(small, make("log", n.Binary("+", real(1), x)), n.Binary("<", make("abs", x), real(0.5)))
 
 
-def _cbrt(b: Builder, thing: Any) -> Value:
-    value, x, real = _real(b, thing)
-    return value.computed(make("sign", n.Binary("**", make("abs", x), real(1 / 3)), x))
-
-
-def _is_infinite(b: Builder, thing: Any) -> Value:
-    value, x, real = _real(b, thing)
-    return value.computed(n.Binary("==", make("abs", x), real("inf")))
-
-
-def _is_finite(b: Builder, thing: Any) -> Value:
-    value, x, real = _real(b, thing)
-    return value.computed(n.Binary("<", make("abs", x), real("inf")))
-
-
-for _name, _function in {
-    "expm1": _expm1,
-    "log1p": _log1p,
-    "cbrt": _cbrt,
-    "isinf": _is_infinite,
-    "isfinite": _is_finite,
-}.items():
-    _both(_name, _function)
+_formula("expm1", _expm1)
+_formula("log1p", _log1p)
+_formula("cbrt", lambda x, real: make("sign", n.Binary("**", make("abs", x), real(1 / 3)), x))
+_formula("isinf", lambda x, real: n.Binary("==", make("abs", x), real("inf")))
+_formula("isfinite", lambda x, real: n.Binary("<", make("abs", x), real("inf")))
 
 
 @defines("np.abs np.absolute abs")

@@ -9,25 +9,12 @@ from typing import Any
 
 from fgpt.frontend.numpy import indexing, integers, operators
 from fgpt.frontend.numpy.builder import UNNAMED, Builder
+from fgpt.frontend.numpy.dtypes import cast, convert, dtype_of, merge, promoted
+from fgpt.frontend.numpy.errors import VAGUE, Unsupported
 from fgpt.frontend.numpy.library import arrays
-from fgpt.frontend.numpy.library.arrays import as_array, cast
+from fgpt.frontend.numpy.library.arrays import as_array
 from fgpt.frontend.numpy.library.table import defines
-from fgpt.frontend.numpy.values import (
-    PLACES,
-    VAGUE,
-    Axis,
-    Rows,
-    Unsupported,
-    Value,
-    constant,
-    convert,
-    dtype_of,
-    full,
-    merge,
-    number,
-    operand,
-    promoted,
-)
+from fgpt.frontend.numpy.values import Axis, Rows, Value, constant, full, number, operand
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics import make
@@ -81,9 +68,7 @@ def sum_onto(b: Builder, start: Value, terms: Value, axis: Any, mask: Value | No
     if len(dimensions := _dimensions(terms, axis)) != 1:
         raise Unsupported("a sum with `start` runs along one axis", "Add `start` to the sum.")
     k, counter = dimensions[0], n.Var(b.variable("k", n.INTEGER))
-    term = terms.rearranged(
-        (*terms.axes[:k], *terms.axes[k + 1 :]), [*PLACES[:k], counter, *PLACES[k : terms.rank - 1]]
-    )
+    term = indexing.row(terms, counter, k)
     total = b.hold(Value(convert(start.element, terms.type), b.broadcast([start, term])), UNNAMED)
     with b.into() as body:
         b.store(total, total.computed(n.Binary("+", total.element, term.element)))
@@ -198,10 +183,8 @@ def _running(op: str, b: Builder, thing: Any, axis: Any = None) -> Value:
     value, axis = (arrays.ravel(b, value), 0) if axis is None else (value, axis)
     k, exact = indexing.along(value, axis), value.base in (n.Base.INTEGER, n.Base.LOGICAL)
     out = b.hold(cast(value, n.INTEGER8 if exact else value.type), UNNAMED)
-    counter, others = n.Var(b.variable("k", n.INTEGER)), (*out.axes[:k], *out.axes[k + 1 :])
-    now, before = (
-        out.rearranged(others, [*PLACES[:k], build.subtract(counter, lag), *PLACES[k : out.rank - 1]]) for lag in (0, 1)
-    )
+    counter = n.Var(b.variable("k", n.INTEGER))
+    now, before = (indexing.row(out, build.subtract(counter, lag), k) for lag in (0, 1))
     with b.into() as body:
         b.store(now, now.computed(n.Binary(op, before.element, now.element)))
     b.emit(n.Do(counter, build.ONE, build.subtract(out.axes[k].size, 1), build.ONE, tuple(body), b.label("running")))

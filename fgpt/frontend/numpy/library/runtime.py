@@ -9,25 +9,12 @@ from typing import Any
 
 from fgpt.frontend.numpy import indexing, operators
 from fgpt.frontend.numpy.builder import Builder
+from fgpt.frontend.numpy.dtypes import cast, convert, dtype_of, merge, promoted
+from fgpt.frontend.numpy.errors import Unsupported
 from fgpt.frontend.numpy.library import arrays, reductions
-from fgpt.frontend.numpy.library.arrays import as_array, cast
+from fgpt.frontend.numpy.library.arrays import as_array
 from fgpt.frontend.numpy.library.table import defines
-from fgpt.frontend.numpy.values import (
-    PLACES,
-    Axis,
-    Unsupported,
-    Value,
-    constant,
-    convert,
-    dtype_of,
-    full,
-    index,
-    integer,
-    merge,
-    number,
-    operand,
-    promoted,
-)
+from fgpt.frontend.numpy.values import PLACES, Axis, Value, constant, full, index, integer, number, operand
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
