@@ -66,6 +66,15 @@ PROGRAMS = {
         np.add.at(y, k + 2, x)
         y[[4, 5]] = x[:2]
     """,
+    "values_are_read_before_any_is_written": """
+        a, k = x[:9].reshape(3, 3).copy(), int(x[0] > 0)
+        a[k] = a[1] - a[2 * k]
+        a[:] = a.T + a
+        a[k] = a[:, 1] * a[k, 0]
+        a[:, ::-1] += a
+        a[a.T > 0] = a[1, 1]
+        y[:9] = a.ravel()
+    """,
     "loop_variables": """
         for k in range(n - 1, 2, -3):
             y[k] = k

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import field, replace
 from typing import Any
 
-from fgpt.frontend.numpy import overlap
+from fgpt.frontend.numpy import sections
 from fgpt.frontend.numpy.dtypes import convert
 from fgpt.frontend.numpy.errors import Fails, Unsupported
 from fgpt.frontend.numpy.values import PLACES, Axis, Memory, Value, describe, full, memory, number, whole
@@ -94,7 +94,7 @@ class Builder(Walker):
 
     def finish(self, taken: set[str]) -> tuple[n.Body, tuple[n.Symbol, ...]]:
         """The body, and the variables that it uses, under names that differ from each other and from `taken`."""
-        body = rewrite(self.finished(), overlap.tidy)
+        body = rewrite(self.finished(), sections.tidy, n.Index)
         used = symbols(body)
         declared = [symbol for symbol in self.locals if symbol in used]
         counts: dict[str, int] = {}
@@ -290,11 +290,11 @@ class Builder(Walker):
             if not axis.is_single:
                 self.require_equal(wanted.size, axis.size)
         if target.axes and not ordered:
-            if mask is not None and overlap.interferes(target.element, mask):
+            if mask is not None and sections.interferes(target.element, mask, self.effects):
                 mask = self.hold(Value(mask, target.axes), "mask").element
-            if overlap.interferes(target.element, value.element):
+            if sections.interferes(target.element, value.element, self.effects):
                 value = self.hold(Value(value.element, value.axes if mask is None else target.axes, mask=mask))
-            if overlap.moves(target.element):
+            if sections.moves(target.element):
                 raise Unsupported("this array is indexed by itself while it is written", "Index it by a copy.")
         stmt: n.Stmt = n.Assign(target.element, convert(value.element, target.type), pos=self.pos)
         self.for_each(target.axes, stmt if mask is None else n.If(mask, (stmt,), pos=self.pos), ordered)
@@ -317,7 +317,7 @@ class Builder(Walker):
         """The value as a Fortran scalar, array or section."""
         if not full(value).axes:
             return value.element
-        return overlap.section(value) or self._all_of(self.hold(value))
+        return sections.section(value) or self._all_of(self.hold(value))
 
     def _all_of(self, held: Value) -> n.Expr:
         array = n.Var(memory(held.element)[0])
