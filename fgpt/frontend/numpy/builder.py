@@ -129,7 +129,7 @@ class Builder(Walker):
 
     # ------------------------------------------------------------ what keeps its value
 
-    def is_declarable(self, expr: n.Expr) -> bool:
+    def is_declarable(self, expr: n.Node) -> bool:
         """Whether it can be worked out on entry, as the bound of an automatic array is."""
         match expr:
             case n.Intrinsic("size" | "present" | "allocated", (n.Expr() as array, *_)):

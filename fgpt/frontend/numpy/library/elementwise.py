@@ -90,8 +90,8 @@ def _operator(op: str) -> Any:
     return function
 
 
-for _op, (_, _, _names) in operators.OPERATORS.items():
-    defines(_names)(_operator(_op))
+for _op, _row in operators.OPERATORS.items():
+    defines(_row[-1])(_operator(_op))
 _both("pow", lambda b, x, y: _operator("**")(b, x, y), "np.pow")
 defines("pow")(lambda b, x, y: operators.binary(b, "**", operand(x), operand(y)))
 defines("np.square")(lambda b, x: _operator("**")(b, x, number(2)))
