@@ -14,11 +14,14 @@ from pathlib import Path
 
 import pytest
 
+from fgpt.backends.arrays.pipeline import PASSES
+from fgpt.backends.python.translate import translate
 from fgpt.frontend.fortran.load import load
 from fgpt.ir.passes.pipeline import lower
 from fgpt.options import Options
 
 GOLDEN = Path(__file__).parent / "golden"
+ARRAY_STEPS = ("plan", "build", *(simplify.__name__ for simplify in PASSES))
 DIVIDER = "\n! ----\n"
 
 
@@ -26,7 +29,10 @@ def steps(file, folder):
     """The name and text of each dump."""
     given = tomllib.loads("\n".join(re.findall(r"^! option: (.*)$", file.read_text(), re.M)))
     options = Options(sources=(file,), entries=("s",), dump_ir=folder, **given)
-    lower(load(options), options, for_jax=True)
+    if file.stem in ARRAY_STEPS:
+        translate(load(options), "jax", options)
+    else:
+        lower(load(options), options, for_jax=True)
     return [(path.stem[3:], path.read_text()) for path in sorted(folder.iterdir())]
 
 
@@ -35,7 +41,7 @@ def shown(file, folder):
     found = steps(file, folder)
     place = [name for name, _ in found].index(file.stem)
     after = found[place][1]
-    if file.stem == "classify_loops":  # which lists its findings, and changes nothing
+    if file.stem in ("classify_loops", "plan", "build"):  # each gives something of another kind than it takes
         lines = [f"+ {line}" for line in after.splitlines()]
     else:
         before = next(text for name, text in found[place - 1 :: -1] if name != "classify_loops")
@@ -52,7 +58,8 @@ def test_pass(file, tmp_path):
 
 
 def test_every_pass_is_shown(tmp_path):
-    names = {name for name, _ in steps(GOLDEN / "split_records.f90", tmp_path)}
+    names = {name for name, _ in steps(GOLDEN / "split_records.f90", tmp_path / "typed")}
+    names |= {name for name, _ in steps(GOLDEN / "plan.f90", tmp_path / "arrays")}
     assert names - {"input", "copy_program"} == {file.stem for file in GOLDEN.iterdir()}
 
 

@@ -90,7 +90,11 @@ def _typed(node: a.Expr) -> str:
     if node.type is a.OBJECT:
         return _text(node)
     shape = f"[{axes.show(node.axes)}]" * bool(node.axes)
-    return f"{_text(node)}: {'traced ' * node.traced}{node.type.base.value}{node.type.kind or ''}{shape}"
+    return f"{_text(node)}: {'traced ' * node.traced}{_type(node)}{shape}"
+
+
+def _type(node: a.Expr) -> str:
+    return f"{node.type.base.value}{node.type.kind or ''}"
 
 
 def _text(node: a.Expr) -> str:
@@ -100,6 +104,8 @@ def _text(node: a.Expr) -> str:
             return repr(value)
         case a.Ref(variable):
             return variable.names[0]
+        case a.Library("dtype"):
+            return _type(node)
         case a.Global(name) | a.Library(name) | a.Table(_, name):
             return str(name)
         case a.Member(name):
@@ -111,7 +117,7 @@ def _text(node: a.Expr) -> str:
         case a.Elementwise(op) if not op[0].isalpha() or op in ("and", "or"):
             return f"({f' {op} '.join(operands)})"
         case a.Elementwise(name) | a.Pack(name):
-            head = f"{node.type.base.value}{node.type.kind}" if name == "cast" else name
+            head = _type(node) if name == "cast" else name
         case a.Call(function, keywords):
             head, count = function.key if isinstance(function, Request) else function, len(operands) - len(keywords)
             operands[count:] = map("=".join, zip(keywords, operands[count:], strict=True))

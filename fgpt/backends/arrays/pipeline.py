@@ -19,6 +19,7 @@ from fgpt.backends.arrays.simplify.temporaries import inline_temporaries
 
 # Dead code goes last too, since that also finds what each traced body must be handed.
 PASSES: tuple[Callable[[a.Suite, bool], a.Suite], ...] = (
+    remove_dead_code,
     propagate_constants,
     remove_dead_code,
     inline_temporaries,

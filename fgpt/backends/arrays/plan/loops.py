@@ -34,7 +34,7 @@ def counted(p: Planner, loop: n.Do) -> None:
         unrolled = _stays_python(p, loop) or _is_short(p, loop, span)
         unrolled = unrolled or _compile(p, loop, lambda: scans.counted(p, loop, span, reason))
         if unrolled:
-            p.add(s.Decision, loop, "for", f"{reason}; {unrolled}" if p.jax else reason)
+            p.add(s.Decision, loop, "for", f"{reason}; {unrolled}" if p.jax and unrolled != reason else reason)
             _python_for(p, loop, span)
         scans.refuse_derivative(p, loop, compiled=not unrolled)
     p.body(span.checks if span else ())

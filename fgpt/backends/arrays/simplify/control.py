@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
@@ -16,8 +16,8 @@ _ELIFS = 10  # count as one level
 def straighten_control(body: a.Suite, jax: bool) -> a.Suite:
     out: list[a.Statement] = []
     for statement in body:
-        if out and (test := _checked(statement)) and test == _checked(out[-1]):
-            continue  # the check before it fails first
+        if (test := _checked(statement)) and test in takewhile(bool, map(_checked, reversed(out))):
+            continue  # a check just before it fails first
         match statement := a.map_suites(statement, lambda suite: straighten_control(suite, jax)):
             case a.If(test, (), otherwise) if otherwise:
                 statement = a.If(make.negation(test), otherwise)
