@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 _FORTRAN_BACKENDS = {
     "fortran": "plain",
-    "tapenade": "tapenade",
-    "openacc": "offload.openacc",
-    "openmp": "offload.openmp",
+    "tapenade": "tapenade.pipeline",
+    "openacc": "offload.folder",
+    "openmp": "offload.folder",
 }
 
 
@@ -26,4 +26,5 @@ def generate(program: Program, target: str, options: Options) -> dict[str, str |
         from fgpt.backends.python.translate import translate
 
         return package(translate(program, target, options), options)
-    return dict(import_module(f"fgpt.backends.fortran.{_FORTRAN_BACKENDS[target]}").generate(program, options))
+    backend = import_module(f"fgpt.backends.fortran.{_FORTRAN_BACKENDS[target]}")
+    return dict(backend.generate(program, target, options))

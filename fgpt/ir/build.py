@@ -176,6 +176,10 @@ def extent(expr: n.Expr, axis: int) -> n.Expr:
     return inquiry("size", expr, axis)
 
 
+def shape(array: n.Expr) -> list[n.Expr]:
+    return [extent(array, axis) for axis in range(array.rank)]
+
+
 def product(factors: Iterable[n.Expr]) -> n.Expr:
     return reduce(partial(binary, "*"), list(factors) or [ONE])
 
@@ -204,6 +208,17 @@ def nest(
         bounds = (convert(start, var.type), convert(stop, var.type), convert(step, var.type))
         out = (n.Do(var, *bounds, out, pos=pos),)
     return out
+
+
+def free(target: n.Expr, pos: Position, kind: type[n.Deallocate] = n.Deallocate) -> n.Stmt:
+    """Deallocate it, if it is allocated."""
+    return n.If(intrinsics.make("allocated", target), (kind(target, pos=pos),), pos=pos)
+
+
+def tested_inside(loop: n.While, name: str) -> n.While:
+    """With its condition as its first statement, so that others can be put before that."""
+    test = n.If(negate(loop.condition), (n.Exit(name, pos=loop.pos),), pos=loop.pos)
+    return replace(loop, condition=TRUE, body=(test, *loop.body), name=name)
 
 
 class Scope:

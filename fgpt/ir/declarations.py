@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from fgpt.ir import nodes as n
-from fgpt.ir.walk import Kind, changed, find, holds, map_children, rewrite
+from fgpt.ir.walk import Kind, changed, find, holds, map_children, rewrite, substitute
 
 
 def copy_program(program: n.Program) -> n.Program:
@@ -71,6 +71,26 @@ def declared_symbols(procedure: n.Procedure) -> list[n.Symbol]:
     for block in find(procedure.body, n.Block) if holds(procedure, n.Block) else ():
         found += [var.symbol for var in block.locals]
     return found
+
+
+def with_own_symbols(
+    procedure: n.Procedure, changes: Mapping[n.Symbol, Mapping[str, Any]] | None = None, constants: bool = True
+) -> n.Procedure:
+    """A copy whose declarations can change, except those of state. `changes` holds new attributes."""
+    own = (s for s in declared_symbols(procedure) if constants or s.storage is not n.Storage.PARAMETER)
+    copies = {s: replace(s, **(changes or {}).get(s, {})) for s in own if not s.is_state}
+    renamed = {old: n.Var(new) for old, new in copies.items()}
+    for new in copies.values():
+        dims, init, length = substitute((new.dims, new.init, new.type.length), renamed)
+        new.dims, new.init, new.type = dims, init, changed(new.type, length=length)
+    return replace(
+        procedure,
+        args=tuple(copies[s] for s in procedure.args),
+        result=procedure.result and copies[procedure.result],
+        locals=tuple(copies.get(s, s) for s in procedure.locals),
+        body=substitute(procedure.body, renamed),
+        equivalences=substitute(procedure.equivalences, renamed),
+    )
 
 
 def sizes(symbols: Iterable[n.Symbol]) -> list[Any]:

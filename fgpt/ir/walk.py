@@ -297,6 +297,11 @@ def map_expressions(stmt: T, change: Callable[[Any], Any]) -> T:
     return map_children(stmt, visit)
 
 
+def rewrite_own(stmt: T, change: Callable[[Any], Any]) -> T:
+    """As `rewrite`, for the statement's own expressions only."""
+    return map_expressions(stmt, lambda expr: rewrite(expr, change))
+
+
 def root(expr: n.Node | None) -> n.Symbol | None:
     """The variable that a designator is part of; None for any other expression."""
     while isinstance(expr, (n.Index, n.Component, n.Substring, n.View)):

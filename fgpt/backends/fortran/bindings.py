@@ -1,14 +1,13 @@
 """Type-bound procedures: the PASS attributes and deferred interfaces that the IR leaves implicit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
+from fgpt.ir.declarations import with_own_symbols
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.walk import lineage as lineage
+from fgpt.ir.walk import lineage
 
 
 @dataclass(frozen=True)
@@ -32,19 +31,15 @@ def families(program: n.Program) -> dict[tuple[n.DerivedType, str], Family]:
     """By the type that introduces the binding, and its name. Bindings that are never dispatched on are left out."""
     calls: dict[tuple[n.DerivedType, str], list[tuple[n.Expr, Sequence[n.Expr | None], Position]]] = {}
     for procedure in program.procedures.values():
-        for node in walk.walk(procedure.body):
-            if isinstance(node, n.Call | n.FunctionCall) and isinstance(callee := node.callee, n.Binding):
+        for call in walk.calls(procedure.body):
+            if isinstance(callee := call.callee, n.Binding):
                 key = (origin(callee.object.type.derived, callee.name), callee.name)
-                calls.setdefault(key, []).append((callee.object, node.args, procedure.pos))
-    types = [t for module in program.modules.values() for t in module.types]
-    types += [t for procedure in program.procedures.values() for t in procedure.types]
+                calls.setdefault(key, []).append((callee.object, call.args, procedure.pos))
+    types = [t for scope in program.scopes for t in scope.types]
     found = {}
     for (root, name), sites in calls.items():
-        bound = [
-            (type, program.procedures[own])
-            for type in types
-            if root in lineage(type) and (own := own_bindings(type).get(name))
-        ]
+        keys = ((type, own_bindings(type).get(name)) for type in types if root in lineage(type))
+        bound = [(type, program.procedures[own]) for type, own in keys if own]
         if not bound:
             hint = "Add the source of a type that implements it."
             raise refuse(sites[0][2], f"no type implements the deferred binding `{name}` of `{root.name}`", hint)
@@ -57,22 +52,12 @@ def families(program: n.Program) -> dict[tuple[n.DerivedType, str], Family]:
             and all(args[i] == object for object, args, _ in sites)
         )
         passed = next(candidates, None)
-        pure = all(p.pure for _, p in bound)
-        found[root, name] = Family(passed, replace(_retyped(first, passed, root), name=f"{name}_interface", pure=pure))
+        bare = replace(first, name=f"{name}_interface", locals=(), body=(), doc="", bind_c=None)
+        retyped = {} if passed is None else {first.args[passed]: {"type": _class(root)}}
+        interface = with_own_symbols(replace(bare, pure=all(p.pure for _, p in bound)), retyped)
+        found[root, name] = Family(passed, interface)
     return found
 
 
 def _class(type: n.DerivedType) -> n.Type:
     return n.Type(n.Base.DERIVED, derived=type, polymorphic=True)
-
-
-def _retyped(procedure: n.Procedure, passed: int | None, type: n.DerivedType) -> n.Procedure:
-    old = [*procedure.args, *filter(None, [procedure.result])]
-    new = [replace(symbol, type=_class(type) if i == passed else symbol.type) for i, symbol in enumerate(old)]
-    copies = {before: n.Var(after) for before, after in zip(old, new, strict=True)}
-    for symbol in new:
-        symbol.dims = walk.substitute(symbol.dims, copies)
-        if symbol.type.length:
-            symbol.type = replace(symbol.type, length=walk.substitute(symbol.type.length, copies))
-    result = new.pop() if procedure.result else None
-    return replace(procedure, args=tuple(new), result=result, body=(), doc="", bind_c=None)

@@ -1,8 +1,5 @@
 """The files that build a folder of generated Fortran."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
@@ -23,39 +20,20 @@ def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(**values)
 
 
-def folder(
-    program: n.Program,
-    sources: Sources,
-    drivers: Mapping[str, str] | None = None,
-    template: str = "Makefile.j2",
-    **values: object,
-) -> dict[str, str | bytes]:
-    """The sources, `sources.txt` and a Makefile.
-
-    `drivers` are more source files, in compile order and with the main program last. The Makefile links them with
-    the rest into a program named after that file; `sources.txt` leaves them out. `template` may extend Makefile.j2.
-    """
-    makefile = render(
-        template,
-        needs={_stem(name): [_stem(other) for other in others] for name, others in sources.needs.items()},
-        drivers=[_stem(name) for name in drivers or {}],
-        mismatched=has_mismatched_calls(program),
-        **values,
-    )
-    listing = "".join(f"{name}\n" for name in sources.files)
-    return {**sources.files, **(drivers or {}), "sources.txt": listing, "Makefile": makefile}
+def folder(program: n.Program, sources: Sources, template: str, **values: object) -> dict[str, str | bytes]:
+    """The sources, `sources.txt` and a Makefile. `template` is Makefile.j2, or extends it."""
+    needs = {Path(name).stem: [Path(other).stem for other in others] for name, others in sources.needs.items()}
+    makefile = render(template, needs=needs, mismatched=has_mismatched_calls(program), **values)
+    return {**sources.files, "sources.txt": "".join(f"{name}\n" for name in sources.files), "Makefile": makefile}
 
 
 def has_mismatched_calls(program: n.Program) -> bool:
     """Whether it passes an external procedure another type or rank than it declares, as old code does."""
-    for procedure in program.procedures.values():
-        for call in walk.walk(procedure.body):
-            if isinstance(call, n.Call | n.FunctionCall) and isinstance(call.callee, n.ProcedureRef):
-                callee = program.procedures[call.callee.key]
-                if not (callee.module or callee.host or callee.elemental) and any(
-                    map(_differs, call.args, callee.args)
-                ):
-                    return True
+    for call in walk.calls([procedure.body for procedure in program.procedures.values()]):
+        callee = program.procedures[call.callee.key] if isinstance(call.callee, n.ProcedureRef) else None
+        external = callee and not (callee.module or callee.host or callee.elemental)
+        if callee and external and any(map(_differs, call.args, callee.args)):
+            return True
     return False
 
 
@@ -64,7 +42,3 @@ def _differs(actual: n.Expr | None, dummy: n.Symbol) -> bool:
         return False
     element = isinstance(actual, n.Index) and not actual.rank
     return actual.type != dummy.type or (bool(actual.rank) != bool(dummy.rank) and not element)
-
-
-def _stem(name: str) -> str:
-    return name.removesuffix(".f90")

@@ -1,21 +1,21 @@
 """Specification parts: each entity that a scope needs, after those that its declaration uses."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from fgpt.backends.fortran import bindings, tables
 from fgpt.backends.fortran.scoped import Group, ScopedPrinter
-from fgpt.backends.fortran.scopes import Scope, legal
 from fgpt.backends.fortran.state import settled
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.names import legal
 from fgpt.ir.printer.expressions import assigned
-from fgpt.ir.printer.statements import Line, indented
+from fgpt.ir.printer.statements import Directive, Line, indented
 
+T = TypeVar("T")
 _MERGED_NAMES = 8  # in one declaration
 
 
@@ -27,8 +27,20 @@ class Declaration:
     prefix: str = ""  # set if it may share a line with a neighbour that has the same
 
 
+@dataclass(frozen=True)
+class Result:
+    """The declaration of a result variable that goes by its function's name."""
+
+    symbol: n.Symbol
+
+
 def comments(text: str) -> list[Line]:
     return [Line(comment=row) for row in text.split("\n")] if text.strip() else []
+
+
+def declaring(procedure: n.Procedure) -> list[n.Stmt]:
+    """The directives that its interface has to repeat."""
+    return [stmt for stmt in procedure.body if isinstance(stmt, Directive) and stmt.declares]
 
 
 def needs_interface(procedure: n.Procedure) -> bool:
@@ -63,9 +75,6 @@ class DeclarationPrinter(ScopedPrinter):
         """An interface body."""
         raise NotImplementedError
 
-    def wants_interface(self, procedure: n.Procedure) -> bool:
-        return needs_interface(procedure)
-
     # ------------------------------------------------------------ whole specification parts
 
     def declarations(self, symbols: Sequence[n.Symbol]) -> list[Line]:
@@ -91,7 +100,7 @@ class DeclarationPrinter(ScopedPrinter):
                 done[entity].needs = self._before(entity, self.mentioned)
                 self.mentioned = outer + self.mentioned if scope.kind == "interface" else outer
         scope.declared = {entity: wish for entity, wish in scope.declared.items() if entity in done}
-        ordered = _ordered(scope, done)
+        ordered = [done[entity] for entity in in_order({entity: done[entity].needs for entity in scope.declared})]
         return [*_merged(ordered), *storage, *(line for declaration in ordered for line in declaration.late)]
 
     @staticmethod
@@ -104,14 +113,12 @@ class DeclarationPrinter(ScopedPrinter):
 
     def _declare(self, entity: Hashable) -> Declaration:
         match entity:
-            case n.Symbol():
-                return self._symbol(entity, self.name(entity))
+            case (n.Symbol() as symbol) | Result(symbol):
+                return self._symbol(symbol, self.name(symbol))
             case n.DerivedType():
                 return Declaration(self._derived_type(entity))
             case n.Procedure():
-                body = self.interface(
-                    replace(entity, bind_c=None if entity.bind_c is None else ""), self._abstract(entity)
-                )
+                body = self.interface(replace(entity, bind_c=entity.bind_c and ""), self._abstract(entity))
                 return Declaration([Line("abstract interface"), *indented(body), Line("end interface")])
             case Group():
                 return Declaration([], [Line(f"namelist /{entity.name}/ {self.joined(entity.variables)}")])
@@ -123,7 +130,7 @@ class DeclarationPrinter(ScopedPrinter):
         if procedure.module or procedure.host or self.here.aliases.get(procedure) == procedure.key:
             return Declaration([])  # defined here
         name = self.procedure_name(procedure.key)
-        if self.here.module or self.wants_interface(procedure):
+        if self.here.module or needs_interface(procedure) or declaring(procedure):
             return Declaration([Line("interface"), *indented(self.interface(procedure, name)), Line("end interface")])
         prefix = f"{self.type_spec(procedure.result.type)}, external" if procedure.result else "external"
         return Declaration([Line(f"{prefix} :: {name}")], prefix=prefix)
@@ -173,7 +180,8 @@ class DeclarationPrinter(ScopedPrinter):
         if sparse and isinstance(table, n.Literal) and not symbol.dims and not table.value:
             return "", []
         if sparse and isinstance(table, n.Literal) and symbol.dims:
-            table = n.Table(np.asarray(constants.evaluate(_filled(symbol, table))), table.type)
+            filled = n.Var(replace(symbol, storage=n.Storage.PARAMETER, init=table))
+            table = n.Table(np.asarray(constants.evaluate(filled)), table.type)
         if isinstance(table, n.Table) and (sparse or table.values.size > tables.chunk(table)):
             constant = symbol.storage is n.Storage.PARAMETER and table.values.size <= tables.MAX_CONSTRUCTOR
             rows = None if constant or symbol.storage is n.Storage.FIELD else tables.data(symbol, table, sparse)
@@ -221,23 +229,18 @@ class DeclarationPrinter(ScopedPrinter):
         return f"{self.expr(callee)}({self.arguments([args[i] for i in kept], keywords)})"
 
 
-def _filled(symbol: n.Symbol, value: n.Literal) -> n.Expr:
-    return n.Var(replace(symbol, storage=n.Storage.PARAMETER, init=value))
+def in_order(needs: Mapping[T, Iterable[T]]) -> list[T]:
+    """As given, except that each comes after those of them that it needs."""
+    ordered, waiting = [], set(needs)
 
+    def visit(items: Iterable[T]) -> None:
+        for item in items:
+            if item in waiting:
+                waiting.remove(item)
+                visit(needs[item])
+                ordered.append(item)
 
-def _ordered(scope: Scope, done: dict[Hashable, Declaration]) -> list[Declaration]:
-    ordered: list[Declaration] = []
-    seen: set[Hashable] = set()
-
-    def visit(entity: Hashable) -> None:
-        if entity in done and entity not in seen:
-            seen.add(entity)
-            for other in done[entity].needs:
-                visit(other)
-            ordered.append(done[entity])
-
-    for entity in scope.declared:
-        visit(entity)
+    visit(needs)
     return ordered
 
 

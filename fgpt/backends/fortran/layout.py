@@ -1,7 +1,5 @@
 """Lines to free-form text within 132 columns."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterable, Iterator

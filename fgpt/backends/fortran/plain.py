@@ -1,7 +1,5 @@
 """`--to fortran`: the entries and exactly what they need, as standalone Fortran."""
 
-from __future__ import annotations
-
 from fgpt.backends.fortran import build
 from fgpt.backends.fortran.storage import start
 from fgpt.backends.fortran.units import print_program
@@ -9,6 +7,6 @@ from fgpt.ir import nodes as n
 from fgpt.options import Options
 
 
-def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
+def generate(program: n.Program, target: str, options: Options) -> dict[str, str | bytes]:
     program = start(program, options).program
-    return build.folder(program, print_program(program))
+    return build.folder(program, print_program(program), "Makefile.j2")

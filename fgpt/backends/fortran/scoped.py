@@ -1,15 +1,15 @@
 """The statement printer, with every name looked up through the scopes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from fgpt.backends.fortran.scopes import Names, Scope, legal
+from fgpt.backends.fortran.scopes import Names, Scope
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, Problem
+from fgpt.ir.names import legal
 from fgpt.ir.printer.statements import Construct, StatementPrinter
+from fgpt.ir.walk import last_name
 
 _MAX_LABEL = 99999
 
@@ -100,9 +100,7 @@ class ScopedPrinter(StatementPrinter):
     def dummies(self, callee: n.Expr) -> Sequence[n.Symbol]:
         if isinstance(callee, n.ProcedureRef):
             return self.program.procedures[callee.key].args
-        symbol = (
-            callee.field if isinstance(callee, n.Component) else callee.symbol if isinstance(callee, n.Var) else None
-        )
+        symbol = last_name(callee)
         return symbol.interface.args if symbol and symbol.interface else ()
 
     def construct_name(self, construct: Construct) -> str:

@@ -10,9 +10,7 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from fgpt.ir.names import MAX_NAME as MAX_NAME
-from fgpt.ir.names import fresh as fresh
-from fgpt.ir.names import legal as legal
+from fgpt.ir.names import fresh, legal
 
 _PLACEHOLDER = re.compile("\0(\\d+)\0")
 

@@ -3,15 +3,14 @@
 The printer declares whatever a module lists there and nowhere else, so listing it is all that a move takes.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.names import fresh
 
 
 def settled(expr: n.Expr) -> n.Expr:
@@ -23,17 +22,21 @@ def settled(expr: n.Expr) -> n.Expr:
 
 
 def saved(procedure: n.Procedure) -> list[n.Symbol]:
-    in_blocks = [var.symbol for block in walk.find(procedure.body, n.Block) for var in block.locals]
-    return [s for s in dict.fromkeys([*procedure.locals, *in_blocks]) if s.storage is n.Storage.SAVED]
+    return [s for s in dict.fromkeys(declared_symbols(procedure)) if s.storage is n.Storage.SAVED]
+
+
+def shared_by_entries(program: n.Program) -> set[n.Symbol]:
+    """The SAVE variables that belong to several ENTRYs of one procedure."""
+    owners = Counter(symbol for procedure in program.procedures.values() for symbol in saved(procedure))
+    return {symbol for symbol, count in owners.items() if count > 1}
 
 
 def hoist(program: n.Program, everything: bool) -> n.Program:
     """With `everything`, all state; otherwise only the SAVE variables that the ENTRYs of a procedure share."""
     procedures = [p for p in program.procedures.values() if p.unit != "block data"]
-    owners = Counter(symbol for p in procedures for symbol in saved(p))
-    mover = _Mover(program)
+    mover, shared = _Mover(program), shared_by_entries(program)
     for procedure in procedures:
-        mover.move(procedure, procedure.module, [s for s in saved(procedure) if everything or owners[s] > 1], ())
+        mover.move(procedure, procedure.module, [s for s in saved(procedure) if everything or s in shared], ())
     for procedure in procedures if everything else ():
         # One scope can hold only one view of a block, so each procedure's views get a module of their own.
         mover.move(procedure, "", [], procedure.commons)

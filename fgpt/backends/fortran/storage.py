@@ -1,7 +1,5 @@
 """What a program owes to the way gfortran stores its variables, written out so that other flags and tools keep it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 

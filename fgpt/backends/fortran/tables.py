@@ -1,7 +1,5 @@
 """Initial values too long for one statement. The standard allows 255 continuation lines."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

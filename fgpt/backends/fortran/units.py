@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from fgpt.backends.fortran import layout, state
-from fgpt.backends.fortran.declarations import Declaration, DeclarationPrinter, comments
-from fgpt.backends.fortran.scopes import Scope, fresh, legal
+from fgpt.backends.fortran.declarations import DeclarationPrinter, Result, comments, declaring, in_order
+from fgpt.backends.fortran.scopes import Scope
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
+from fgpt.ir.analysis.effects import formals
+from fgpt.ir.declarations import sizes
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
-from fgpt.ir.printer.statements import Directive, Line, indented
+from fgpt.ir.names import fresh, legal
+from fgpt.ir.printer.statements import Line, indented
 
 _OPENING = "opening"  # marks a line that stands for the USE, IMPORT and PRIVATE statements, which are known last
 
@@ -26,20 +29,8 @@ class Sources:
     names: dict[str, dict[Hashable, str]]  # by procedure key: the name of each entity that it declares or mentions
 
 
-@dataclass(frozen=True)
-class _Result:
-    """The declaration of a result variable that goes by its function's name."""
-
-    symbol: n.Symbol
-
-
-def print_program(
-    program: n.Program,
-    expose: bool = False,
-    directives: Mapping[str, n.Body] | None = None,
-    dialect: type[ProgramPrinter] | None = None,
-) -> Sources:
-    """`expose` makes all module, SAVE and COMMON state public in a module; `directives` end modules' declarations."""
+def print_program(program: n.Program, expose: bool = False, dialect: type[ProgramPrinter] | None = None) -> Sources:
+    """`expose` makes all module, SAVE and COMMON state public in a module."""
     hint = "Give its Fortran source, or leave --replace out for this target."
     if replaced := [p for p in program.procedures.values() if p.replacement]:
         raise Refusal(
@@ -47,18 +38,17 @@ def print_program(
         )
     program = state.hoist(program, expose)
     dialect = dialect or ProgramPrinter
-    printer = dialect(program, expose, directives or {}, set())
+    printer = dialect(program, expose, set())
     try:
         return printer.sources()
     except graphlib.CycleError:
         # A procedure uses a module that uses its own: the source had it in a submodule.
-        return dialect(program, expose, directives or {}, printer.using_later_modules()).sources()
+        return dialect(program, expose, printer.using_later_modules()).sources()
 
 
 class ProgramPrinter(DeclarationPrinter):
-    def __init__(self, program: n.Program, expose: bool, directives: Mapping[str, n.Body], separate: set[str]) -> None:
+    def __init__(self, program: n.Program, expose: bool, separate: set[str]) -> None:
         super().__init__(program, expose)
-        self.directives = directives
         self.separate = separate
         self.scopes: dict[n.Module | n.Procedure, Scope] = {}
         self.children: dict[str, list[n.Procedure]] = {}
@@ -71,20 +61,14 @@ class ProgramPrinter(DeclarationPrinter):
             scope = self.scopes[module] = self.names.scope("module")
             scope.module = legal(module.name)
             scope.reserved.add(scope.module)
-            self._fill(scope, [*module.symbols, *module.types], module.commons, self.members.get(module.name, []))
+            scope.declared |= {p.key: p.name for p in self.members.get(module.name, [])}
+            self._fill(scope, [*module.symbols, *module.types], module)
             self.homes |= dict.fromkeys(scope.declared, scope)
         for procedure in (p for members in self.members.values() for p in members):
             self._open_scope(procedure, self.scopes[program.modules[procedure.module]] if procedure.module else None)
 
-    def _fill(
-        self,
-        scope: Scope,
-        entities: Iterable[n.Symbol | n.DerivedType],
-        commons: Sequence[n.Common],
-        procedures: Sequence[n.Procedure] = (),
-    ) -> None:
-        members = [symbol for common in commons for symbol in common.members]
-        scope.declared |= {p.key: p.name for p in procedures}
+    def _fill(self, scope: Scope, entities: Iterable[n.Symbol | n.DerivedType], unit: n.Module | n.Procedure) -> None:
+        members = [symbol for common in unit.commons for symbol in common.members]
         scope.declared |= {e: e.name for e in (*entities, *members) if e not in self.homes}
 
     def _open_scope(self, procedure: n.Procedure, parent: Scope | None) -> None:
@@ -93,8 +77,8 @@ class ProgramPrinter(DeclarationPrinter):
         if parent is None:
             scope.declared[procedure.key] = procedure.name
             scope.aliases[procedure] = procedure.key
-        dummies = [*procedure.args, *filter(None, [procedure.result])]
-        self._fill(scope, [*dummies, *procedure.types, *procedure.locals], procedure.commons, children)
+        scope.declared |= {child.key: child.name for child in children}
+        self._fill(scope, [*formals(procedure), *procedure.types, *procedure.locals], procedure)
         if not procedure.host:
             for child in children:
                 self._open_scope(child, scope)
@@ -108,7 +92,7 @@ class ProgramPrinter(DeclarationPrinter):
         for module in self.program.modules.values():
             members = self.members.get(module.name, [])
             name, apart = fresh(module.name, taken), [p for p in members if p.key in self.separate]
-            units[name] = _banner(module.pos) + self._module(module, members)
+            units[name] = _banner(module.pos) + self._module(module, members, apart)
             scopes[name] = [self.scopes[module]]
             if apart:
                 part = fresh(f"{module.name}_impl", taken)
@@ -119,7 +103,8 @@ class ProgramPrinter(DeclarationPrinter):
             name = fresh(procedure.name, taken)
             units[name], scopes[name] = _banner(procedure.pos) + self._procedure(procedure), [self.scopes[procedure]]
         needs = self._needs(scopes)
-        order = _in_order(needs)
+        graphlib.TopologicalSorter(needs).prepare()  # which finds any cycle
+        order = in_order(needs)
         self.names.choose()
         if problems := self.clashes():
             raise Refusal(problems)
@@ -151,27 +136,15 @@ class ProgramPrinter(DeclarationPrinter):
 
     # ------------------------------------------------------------ program units
 
-    def _module(self, module: n.Module, members: Sequence[n.Procedure]) -> list[Line]:
+    def _module(self, module: n.Module, members: list[n.Procedure], apart: list[n.Procedure]) -> list[Line]:
         scope = self.scopes[module]
         with self.inside(scope):
-            contained = self._contained([p for p in members if p.key not in self.separate])
-            promised = [
-                line
-                for p in members
-                if p.key in self.separate
-                for line in self.interface(p, self.procedure_name(p.key))
-            ]
+            contained = self._contained([p for p in members if p not in apart])
+            promised = [line for p in apart for line in self.interface(p, self.procedure_name(p.key))]
             ending = [Line("interface"), *indented(promised), Line("end interface")] if promised else []
-            ending += self.body(self.directives.get(module.name, ()))
             specification = self.specification(list(scope.declared), module.commons, module.equivalences)
-        inner = indented([self._opening_mark(scope), *specification, *ending])
-        return [
-            *comments(module.doc),
-            Line(f"module {scope.module}"),
-            *inner,
-            *contained,
-            Line(f"end module {scope.module}"),
-        ]
+        head, inner = f"module {scope.module}", indented([self._opening_mark(scope), *specification, *ending])
+        return [*comments(module.doc), Line(head), *inner, *contained, Line(f"end {head}")]
 
     def _contained(self, procedures: Sequence[n.Procedure]) -> list[Line]:
         lines = [line for procedure in procedures for line in (Line(), *self._procedure(procedure))]
@@ -185,21 +158,16 @@ class ProgramPrinter(DeclarationPrinter):
                 self.refer_exactly(procedure.key, legal(procedure.name), procedure.pos)
             result = procedure.result
             if result and result.name == procedure.name and not procedure.recursive:
-                scope.declared = {_Result(result) if e is result else e: wish for e, wish in scope.declared.items()}
+                scope.declared = {Result(result) if e is result else e: wish for e, wish in scope.declared.items()}
                 scope.aliases[result] = procedure.key
             head, end = self._heading(procedure, name)
             body = self.body(procedure.body)
             functions = [self._statement_function(child) for child in children if procedure.host]
             contained = [] if procedure.host else self._contained(children)
-            always = [*procedure.args, *([_Result(result)] if result else [])]
+            always = [*procedure.args, *([Result(result)] if result else [])]
             specification = self.specification(always, procedure.commons, procedure.equivalences)
         inner = [self._opening_mark(scope), *specification, *functions, *([Line(), *body] if body else [])]
         return [*comments(procedure.doc), head, *indented(inner), *contained, end]
-
-    def _declare(self, entity: Hashable) -> Declaration:
-        if isinstance(entity, _Result):
-            return self._symbol(entity.symbol, self.name(entity.symbol))
-        return super()._declare(entity)
 
     def _statement_function(self, function: n.Procedure) -> Line:
         """An internal procedure cannot contain another, so its statement functions stay as they were."""
@@ -207,9 +175,9 @@ class ProgramPrinter(DeclarationPrinter):
         result = assignment.target.symbol if isinstance(assignment.target, n.Var) else None
         if result is None or result is not function.result:
             raise refuse(function.pos, f"`{function.name}` is nested too deeply to be printed as Fortran")
-        self.here.declared[_Result(result)] = result.name
+        self.here.declared[Result(result)] = result.name
         self.here.aliases[result] = function.key
-        self.names.placeholder(self.here, _Result(result))
+        self.names.placeholder(self.here, Result(result))
         dummies = [n.Var(n.Symbol(arg.name, arg.type)) for arg in function.args]
         value = walk.substitute(assignment.value, dict(zip(function.args, dummies, strict=True)))
         return Line(f"{self.procedure_name(function.key)}({self.joined(dummies)}) = {self.expr(value)}")
@@ -237,21 +205,18 @@ class ProgramPrinter(DeclarationPrinter):
     def _is_separate(self, procedure: n.Procedure) -> bool:
         return procedure.key in self.separate and procedure in self.scopes
 
-    def wants_interface(self, procedure: n.Procedure) -> bool:
-        return super().wants_interface(procedure) or bool(_declaring(procedure))
-
     def interface(self, procedure: n.Procedure, name: str) -> list[Line]:
         scope = self.names.scope("interface", self.here)
-        own = [*procedure.args, *filter(None, [procedure.result])]
-        self._fill(scope, own, procedure.commons)
-        sizes = walk.symbols([(symbol.dims, symbol.type.length) for symbol in own])
-        commons = [common for common in procedure.commons if not sizes.keys().isdisjoint(common.members)]
+        own = formals(procedure)
+        self._fill(scope, own, procedure)
+        used = walk.symbols(sizes(own))
+        commons = [common for common in procedure.commons if not used.keys().isdisjoint(common.members)]
         # The body's own name must not be given to anything inside it.
         itself = self.mentioned[-1]
         with self.inside(scope):
             self.refer(itself, "")
             head, end = self._heading(procedure, name)
-            directives = self.body(_declaring(procedure))
+            directives = self.body(declaring(procedure))
             specification = self.specification(own, commons)
         scope.aliases[procedure] = itself
         opening = self._opening_mark(scope, imports=not self._is_separate(procedure))
@@ -295,28 +260,8 @@ class ProgramPrinter(DeclarationPrinter):
         ]
 
 
-def _declaring(procedure: n.Procedure) -> list[n.Stmt]:
-    return [stmt for stmt in procedure.body if isinstance(stmt, Directive) and stmt.declares]
-
-
 def _lists(names: Sequence[str], most: int = 200) -> Iterable[str]:
     return (", ".join(names[i : i + most]) for i in range(0, len(names), most))
-
-
-def _in_order(needs: dict[str, list[str]]) -> list[str]:
-    """As given, except that each comes after those it needs."""
-    graphlib.TopologicalSorter(needs).prepare()
-    order: dict[str, None] = {}
-
-    def visit(name: str) -> None:
-        if name not in order:
-            for other in needs[name]:
-                visit(other)
-            order[name] = None
-
-    for name in needs:
-        visit(name)
-    return list(order)
 
 
 def _banner(pos: Position) -> list[Line]:

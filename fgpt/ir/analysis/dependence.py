@@ -5,7 +5,7 @@ Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still ha
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from fgpt.ir import build
@@ -83,16 +83,19 @@ class Dependences:
         self._trusting = Flow(self.effects, trusting=True)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
-        self._overlaid = {s for scope in program.scopes for s in symbols(scope.equivalences)}
-        self._overlaid |= {s for scope in program.scopes for block in scope.commons for s in block.members}
 
     def liveness(self, procedure: n.Procedure) -> Liveness:
         if procedure.key not in self._liveness:
             self._liveness[procedure.key] = liveness(self.flow, procedure)
         return self._liveness[procedure.key]
 
-    def classify(self, loop: n.Do | n.While, procedure: n.Procedure, vouched: bool = False) -> LoopClass:
-        """`loop` is a statement of `procedure`. A loop that prints or stops can be independent: see its effects."""
+    def classify(
+        self, loop: n.Do | n.While, procedure: n.Procedure, vouched: bool = False, fresh: Container[n.Symbol] = ()
+    ) -> LoopClass:
+        """`loop` is a statement of `procedure`. A loop that prints or stops can be independent: see its effects.
+
+        Each trip is known to set the variables that are `fresh` before it reads them.
+        """
         if isinstance(loop, n.While):
             return LoopClass("iteration", "its number of trips is not known beforehand")
         effect, trip = self.effects.of(loop.body), self.flow.trip(loop)
@@ -113,7 +116,7 @@ class Dependences:
                     uses[access.symbol].append(_Use(access, self._subscripts(access), stmt))
         private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
         for symbol, found in uses.items():
-            if symbol in self._overlaid:
+            if symbol in self.effects.overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
             conflict = _conflict(loop, found, written)
             if conflict is None:
@@ -123,7 +126,7 @@ class Dependences:
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
-            elif symbol not in live and symbol.storage is n.Storage.LOCAL and symbol not in self._trusted(loop).exposed:
+            elif symbol not in live and (symbol in fresh or self._is_scratch(loop, symbol)):
                 private.append(symbol)
             elif is_refilled(loop, symbol, self.flow) or (
                 not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live)
@@ -152,9 +155,9 @@ class Dependences:
             return False
         return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
-    def _trusted(self, loop: n.Do) -> Summary:
+    def _is_scratch(self, loop: n.Do, symbol: n.Symbol) -> bool:
         """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets."""
-        return self._trusting.body(loop.body)
+        return symbol.storage is n.Storage.LOCAL and symbol not in self._trusting.body(loop.body).exposed
 
     def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
         """Whether an inner loop sets it: on every trip of this one, or else on none."""

@@ -163,6 +163,27 @@ class Effects:
         """None where only the run decides."""
         return self.program.procedures.get(call.callee.key) if isinstance(call.callee, n.ProcedureRef) else None
 
+    def called(self, tree: Any) -> list[tuple[n.Call | n.FunctionCall, n.Procedure]]:
+        """The calls in a tree that name their procedure, each with that."""
+        return [(call, callee) for call in calls(tree) if (callee := self.callee(call))]
+
+    def arguments(self, tree: Any) -> list[tuple[n.Symbol, n.Expr]]:
+        """The dummies and actual arguments of all those calls."""
+        return [pair for call, callee in self.called(tree) for pair in pairs(call, callee)]
+
+    def reached(self, keys: list[str]) -> list[str]:
+        """These procedures, and all that they call, however indirectly."""
+        found = list(keys)
+        for key in found:
+            found += [other for other in self.calls[key] if other not in found]
+        return found
+
+    @cached_property
+    def overlaid(self) -> set[n.Symbol]:
+        """The variables that may have other names, by EQUIVALENCE or COMMON."""
+        members = {s for scope in self.program.scopes for block in scope.commons for s in block.members}
+        return members | {s for s in self.equivalenced if s.storage is not _PARAMETER}
+
     @cached_property
     def equivalenced(self) -> set[n.Symbol]:
         """The variables of EQUIVALENCE statements, and the other members of their COMMON blocks."""

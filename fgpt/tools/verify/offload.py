@@ -1,7 +1,5 @@
 """The ways to run GPU Fortran. A plain run on the host would hide races and wrong data clauses."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

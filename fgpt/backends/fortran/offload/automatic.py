@@ -3,8 +3,6 @@
 As such it can stay in the procedure's data region, be private to a trip, or become a scalar.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,8 +10,7 @@ from fgpt.backends.fortran.offload.places import is_flat
 from fgpt.backends.fortran.offload.variables import Variables, is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import difference
-from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.analysis.effects import Effects, has_shape, pairs
 from fgpt.ir.walk import find, map_statements, root, statements, substitute, walk
 
 
@@ -66,11 +63,7 @@ def _is_managed(symbol: n.Symbol, procedure: n.Procedure, effects: Effects) -> b
 
 def _resizes(stmt: n.Assign, automatic: dict[n.Symbol, n.Expr]) -> bool:
     target, value = substitute((stmt.target, stmt.value), automatic)
-
-    def fits(operand: n.Expr) -> bool:
-        return all(difference(build.extent(operand, i), build.extent(target, i)) == 0 for i in range(target.rank))
-
-    return bool(value.rank) and not any(map(fits, _operands(value)))
+    return bool(value.rank) and not any(has_shape(operand, [*build.shape(target)]) for operand in _operands(value))
 
 
 def _operands(value: n.Expr) -> Iterator[n.Expr]:

@@ -4,23 +4,20 @@ One rule keeps the two memories in step: while an array is on the device, the de
 code fetches it before use unless the host's copy is known to be current, and sends it back after a change.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
 from fgpt.backends.fortran.offload import places
-from fgpt.backends.fortran.offload.independence import escaping_jumps
 from fgpt.backends.fortran.offload.nodes import Kernel, Region, Update
 from fgpt.backends.fortran.offload.touches import Touch, Touches
 from fgpt.backends.fortran.offload.variables import is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.analysis.liveness import Liveness
+from fgpt.ir.analysis.liveness import liveness
 from fgpt.ir.analysis.regions import covered, declared
-from fgpt.ir.walk import find, map_bodies, map_statements, symbols
+from fgpt.ir.walk import bodies, find, jumps_out, map_bodies, map_statements, symbols
 
 Places = frozenset[n.Expr]
 _MOST_ELEMENTS = 4  # beyond this, one transfer of the whole array is cheaper
@@ -37,7 +34,7 @@ def place_data(procedure: n.Procedure, touches: Touches, flow: Flow, outside: It
 def _without_early_returns(body: n.Body, touches: Touches, scope: build.Scope) -> n.Body:
     """No jump may leave a data region, so a RETURN among the kernels leaves a block inside it."""
     using = [i for i, stmt in enumerate(body) if touches.of(stmt).device]
-    returning = [i for i, stmt in enumerate(body) if n.Return() in escaping_jumps((stmt,))]
+    returning = [i for i, stmt in enumerate(body) if n.Return() in jumps_out((stmt,))]
     if not using or not (inside := [i for i in returning if using[0] <= i <= using[-1]]):
         return body
     name = scope.name("work")
@@ -59,7 +56,7 @@ def _is_replaced(place: n.Expr, body: n.Body, flow: Flow) -> bool:
 class _Regions:
     def __init__(self, procedure: n.Procedure, touches: Touches, flow: Flow) -> None:
         self.procedure, self.touches, self.flow = procedure, touches, flow
-        self.liveness = Liveness(flow, procedure)
+        self.liveness = liveness(flow, procedure)
         self.assigned: dict[int, frozenset[n.Symbol]] = {}  # by statement: what may have been given values before it
         self._note_assigned(procedure.body, frozenset())
 
@@ -68,13 +65,13 @@ class _Regions:
             self.assigned[id(stmt)] = assigned
             empty = isinstance(stmt, n.Deallocate) or (isinstance(stmt, n.Allocate) and stmt.source is None)
             later = assigned if empty else assigned.union(self.flow.effects.of(stmt).writes)
-            inside = assigned if type(stmt) is n.Block else later
-            map_bodies(stmt, lambda inner: self._note_assigned(inner, inside) or inner)  # type: ignore[func-returns-value]  # noqa: B023
+            for inner in bodies(stmt):
+                self._note_assigned(inner, assigned if type(stmt) is n.Block else later)
             assigned = later
 
     def body(self, body: n.Body, held: Places) -> n.Body:
         out: list[n.Stmt] = []
-        for barrier, group in groupby(body, lambda s: bool(self.touches.of(s).opaque or escaping_jumps((s,)))):
+        for barrier, group in groupby(body, lambda s: bool(self.touches.of(s).opaque or jumps_out((s,)))):
             run = tuple(group)
             out += [self._inside(stmt, held) for stmt in run] if barrier else self._covered(run, held)
         return tuple(out)
@@ -150,9 +147,7 @@ class _Updates:
             return (stmt,)
         own = self.touches.own(stmt)
         if isinstance(stmt, n.While) and any(places.overlaps(place, own.host) for place in tracked):
-            name = stmt.name or self.scope.name("repeat")
-            test = n.If(build.negate(stmt.condition), (n.Exit(name, pos=stmt.pos),), pos=stmt.pos)
-            stmt, own = replace(stmt, condition=build.TRUE, body=(test, *stmt.body), name=name), Touch()
+            stmt, own = build.tested_inside(stmt, stmt.name or self.scope.name("repeat")), Touch()
         made = list(self._host((stmt,), own, tracked, current))
         changed = {place for place, written in self.touches.of(stmt).device.items() if written}
         if isinstance(stmt, n.Do | n.While):
@@ -166,7 +161,7 @@ class _Updates:
     def _host(self, run: n.Body, touch: Touch, tracked: tuple[n.Expr, ...], current: set[n.Expr]) -> n.Body:
         fetch: list[n.Expr] = []
         send: list[n.Expr] = []
-        jumps = escaping_jumps(run)
+        jumps = jumps_out(run)
         written = [place for place, writes in touch.host.items() if writes]
         for place in tracked:
             if not places.overlaps(place, touch.host):

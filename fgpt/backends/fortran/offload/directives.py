@@ -1,7 +1,5 @@
 """A plan's kernels, regions and updates, spelled as directives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
@@ -21,7 +19,6 @@ Part = str | n.Expr
 class Dialect:
     """A clause is given up to its first item."""
 
-    name: str
     sentinel: str
     parallel: str
     present: str
@@ -34,6 +31,31 @@ class Dialect:
         return Directive(self.sentinel, parts, declares)
 
 
+OPENACC = Dialect(
+    sentinel="$acc",
+    parallel="parallel loop gang vector default(none)",
+    present="present(",
+    data="data",
+    transfers={(True, False): "copyin(", (True, True): "copy(", (False, True): "copyout(", (False, False): "create("},
+    updates=("update if_present self(", "update if_present device("),
+    routine="routine seq",
+)
+OPENMP = Dialect(
+    sentinel="$omp",
+    parallel="target teams distribute parallel do simd",  # without SIMD, gfortran uses one thread of each warp
+    present="map(alloc: ",
+    data="target data",
+    transfers={
+        (True, False): "map(to: ",
+        (True, True): "map(tofrom: ",
+        (False, True): "map(from: ",
+        (False, False): "map(alloc: ",
+    },
+    updates=("target update from(", "target update to("),
+    routine="declare target",
+)
+
+
 def _clause(opening: str, items: Iterable[n.Expr | n.Symbol]) -> list[Part]:
     parts: list[Part] = []
     for item in items:
@@ -41,7 +63,7 @@ def _clause(opening: str, items: Iterable[n.Expr | n.Symbol]) -> list[Part]:
     return [*parts, ")"] if parts else []
 
 
-class Speller:
+class _Speller:
     """gfortran cannot map a component without its whole record, so each goes by an ASSOCIATE name."""
 
     def __init__(self, dialect: Dialect) -> None:
@@ -71,9 +93,8 @@ class Speller:
         inner = self.body(region.body, {**aliases, **new})
         if isinstance(next(stmt for stmt in inner if not isinstance(stmt, n.Comment)), n.Block):
             inner = (n.Label(next(self.labels)), *inner)  # OpenMP would take a leading BLOCK for the whole region
-        return _associated(
-            new, dialect.directive(dialect.data, *clauses), *inner, dialect.directive(f"end {dialect.data}")
-        )
+        start, end = dialect.directive(dialect.data, *clauses), dialect.directive(f"end {dialect.data}")
+        return _associated(new, start, *inner, end)
 
     def _kernel(self, launch: Launch, aliases: Mapping[n.Expr, n.Var]) -> n.Body:
         dialect = self.dialect
@@ -122,5 +143,7 @@ def _associated(aliases: Mapping[n.Expr, n.Var], *body: n.Stmt) -> n.Body:
     return (n.Associate(tuple(aliases.values()), tuple(aliases), body),) if aliases else body
 
 
-def device_routine(procedure: n.Procedure, dialect: Dialect) -> n.Procedure:
-    return replace(procedure, body=(dialect.directive(dialect.routine, declares=True), *procedure.body))
+def spell(procedure: n.Procedure, dialect: Dialect, on_device: bool) -> n.Procedure:
+    if on_device:
+        return replace(procedure, body=(dialect.directive(dialect.routine, declares=True), *procedure.body))
+    return replace(procedure, body=_Speller(dialect).body(procedure.body, {}))

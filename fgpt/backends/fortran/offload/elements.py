@@ -1,32 +1,18 @@
 """Array statements as loops over elements, where that needs no temporary of unknown size."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.variables import Variables
-from fgpt.ir import build, constants, intrinsics
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
 from fgpt.ir.analysis.overlap import interferes
+from fgpt.ir.passes.calls.presence import is_looped
 from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts, select
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import (
-    find,
-    header,
-    is_whole,
-    map_bodies,
-    map_children,
-    map_statements,
-    rewrite,
-    root,
-    statements,
-    subscripts_in,
-    substitute,
-)
 
 
 class _Kept(Exception):
@@ -52,7 +38,7 @@ class _Counters(build.Scope):
 def is_array_statement(stmt: n.Stmt) -> bool:
     if isinstance(stmt, n.Where | n.Forall) or (isinstance(stmt, n.Assign) and stmt.target.rank):
         return True
-    calls = (call for call in find(header(stmt), n.Intrinsic) if not places.is_inquiry(call))
+    calls = (call for call in walk.find(walk.header(stmt), n.Intrinsic) if not places.is_inquiry(call))
     return any(any(arg and arg.rank for arg in c.args) and constants.evaluate(c) is None for c in calls)
 
 
@@ -67,7 +53,7 @@ class Elements:
     def body(self, body: n.Body) -> n.Body:
         out: list[n.Stmt] = []
         for stmt in body:
-            inner = stmt if isinstance(stmt, n.Where | n.SelectType) else map_bodies(stmt, self.body)
+            inner = stmt if isinstance(stmt, n.Where | n.SelectType) else walk.map_bodies(stmt, self.body)
             try:
                 made = self._statement(inner)
             except _Kept:
@@ -77,11 +63,10 @@ class Elements:
         return tuple(out)
 
     def _statement(self, stmt: n.Stmt) -> n.Body:
-        callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
-        elemental = isinstance(stmt, n.Call) and callee and callee.elemental and any(a and a.rank for a in stmt.args)
+        elemental = isinstance(stmt, n.Call) and is_looped(stmt, self.effects)
         if not isinstance(stmt, n.Assign | n.Where | n.Call | n.If) or not (elemental or is_array_statement(stmt)):
             return (stmt,)
-        own = stmt if isinstance(stmt, n.Where) else header(stmt)
+        own = stmt if isinstance(stmt, n.Where) else walk.header(stmt)
         for place in places.paths(own):
             hidden = any(s.pointer for s in places.names(place)) or places.variable(place) in self.overlaid
             if hidden or place.type.base is n.Base.CHARACTER:
@@ -94,7 +79,7 @@ class Elements:
         if isinstance(stmt, n.Assign) and stmt.target.rank:
             return self._assign(stmt)
         if isinstance(stmt, n.Where):
-            assignments = [inner for inner in statements([stmt]) if not isinstance(inner, n.Where | n.Comment)]
+            assignments = [inner for inner in walk.statements([stmt]) if not isinstance(inner, n.Where | n.Comment)]
             targets = [inner.target for inner in assignments if isinstance(inner, n.Assign)]
             if len(targets) < len(assignments) or any(interferes(target, stmt, self.effects) for target in targets):
                 raise _Kept
@@ -111,17 +96,17 @@ class Elements:
         def hold(expr: Any) -> Any:
             if isinstance(expr, n.ImpliedDo):
                 return expr
-            if isinstance(expr, n.Expr) and expr.rank and root(expr):
+            if isinstance(expr, n.Expr) and expr.rank and walk.root(expr):
                 return map_subscripts(expr, hold)
             if not isinstance(expr, n.Expr) or expr.rank:
-                return map_children(expr, hold)
+                return walk.map_children(expr, hold)
             if not places.overlaps(place, places.paths(expr)):
                 return expr
             held = _Counters(self.variables).variable("value", expr.type)
             out.extend(self._statement(n.Assign(held, expr, pos=stmt.pos)))
             return held
 
-        if not places.is_flat(target.type) or places.overlaps(place, places.paths(tuple(subscripts_in(target)))):
+        if not places.is_flat(target.type) or places.overlaps(place, places.paths(tuple(walk.subscripts_in(target)))):
             raise _Kept
         value = hold(stmt.value)
         clashes = interferes(target, value, self.effects)
@@ -130,10 +115,10 @@ class Elements:
                 raise _Kept
             if not places.overlaps(place, places.paths(value)):
                 out += _reallocation(stmt)
-            target = n.Index(target, (n.Range(),) * target.rank)
+            target = walk.as_section(target)
         if not clashes:
             return *out, *self._loops(replace(stmt, target=target, value=value))
-        dims = self.variables.on_entry(build.dims_of(build.extent(target, axis) for axis in range(target.rank)))
+        dims = self.variables.on_entry(build.dims_of(build.shape(target)))
         if dims is None:
             raise _Kept
         new = self.variables.variable(f"{places.joined_name(place)}_new", target.type, dims)
@@ -149,9 +134,9 @@ class Elements:
                 listed[:1] = [replace(first, comment=stmt.comment) for first in listed[:1]]
                 return tuple(new for one in listed for new in self._statement(one)) or (stmt,)
         made = scalarise(stmt, _Counters(self.variables), self.effects)
-        if any(isinstance(inner, n.Assign) and inner.target.rank for inner in statements(made)):
+        if any(isinstance(inner, n.Assign) and inner.target.rank for inner in walk.statements(made)):
             raise _Kept
-        return map_statements(made, _counting_as_its_target)
+        return walk.map_statements(made, _counting_as_its_target)
 
 
 def _map_tables(tree: Any, change: Any) -> Any:
@@ -159,35 +144,38 @@ def _map_tables(tree: Any, change: Any) -> Any:
         return tree if constants.evaluate(tree) is None else change(tree)
     if isinstance(tree, n.Intrinsic) and tree.name == "reshape":
         return replace(tree, args=(_map_tables(tree.args[0], change), *tree.args[1:]))
-    return map_children(tree, lambda child: _map_tables(child, change))
+    return walk.map_children(tree, lambda child: _map_tables(child, change))
 
 
 def _reallocation(stmt: n.Assign) -> n.Body:
     """What assignment to a whole allocatable does first."""
     target, pos = stmt.target, stmt.pos
-    sizes = [build.extent(stmt.value, axis) for axis in range(target.rank)]
-    if any(is_array_statement(n.Assign(build.ZERO, size)) or any(find(size, n.FunctionCall)) for size in sizes):
+    sizes = build.shape(stmt.value)
+    if any(is_array_statement(n.Assign(build.ZERO, size)) or any(walk.find(size, n.FunctionCall)) for size in sizes):
         raise _Kept
     lowers = lower_bounds(stmt.value)
     dims = tuple(n.Dim(low, build.subtract(build.add(low, size), 1)) for low, size in zip(lowers, sizes, strict=True))
     tests = [build.binary("/=", build.inquiry("size", target, i), build.at_least_zero(s)) for i, s in enumerate(sizes)]
     allocated = intrinsics.make("allocated", target)
     free = n.If(build.connect("or", tests), (n.Deallocate(target, pos=pos),), pos=pos)
-    return n.If(allocated, (free,), pos=pos), n.If(
-        build.negate(allocated), (n.Allocate(target, dims, pos=pos),), pos=pos
-    )
+    allocate = n.Allocate(target, dims, pos=pos)
+    return n.If(allocated, (free,), pos=pos), n.If(build.negate(allocated), (allocate,), pos=pos)
 
 
 def _counting_as_its_target(stmt: n.Stmt) -> n.Stmt:
     """`do i = 0, n; a(i) = ...` for `do i = 1, n + 1; a(i - 1) = ...`."""
     if not isinstance(stmt, n.Do):
         return stmt
-    for element in find(stmt.body, n.Index):
+    for element in walk.find(stmt.body, n.Index):
         for subscript in element.subscripts:
             parts = linear(subscript, False).split(stmt.var.symbol) if isinstance(subscript, n.Expr) else None
             if parts and parts[0]:
-                inner = {loop.var.symbol for loop in find(stmt.body, n.Do)}
-                changed = {root(assign.target) for assign in find(stmt.body, n.Assign) if is_whole(assign.target)}
+                inner = {loop.var.symbol for loop in walk.find(stmt.body, n.Do)}
+                changed = {
+                    walk.root(assign.target)
+                    for assign in walk.find(stmt.body, n.Assign)
+                    if walk.is_whole(assign.target)
+                }
                 if parts[0] != 1 or parts[1].symbols() & (inner | changed) or subscript.type != stmt.var.type:  # type: ignore[union-attr]
                     return stmt
                 return recounted(stmt, stmt.var, build.add(stmt.start, parts[1].expr()))
@@ -197,16 +185,18 @@ def _counting_as_its_target(stmt: n.Stmt) -> n.Stmt:
 def recounted(loop: n.Do, var: n.Var, start: n.Expr) -> n.Do:
     """A loop of unit step with another counter, which begins at `start`."""
     if difference(start, loop.start) == 0:
-        return loop if var == loop.var else replace(loop, var=var, body=substitute(loop.body, {loop.var.symbol: var}))
+        return (
+            loop if var == loop.var else replace(loop, var=var, body=walk.substitute(loop.body, {loop.var.symbol: var}))
+        )
     old = build.add(var, build.subtract(loop.start, start))
 
     def tidy(node: Any) -> Any:
         if not isinstance(node, n.Index):
             return node
-        moving = [isinstance(s, n.Expr) and not s.rank and var in find(s, n.Var) for s in node.subscripts]
+        moving = [isinstance(s, n.Expr) and not s.rank and var in walk.find(s, n.Var) for s in node.subscripts]
         both: Any = zip(node.subscripts, moving, strict=True)
         return n.Index(node.base, tuple(linear(s, False).expr(s.type) if moves else s for s, moves in both))
 
-    body = rewrite(substitute(loop.body, {loop.var.symbol: old}), tidy)
+    body = walk.rewrite(walk.substitute(loop.body, {loop.var.symbol: old}), tidy)
     stop = build.add(loop.stop, build.subtract(start, loop.start))
     return replace(loop, var=var, start=start, stop=stop, body=body)

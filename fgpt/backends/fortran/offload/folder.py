@@ -1,11 +1,7 @@
 """A plan as a folder of Fortran."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-
 from fgpt.backends.fortran import build
-from fgpt.backends.fortran.offload.directives import Dialect, Speller, device_routine
+from fgpt.backends.fortran.offload.directives import OPENACC, OPENMP, spell
 from fgpt.backends.fortran.offload.plan import plan
 from fgpt.backends.fortran.storage import start
 from fgpt.backends.fortran.units import print_program
@@ -24,16 +20,9 @@ NVPTX_FLAGS = (
 )
 
 
-def folder(program: n.Program, options: Options, dialect: Dialect) -> dict[str, str | bytes]:
-    run = start(program, options)
+def generate(program: n.Program, target: str, options: Options) -> dict[str, str | bytes]:
+    run, dialect = start(program, options), OPENACC if target == "openacc" else OPENMP
     planned = plan(run, options.resident)
-
-    def spelled(procedure: n.Procedure) -> n.Procedure:
-        if procedure.key in planned.routines:
-            return device_routine(procedure, dialect)
-        return replace(procedure, body=Speller(dialect).body(procedure.body, {}))
-
-    program = each_procedure(planned.program, spelled)
+    program = each_procedure(planned.program, lambda p: spell(p, dialect, p.key in planned.routines))
     run.dump.write("spell_directives", lambda: show(program))
-    sources = print_program(program)
-    return build.folder(program, sources, template="offload/Makefile.j2", target=dialect.name, nvptx=NVPTX_FLAGS)
+    return build.folder(program, print_program(program), "offload/Makefile.j2", target=target, nvptx=NVPTX_FLAGS)

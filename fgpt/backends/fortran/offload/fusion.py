@@ -1,22 +1,33 @@
 """Finding parallel axes: loops over the same points, wherever they stand in some statements, become one outer loop."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.elements import recounted
-from fgpt.backends.fortran.offload.independence import Independence, escaping_jumps
+from fgpt.backends.fortran.offload.independence import Independence
 from fgpt.backends.fortran.offload.touches import Touches
 from fgpt.backends.fortran.offload.variables import Variables, is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.overlap import is_elementwise
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import find, header, is_whole, map_bodies, map_statements, statements, symbols
+from fgpt.ir.passes.calls.presence import is_looped
+from fgpt.ir.walk import (
+    bodies,
+    children,
+    find,
+    header,
+    is_whole,
+    jumps_out,
+    map_bodies,
+    map_statements,
+    statements,
+    symbols,
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +112,7 @@ class Fusion:
         """Extents that must be equal, since an array statement that always runs combines them."""
         equal: dict[Linear, Linear] = {}
         for stmt in self.variables.procedure.body:
-            if isinstance(stmt, n.Return) or any(find(stmt, n.Return)) or "stop" in self.effects.of(stmt).actions:
+            if any(find(stmt, n.Return)) or "stop" in self.effects.of(stmt).actions:
                 break
             arrays = list(self._conformable(stmt))
             for axis in range(arrays[0].rank if arrays else 0):
@@ -115,19 +126,12 @@ class Fusion:
         return equal
 
     def _conformable(self, node: n.Node) -> Iterator[n.Expr]:
-        callee = self.effects.callee(node) if isinstance(node, n.Call | n.FunctionCall) else None
+        elemental = isinstance(node, n.Assign) or (isinstance(node, n.Call) and is_looped(node, self.effects))
         if isinstance(node, places.DESIGNATORS):
-            if node.rank and not (is_whole(node) and places.declaration(node).allocatable):
-                yield node
-            return
-        if isinstance(node, n.Call | n.FunctionCall):
-            parts = [arg for arg in node.args if arg] if callee and callee.elemental else []
-        elif isinstance(node, n.Assign):
-            parts = [node.target, node.value]
-        else:
-            parts = build.array_operands(node) if isinstance(node, n.Expr) else []
-        for part in parts:
-            yield from self._conformable(part)
+            yield from [node] if node.rank and not (is_whole(node) and places.declaration(node).allocatable) else []
+        elif elemental or (isinstance(node, n.Expr) and is_elementwise(node, self.effects)):
+            for part in children(node):
+                yield from self._conformable(part)
 
     def _axis(self, body: n.Body, like: n.Do, after: frozenset[n.Symbol]) -> Axis | None:
         code = [stmt for stmt in body if not isinstance(stmt, n.Comment)]
@@ -143,7 +147,7 @@ class Fusion:
 
     def _fused(self, body: n.Body, like: n.Do, after: frozenset[n.Symbol]) -> Axis:
         """The statements for one point. Those outside the loops are repeated by every point, on its own scalars."""
-        if not self._is_steady(like, body) or escaping_jumps(body):
+        if not self._is_steady(like, body) or jumps_out(body):
             raise _Unfusable
         trips = self._trips(like)
         loops: dict[int, n.Do] = {}
@@ -156,7 +160,7 @@ class Fusion:
                     continue
                 count = len(loops)
                 between.append(header(stmt))
-                map_bodies(stmt, lambda nested: collect(nested) or nested)  # type: ignore[func-returns-value]
+                collect(sum(bodies(stmt), ()))
                 if isinstance(stmt, n.Do | n.While) and len(loops) == count:
                     raise _Unfusable
 

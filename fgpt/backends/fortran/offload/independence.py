@@ -1,32 +1,23 @@
 """The shared dependence analysis, with a closer look at scalars and at the fields of records."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.touches import Touches
+from fgpt.backends.fortran.offload.variables import Variables
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import Dependences, LoopClass
 from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, header, root, statements, substitute, symbols, walk
+from fgpt.ir.walk import bodies, header, root, substitute, symbols
 
 Set = frozenset[n.Expr] | None  # the paths that surely have new values; None where control never gets
 
 
-def escaping_jumps(body: n.Body) -> list[n.Stmt]:
-    """The RETURNs, and the EXITs and CYCLEs of constructs around these statements."""
-    inner = {stmt.name for stmt in statements(body) if isinstance(stmt, n.Do | n.While | n.Block)}
-    jumps = (stmt for stmt in statements(body) if isinstance(stmt, n.Exit | n.Cycle | n.Return))
-    return [stmt for stmt in jumps if isinstance(stmt, n.Return) or stmt.name not in inner]
-
-
 class Independence:
-    def __init__(self, dependences: Dependences, touches: Touches, procedure: n.Procedure) -> None:
-        self.touches = touches
+    def __init__(
+        self, dependences: Dependences, touches: Touches, variables: Variables, procedure: n.Procedure
+    ) -> None:
+        self.touches, self.variables = touches, variables
         self.dependences, self.procedure, self.flow = dependences, procedure, dependences.flow
         self.liveness = dependences.liveness(procedure)
         self._known: dict[int, tuple[n.Do, LoopClass]] = {}
@@ -37,38 +28,36 @@ class Independence:
         return self._known[id(loop)][1]
 
     def _classify(self, loop: n.Do) -> LoopClass:
-        after, marked = self.liveness.after(loop), self._with_steady_values(loop)
-        if marked is not loop:
-            self.liveness.add((marked,), after)
-        kind, seen = self.dependences.classify(marked, self.procedure), set()
-        while (symbol := kind.variable) and not symbol.rank and symbol not in seen and symbol not in after:
-            if not places.is_flat(symbol.type) or not is_set_first(symbol, loop.body, self.dependences.effects):
-                break
-            # Its old value is never read, which an assignment at the top makes plain to the analysis.
-            seen.add(symbol)
-            marked = replace(marked, body=(n.Assign(n.Var(symbol), n.Literal(0, symbol.type)), *marked.body))
-            self.liveness.add((marked,), after)
-            kind = self.dependences.classify(marked, self.procedure)
-        return kind
+        held, fresh = self._with_host_values(loop), set[n.Symbol]()
+        if held is not loop:
+            self.liveness.add((held,), self.liveness.after(loop))
+        while True:
+            kind = self.dependences.classify(held, self.procedure, fresh=fresh)
+            symbol = kind.variable
+            if not symbol or symbol.rank or symbol in fresh or not places.is_flat(symbol.type):
+                return kind
+            if not is_set_first(symbol, loop.body, self.dependences.effects):
+                return kind
+            fresh.add(symbol)
 
-    def _with_steady_values(self, loop: n.Do) -> n.Do:
-        """Writing to an array or a record changes neither the array's shape nor the record's other scalars."""
+    def _with_host_values(self, loop: n.Do) -> n.Do:
+        """As its kernel would run it: the host works out beforehand the shapes and components that it leaves alone.
+
+        Writing to an array or a record changes neither the array's shape nor the record's other scalars.
+        """
         touch, written = self.touches.of(loop), self.dependences.effects.of(loop).writes
-        names: dict[n.Expr, n.Expr] = {}
-
-        def steady(value: n.Expr) -> n.Expr:
-            return names.setdefault(value, n.Var(n.Symbol(show(value), value.type)))
 
         def component(place: n.Expr) -> n.Expr:
             kept = place.rank or place.type.derived or places.overlaps(place, touch.written)
-            return steady(place) if isinstance(place, n.Component) and root(place) in written and not kept else place
+            steady = isinstance(place, n.Component) and root(place) in written and not kept
+            return self.variables.from_host(place) if steady else place
 
         def inquiry(call: n.Intrinsic) -> n.Expr:
             place = call.args[0]
             assert place
             known = not (call.rank or symbols(call.args[1:]) or places.overlaps(place, touch.reshaped))
             vague = isinstance(place, n.Component) or places.declaration(place).allocatable
-            return steady(call) if root(place) in written and known and vague else call
+            return self.variables.from_host(call) if root(place) in written and known and vague else call
 
         return loop if touch.opaque else places.map_paths(loop, component, inquiry)
 
@@ -112,10 +101,9 @@ class _Trace:
                 self._read(places.path(access.expr or n.Var(self.symbol)), done)
             elif access.certain and access.expr and places.is_path(access.expr):
                 new.add(access.expr)
-        for call in walk(header(stmt)):
-            if isinstance(call, n.Call | n.FunctionCall):
-                given = self._call(call, done)
-                new |= given if call is stmt or isinstance(call, n.Call) else set()
+        for call, callee in self.effects.called(header(stmt)):
+            given = self._call(call, callee, done) if self._follows(callee) else set()
+            new |= given if isinstance(call, n.Call) else set()
         done |= new
         match stmt:
             case n.Exit() | n.Cycle() | n.Return():
@@ -139,11 +127,9 @@ class _Trace:
         hidden = (n.Goto, n.SelectType, n.Associate, n.PointerAssign)
         return callee.key not in self.effects.recursive and not build.contains(callee, *hidden)
 
-    def _call(self, call: n.Call | n.FunctionCall, done: frozenset[n.Expr]) -> set[n.Expr]:
-        callee, new = self.effects.callee(call), set[n.Expr]()
-        for formal, actual in pairs(call, callee) if callee and self._follows(callee) else ():
-            if root(actual) is not self.symbol or callee is None:
-                continue
+    def _call(self, call: n.Call | n.FunctionCall, callee: n.Procedure, done: frozenset[n.Expr]) -> set[n.Expr]:
+        new = set[n.Expr]()
+        for formal, actual in (pair for pair in pairs(call, callee) if root(pair[1]) is self.symbol):
             if formal.rank or not places.is_path(actual):
                 self._read(places.path(actual), done)
             elif formal.intent == "out" and formal.type.derived and all(f.init for f in formal.type.derived.fields):

@@ -1,7 +1,5 @@
 """From a nest of independent loops to a launch: private variables, scratch, the STOP flag and every clause."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -12,33 +10,17 @@ from fgpt.backends.fortran.offload.nodes import Kernel, Launch, Obstacle
 from fgpt.backends.fortran.offload.routines import Calls, Routines, is_scratch
 from fgpt.backends.fortran.offload.stops import Flag
 from fgpt.backends.fortran.offload.variables import element_count, is_constant, is_local
-from fgpt.ir import build, constants, intrinsics
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.printer import show
-from fgpt.ir.walk import (
-    bodies,
-    find,
-    header,
-    map_bodies,
-    map_children,
-    map_statements,
-    rewrite,
-    statements,
-    substitute,
-    symbols,
-    walk,
-)
+from fgpt.ir.walk import find, statements, symbols
 
 
-def kernel(source: n.Body, nest: Nest, after: frozenset[n.Symbol], fusion: Fusion, routines: Routines) -> n.Body:
-    """The host statements that do what `source` does. Raises an Obstacle."""
-    return _Builder(source, nest, after, fusion, routines).statements()
+class Builder:
+    """`statements` gives the host statements that do what `source` does, or raises an Obstacle."""
 
-
-class _Builder:
     def __init__(
         self, source: n.Body, nest: Nest, after: frozenset[n.Symbol], fusion: Fusion, routines: Routines
     ) -> None:
@@ -165,7 +147,7 @@ class _Builder:
             return body
         final = loop.stop if linear(loop.step).value in (1, -1) else _value_after(loop, -1)
         save = n.If(n.Binary("==", loop.var, final), tuple(keep), pos=self.pos)
-        return *map_statements(body, lambda stmt: (save, stmt) if stmt == n.Cycle(self.name) else stmt), save
+        return *walk.map_statements(body, lambda stmt: (save, stmt) if stmt == n.Cycle(self.name) else stmt), save
 
     # ------------------------------------------------------------ work arrays
 
@@ -187,21 +169,19 @@ class _Builder:
         if not mentions:
             return body
         if mentions == len(elements) and len(set(elements)) == 1 and not self._starts_a_sequence(elements[0], body):
-            new = rewrite(body, lambda node: scalar if node == elements[0] else node)
+            new = walk.rewrite(body, lambda node: scalar if node == elements[0] else node)
             steady = not any(s in self.effects.of(body).writes for s in symbols(elements[0].subscripts))
             if steady and is_set_first(scalar.symbol, new, self.effects):
                 return new
-        if any(symbol in symbols(header(stmt)) for stmt in body):
+        if any(symbol in symbols(walk.header(stmt)) for stmt in body):
             return None
-        made = {id(inner): self._as_scalar(inner, symbol, scalar) for stmt in body for inner in bodies(stmt)}
+        made = {id(inner): self._as_scalar(inner, symbol, scalar) for stmt in body for inner in walk.bodies(stmt)}
         if None in made.values():
             return None
-        return tuple(map_bodies(stmt, lambda inner: made[id(inner)] or ()) for stmt in body)
+        return tuple(walk.map_bodies(stmt, lambda inner: made[id(inner)] or ()) for stmt in body)
 
     def _starts_a_sequence(self, element: n.Expr, body: n.Body) -> bool:
-        calls = (node for node in walk(body) if isinstance(node, n.Call | n.FunctionCall))
-        given = (pair for call in calls if (callee := self.effects.callee(call)) for pair in pairs(call, callee))
-        return any(formal.rank and actual == element for formal, actual in given)
+        return any(formal.rank and actual == element for formal, actual in self.effects.arguments(body))
 
     def _expanded(self, body: n.Body, symbol: n.Symbol, loops: list[n.Do], first: bool) -> n.Body:
         """One copy of an array for each trip. With the counters `first`, neighbouring threads use neighbours."""
@@ -215,10 +195,8 @@ class _Builder:
         steps = [linear(loop.step).value for loop in loops]
         if varying or None in steps:
             raise Obstacle(f"the size of {symbol.name} changes from trip to trip, or the loop's step is not constant")
-        ends = [
-            (loop.start, loop.stop)[:: 1 if (step or 1) > 0 else -1] for loop, step in zip(loops, steps, strict=True)
-        ]
-        added = [n.Dim(low, high) for low, high in ends]
+        ends = ((loop.start, loop.stop) for loop in loops)
+        added = [n.Dim(*(pair if (step or 1) > 0 else pair[::-1])) for pair, step in zip(ends, steps, strict=True)]
         dims = [*added, *own] if first else [*own, *added]
         array, allocate, free = self.variables.scratch(symbol.name, symbol.type, dims, self.pos)
         self.before += allocate
@@ -229,20 +207,18 @@ class _Builder:
 
         def change(node: Any) -> Any:
             if node != var and not (isinstance(node, n.Index) and node.base == var):
-                return map_children(node, change)
-            given = map_children(node.subscripts, change) if isinstance(node, n.Index) else (n.Range(),) * var.rank
+                return walk.map_children(node, change)
+            given = walk.map_children(node.subscripts, change) if isinstance(node, n.Index) else (n.Range(),) * var.rank
             return n.Index(array, (*at, *given) if first else (*given, *at))
 
-        return map_children(body, change)
+        return walk.map_children(body, change)
 
     # ------------------------------------------------------------ calls and STOP
 
     def _with_device_calls(self, body: n.Body, large: list[n.Symbol], flag: Flag) -> tuple[n.Body, list[n.Symbol]]:
-        for call in (node for node in walk(body) if isinstance(node, n.Call | n.FunctionCall)):
-            callee = self.effects.callee(call)
-            for formal, actual in pairs(call, callee) if callee else ():
-                if formal.optional and isinstance(actual, n.Var | n.Component) and _may_be_absent(actual):
-                    raise Obstacle(f"it passes on {show(actual)}, which may be absent")
+        for formal, actual in self.effects.arguments(body):
+            if formal.optional and isinstance(actual, n.Var | n.Component) and _may_be_absent(actual):
+                raise Obstacle(f"it passes on {show(actual)}, which may be absent")
         arguments = {s for s in self.variables.procedure.args if places.is_assumed_shape(s)}
         calls = Calls(self.routines, {*large, *arguments}, flag.number, flag.shown, flag.leave)
         body = calls.body(body)
@@ -258,9 +234,9 @@ class _Builder:
 
     # ------------------------------------------------------------ clauses
 
-    def _held(self, key: n.Expr, stem: str, value: n.Expr, place: n.Expr) -> n.Var:
+    def _held(self, value: n.Expr, place: n.Expr) -> n.Var:
         """A plain scalar that the host sets before the launch."""
-        held = self.variables.shared(key, stem, value.type)
+        held = self.variables.from_host(value)
         assign: n.Stmt = n.Assign(held, value, pos=self.pos)
         if places.variable(place).optional and not (isinstance(value, n.Intrinsic) and value.name == "present"):
             assign = n.If(intrinsics.make("present", n.Var(places.variable(place))), (assign,), pos=self.pos)
@@ -276,7 +252,7 @@ class _Builder:
         axes = [constants.integer(arg) for arg in rest if arg]
         if None in axes or any(s.pointer or s.allocatable for s in places.names(place)[:-1]):
             raise Obstacle(f"the host cannot work out {show(call)} beforehand")
-        return self._held(call, "_".join([call.name, places.joined_name(place), *map(str, axes)]), call, place)
+        return self._held(call, place)
 
     def _twin(self, symbol: n.Symbol) -> n.Var:
         """A constant has no address to map, and another procedure's table cannot be named here."""
@@ -306,11 +282,11 @@ class _Builder:
             if places.overlaps(place, self.written):
                 raise Obstacle(f"the trips change {show(place)}, or parts of it, through a call")
             if isinstance(place, n.Component) or symbol.optional or symbol in self.touches.overlaid:
-                place = self._held(place, places.joined_name(place), place, place)
+                place = self._held(place, place)
             values[places.variable(place)] = None
             return place
 
-        body = places.map_paths(substitute(body, twins), lambda place: place, self._inquiry)
+        body = places.map_paths(walk.substitute(body, twins), lambda place: place, self._inquiry)
         (loop,) = places.map_paths(body, reach)
         assert isinstance(loop, n.Do)
         used = symbols(loop)

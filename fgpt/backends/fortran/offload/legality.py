@@ -1,7 +1,5 @@
 """What device code can hold. Anything that calls the Fortran run-time library is out."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fgpt.backends.fortran.offload import places

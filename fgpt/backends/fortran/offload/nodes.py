@@ -1,7 +1,5 @@
 """The statements that a plan adds to the IR, and what it says of each loop."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from fgpt.ir import nodes as n

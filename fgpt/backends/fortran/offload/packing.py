@@ -1,13 +1,11 @@
 """A data clause needs contiguous memory, which an assumed-shape argument need not have."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
-from fgpt.backends.fortran.offload.variables import with_own_symbols
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.declarations import with_own_symbols
+from fgpt.ir.names import fresh
 
 
 def with_contiguous_arguments(

@@ -1,16 +1,13 @@
 """Paths: a variable and its components, up to the first array. An array's path is what a data clause names."""
 
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, TypeVar
 
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, by_storage
 from fgpt.ir.printer import show
-from fgpt.ir.walk import is_whole, last_name, map_children, root, symbols
+from fgpt.ir.walk import is_whole, last_name, map_children, root
 
 T = TypeVar("T")
 DESIGNATORS = (n.Var, n.Index, n.Component, n.Substring)
@@ -102,8 +99,7 @@ def arrays_in(place: n.Expr) -> Iterator[n.Expr]:
 
 
 def is_assumed_shape(symbol: n.Symbol) -> bool:
-    last = symbol.dims[-1] if symbol.dims else None
-    return bool(last and last.upper is None and not (last.assumed_size or symbol.allocatable or symbol.pointer))
+    return bool(symbol.dims) and not (by_storage(symbol) or symbol.allocatable or symbol.pointer)
 
 
 def is_contiguous(actual: n.Expr, strided: Container[n.Symbol] = ()) -> bool:
@@ -117,14 +113,6 @@ def is_contiguous(actual: n.Expr, strided: Container[n.Symbol] = ()) -> bool:
     *leading, last = actual.subscripts[: actual.rank]
     unit = isinstance(last, n.Range) and (last.step is None or linear(last.step).value == 1)
     return unit and all(part == n.Range() for part in leading)
-
-
-def overlaid_symbols(program: n.Program) -> set[n.Symbol]:
-    """What has more than one name: by EQUIVALENCE, in COMMON, or as a variable that several ENTRYs save."""
-    saved = Counter(s for p in program.procedures.values() for s in p.locals if s.storage is n.Storage.SAVED)
-    found = {s for scope in program.scopes for s in symbols(scope.equivalences) if s.storage is not n.Storage.PARAMETER}
-    found |= {s for scope in program.scopes for block in scope.commons for s in block.members}
-    return found | {symbol for symbol, count in saved.items() if count > 1}
 
 
 def why_unmappable(place: n.Expr, overlaid: Container[n.Symbol]) -> str:

@@ -1,8 +1,5 @@
 """The plan for a whole program: its kernels, transfers and device routines, and a verdict on every loop."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran.offload import places
@@ -13,17 +10,17 @@ from fgpt.backends.fortran.offload.planner import Planner, loops_of
 from fgpt.backends.fortran.offload.prepare import family, prepare, serial_procedures, with_plain_loops
 from fgpt.backends.fortran.offload.routines import Routine, Routines
 from fgpt.backends.fortran.offload.touches import Touches
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.backends.fortran.storage import find_true_sizes
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
 from fgpt.ir.analysis.manager import analyse
-from fgpt.ir.declarations import copy_program, declared_symbols
-from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.declarations import copy_program, declared_symbols, sizes
+from fgpt.ir.errors import Position, refuse
+from fgpt.ir.names import fresh
 from fgpt.ir.passes.runner import Runner
 from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, header, map_bodies
+from fgpt.ir.walk import map_bodies, map_statements
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class _Program:
         self.prepared = prepare(program)
         analyses = analyse(self.prepared.program)
         self.effects, self.dependences = analyses.effects, analyses.dependences
-        self.touches = Touches(self.prepared.program, self.effects)
+        self.touches = Touches(self.effects)
         self.routines = Routines(self.prepared, self.touches)
         self.serial = self.prepared.frozen | serial_procedures(self.prepared, self.effects)
         self.called = {key for keys in self.effects.calls.values() for key in keys} | self.prepared.indirect
@@ -106,7 +103,7 @@ class _Program:
             outside = [array for array in dict.fromkeys(held) if self.touches.is_mappable(array)]
             if outside and (reason := touch.opaque or self.serial.get(key)):
                 message = f"the arrays of {procedure.name} cannot stay on the device, because {reason}"
-                raise Refusal([Problem(procedure.pos, message, "Translate it without --resident.")])
+                raise refuse(procedure.pos, message, "Translate it without --resident.")
             for array in outside:  # it keeps these in step itself, also when another entry calls it
                 touch.device[array] = touch.device.get(array, False) | touch.host.pop(array, False)
         if key in self.serial or not (outside or self.touches.of(new.body).device or build.contains(new, Kernel)):
@@ -121,8 +118,8 @@ class _Program:
         while pending:
             if (key := pending.pop()) not in reached:
                 reached.add(key)
-                declared = [(s.dims, s.type.length) for s in declared_symbols(procedures[key])]
-                pending += callees((_as_run(procedures[key].body), declared))
+                run = map_statements(procedures[key].body, lambda s: s.launch.loop if isinstance(s, Kernel) else s)
+                pending += callees((run, sizes(declared_symbols(procedures[key]))))
         return reached
 
     def _verdicts(self, key: str, on_device: bool, only_there: bool) -> list[Verdict]:
@@ -136,17 +133,6 @@ class _Program:
         # Such as elemental calls, and loops that were made of GOTOs.
         more = {} if only_there else said
         return sorted((more | found).values(), key=lambda verdict: verdict.pos)
-
-
-def _as_run(body: n.Body) -> n.Body:
-    return tuple(stmt.launch.loop if isinstance(stmt, Kernel) else header(stmt) for stmt in _outside_kernels(body))
-
-
-def _outside_kernels(body: n.Body) -> Iterator[n.Stmt]:
-    for stmt in body:
-        yield stmt
-        for inner in () if isinstance(stmt, Kernel) else bodies(stmt):
-            yield from _outside_kernels(inner)
 
 
 def _named(routine: Routine, replaces: bool, taken: set[str]) -> n.Procedure:

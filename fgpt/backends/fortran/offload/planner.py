@@ -1,7 +1,5 @@
 """Which statements of a procedure become which kernels, and why the other loops stay on the host."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -10,7 +8,7 @@ from fgpt.backends.fortran.offload import legality, places
 from fgpt.backends.fortran.offload.elements import Elements, is_array_statement
 from fgpt.backends.fortran.offload.fusion import Fusion, Nest
 from fgpt.backends.fortran.offload.independence import Independence
-from fgpt.backends.fortran.offload.kernels import kernel
+from fgpt.backends.fortran.offload.kernels import Builder
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, PARALLEL, Obstacle, Verdict
 from fgpt.backends.fortran.offload.routines import STACK_ELEMENTS, Routines
 from fgpt.backends.fortran.offload.variables import Variables, element_count
@@ -20,7 +18,7 @@ from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import find, map_bodies, root, statements, symbols
+from fgpt.ir.walk import as_section, find, map_bodies, root, statements, symbols
 
 FEWEST_TRIPS = 32  # one warp
 _LONGEST_RUN = 48  # nests in one kernel
@@ -51,7 +49,7 @@ class Planner:
         self.variables = Variables(procedure, self.effects)
         self.elements = Elements(self.variables, self.touches.overlaid)
         self.expanded = replace(procedure, body=self.elements.body(procedure.body))
-        self.independence = Independence(dependences, self.touches, self.expanded)
+        self.independence = Independence(dependences, self.touches, self.variables, self.expanded)
         self.liveness = self.independence.liveness
         self.fusion = Fusion(self.variables, self.independence, self.touches)
         self.verdicts: dict[Position, Verdict] = {}
@@ -100,7 +98,7 @@ class Planner:
             if not _has_enough_trips(nest):
                 continue
             try:
-                made = kernel(source, nest, self.liveness.after(source[-1]), self.fusion, self.routines)
+                made = Builder(source, nest, self.liveness.after(source[-1]), self.fusion, self.routines).statements()
             except Obstacle:
                 continue
             parallel = {pos for axis in nest for pos in axis.sources}
@@ -147,7 +145,7 @@ class Planner:
         nest = self.fusion.deepest((stmt,), after)
         for depth in range(len(nest), 0, -1):
             try:
-                kernel((stmt,), nest[:depth], after, self.fusion, self.routines)
+                Builder((stmt,), nest[:depth], after, self.fusion, self.routines).statements()
                 return _Alone(nest[:depth])
             except Obstacle as obstacle:
                 reason = reason or _worded(obstacle, stmt)
@@ -191,9 +189,9 @@ class Planner:
             moving = (symbols(actual).keys() - {symbol}) & self.effects.of(call).writes.keys()
             if moving or any(find(actual, n.FunctionCall)) or not self.touches.is_mappable(places.path(actual)):
                 continue
-            dims = build.dims_of(build.extent(actual, axis) for axis in range(actual.rank))
+            dims = build.dims_of(build.shape(actual))
             copy, allocate, free = self.variables.scratch(f"{symbol.name}_packed", actual.type, dims, call.pos)
-            whole = n.Index(copy, (n.Range(),) * copy.rank)
+            whole = as_section(copy)
             before += [*allocate, n.Assign(whole, actual, pos=call.pos)]
             after += [*([n.Assign(actual, whole, pos=call.pos)] if used[n.Var(formal)] else []), *free]
             packed[formal] = copy

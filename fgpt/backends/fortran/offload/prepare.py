@@ -1,30 +1,30 @@
 """The form that planning starts from: no GOTO, ASSOCIATE, FORALL or host association."""
 
-from __future__ import annotations
-
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
-from fgpt.backends.fortran.offload.variables import element_count, is_local, with_own_symbols
-from fgpt.backends.fortran.presence import split_for_offload
+from fgpt.backends.fortran.offload.variables import element_count, is_local
 from fgpt.backends.fortran.storage import common_overruns
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
 from fgpt.ir.analysis.effects import Effects, callees
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.analysis.liveness import Liveness
-from fgpt.ir.declarations import all_symbols, derived_types
+from fgpt.ir.analysis.liveness import liveness
+from fgpt.ir.analysis.manager import analyse
+from fgpt.ir.declarations import all_symbols, derived_types, sizes, with_own_symbols
 from fgpt.ir.errors import Refusal
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
+from fgpt.ir.passes.calls.presence import is_looped, split_calls
 from fgpt.ir.passes.control.associate import remove_associate
-from fgpt.ir.passes.control.constructs import remove_forall
+from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall
 from fgpt.ir.passes.control.gotos import structure_gotos
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
-from fgpt.ir.walk import find, header, map_statements, statements, substitute, symbols, walk
+from fgpt.ir.walk import calls, find, header, last_name, map_statements, statements, substitute, symbols
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,17 @@ def family(program: n.Program, procedure: n.Procedure) -> str:
 def prepare(program: n.Program) -> Prepared:
     """Shares its symbols with `program`, whose procedures stay valid."""
     frozen: dict[str, str] = {}
-    effects, indirect = Effects(program), _indirect(program)
+    effects, indirect = analyse(program).effects, _indirect(program)
 
     def simplified(procedure: n.Procedure) -> n.Procedure:
         try:
             mark_changing_bounds(replace(program, procedures={procedure.key: procedure}), effects)
-            new = _hoist_block_locals(structure_gotos(procedure))
-            new = split_for_offload(remove_forall(remove_associate(new, effects), effects), effects)
+            new = hoist_block_locals(structure_gotos(procedure), _needs_no_entry)
+            new = remove_forall(remove_associate(new, effects), effects)
+            return split_calls(new, effects, lambda call, _: is_looped(call, effects), _is_array_pointer)
         except Refusal as refusal:
             frozen[procedure.key] = refusal.problems[0].message
             return procedure
-        return new
 
     new = build.each_procedure(program, simplified)
     vouched = {pos for pos, directives in find_directives(new).items() if directives.independent}
@@ -68,7 +68,7 @@ def prepare(program: n.Program) -> Prepared:
     families = {family(new, new.procedures[key]): reason for key, reason in frozen.items()}
     frozen = {key: families[top] for key, p in new.procedures.items() if (top := family(new, p)) in families}
 
-    flow = Flow(Effects(new))
+    flow = analyse(new).flow
     new = build.each_procedure(new, lambda p: _with_own_work(p, new, flow) if p.host and p.key not in frozen else p)
 
     # gfortran packs what internal procedures share into one record, parts of which it then cannot map.
@@ -82,37 +82,27 @@ def prepare(program: n.Program) -> Prepared:
         for symbol in lifted.procedures[procedure.key].args[len(procedure.args) :] if procedure.pure else ():
             symbol.intent = "in"
     new = replace(program, procedures=lifted.procedures | {key: program.procedures[key] for key in frozen})
-    effects = Effects(new)
+    effects = analyse(new).effects
     new = build.each_procedure(new, lambda p: p if p.key in frozen else with_automatic_arrays(p, effects))
     return Prepared(new, frozen, indirect)
 
 
-def _plain_loop(stmt: n.Stmt) -> n.Stmt:
-    return replace(stmt, concurrent=False) if isinstance(stmt, n.Do) and stmt.concurrent else stmt
-
-
 def with_plain_loops(procedure: n.Procedure) -> n.Procedure:
     """Without DO CONCURRENT, in which there can be no directive, nor a call that leads to one."""
-    return replace(procedure, body=map_statements(procedure.body, _plain_loop))
+    body = map_statements(procedure.body, lambda s: replace(s, concurrent=False) if isinstance(s, n.Do) else s)
+    return replace(procedure, body=body)
 
 
-def _hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
-    """Of the blocks whose variables need nothing done on entry."""
-    moved: list[n.Symbol] = []
+def _needs_no_entry(symbol: n.Symbol) -> bool:
+    """Whether a variable of a BLOCK needs nothing done when that starts."""
+    plain = not (symbol.type.derived or symbol.type.length or symbol.allocatable or symbol.pointer)
+    return plain and element_count(symbol) is not None
 
-    def change(stmt: n.Stmt) -> n.Stmt:
-        own = [var.symbol for var in stmt.locals] if isinstance(stmt, n.Block) else []
-        simple = (
-            not (s.type.derived or s.type.length or s.allocatable or s.pointer) and element_count(s) is not None
-            for s in own
-        )
-        if not isinstance(stmt, n.Block) or not own or not all(simple):
-            return stmt
-        moved.extend(own)
-        return replace(stmt, locals=())
 
-    body = map_statements(procedure.body, change)
-    return replace(procedure, body=body, locals=(*procedure.locals, *moved))
+def _is_array_pointer(call: n.Node, actual: n.Expr) -> bool:
+    """gfortran packs one even if it has no target, so the call has to be split on it."""
+    symbol = last_name(actual)
+    return bool(symbol and symbol.pointer and symbol.rank)
 
 
 def _with_own_work(inner: n.Procedure, program: n.Program, flow: Flow) -> n.Procedure:
@@ -124,10 +114,9 @@ def _with_own_work(inner: n.Procedure, program: n.Program, flow: Flow) -> n.Proc
     work -= {a.symbol for stmt in statements(inner.body) for a in effects.accesses(stmt) if a.expr is None}
     for caller in program.procedures.values():
         if work and inner.key in effects.calls[caller.key]:
-            liveness = Liveness(flow, caller)
             for stmt in statements(caller.body):
                 if inner.key in callees(header(stmt)):
-                    work -= {*liveness.after(stmt), *symbols(stmt)}
+                    work -= {*liveness(flow, caller).after(stmt), *symbols(stmt)}
     own = {symbol: n.Var(replace(symbol, owner=inner.key)) for symbol in host.locals if symbol in work}
     return replace(inner, body=substitute(inner.body, own), locals=(*inner.locals, *(v.symbol for v in own.values())))
 
@@ -149,15 +138,9 @@ def _needs_its_host(procedure: n.Procedure, program: n.Program, indirect: set[st
 def _indirect(program: n.Program) -> set[str]:
     found = {key for type in derived_types(program) for key in type.bindings.values() if key}
     found |= {ref.key for symbol in all_symbols(program) for ref in find(symbol.init, n.ProcedureRef)}
-    for procedure in program.procedures.values():
-        called: set[int] = set()
-        for node in walk(procedure.body):
-            if isinstance(node, n.Call | n.FunctionCall):
-                called.add(id(node.callee))
-                found |= {arg.key for arg in node.args if isinstance(arg, n.ProcedureRef)}
-            elif isinstance(node, n.ProcedureRef) and id(node) not in called:
-                found.add(node.key)
-    return found & program.procedures.keys()
+    bodies = [procedure.body for procedure in program.procedures.values()]
+    passed = Counter[n.Expr](find(bodies, n.ProcedureRef)) - Counter(call.callee for call in calls(bodies))
+    return found.union(callees([*passed])) & program.procedures.keys()
 
 
 def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
@@ -168,14 +151,12 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
             reasons[key] = f"{procedure.name} is {'elemental' if procedure.elemental else 'recursive'}"
         elif procedure.pure and (key in prepared.indirect or key in prepared.frozen):
             reasons[key] = f"{procedure.name} has to stay pure"
-        declarations = [(s.dims, s.type.length) for s in (*procedure.args, *procedure.locals)]
-        for call in find((procedure.body, declarations), n.FunctionCall):
-            if callee := effects.callee(call):
+        for call, callee in effects.called((procedure.body, sizes((*procedure.args, *procedure.locals)))):
+            if isinstance(call, n.FunctionCall):
                 reasons.setdefault(callee.key, f"{callee.name} is a function")
-        for loop in find(procedure.body, n.Do):
-            for inner in statements(loop.body):
-                if isinstance(inner, n.Call) and (callee := effects.callee(inner)) and _takes_a_column(inner):
-                    reasons.setdefault(callee.key, f"{callee.name} is called for one column at a time")
+        for call, callee in effects.called([*find(procedure.body, n.Do)]):
+            if isinstance(call, n.Call) and _takes_a_column(call):
+                reasons.setdefault(callee.key, f"{callee.name} is called for one column at a time")
     pending = list(reasons)
     while pending:
         caller = pending.pop()

@@ -4,8 +4,6 @@ A device routine reaches nothing but its arguments. Module data, the components 
 scratch arrays and the STOP flag all become arguments, so that no compiler has to place anything by itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,14 +14,15 @@ from fgpt.backends.fortran.offload.nodes import Obstacle
 from fgpt.backends.fortran.offload.prepare import Prepared
 from fgpt.backends.fortran.offload.stops import Ending, ending
 from fgpt.backends.fortran.offload.touches import Touches
-from fgpt.backends.fortran.offload.variables import Variables, element_count, is_constant, with_own_symbols
+from fgpt.backends.fortran.offload.variables import Variables, element_count, is_constant
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import dummy_extents, formals, has_shape, pairs
+from fgpt.ir.declarations import with_own_symbols
 from fgpt.ir.errors import Position
 from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.printer import show
-from fgpt.ir.walk import find, is_whole, map_bodies, map_expressions, rewrite, root, substitute
+from fgpt.ir.walk import find, is_whole, map_bodies, rewrite, rewrite_own, root, substitute
 
 Leave = Callable[[n.Expr, Position], n.Body]  # how a trip or a routine ends, given the number of a STOP
 STACK_ELEMENTS = 128  # a larger array of fixed size goes to device memory, not to each thread's stack
@@ -118,18 +117,16 @@ class Routines:
         extras = self._extras((body, tuple(declared)), {*dummies, *own, *scratch, *flags, source.result})
         legality.check(body)
         args = (*dummies, *(var.symbol for var in extras.values()), *scratch, *flags)
-        new = n.Procedure(
-            f"{source.key}:device{len(self.made)}",
-            source.name,
-            args,
-            source.result,
-            tuple(own),
-            body,
-            source.module,
-            doc=source.doc,
-            pos=source.pos,
-        )
-        new = with_own_symbols(new, {place: var for place, var in extras.items() if places.is_path(place)}, changes)
+        given = {place: var for place, var in extras.items() if places.is_path(place)}
+
+        def passed(tree: Any) -> Any:
+            return rewrite(tree, lambda node: given.get(node, node) if places.is_path(node) else node)
+
+        for symbol, dims in zip((*dummies, *own, *scratch), declared, strict=True):
+            changes[symbol] = changes.get(symbol, {}) | {"dims": passed(dims)}
+        key = f"{source.key}:device{len(self.made)}"
+        new = n.Procedure(key, source.name, args, source.result, tuple(own), passed(body), source.module)
+        new = with_own_symbols(replace(new, doc=source.doc, pos=source.pos), changes)
         return Routine(new, source, tuple(extras), tuple(scratch.values()), tuple(calls.stops))
 
     def _check_declarations(self, source: n.Procedure) -> None:
@@ -237,13 +234,9 @@ def _with_declared_bounds(tree: Any, arrays: Collection[n.Symbol]) -> Any:
 
 def _without_integer_power(node: Any) -> Any:
     """The library has it, and the device does not. Doubles hold every default integer exactly."""
-    if (
-        isinstance(node, n.Binary)
-        and node.op == "**"
-        and node.type == n.INTEGER
-        and constants.integer(node.right) is None
-    ):
-        return n.Convert(n.Binary("**", n.Convert(node.left, n.REAL8), node.right), node.type)
+    match node:
+        case n.Binary("**", base, power) if node.type == n.INTEGER and constants.integer(power) is None:
+            return n.Convert(n.Binary("**", n.Convert(base, n.REAL8), power), node.type)
     return node
 
 
@@ -261,10 +254,8 @@ class Calls:
         out: list[n.Stmt] = []
         for stmt in body:
             try:
-                if isinstance(stmt, n.Stop):
-                    out += self._stop(stmt, out)
-                else:
-                    out += self._statement(stmt)
+                made = self._stop(stmt, out) if isinstance(stmt, n.Stop) else self._statement(stmt)
+                out += made
             except Obstacle as obstacle:
                 raise Obstacle(obstacle.reason, obstacle.pos if obstacle.pos.line else stmt.pos) from None
         return tuple(out)
@@ -277,8 +268,8 @@ class Calls:
 
     def _statement(self, stmt: n.Stmt) -> n.Body:
         self._may_stop = False
-        new = self._call(map_expressions(stmt, lambda expr: rewrite(expr, self._call)))
-        new = map_expressions(new, lambda expr: rewrite(expr, _without_integer_power))
+        new = self._call(rewrite_own(stmt, self._call))
+        new = rewrite_own(new, _without_integer_power)
         new = replace(new, concurrent=False) if isinstance(new, n.Do) else new
         if not self._may_stop:
             return (map_bodies(new, self.body),)
@@ -308,7 +299,7 @@ class Calls:
         routine = self.routines.get(source, frozenset(strided))
         scratch = []
         for symbol in routine.scratch:
-            sizes = build.dims_of(build.extent(n.Var(symbol), axis) for axis in range(symbol.rank))
+            sizes = build.dims_of(build.shape(n.Var(symbol)))
             if any(s.optional for place in places.paths(sizes, inquired=True) for s in places.names(place)):
                 raise Obstacle(f"the size of {symbol.name} depends on an optional argument")
             scratch.append(replace(symbol, dims=_with_declared_bounds(substitute(sizes, actuals), ()), hidden=True))

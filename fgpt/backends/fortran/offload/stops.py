@@ -1,7 +1,5 @@
 """STOP in device code: the trip notes which one it reached and the numbers in its message, and the host raises it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

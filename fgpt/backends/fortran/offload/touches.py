@@ -7,8 +7,10 @@ from typing import Any
 
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.nodes import Kernel, Update
+from fgpt.backends.fortran.state import shared_by_entries
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs, reallocates
+from fgpt.ir.declarations import sizes
 from fgpt.ir.printer import show
 from fgpt.ir.walk import bodies, header, rewrite, root, substitute, walk
 
@@ -40,9 +42,9 @@ def _add(uses: Uses, place: n.Expr, written: bool) -> None:
 
 
 class Touches:
-    def __init__(self, program: n.Program, effects: Effects) -> None:
+    def __init__(self, effects: Effects) -> None:
         self.effects = effects
-        self.overlaid = places.overlaid_symbols(program)
+        self.overlaid = effects.overlaid | shared_by_entries(effects.program)  # what has more than one name
         self.procedures: dict[str, Touch] = {}
         self._cache: dict[int, tuple[n.Stmt, Touch]] = {}
 
@@ -64,7 +66,7 @@ class Touches:
         touch = Touch(visible(inner.device), {}, visible(inner.reshaped), opaque or inner.opaque, inner.launches)
         for place, written in visible(inner.host).items():
             _add(touch.device if place in touch.device else touch.host, place, written)
-        declared = tuple((s.dims, s.type.length) for s in (*formals(procedure), *procedure.locals))
+        declared = tuple(sizes((*formals(procedure), *procedure.locals)))
         for place in visible(dict.fromkeys(places.paths(declared), False)):
             _add(touch.host, place, False)
         for symbol in procedure.args:

@@ -1,19 +1,18 @@
 """The variables that offloading adds to a procedure."""
 
-from __future__ import annotations
-
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from fgpt.backends.fortran.offload.places import is_inquiry, is_path, map_paths, names
+from fgpt.backends.fortran.offload.places import is_inquiry, is_path, joined_name, names
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import find, map_children, root, statements, substitute
+from fgpt.ir.walk import find, map_children, root, statements
 
 
 class _Unsettled(Exception):
@@ -39,6 +38,14 @@ class Variables(build.Scope):
             self._shared[key] = self.variable(stem, type, dims, **attributes)
         return self._shared[key]
 
+    def from_host(self, value: n.Expr) -> n.Var:
+        """The plain scalar by which kernels get the value of a path, or the answer to an inquiry."""
+        if not isinstance(value, n.Intrinsic):
+            return self.shared(value, joined_name(value), value.type)
+        place, *axes = filter(None, value.args)
+        stem = "_".join([value.name, joined_name(place), *(str(constants.integer(axis)) for axis in axes)])
+        return self.shared(value, stem, value.type)
+
     def scratch(self, stem: str, type: n.Type, dims: Sequence[n.Dim], pos: Position) -> tuple[n.Var, n.Body, n.Body]:
         """An array, and the statements to put before and after its use if its size is not known on entry."""
         if (known := self.on_entry(dims)) is not None:
@@ -56,7 +63,7 @@ class Variables(build.Scope):
     @cached_property
     def _definitions(self) -> dict[n.Symbol, n.Expr | None]:
         """What the procedure writes, with the value of each local that is set in one place only."""
-        everything = list(statements(self.procedure.body))
+        everything = statements(self.procedure.body)
         counts = Counter(a.symbol for stmt in everything for a in self.effects.accesses(stmt) if a.write)
         found: dict[n.Symbol, n.Expr | None] = dict.fromkeys(counts)
         for stmt in everything:
@@ -88,46 +95,10 @@ class Variables(build.Scope):
         raise _Unsettled
 
 
-def with_own_symbols(
-    procedure: n.Procedure,
-    replaced: Mapping[n.Expr, n.Expr] | None = None,
-    changes: Mapping[n.Symbol, dict[str, Any]] | None = None,
-) -> n.Procedure:
-    """A copy whose declarations can change. `replaced` is by path; `changes` holds new attributes."""
-    own = [s for s in (*procedure.args, procedure.result, *procedure.locals) if s and not s.is_state]
-    copies = {s: replace(s, **(changes or {}).get(s, {})) for s in own}
-    renamed = {old: n.Var(new) for old, new in copies.items()}
-
-    def swap(place: n.Expr) -> n.Expr:
-        if replaced and place in replaced:
-            return replaced[place]
-        return n.Component(swap(place.base), place.field) if isinstance(place, n.Component) else place
-
-    def tree(item: Any) -> Any:
-        return item and substitute(map_paths(item, swap), renamed)
-
-    for copy in copies.values():
-        copy.dims, copy.init = tree(copy.dims), tree(copy.init)
-        copy.type = replace(copy.type, length=tree(copy.type.length))
-    return replace(
-        procedure,
-        args=tuple(copies[s] for s in procedure.args),
-        result=procedure.result and copies[procedure.result],
-        locals=tuple(copies.get(s, s) for s in procedure.locals),
-        body=tree(procedure.body),
-        equivalences=tree(procedure.equivalences),
-    )
-
-
 def element_count(symbol: n.Symbol) -> int | None:
     """None unless it is a constant."""
-    total = 1
-    for axis, dim in enumerate(symbol.dims):
-        size = constants.integer(build.extent(n.Var(symbol), axis)) if dim.upper else None
-        if size is None:
-            return None
-        total *= max(size, 0)
-    return total
+    shape = constants.shape(n.Var(symbol))
+    return None if None in shape else math.prod(extent or 0 for extent in shape)
 
 
 def is_local(symbol: n.Symbol | None, procedure: n.Procedure) -> bool:

@@ -4,8 +4,6 @@ It takes an element or a section for all of its array, and then forgets to clear
 derivative. So a part of a real array is passed as a copy.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,6 +15,7 @@ from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effect, Effects, formals, has_shape, pairs
 from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Position, refuse
+from fgpt.ir.passes.arguments.sequence import holding_section, offset_of
 from fgpt.ir.passes.control.associate import map_subscripts, select
 from fgpt.ir.walk import is_whole
 
@@ -38,9 +37,7 @@ class Arguments:
         if callee is None:
             return call
         effect: Effect = self.effects.procedure(callee)
-        given: dict[n.Symbol, n.Expr] = {
-            formal: actual for formal, actual in pairs(call, callee) if formal is not callee.result
-        }
+        given: dict[n.Symbol, n.Expr] = {f: actual for f, actual in pairs(call, callee) if f is not callee.result}
         self.changed |= {*effect.writes, *(walk.root(actual) for f, actual in given.items() if f in effect.writes)}
         fitted = {}
         for formal, actual in given.items():
@@ -94,9 +91,8 @@ class Arguments:
         copy = self.scope.array(formal.name, actual.type, actual.rank)
         if written:
             actual = map_subscripts(actual, self._steady)
-        self.before.append(
-            n.Assign(copy, n.Paren(actual) if is_whole(actual) and actual.rank else actual, pos=self.pos)
-        )
+        value = n.Paren(actual) if is_whole(actual) and actual.rank else actual
+        self.before.append(n.Assign(copy, value, pos=self.pos))
         if written and walk.root(actual):
             self.after.append(n.Assign(actual, copy, pos=self.pos))
         return copy
@@ -110,8 +106,10 @@ class Arguments:
         """A vector that holds the elements which the dummy stands for."""
         array, skipped = actual, build.ZERO
         if isinstance(actual, n.Index) and not actual.rank:
-            array, skipped = actual.base, self.scope.hold("skipped", _offset(actual), self.before, self.pos)  # type: ignore[assignment]
-        self._require_size(array)
+            array, skipped = actual.base, self.scope.hold("skipped", offset_of(actual), self.before, self.pos)  # type: ignore[assignment]
+        if is_whole(array) and (symbol := walk.last_name(array)) and symbol.dims and symbol.dims[-1].assumed_size:
+            message = f"Tapenade needs the size of `{symbol.name}`, which is not declared"
+            raise refuse(self.pos, message, "Declare its extent, or call the procedure from an entry that does.")
         available, needed = build.subtract(total_size(array), skipped), product(shape)
         if formal in self.sizes.extents:
             column = product(shape[:-1])
@@ -127,12 +125,6 @@ class Arguments:
         self.after += build.nest(loop, [n.Assign(there, here, pos=self.pos)], self.pos) if written else ()
         return copy
 
-    def _require_size(self, array: n.Expr) -> None:
-        symbol = walk.last_name(array)
-        if is_whole(array) and symbol and symbol.dims and symbol.dims[-1].assumed_size:
-            message = f"Tapenade needs the size of `{symbol.name}`, which is not declared"
-            raise refuse(self.pos, message, "Declare its extent, or call the procedure from an entry that does.")
-
 
 def element(array: n.Expr, offset: n.Expr) -> n.Expr:
     """The element of a designator that has `offset` others before it."""
@@ -142,15 +134,6 @@ def element(array: n.Expr, offset: n.Expr) -> n.Expr:
         at.append(intrinsics.make("mod", offset, size))
         offset = build.binary("/", offset, size)
     return select(array, (*at, offset), (build.ZERO,) * array.rank) if array.rank else array
-
-
-def _offset(element: n.Index) -> n.Expr:
-    offset: n.Expr = build.ZERO
-    for axis, subscript in reversed(list(enumerate(element.subscripts))):
-        assert isinstance(subscript, n.Expr)
-        before = build.multiply(offset, build.extent(element.base, axis)) if offset != build.ZERO else offset
-        offset = build.add(before, build.subtract(subscript, build.lower(element.base, axis)))
-    return offset
 
 
 def is_part(actual: n.Expr) -> bool:
@@ -182,19 +165,9 @@ def _section(actual: n.Expr, shape: list[n.Expr], open_ended: bool) -> n.Expr | 
             return actual
         if not is_whole(actual):
             return None
-        actual = n.Index(actual, tuple(build.lower(actual, axis) for axis in range(actual.rank)))
+        actual = build.first_element(actual)
     if not isinstance(actual, n.Index):
         return None
-    array, first = actual.base, [s for s in actual.subscripts if isinstance(s, n.Expr)]
-    if symbol.rank == 1 and not (open_ended and len(shape) > 1):
-        last = None if open_ended else build.subtract(build.add(first[0], product(shape)), 1)
-        return n.Index(array, (n.Range(first[0], last),))
-    axis = len(shape) - 1  # the last one that the dummy runs along
-    if axis >= symbol.rank or any(difference(first[k], build.lower(array, k)) != 0 for k in range(axis)):
-        return None
-    if any(difference(shape[k], build.extent(array, k)) != 0 for k in range(axis)):
-        return None
-    last = None if open_ended else build.subtract(build.add(first[axis], shape[-1]), 1)
-    if axis < symbol.rank - 1 and not (last and difference(last, build.upper(array, axis)) == 0):
-        return None  # it may run on into the next column
-    return n.Index(array, (*(n.Range(),) * axis, n.Range(first[axis], last), *first[axis + 1 :]))
+    if symbol.rank == 1 and not open_ended:  # a vector holds a dummy of any rank
+        wanted = [product(shape)]
+    return holding_section(actual, wanted, proved=False)

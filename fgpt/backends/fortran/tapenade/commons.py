@@ -3,25 +3,21 @@
 The block stays a COMMON block with the same layout. A view that cuts it differently is tied on by EQUIVALENCE.
 """
 
-from __future__ import annotations
-
-import math
 from dataclasses import replace
 from typing import Any
 
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.declarations import rewrite_procedure
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.storage.sharing import fixed_shape, width
+from fgpt.ir.names import fresh
+from fgpt.ir.passes.storage.sharing import fixed_shape, layout, size_in_bytes, width
 
 _HINT = "Declare the block in the same way in every procedure."
 
 
 def unify_commons(program: n.Program) -> n.Program:
-    units: list[n.Module | n.Procedure] = [*program.modules.values()]
-    units += [procedure for procedure in program.procedures.values() if procedure.unit != "block data"]
+    units = [unit for unit in program.scopes if isinstance(unit, n.Module) or unit.unit != "block data"]
     views: dict[str, list[n.Common]] = {}
     for common in (common for unit in units for common in unit.commons):
         views.setdefault(common.name, []).append(common)
@@ -32,12 +28,8 @@ def unify_commons(program: n.Program) -> n.Program:
     modules, data = {}, {}
     for name, found in views.items():
         module = _module(fresh(f"{name or 'blank'}_common", taken), found, same)
-        groups = [
-            g
-            for unit in units
-            for g in unit.equivalences
-            if any(m in walk.symbols(g) for v in found for m in v.members)
-        ]
+        members = {member for view in found for member in view.members}
+        groups = [g for unit in units for g in unit.equivalences if not members.isdisjoint(walk.symbols(g))]
         extra = {
             s: replace(s, dims=_fixed(s), storage=n.Storage.COMMON, owner=name)
             for s in walk.symbols(groups)
@@ -49,7 +41,7 @@ def unify_commons(program: n.Program) -> n.Program:
         for view in [view for view in found if any(member.init for member in view.members)][:1]:
             key, copy = fresh(f"{name}_data", taken), n.Common(name, tuple(map(replace, view.members)))
             data[key] = n.Procedure(key, key, commons=(copy,), unit="block data", pos=view.members[0].pos)
-        for member in (member for view in found for member in view.members):
+        for member in members:
             member.init = None
 
     def renamed(node: Any) -> Any:
@@ -67,32 +59,23 @@ def unify_commons(program: n.Program) -> n.Program:
 
 def _module(name: str, views: list[n.Common], same: dict[n.Symbol, n.Expr]) -> n.Module:
     """Adds to `same` what each member of a view goes by from now on."""
-    whole = max(views, key=lambda view: max((start + _bytes(s) for start, s in _layout(view)), default=0))
-    places = [(start, replace(symbol, dims=_fixed(symbol), init=None)) for start, symbol in _layout(whole)]
-    members, groups = tuple(symbol for _, symbol in places), []
-    for start, old in (place for view in views for place in _layout(view)):
-        new = next(
-            (s for at, s in places if (at, s.type, s.dims, _bytes(s)) == (start, old.type, _fixed(old), _bytes(old))),
-            None,
-        )
-        if new is None:
-            new = replace(old, dims=_fixed(old), init=None)
-            groups.append((_element(new, 0), _at(start, old, places[: len(members)])))
-            places.append((start, new))
-        same[old] = n.Var(new)
-    return n.Module(
-        name,
-        tuple(symbol for _, symbol in places),
-        (),
-        (n.Common(whole.name, members),),
-        tuple(groups),
-        pos=members[0].pos,
-    )
+    for symbol in (symbol for view in views for symbol in view.members if symbol.type.derived or symbol.pointer):
+        raise refuse(symbol.pos, f"Tapenade cannot take `{symbol.name}` in a COMMON block", "Put it in a module.")
+    whole = max(views, key=lambda view: max((at + size_in_bytes(s) for s, at in layout(view).items()), default=0))
+    members = {replace(symbol, dims=_fixed(symbol), init=None): at for symbol, at in layout(whole).items()}
+    named, groups = {(at, s.type, s.dims, size_in_bytes(s)): s for s, at in members.items()}, []
+    for old, start in (place for view in views for place in layout(view).items()):
+        if (key := (start, old.type, _fixed(old), size_in_bytes(old))) not in named:
+            named[key] = replace(old, dims=_fixed(old), init=None)
+            groups.append((_element(named[key], 0), _at(start, old, members)))
+        same[old] = n.Var(named[key])
+    block, symbols = n.Common(whole.name, tuple(members)), tuple({**members, **dict.fromkeys(named.values())})
+    return n.Module(name, symbols, (), (block,), tuple(groups), pos=symbols[0].pos)
 
 
-def _at(start: int, wanted: n.Symbol, places: list[tuple[int, n.Symbol]]) -> n.Expr:
-    end = start + _bytes(wanted)
-    under = [(at, symbol) for at, symbol in places if at < end and start < at + _bytes(symbol)]
+def _at(start: int, wanted: n.Symbol, members: dict[n.Symbol, int]) -> n.Expr:
+    end = start + size_in_bytes(wanted)
+    under = [(at, symbol) for symbol, at in members.items() if at < end and start < at + size_in_bytes(symbol)]
     if under and all(symbol.type == wanted.type for _, symbol in under):
         before, rest = divmod(start - under[0][0], width(wanted))
         if before >= 0 and not rest:
@@ -108,23 +91,6 @@ def _element(array: n.Symbol, before: int) -> n.Expr:
     return n.Index(n.Var(array), tuple(subscripts)) if subscripts else n.Var(array)
 
 
-def _layout(view: n.Common) -> list[tuple[int, n.Symbol]]:
-    """Where each member starts, aligned as gfortran does."""
-    places, end = [], 0
-    for symbol in view.members:
-        if symbol.type.derived or symbol.pointer:
-            raise refuse(symbol.pos, f"Tapenade cannot take `{symbol.name}` in a COMMON block", "Put it in a module.")
-        start = end + -end % symbol.type.kind
-        places.append((start, symbol))
-        end = start + _bytes(symbol)
-    return places
-
-
 def _fixed(symbol: n.Symbol) -> tuple[n.Dim, ...]:
-    return tuple(
-        walk.map_children(replace(d, lower=d.lower or build.ONE), lambda e: constants.fold(e) or e) for d in symbol.dims
-    )
-
-
-def _bytes(symbol: n.Symbol) -> int:
-    return width(symbol) * math.prod(fixed_shape(symbol))
+    dims = tuple(replace(dim, lower=dim.lower or build.ONE) for dim in symbol.dims)
+    return walk.map_children(dims, lambda bound: constants.fold(bound) or bound)

@@ -3,32 +3,28 @@
 Tapenade does not clear the derivatives of a record that it allocates.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, formals, pairs
+from fgpt.ir.analysis.effects import Effects, formals
 from fgpt.ir.declarations import all_symbols, derived_types
 
 
-def inline_components(program: n.Program) -> n.Program:
+def inline_components(program: n.Program, effects: Effects) -> n.Program:
     """Changes declarations in place."""
     flags = {
-        f: n.Symbol(f"{f.name}_allocated", n.LOGICAL, (), n.Storage.FIELD, init=build.FALSE) for f in _fields(program)
+        field: n.Symbol(f"{field.name}_allocated", n.LOGICAL, (), n.Storage.FIELD, init=build.FALSE)
+        for field in _fields(program, effects)
     }
     if not flags:
         return program
 
     def flag(record: Any) -> n.Expr | None:
-        return (
-            n.Component(record.base, flags[record.field])
-            if isinstance(record, n.Component) and record.field in flags
-            else None
-        )
+        flagged = isinstance(record, n.Component) and record.field in flags
+        return n.Component(record.base, flags[record.field]) if flagged else None
 
     def change(node: Any) -> Any:
         match node:
@@ -45,9 +41,7 @@ def inline_components(program: n.Program) -> n.Program:
                 return replace(node, values=(*values, *given))
         return node
 
-    program = build.each_procedure(
-        program, lambda procedure: replace(procedure, body=walk.rewrite(procedure.body, change))
-    )
+    program = build.each_procedure(program, lambda p: replace(p, body=walk.rewrite(p.body, change)))
     for derived in derived_types(program):
         derived.fields = (*derived.fields, *(flags[field] for field in derived.fields if field in flags))
     for field in flags:
@@ -55,19 +49,16 @@ def inline_components(program: n.Program) -> n.Program:
     return program
 
 
-def _fields(program: n.Program) -> list[n.Symbol]:
+def _fields(program: n.Program, effects: Effects) -> list[n.Symbol]:
     """Without those whose allocation is handed on, or asked after with STAT."""
     seen = [symbol for key in program.entries for symbol in formals(program.procedures[key])]
     seen += [s for s in all_symbols(program) if s.is_state or (s.init and s.type.derived and has_allocatables(s.type))]
     for symbol in seen:
         seen += [field for field in (symbol.type.derived.fields if symbol.type.derived else ()) if field not in seen]
-    effects, kept = Effects(program), set[n.Symbol | None](seen)
-    for node in walk.walk([procedure.body for procedure in program.procedures.values()]):
-        if isinstance(node, n.Call | n.FunctionCall) and (callee := effects.callee(node)):
-            kept |= {walk.last_name(actual) for f, actual in pairs(node, callee) if f.allocatable or f.optional}
-        elif isinstance(node, n.IntrinsicCall):
-            kept |= set(map(walk.last_name, node.args))
-        elif isinstance(node, n.Allocate | n.Deallocate) and node.stat:
-            kept.add(walk.last_name(node.target))
+    bodies, kept = [procedure.body for procedure in program.procedures.values()], set[n.Symbol | None](seen)
+    kept |= {walk.last_name(actual) for f, actual in effects.arguments(bodies) if f.allocatable or f.optional}
+    kept |= {walk.last_name(arg) for call in walk.find(bodies, n.IntrinsicCall) for arg in call.args}
+    kept |= {walk.last_name(stmt.target) for stmt in walk.find(bodies, n.Allocate) if stmt.stat}
+    kept |= {walk.last_name(stmt.target) for stmt in walk.find(bodies, n.Deallocate) if stmt.stat}
     fields = dict.fromkeys(field for derived in derived_types(program) for field in derived.fields if field not in kept)
     return [f for f in fields if f.allocatable and not f.rank and f.type.derived and not has_allocatables(f.type)]

@@ -1,33 +1,12 @@
 """The control flow that Tapenade cannot parse: what is left of BLOCK, DO CONCURRENT and ERROR STOP."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.control.constructs import remove_select
 
 _ERROR_UNIT = 0
-
-
-def select_to_if(procedure: n.Procedure) -> n.Procedure:
-    """A string is compared as it is written: a variable that held it would need a deferred length."""
-    strings: dict[n.Symbol, n.Expr] = {}
-
-    def named(stmt: n.Stmt) -> n.Stmt:
-        if (
-            isinstance(stmt, n.Select)
-            and stmt.value.type.base is n.Base.CHARACTER
-            and not any(walk.find(stmt.value, n.FunctionCall))
-        ):
-            strings[symbol := n.Symbol("case", stmt.value.type)] = stmt.value
-            return replace(stmt, value=n.Var(symbol))
-        return stmt
-
-    procedure = remove_select(replace(procedure, body=walk.map_statements(procedure.body, named)))
-    return replace(procedure, body=walk.substitute(procedure.body, strings))
 
 
 def checks_to_stops(procedure: n.Procedure) -> n.Procedure:

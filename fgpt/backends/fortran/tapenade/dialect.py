@@ -1,17 +1,16 @@
 """What the printer does differently when Tapenade will read its output."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from fgpt.backends.fortran.scopes import Scope, fresh
+from fgpt.backends.fortran.scopes import Scope
 from fgpt.backends.fortran.tapenade.functions import KNOWN
 from fgpt.backends.fortran.units import ProgramPrinter, Sources
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
 from fgpt.ir.errors import refuse
+from fgpt.ir.names import fresh
 from fgpt.ir.printer.statements import Directive, Line
 
 # Tapenade writes these into the derivative, whether or not a variable has the name.
@@ -47,19 +46,16 @@ class TapenadePrinter(ProgramPrinter):
         return super().call(callee, [arg and _bare(arg) for arg in args])
 
     def statement(self, stmt: n.Stmt) -> list[Line]:
-        if isinstance(stmt, Mention):
-            self.joined(stmt.variables)
-            return []
-        if (
-            isinstance(stmt, n.Assign)
-            and isinstance(stmt.value, n.Convert)
-            and isinstance(stmt.value.operand, n.FunctionCall)
-        ):
-            # Tapenade would pass the target as the function's result.
-            return [Line(f"{self.expr(stmt.target)} = {self.expr(stmt.value)}", stmt.comment or None)]
-        if isinstance(stmt, Directive) and stmt.sentinel == "$AD":  # blanks separate a directive's arguments
-            parts = (part if isinstance(part, str) else self.expr(part).replace(" ", "") for part in stmt.parts)
-            return [Line("".join(parts), sentinel=stmt.sentinel)]
+        match stmt:
+            case Mention(variables):
+                self.joined(variables)
+                return []
+            case n.Assign(target, n.Convert(n.FunctionCall()) as value):
+                # Tapenade would pass the target as the function's result.
+                return [Line(f"{self.expr(target)} = {self.expr(value)}", stmt.comment or None)]
+            case Directive("$AD", parts):  # blanks separate a directive's arguments
+                texts = (part if isinstance(part, str) else self.expr(part).replace(" ", "") for part in parts)
+                return [Line("".join(texts), sentinel="$AD")]
         return super().statement(stmt)
 
     def opening(self, scope: Scope, imports: bool) -> Iterable[str]:

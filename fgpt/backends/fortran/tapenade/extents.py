@@ -4,20 +4,18 @@ Tapenade does not count a declaration as a use. So it drops the computing of an 
 adjoint then clears an array of any length.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, formals, pairs
-from fgpt.ir.walk import symbols, walk
+from fgpt.ir.analysis.effects import Effects, formals
+from fgpt.ir.walk import symbols
 
 _NOTE = " Never taken. It tells Tapenade that the sizes are needed."
 
 
-def mention_sizes(program: n.Program, differentiated: list[str]) -> n.Program:
-    computed = _computed(program, differentiated)
+def mention_sizes(program: n.Program, effects: Effects, differentiated: list[str]) -> n.Program:
+    computed = _computed(program, effects, differentiated)
 
     def mentioned(procedure: n.Procedure) -> n.Procedure:
         bounds = symbols([symbol.dims for symbol in (*formals(procedure), *procedure.locals)])
@@ -31,17 +29,14 @@ def mention_sizes(program: n.Program, differentiated: list[str]) -> n.Program:
     return build.each_procedure(program, mentioned)
 
 
-def _computed(program: n.Program, differentiated: list[str]) -> set[n.Symbol]:
+def _computed(program: n.Program, effects: Effects, differentiated: list[str]) -> set[n.Symbol]:
     """The variables whose values the differentiated code works out, and the dummies that it passes such values to."""
-    effects = Effects(program)
     procedures = [program.procedures[key] for key in reversed(effects.order) if key in differentiated]
     found = {symbol for procedure in procedures for symbol in effects.of(procedure.body).writes if symbol.is_state}
     for procedure in procedures:
         written = effects.of(procedure.body).writes
-        for call in walk(procedure.body):
-            if isinstance(call, n.Call | n.FunctionCall) and (callee := effects.callee(call)):
-                for formal, actual in pairs(call, callee):
-                    used = [s for s in symbols(actual) if s.storage is not n.Storage.PARAMETER]
-                    if any(not isinstance(actual, n.Var) or s in written or s in found for s in used):
-                        found.add(formal)
+        for formal, actual in effects.arguments(procedure.body):
+            used = [s for s in symbols(actual) if s.storage is not n.Storage.PARAMETER]
+            if any(not isinstance(actual, n.Var) or s in written or s in found for s in used):
+                found.add(formal)
     return found

@@ -3,19 +3,18 @@
 Each gives the intrinsic's own value, bit for bit, plus a term that is zero but has the intrinsic's slope.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 from fgpt.backends.fortran import build as files
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.build import each_procedure
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import Position, refuse
+from fgpt.ir.names import fresh
 from fgpt.ir.printer.expressions import ExpressionPrinter
 
 MODULE = "fgpt_intrinsics"
@@ -24,7 +23,6 @@ _SMOOTH = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh exp log s
 _STRINGS = "len len_trim trim adjustl adjustr index char achar ichar iachar"
 _INQUIRIES = "size lbound ubound allocated associated present null"
 KNOWN = frozenset(f"{_SMOOTH} {_STRINGS} {_INQUIRIES} sign mod nint floor int real reshape".split())
-CONTINUOUS = (n.Base.REAL, n.Base.COMPLEX)
 
 _TO_RADIANS, _TO_DEGREES, _ERF = "0.017453292519943295d0", "57.29577951308232d0", "1.1283791670955126d0"
 # The slope by each argument ("" for none), then the calls that `u` and `v` stand for.
@@ -99,16 +97,13 @@ class Support:
 
     def apply(self, program: n.Program) -> n.Program:
         """The program with calls of the support functions, which it holds with empty bodies."""
-        procedures = {
-            key: replace(p, body=walk.map_statements(p.body, self._statement)) for key, p in program.procedures.items()
-        }
-        if not self._functions:
-            return replace(program, procedures=procedures)
-        procedures |= {function.key: function for function in self._functions.values()}
-        return replace(program, procedures=procedures, modules={self.module: n.Module(self.module), **program.modules})
+        program = each_procedure(program, lambda p: replace(p, body=walk.map_statements(p.body, self._statement)))
+        procedures = program.procedures | {function.key: function for function in self._functions.values()}
+        modules = {self.module: n.Module(self.module)} if self._functions else {}
+        return replace(program, procedures=procedures, modules=modules | program.modules)
 
     def _statement(self, stmt: n.Stmt) -> n.Stmt:
-        return walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, lambda node: self._node(node, stmt.pos)))
+        return walk.rewrite_own(stmt, lambda node: self._node(node, stmt.pos))
 
     def _node(self, e: Any, pos: Position) -> Any:
         match e:
@@ -139,7 +134,7 @@ class Support:
 
     def _call(self, name: str, args: Sequence[n.Expr | None], type: n.Type, pos: Position) -> n.Expr:
         varying = args[:1] if name == "transfer" else args
-        if type.base in CONTINUOUS and name not in _SLOPES and any(a and a.type.base in CONTINUOUS for a in varying):
+        if type.base in n.REALS and name not in _SLOPES and any(a and a.type.base in n.REALS for a in varying):
             raise refuse(pos, f"{name.upper()} of a real has no derivative", "Compute the value with arithmetic.")
         if any(arg and arg.rank for arg in args):
             raise refuse(pos, f"this use of {name.upper()} cannot be written for Tapenade", "Write it with a loop.")
@@ -155,12 +150,12 @@ class Support:
 
     def text(self) -> str:
         functions = [_described(signature, function.name) for signature, function in self._functions.items()]
-        frozen = {t for _, types, type in self._functions if type.base in CONTINUOUS for t in (type, *types) if t}
+        frozen = {t for _, types, type in self._functions if type.base in n.REALS for t in (type, *types) if t}
         return files.render(
             "tapenade/intrinsics.f90.j2",
             module=self.module,
             functions=functions,
-            real_kinds=sorted({type.kind for type in frozen if type.base in CONTINUOUS}),
+            real_kinds=sorted({type.kind for type in frozen if type.base in n.REALS}),
             complex_kinds={type.kind for type in frozen if type.base is n.Base.COMPLEX},
             digamma=any("gamma" in name for name, _, _ in self._functions),
             spell=ExpressionPrinter().type_spec,
@@ -184,12 +179,12 @@ def _is_known(call: n.Intrinsic) -> bool:
 def _arguments(name: str, types: Sequence[n.Type | None]) -> list[_Argument]:
     slopes = iter(_SLOPES.get(name, ((), ()))[0])
     found = [_Argument(x, a, type, next(slopes, "")) for x, a, type in zip("xyzw", "abcd", types, strict=False) if type]
-    return [replace(arg, slope=arg.slope if arg.type.base in CONTINUOUS else "") for arg in found]
+    return [replace(arg, slope=arg.slope if arg.type.base in n.REALS else "") for arg in found]
 
 
 def _described(signature: Signature, own: str) -> dict[str, object]:
     name, types, type = signature
-    smooth = type.base in CONTINUOUS
+    smooth = type.base in n.REALS
     args = _arguments(name if smooth else "", types)
     keywords = intrinsics.TABLE[name].params if None in types else ("",) * len(types)
     words = [word for word, given in zip(keywords, types, strict=False) if given]
@@ -222,6 +217,4 @@ def settle_constants(program: n.Program) -> None:
         symbol.init = symbol.init and walk.rewrite(symbol.init, value)
         symbol.dims = walk.rewrite(symbol.dims, value)
         if symbol.is_state or symbol.storage is n.Storage.FIELD:  # it copies these bounds to scopes that lack the names
-            symbol.dims = tuple(
-                walk.map_children(dim, lambda bound: constants.fold(bound) or bound) for dim in symbol.dims
-            )
+            symbol.dims = walk.map_children(symbol.dims, lambda bound: constants.fold(bound) or bound)

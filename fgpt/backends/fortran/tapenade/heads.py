@@ -1,12 +1,9 @@
 """What to differentiate: for each entry, its inputs and outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran.tapenade.dialect import Mention
-from fgpt.backends.fortran.tapenade.functions import CONTINUOUS
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects, callees, formals
@@ -32,12 +29,11 @@ def is_continuous(type: n.Type, inside: tuple[n.DerivedType, ...] = ()) -> bool:
     """Whether it is real or complex, or has such a component."""
     if type.derived and type.derived not in inside:
         return any(is_continuous(field.type, (*inside, type.derived)) for field in type.derived.fields)
-    return type.base in CONTINUOUS
+    return type.base in n.REALS
 
 
-def choose(program: n.Program, options: Options) -> list[Head]:
+def choose(program: n.Program, flow: Flow, options: Options) -> list[Head]:
     """By default: the real arguments, and the real state that an entry carries from one call to the next."""
-    flow = Flow(Effects(program))
     entries = [program.procedures[key] for key in program.entries]
     inputs, outputs, heads, setting_up = [], [], [], []
     for entry in entries:
@@ -77,13 +73,9 @@ def _named(symbols: Iterable[n.Symbol], names: Iterable[str], entry: n.Procedure
 
 def _unknown(option: str, role: str, names: Iterable[str], known: list[tuple[n.Symbol, n.Procedure]]) -> list[Problem]:
     choices = ", ".join(dict.fromkeys(s.name if not s.is_state else f"{s.owner}.{s.name}" for s, _ in known))
-    return [
-        Problem(
-            NOWHERE, f"{option} {name}: no entry has a real {role} of this name", f"Choose from: {choices or 'none'}."
-        )
-        for name in names
-        if not any(name.lower() in _spellings(symbol, entry) for symbol, entry in known)
-    ]
+    unknown = (name for name in names if not any(name.lower() in _spellings(symbol, entry) for symbol, entry in known))
+    hint = f"Choose from: {choices or 'none'}."
+    return [Problem(NOWHERE, f"{option} {name}: no entry has a real {role} of this name", hint) for name in unknown]
 
 
 def reached(program: n.Program, heads: Iterable[Head]) -> list[str]:
@@ -94,11 +86,11 @@ def reached(program: n.Program, heads: Iterable[Head]) -> list[str]:
     return keys
 
 
-def mention_state(program: n.Program, heads: Iterable[Head]) -> n.Program:
+def mention_state(program: n.Program, effects: Effects, differentiated: list[str]) -> n.Program:
     """Tapenade saves state, and looks up a head, in the caller's scope: so that must USE its callees' state."""
-    effects, procedures = Effects(program), dict(program.procedures)
+    procedures = dict(program.procedures)
     blocks = find_blocks([module for module in program.modules.values() if module.equivalences])
-    for key in reached(program, heads):
+    for key in differentiated:
         procedure, effect = procedures[key], effects.procedure(procedures[key])
         wanted = [*(s for s in effect.reads if is_continuous(s.type)), *effect.writes]
         wanted += [other for block in blocks if not block.keys().isdisjoint(wanted) for other in block]

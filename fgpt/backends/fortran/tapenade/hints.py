@@ -1,7 +1,5 @@
 """`!$AD` directives: the user's own, II-LOOP where it is proved, and binomial checkpointing on request."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -12,6 +10,8 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects, callees, is_print
+from fgpt.ir.analysis.flow import ONWARD
+from fgpt.ir.analysis.manager import analyse
 from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.ir.printer.statements import Directive
 
@@ -29,9 +29,7 @@ class Hints:
         self._snapshots: dict[Place, int] = {}
 
     def take(self, program: n.Program, requests: Iterable[str]) -> n.Program:
-        loops = [
-            s for p in program.procedures.values() for s in walk.find(p.body, n.Stmt) if isinstance(s, n.Do | n.While)
-        ]
+        loops = [loop for procedure in program.procedures.values() for loop in walk.loops_of(procedure.body)]
         problems = [problem for request in requests for problem in self._request(request, loops)]
         if problems:
             raise Refusal(problems)
@@ -70,7 +68,7 @@ class Hints:
         return (*out, *map(_directive, waiting))
 
     def put(self, program: n.Program, differentiated: Collection[str]) -> n.Program:
-        dependences = Dependences(program)
+        dependences = analyse(program).dependences
         calls = walk.find([program.procedures[key].body for key in differentiated], n.Call)
         split = callees([c for c in calls if _runs_once(c, dependences.effects) or (n.Call, c.pos) in self._own])
         whole = set(differentiated) - set(split)  # Tapenade garbles an II-LOOP in a routine that it splits in two
@@ -114,9 +112,7 @@ def _is_recurrence(loop: n.Do) -> bool:
     """Whether a trip plainly reads the element of a real array that the trip before it wrote."""
     earlier = {loop.var.symbol: build.subtract(loop.var, loop.step)}
     assignments = [stmt for stmt in loop.body if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.REAL]
-    written = [
-        s.target for s in assignments if isinstance(s.target, n.Index) and loop.var.symbol in walk.symbols(s.target)
-    ]
+    written = [s.target for s in assignments if isinstance(s.target, n.Index) and loop.var in walk.walk(s.target)]
     return any(
         read.base == target.base
         and all(
@@ -133,20 +129,14 @@ def _runs_once(tree: n.Stmt | n.Body, effects: Effects) -> bool:
     effect = effects.of(tree)
     if effect.reshapes or "io" in effect.actions:
         return True
-    keys = callees(tree) if "print" in effect.actions else []
-    for key in keys:
-        keys += [other for other in effects.calls[key] if other not in keys]
+    keys = effects.reached(callees(tree)) if "print" in effect.actions else []
     return any(_prints(effects.program.procedures[key].body) for key in keys)
 
 
 def _require_repeatable(loop: n.Do, dependences: Dependences) -> None:
     effect = dependences.effects.of(loop.body)
-    leaves = any(
-        name != loop.name or kind is not n.Cycle
-        for kind, name in dependences.flow.body(loop.body).ends
-        if kind is not n.Stmt
-    )
-    if effect.reshapes or "io" in effect.actions or leaves or any(walk.find(loop.body, n.Goto)):
+    leaves = dependences.flow.trip(loop).ends.keys() - {ONWARD, (n.Cycle, loop.name)}
+    if effect.reshapes or "io" in effect.actions or leaves or walk.holds(loop, n.Goto):
         message = "binomial checkpointing repeats steps, so they may not allocate, use files, or leave the loop"
         raise refuse(loop.pos, message, "Move that out of the loop, or leave --checkpoint out.")
 
@@ -166,7 +156,6 @@ def _is_independent(loop: n.Do, procedure: n.Procedure, dependences: Dependences
     found, effect = dependences.classify(loop, procedure), dependences.effects.of(loop.body)
     plain = not found.last and not any(symbol.rank or symbol.type.derived for symbol in found.private)
     quiet = not effect.reshapes and not effect.actions & {"print", "stop"}
-    single = sum(isinstance(stmt, n.Assign | n.Call) for stmt in walk.statements(loop.body)) < 2
-    worthwhile = not single or any(isinstance(stmt, n.Call) for stmt in walk.statements(loop.body))
+    worthwhile = walk.holds(loop, n.Call) or len([*walk.find(loop, n.Assign)]) > 1
     counter_unused = loop.var.symbol not in dependences.liveness(procedure).after(loop)
     return found.kind == "map" and plain and quiet and worthwhile and counter_unused

@@ -4,18 +4,16 @@ Defined assignments and operators do that. Tapenade takes such memory for the ca
 does not compile. What the callee frees stays allocated for the next time, since Tapenade cannot undo a DEALLOCATE.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 from fgpt.backends.fortran.tapenade.reallocation import Reallocate, stop_at_new_shape
 from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.backends.fortran.tapenade.signatures import Sizes, in_caller
-from fgpt.ir import build, constants, intrinsics, walk
+from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, callees, dummy_extents, formals, has_shape, pairs
-from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.declarations import with_own_symbols
 from fgpt.ir.errors import Position
 from fgpt.ir.passes.control.associate import Alias, map_subscripts, resolve
 
@@ -30,7 +28,7 @@ class Inliner:
 
     def apply(self, procedure: n.Procedure) -> n.Procedure:
         # A caller that takes this procedure in needs its callees too. Later passes change declarations in place.
-        self.lowered[procedure.key] = _copy(self._inlined(procedure, everything=True))
+        self.lowered[procedure.key] = with_own_symbols(self._inlined(procedure, everything=True))
         new = self._inlined(procedure, everything=False)
         if new.body != procedure.body:
             self.added[procedure.key] = [*new.locals[len(procedure.locals) :]]
@@ -119,9 +117,7 @@ class Inliner:
     def _asks(self, stmt: n.Stmt, path: n.Expr) -> bool:
         """Whether the statement calls something that may ask whether this is allocated."""
         root = walk.root(path)
-        keys = callees(stmt) if root and (root.is_state or root in walk.symbols(stmt)) else []
-        for key in keys:
-            keys += [other for other in self.effects.calls[key] if other not in keys]
+        keys = self.effects.reached(callees(stmt)) if root and (root.is_state or root in walk.symbols(stmt)) else []
         calls = walk.find([self.lowered[key].body for key in keys if key in self.lowered], n.Intrinsic)
         return any(call.name == "allocated" and walk.last_name(call.args[0]) is walk.last_name(path) for call in calls)
 
@@ -137,24 +133,8 @@ def _is_local(path: n.Expr, procedure: n.Procedure) -> bool:
     return symbol is not None and symbol.storage is n.Storage.LOCAL and symbol is not procedure.result
 
 
-def _copy(procedure: n.Procedure) -> n.Procedure:
-    """With variables of its own."""
-    copies = {old: replace(old) for old in declared_symbols(procedure) if not old.is_state}
-    renamed = {old: n.Var(new) for old, new in copies.items()}
-    for new in copies.values():
-        new.dims, new.init = walk.substitute(new.dims, renamed), new.init and walk.substitute(new.init, renamed)
-        new.type = replace(new.type, length=new.type.length and walk.substitute(new.type.length, renamed))
-    return replace(
-        procedure,
-        args=tuple(copies[symbol] for symbol in procedure.args),
-        result=procedure.result and copies[procedure.result],
-        locals=tuple(copies.get(symbol, symbol) for symbol in procedure.locals),
-        body=walk.substitute(procedure.body, renamed),
-    )
-
-
 def _written_out(call: n.Call, callee: n.Procedure, scope: build.Scope, effects: Effects) -> list[n.Stmt]:
-    callee, pos = _copy(callee), call.pos
+    callee, pos = with_own_symbols(callee), call.pos
     before: list[n.Stmt] = []
     after: list[n.Stmt] = []
     aliases: dict[n.Expr, Alias] = {}
@@ -168,18 +148,13 @@ def _written_out(call: n.Call, callee: n.Procedure, scope: build.Scope, effects:
         lowers = [steady(in_caller(dim.lower or build.ONE, callee, call)) for dim in formal.dims]
         aliases[n.Var(formal)] = Alias(actual, tuple(lowers))
     whole = {f: aliases.pop(n.Var(f)).target for f, _ in pairs(call, callee) if f.allocatable}
-    start: list[n.Stmt] = [
-        n.If(intrinsics.make("allocated", n.Var(s)), (n.Deallocate(n.Var(s), pos=pos),), pos=pos)
-        for s in whole
-        if s.intent == "out" or s is callee.result
-    ]
+    start = [build.free(n.Var(s), pos) for s in whole if s.intent == "out" or s is callee.result]
     for symbol in (symbol for symbol in callee.locals if not symbol.is_state and symbol not in formals(callee)):
         symbol.owner = scope.procedure.key
         scope.added.append(symbol)
         if symbol.storage is n.Storage.LOCAL:
             start += _new(symbol, pos)
-            there = intrinsics.make("allocated", n.Var(symbol)) if symbol.allocatable else None
-            after += [n.If(there, (n.Deallocate(n.Var(symbol), pos=pos),), pos=pos)] if there else []
+            after += [build.free(n.Var(symbol), pos)] if symbol.allocatable else []
     body = walk.substitute(resolve((*start, *_without_returns(callee, scope)), aliases), whole)
     return [*before, *body, *after]
 
@@ -202,7 +177,7 @@ def _frees(record: n.Expr, pos: Position) -> list[n.Stmt]:
     for field in record.type.derived.fields if record.type.derived and has_allocatables(record.type) else ():
         part = n.Component(record, field)
         if field.allocatable:
-            out.append(n.If(intrinsics.make("allocated", part), (n.Deallocate(part, pos=pos),), pos=pos))
+            out.append(build.free(part, pos))
         elif not field.rank and not field.pointer:
             out += _frees(part, pos)
     return out

@@ -1,7 +1,5 @@
 """What is left that Tapenade would differentiate wrongly, and is therefore refused."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from fgpt.backends.fortran.storage import common_overruns
@@ -18,8 +16,7 @@ from fgpt.ir.passes.storage.sharing import find_blocks, find_clusters
 from fgpt.ir.printer import show
 
 
-def check(program: n.Program, differentiated: Collection[str]) -> None:
-    effects = Effects(program)
+def check(program: n.Program, effects: Effects, differentiated: Collection[str]) -> None:
     procedures = [program.procedures[key] for key in differentiated]
     split = {key for procedure in procedures for key in split_callees(procedure)}
     problems = [problem for p in procedures for problem in _problems(p, effects, p.key in split)]
@@ -33,8 +30,8 @@ def check(program: n.Program, differentiated: Collection[str]) -> None:
         raise Refusal(problems)
 
 
-def check_commons(program: n.Program, differentiated: Collection[str]) -> None:
-    for call, member in common_overruns((program.procedures[key] for key in differentiated), Effects(program)):
+def check_commons(program: n.Program, effects: Effects, differentiated: Collection[str]) -> None:
+    for call, member in common_overruns((program.procedures[key] for key in differentiated), effects):
         message = f"this call runs on from `{member.name}` into the next member of its COMMON block"
         raise refuse(call.pos, message, "Tapenade cannot follow that. Make one call for each member.")
 
@@ -50,14 +47,12 @@ def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator
             message = f"Tapenade cannot keep the allocatable `{symbol.name}` of {procedure.name} for the way back"
             hint = "Leave its input and output out with --ignore, and allocate what outlives it in a set-up entry."
             yield Problem(symbol.pos, message, hint)
-    statements = list(walk.statements(procedure.body))
     again, renewed = repeated(procedure), list[n.Expr]()
-    for stmt in statements:
+    for stmt in walk.statements(procedure.body):
         if isinstance(stmt, n.Deallocate):
             hint = "Allocate it once, with the largest size that it needs: in a set-up entry, or as a local array."
-            yield Problem(
-                stmt.pos, f"this frees `{show(stmt.target)}`, which Tapenade cannot undo on the way back", hint
-            )
+            message = f"this frees `{show(stmt.target)}`, which Tapenade cannot undo on the way back"
+            yield Problem(stmt.pos, message, hint)
         elif isinstance(stmt, n.Allocate) and stmt.target.type.derived and is_continuous(stmt.target.type):
             message = f"Tapenade does not clear the derivatives of `{show(stmt.target)}` when it is allocated"
             yield Problem(stmt.pos, message, "Allocate records in a set-up entry, or make them local variables.")

@@ -3,26 +3,26 @@
 A rule turns a statement into simpler ones, which go through the rules again.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fgpt.backends.fortran.tapenade import records, transformations
 from fgpt.backends.fortran.tapenade.arguments import Arguments
-from fgpt.backends.fortran.tapenade.functions import CONTINUOUS
 from fgpt.backends.fortran.tapenade.reallocation import Reallocate
 from fgpt.backends.fortran.tapenade.signatures import Sizes, extents, in_caller, returns_by_argument
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
-from fgpt.ir.errors import Position, Refusal, refuse
+from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.calls.presence import presence_tests
 from fgpt.ir.passes.loops.scalarise import needs_copy, scalarise
 from fgpt.ir.walk import is_whole
 
 _DEEPEST = 60  # rounds of rules; a statement that needs more is going in circles
+_TOO_HARD = "this statement cannot be written for Tapenade"
 Simpler = Sequence[n.Stmt] | None
 
 
@@ -57,11 +57,10 @@ class _Lowering:
             self._quotients,
         ]
 
-    def named_table(self, node: n.Node) -> n.Node:
+    def named_table(self, node: Any) -> Any:
         """So that it can have subscripts."""
-        table = (
-            constants.fold(node) if isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank else None
-        )
+        listed = isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank
+        table = constants.fold(node) if listed else None
         if not isinstance(table, n.Table):
             return node
         type = table.type
@@ -75,7 +74,7 @@ class _Lowering:
 
     def _statement(self, stmt: n.Stmt, depth: int) -> list[n.Stmt]:
         if depth > _DEEPEST:
-            raise _too_hard(stmt.pos)
+            raise refuse(stmt.pos, _TOO_HARD, "Write it with DO loops over scalars.")
         for rule in self.rules:
             if (simpler := rule(stmt)) is not None and tuple(simpler) != (stmt,):
                 return self.body(simpler, depth + 1)
@@ -86,7 +85,7 @@ class _Lowering:
         def call(node: Any) -> Any:
             return arguments.call(node) if isinstance(node, n.FunctionCall) else node
 
-        new = walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, call))
+        new = walk.rewrite_own(stmt, call)
         new = arguments.call(new) if isinstance(new, n.Call) else new
         new = walk.map_bodies(new, lambda inner: self.body(inner, depth))
         return [*self.body(arguments.before, depth + 1), new, *self.body(arguments.after, depth + 1)]
@@ -114,9 +113,7 @@ class _Lowering:
         parts = list(walk.walk(stmt.condition))
         if not any(isinstance(e, n.FunctionCall | n.Intrinsic) or getattr(e, "op", "") == "**" for e in parts):
             return None
-        name = stmt.name or self.scope.name("loop")
-        test = n.If(build.negate(stmt.condition), (n.Exit(name, pos=stmt.pos),), pos=stmt.pos)
-        return [replace(stmt, condition=build.TRUE, body=(test, *stmt.body), name=name)]
+        return [build.tested_inside(stmt, stmt.name or self.scope.name("loop"))]
 
     def _allocation(self, stmt: n.Stmt) -> Simpler:
         """SOURCE=, MOLD=, STAT= and MOVE_ALLOC, in terms of plain ALLOCATE."""
@@ -124,9 +121,7 @@ class _Lowering:
             case n.If(n.Binary("==", stat, n.Literal(0)), (n.Allocate() as later,), ()) if later.stat == stat:
                 return [later]  # after another object of the same ALLOCATE, which has not failed
             case n.Deallocate(target, n.Expr() as stat):
-                there = intrinsics.make(
-                    "associated" if getattr(walk.last_name(target), "pointer", False) else "allocated", target
-                )
+                there = presence_tests(target)[-1]
                 codes = ((n.Assign(stat, build.integer(code, stat.type), pos=stmt.pos),) for code in (0, 1))
                 return [n.If(there, *codes, pos=stmt.pos), n.If(there, (replace(stmt, stat=None),), pos=stmt.pos)]
             case n.Allocate() if stmt.stat:
@@ -135,9 +130,8 @@ class _Lowering:
                 fill = [] if stmt.mold else [n.Assign(_all_of(target), source, pos=stmt.pos)]
                 return [replace(stmt, dims=dims or _bounds(source), source=None, mold=False), *fill]
             case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target)):
-                free = n.If(intrinsics.make("allocated", target), (n.Deallocate(target, pos=stmt.pos),), pos=stmt.pos)
                 copy = n.Allocate(target, source=source, pos=stmt.pos)
-                return [free, copy, n.Deallocate(source, pos=stmt.pos)]
+                return [build.free(target, stmt.pos), copy, n.Deallocate(source, pos=stmt.pos)]
         return None
 
     def _results(self, stmt: n.Stmt) -> Simpler:
@@ -222,9 +216,8 @@ class _Lowering:
             return n.If(call.args[2], (one,), (other,), pos=stmt.pos, comment=stmt.comment)
 
         def make(call: Any, out: list[n.Stmt]) -> n.Expr:
-            length = (
-                constants.fold(intrinsics.make("len", call.args[0])) if call.type.base is n.Base.CHARACTER else None
-            )
+            is_text = call.type.base is n.Base.CHARACTER
+            length = constants.fold(intrinsics.make("len", call.args[0])) if is_text else None
             chosen = self.scope.array("chosen", replace(call.type, length=length), 0)
             out.append(choice(chosen, call))
             return chosen
@@ -253,14 +246,11 @@ class _Lowering:
         """Array expressions in an output list."""
         if not isinstance(stmt, n.Io):
             return None
-        out: list[n.Stmt] = []
-        items = [
-            self.scope.hold("items", item, out, stmt.pos)
-            if isinstance(item, n.Expr) and item.rank and not walk.root(item)
-            else item
-            for item in stmt.items
-        ]
-        return [*out, replace(stmt, items=tuple(items))]
+
+        def wanted(node: Any) -> bool:
+            return any(node is item for item in stmt.items) and bool(node.rank) and not walk.root(node)
+
+        return self._replaced(stmt, wanted, lambda item, out: self.scope.hold("items", item, out, stmt.pos))
 
     def _roots(self, stmt: n.Stmt) -> Simpler:
         """Tapenade guards the infinite slope of `x**0.7` at zero only if the exponent is a variable."""
@@ -286,30 +276,21 @@ class _Lowering:
         def make(quotient: n.Expr, out: list[n.Stmt]) -> n.Expr:
             return constants.fold(quotient) or self.scope.hold("quotient", quotient, out, stmt.pos)
 
-        real = isinstance(stmt, n.Call) or (isinstance(stmt, n.Assign) and stmt.target.type.base in CONTINUOUS)
+        real = isinstance(stmt, n.Call) or (isinstance(stmt, n.Assign) and stmt.target.type.base in n.REALS)
         return self._replaced(stmt, is_quotient, make) if real else None
 
     # ------------------------------------------------------------ afterwards
 
-    def share_counters(self, body: Iterable[n.Stmt], depth: int) -> list[n.Stmt]:
+    def share_counters(self, body: Iterable[n.Stmt], depth: int) -> Iterator[n.Stmt]:
         """The new loops need only one counter for each depth."""
-        out = []
         for stmt in body:
-            new = isinstance(stmt, n.Do) and stmt.var.type == n.INTEGER and stmt.var.symbol in self.scope.added
-            stmt = walk.map_bodies(stmt, lambda inner, deeper=depth + new: self.share_counters(inner, deeper))  # type: ignore[misc]
+            var = stmt.var.symbol if isinstance(stmt, n.Do) and stmt.var.type == n.INTEGER else None
+            new = var in self.scope.added
+            stmt = walk.map_bodies(stmt, partial(self.share_counters, depth=depth + new))
             while new and len(self.counters) <= depth:
                 self.counters.append(n.Var(n.Symbol(f"i{len(self.counters) + 1}", n.INTEGER, hidden=True)))
                 self.scope.added.append(self.counters[-1].symbol)
-            out.append(
-                walk.substitute(stmt, {stmt.var.symbol: self.counters[depth]})
-                if new and isinstance(stmt, n.Do)
-                else stmt
-            )
-        return out
-
-
-def _too_hard(pos: Position) -> Refusal:
-    return refuse(pos, "this statement cannot be written for Tapenade", "Write it with DO loops over scalars.")
+            yield walk.substitute(stmt, {var: self.counters[depth]}) if var and new else stmt
 
 
 def _bare(expr: Any) -> Any:
@@ -343,6 +324,5 @@ def _bounds(value: n.Expr) -> tuple[n.Dim, ...]:
 
 
 def _is_regular(target: n.Expr) -> bool:
-    if isinstance(target, n.Index):
-        return isinstance(target.base, n.Var) and all(s == n.Range() for s in target.subscripts)
-    return isinstance(target, n.Var)
+    section = walk.as_section(target)
+    return isinstance(section.base, n.Var) and all(s == n.Range() for s in section.subscripts)

@@ -1,15 +1,24 @@
 """OPTIONAL dummies go: a procedure gets one copy for each set of arguments that its callers give."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.declarations import rewrite_procedure, with_own_symbols
+from fgpt.ir.passes.calls.presence import is_deferred, is_looped, split_calls
 
 Given = tuple[bool | None, ...]  # for each dummy; None where only the run can tell
+
+
+def split_on_presence(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """Split the calls that become loops, every intrinsic, and every call that is given an allocatable or a pointer."""
+
+    def also(call: Any, actual: n.Expr) -> bool:
+        return isinstance(call, n.Intrinsic) or is_deferred(actual)
+
+    return split_calls(procedure, effects, lambda call, _: is_looped(call, effects), also)
 
 
 def specialise(program: n.Program) -> n.Program:
@@ -45,36 +54,20 @@ class _Specialiser:
 
     def _copy(self, procedure: n.Procedure, given: Given) -> n.Procedure:
         key = self.keys[procedure.key, given]
-        own = [s for s in declared_symbols(procedure) if s.storage in (n.Storage.LOCAL, n.Storage.DUMMY)]
-        copies = {old: replace(old) for old in own}
-        known = {copies[dummy]: there for dummy, there in zip(procedure.args, given, strict=True) if dummy.optional}
+        procedure = with_own_symbols(procedure, constants=False)
+        known = {dummy: there for dummy, there in zip(procedure.args, given, strict=True) if dummy.optional}
         for symbol, there in known.items():
             symbol.optional = there is None
             if there is False:  # code that a flag guards may still name it
                 symbol.storage, symbol.intent, symbol.by_value, symbol.contiguous = n.Storage.LOCAL, None, False, False
                 symbol.dims = symbol.dims if symbol.allocatable else build.dims_of([build.ONE] * symbol.rank)
                 symbol.type = replace(symbol.type, length=build.ONE if symbol.type.base is n.Base.CHARACTER else None)
-
-        def resolved(tree: Any) -> Any:
-            renamed = walk.substitute(tree, {old: n.Var(new) for old, new in copies.items()})
-            return walk.rewrite(
-                walk.rewrite(renamed, lambda node: _decided(node, known)), lambda c: self._call(c, known)
-            )
-
-        for symbol in copies.values():
-            symbol.dims = resolved(symbol.dims)
-            symbol.type = replace(symbol.type, length=symbol.type.length and resolved(symbol.type.length))
+        procedure = rewrite_procedure(procedure, lambda node: _decided(node, known))
+        procedure = rewrite_procedure(procedure, lambda node: self._call(node, known))
         absent = [symbol for symbol, there in known.items() if there is False]
-        return replace(
-            procedure,
-            key=key,
-            name=procedure.name + key.removeprefix(procedure.key),
-            args=tuple(copies[dummy] for dummy in procedure.args if copies[dummy] not in absent),
-            result=procedure.result and copies[procedure.result],
-            locals=(*(copies.get(symbol, symbol) for symbol in procedure.locals), *absent),
-            equivalences=resolved(procedure.equivalences),
-            body=resolved(procedure.body),
-        )
+        args = tuple(dummy for dummy in procedure.args if dummy not in absent)
+        name = procedure.name + key.removeprefix(procedure.key)
+        return replace(procedure, key=key, name=name, args=args, locals=(*procedure.locals, *absent))
 
     def _call(self, call: Any, known: dict[n.Symbol, bool | None]) -> Any:
         if not isinstance(call, n.Call | n.FunctionCall) or not isinstance(call.callee, n.ProcedureRef):

@@ -1,13 +1,11 @@
 """Internal procedures, and BLOCKs that have arrays of their own, become module procedures."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
-from fgpt.backends.fortran.scopes import fresh
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.manager import analyse
+from fgpt.ir.names import fresh
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 
@@ -15,14 +13,12 @@ from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 def lift(program: n.Program) -> n.Program:
     """Those of an external procedure, and its types, go to a module named after it."""
     # Innermost first: a part copies the declarations of its host, which lifting the host changes.
-    lifted = lift_internal_procedures(
-        replace(program, procedures=dict(reversed(program.procedures.items())))
-    ).procedures
+    backwards = replace(program, procedures=dict(reversed(program.procedures.items())))
+    lifted = lift_internal_procedures(backwards).procedures
     program = replace(program, procedures={key: lifted[key] for key in program.procedures})
-    for call in walk.walk([procedure.body for procedure in lifted.values()]):
-        if isinstance(call, n.Call | n.FunctionCall) and isinstance(call.callee, n.ProcedureRef):
-            for dummy, actual in zip(lifted[call.callee.key].args, call.args, strict=False):
-                dummy.optional |= actual is None  # a variable of a host that is not running
+    for call, callee in analyse(program).effects.called([procedure.body for procedure in lifted.values()]):
+        for dummy, actual in zip(callee.args, call.args, strict=False):
+            dummy.optional |= actual is None  # a variable of a host that is not running
     modules, procedures = dict(program.modules), {}
     taken = {*modules, *(p.name for p in program.procedures.values())}
     homes: dict[str, str] = {}
@@ -35,15 +31,14 @@ def lift(program: n.Program) -> n.Program:
             modules[name] = n.Module(name, doc=f"The inner parts of {procedure.name}.", pos=procedure.pos)
         return procedure.module or homes[procedure.key]
 
-    placed = {derived for module in modules.values() for derived in module.types}
+    placed = {derived for unit in modules.values() for derived in unit.types}
     for key, procedure in program.procedures.items():
         if types := [derived for derived in procedure.types if derived not in placed]:
             name = home(procedure)
             modules[name] = replace(modules[name], types=(*modules[name].types, *types))
             placed.update(types)
-        procedures[key] = replace(
-            procedure, types=(), host="", module=home(procedure) if procedure.host else procedure.module
-        )
+        module = home(procedure) if procedure.host else procedure.module
+        procedures[key] = replace(procedure, types=(), host="", module=module)
     return replace(program, modules=modules, procedures=procedures)
 
 
@@ -57,7 +52,7 @@ def outline(program: n.Program) -> n.Program:
     if len(done) == len(program.procedures):
         return program
     program = replace(program, procedures=done)
-    mark_changing_bounds(program, Effects(program))
+    mark_changing_bounds(program, analyse(program).effects)
     return lift(program)
 
 
@@ -86,18 +81,9 @@ class _Outliner:
 
     def _returning(self, body: n.Body) -> tuple[n.Body, list[n.Stmt]]:
         """The body with a RETURN for each jump that leaves it, and the statements that then make those jumps."""
-        inner = list(walk.statements(body))
-        names = {stmt.name for stmt in inner if isinstance(stmt, n.Do | n.While | n.Block)}
-        labels = {stmt.number for stmt in inner if isinstance(stmt, n.Label)}
-        jumps = list(
-            dict.fromkeys(
-                stmt
-                for stmt in inner
-                if isinstance(stmt, n.Return)
-                or (isinstance(stmt, n.Exit | n.Cycle) and stmt.name not in names)
-                or (isinstance(stmt, n.Goto) and stmt.number not in labels)
-            )
-        )
+        labels = {label.number for label in walk.find(body, n.Label)}
+        leaving = {*walk.jumps_out(body), *(jump for jump in walk.find(body, n.Goto) if jump.number not in labels)}
+        jumps = list(dict.fromkeys(stmt for stmt in walk.statements(body) if stmt in leaving))
         if not jumps:
             return body, []
         way = self.scope.variable("jump", n.INTEGER)

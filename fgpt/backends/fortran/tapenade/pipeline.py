@@ -1,12 +1,9 @@
 """The passes in order, and the folder that they end in."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fgpt.backends.fortran import build as files
 from fgpt.backends.fortran import state
-from fgpt.backends.fortran.presence import split_for_tapenade
 from fgpt.backends.fortran.storage import find_true_sizes, start
 from fgpt.backends.fortran.tapenade import (
     control,
@@ -35,7 +32,7 @@ from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.control.associate import remove_associate
-from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall
+from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.classes import remove_classes
@@ -60,10 +57,10 @@ class Prepared:
         data = [name for name, text in self.sources.files.items() if text.splitlines()[-1].startswith("end block data")]
         values = {"head": head, "fatal": FATAL, "harmless": HARMLESS, "block_data": data}
         reads = reading.takes_input(self.program.procedures[key] for key in heads.reached(self.program, self.heads))
-        return files.folder(self.program, self.sources, None, "tapenade/Makefile.j2", reads=reads, **values)
+        return files.folder(self.program, self.sources, "tapenade/Makefile.j2", reads=reads, **values)
 
 
-def generate(program: n.Program, options: Options) -> dict[str, str | bytes]:
+def generate(program: n.Program, target: str, options: Options) -> dict[str, str | bytes]:
     return prepare(program, options).folder()
 
 
@@ -71,24 +68,20 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     run, hints = start(program, options), Hints()
     run.whole(hints.take, options.checkpoint)
     _make_direct(run)
-    chosen = heads.choose(run.program, options)
-    limits.check_commons(run.program, heads.reached(run.program, chosen))
-    reading.check(run.program, [head.key for head in chosen])
+    chosen = heads.choose(run.program, run.flow, options)
+    limits.check_commons(run.program, run.effects, heads.reached(run.program, chosen))
+    reading.check(run.effects, [head.key for head in chosen])
     _make_scalar(run, heads.reached(run.program, chosen))
     differentiated = heads.reached(run.program, chosen)
-
-    def keep_allocated(procedure: n.Procedure) -> n.Procedure:
-        return reallocation.keep_allocated(procedure) if procedure.key in differentiated else procedure
-
-    run.each(keep_allocated)
+    run.each(reallocation.keep_allocated, differentiated)
     support = Support(run.program)
     run.whole(support.apply, in_place=True)
     run.each(hold_elements, support.module)
     run.whole(hints.put, differentiated)
-    limits.check(run.program, differentiated)
+    limits.check(run.program, run.effects, differentiated)
     run.each(control.simplify)
-    run.whole(mention_sizes, differentiated)
-    run.whole(heads.mention_state, chosen)
+    run.whole(mention_sizes, run.effects, differentiated)
+    run.whole(heads.mention_state, run.effects, heads.reached(run.program, chosen))
     settle_constants(run.program)
     sources = print_program(run.program, expose=True, dialect=TapenadePrinter)
     if support.module in run.program.modules:
@@ -98,18 +91,18 @@ def prepare(program: n.Program, options: Options) -> Prepared:
 
 def _make_direct(run: Runner) -> None:
     """Every call names its procedure and gives all its arguments, and every variable goes by its own name."""
-    run.each(control.select_to_if)
+    run.each(remove_select, False)
     run.each(hoist_block_locals)
     run.whole(unify_commons, in_place=True)
     run.whole(remove_classes, in_place=True)
     run.whole(remove_procedure_variables, in_place=True)
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_associate, run.effects)
-    run.each(split_for_tapenade, run.effects)
+    run.each(optional.split_on_presence, run.effects)
     run.whole(remove_pointers)
     run.whole(state.hoist, True, in_place=True)
     run.whole(parts.lift, in_place=True)
-    run.whole(inline_components, in_place=True)
+    run.whole(inline_components, run.effects, in_place=True)
     find_true_sizes(run)
     originals = run.program.procedures
     taken = {procedure.name for procedure in originals.values()}
@@ -127,11 +120,7 @@ def _make_direct(run: Runner) -> None:
 
 def _make_scalar(run: Runner, differentiated: list[str]) -> None:
     """Scalar arithmetic in loops, on arrays whose sizes are declared."""
-
-    def make_entries_explicit(procedure: n.Procedure) -> n.Procedure:
-        return signatures.make_entry_explicit(procedure, procedure.key in run.program.entries)
-
-    run.each(make_entries_explicit, in_place=True)
+    run.each(signatures.make_entry_explicit, run.program.entries, in_place=True)
     sizes, run.form = signatures.Sizes(run.program), None  # their new dummies are listed only at the end
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_forall, run.effects)
@@ -151,7 +140,7 @@ def _make_scalar(run: Runner, differentiated: list[str]) -> None:
     run.each(reallocation.spell_reallocation)
     run.each(sizes.declare, in_place=True)
     run.whole(parts.outline, in_place=True)
-    run.whole(signatures.finish, sizes, in_place=True)
+    run.whole(signatures.finish, run.effects, sizes, in_place=True)
     run.each(hold_inquiries, run.effects)
 
 

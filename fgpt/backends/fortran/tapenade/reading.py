@@ -4,8 +4,6 @@ Tapenade does not see that a namelist sets its variables. It takes any other REA
 value, a slash or an error leaves the rest as they were. So assignments around the statement tell it what happens.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -99,9 +97,7 @@ def _around(variable: n.Expr, scope: build.Scope, pos: Position) -> tuple[list[n
     old = scope.array(f"{symbol.name}_old", variable.type, variable.rank)
 
     def mark(new: n.Expr, old: n.Expr) -> list[n.Stmt]:
-        if is_continuous(new.type):
-            return [n.Assign(new, _unread(new.type), pos=pos)]
-        return [n.Assign(new, old, pos=pos)]
+        return [n.Assign(new, _unread(new.type) if is_continuous(new.type) else old, pos=pos)]
 
     def restore(new: n.Expr, old: n.Expr) -> list[n.Stmt]:
         if not is_continuous(new.type):
@@ -123,7 +119,7 @@ def _around(variable: n.Expr, scope: build.Scope, pos: Position) -> tuple[list[n
     made: list[n.Stmt] = [n.If(there, found, tuple(n.Assign(size, build.ZERO, pos=pos) for size in sizes), pos=pos)]
     if sizes:
         made.append(n.Allocate(old, build.dims_of(sizes), pos=pos))
-        before[0] = n.Assign(n.Index(old, (n.Range(),) * old.rank), variable, pos=pos)
+        before[0] = n.Assign(walk.as_section(old), variable, pos=pos)
     return [*made, n.If(there, tuple(before), pos=pos)], [n.If(there, tuple(after), pos=pos)]
 
 
@@ -147,9 +143,9 @@ def _leaves(new: n.Expr, old: n.Expr, leaf: Leaf, scope: build.Scope, pos: Posit
 # ---------------------------------------------------------------- reals that go through a file
 
 
-def check(program: n.Program, entries: Iterable[str]) -> None:
+def check(effects: Effects, entries: Iterable[str]) -> None:
     """Refuses to read back reals that the same call has computed and written: their derivatives would be lost."""
-    effects = Effects(program)
+    program = effects.program
     reads = (stmt for p in program.procedures.values() for stmt in walk.find(p.body, n.Io) if stmt.action == "read")
     for key in entries if any(map(_reals, reads)) else ():
         _Files(effects).follow(program.procedures[key].body, {})
@@ -179,9 +175,8 @@ class _Files:
             return
         self.seen.add(state)
         for stmt in body:
-            for call in walk.walk([stmt] if isinstance(stmt, n.Call) else walk.header(stmt)):
-                callee = self.effects.callee(call) if isinstance(call, n.Call | n.FunctionCall) else None
-                if callee and isinstance(call, n.Call | n.FunctionCall) and callee.key in self.transferring:
+            for call, callee in self.effects.called(walk.header(stmt)):
+                if callee.key in self.transferring:
                     names = [(f, x) for f, x in pairs(call, callee) if not is_continuous(f.type) and not f.rank]
                     recursive = callee.key in self.effects.recursive
                     self.follow(callee.body, {} if recursive else {f: walk.substitute(x, actuals) for f, x in names})

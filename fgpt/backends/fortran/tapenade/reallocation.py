@@ -1,7 +1,5 @@
 """Allocation on assignment. Where Tapenade would have to reverse it, the array keeps its shape or the run stops."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 
@@ -47,21 +45,16 @@ def keep_shape(body: n.Body, var: n.Var, allocated: bool = False) -> n.Body:
 def _frees(stmt: n.Stmt, var: n.Var) -> bool:
     """Whether the array may be deallocated when the statement goes on to the next."""
     if isinstance(stmt, n.If):
-        onward = (
-            part
-            for part in walk.bodies(stmt)
-            if part and not isinstance(part[-1], n.Exit | n.Cycle | n.Return | n.Stop)
-        )
+        jumps = n.Exit | n.Cycle | n.Return | n.Stop
+        onward = (part for part in walk.bodies(stmt) if part and not isinstance(part[-1], jumps))
         return any(_frees(inner, var) for part in onward for inner in part)
     return any(inner.target == var for inner in walk.find(stmt, n.Deallocate))
 
 
 def repeated(procedure: n.Procedure) -> set[int]:
     """The statements that may run more than once in a call, by id."""
-    statements = list(walk.statements(procedure.body))
-    if any(isinstance(stmt, n.Goto) for stmt in statements):
-        return set(map(id, statements))
-    return {id(s) for loop in statements if isinstance(loop, n.Do | n.While) for s in walk.statements(loop.body)}
+    loops = [procedure] if walk.holds(procedure, n.Goto) else walk.loops_of(procedure.body)
+    return {id(stmt) for loop in loops for stmt in walk.statements(loop.body)}
 
 
 def spell_reallocation(procedure: n.Procedure) -> n.Procedure:
@@ -91,10 +84,11 @@ def _starts_unallocated(symbol: n.Symbol, first: n.Stmt) -> bool:
     return new and isinstance(first, Reallocate) and first.target == n.Var(symbol)
 
 
-def keep_allocated(procedure: n.Procedure) -> n.Procedure:
+def keep_allocated(procedure: n.Procedure, differentiated: list[str]) -> n.Procedure:
     """Drop a local's last DEALLOCATE, which returning does anyway, and stop where assignment would change a shape."""
-    statements = list(walk.statements(procedure.body))
-    again = repeated(procedure)
+    if procedure.key not in differentiated:
+        return procedure
+    statements, again = walk.statements(procedure.body), repeated(procedure)
 
     def is_last(stmt: n.Deallocate) -> bool:
         symbol, name = walk.root(stmt.target), walk.last_name(stmt.target)

@@ -1,7 +1,5 @@
 """Assignments of derived types, one component at a time: Tapenade takes them for shallow copies."""
 
-from __future__ import annotations
-
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse
@@ -33,7 +31,7 @@ def by_component(stmt: n.Assign, scope: build.Scope) -> list[n.Stmt]:
         if not field.allocatable:
             out += copy
             continue
-        free = (n.If(intrinsics.make("allocated", part), (Resize(part, pos=stmt.pos),), pos=stmt.pos),)
+        free = (build.free(part, stmt.pos, Resize),)
         if source and not isinstance(value, n.Structure):
             out.append(n.If(intrinsics.make("allocated", source), tuple(copy), free, pos=stmt.pos))
         else:

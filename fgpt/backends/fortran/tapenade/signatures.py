@@ -1,16 +1,15 @@
 """Changes to how procedures are called. Entries keep their argument lists."""
 
-from __future__ import annotations
-
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape
-from fgpt.ir.declarations import declared_symbols
+from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape, pairs
+from fgpt.ir.declarations import all_symbols, declared_symbols
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.constructs import default_structure
 
@@ -20,7 +19,7 @@ def returns_by_argument(procedure: n.Procedure) -> bool:
     return bool(result and (result.rank or result.type.derived or result.allocatable))
 
 
-def make_entry_explicit(procedure: n.Procedure, is_entry: bool) -> n.Procedure:
+def make_entry_explicit(procedure: n.Procedure, entries: tuple[str, ...]) -> n.Procedure:
     """Write out what happens unseen on entry: the copy of a VALUE, and the defaults of an INTENT(OUT) record."""
     scope, start = build.Scope(procedure), []
     copies: dict[n.Symbol, n.Expr] = {}
@@ -28,7 +27,7 @@ def make_entry_explicit(procedure: n.Procedure, is_entry: bool) -> n.Procedure:
         if dummy.by_value and not dummy.optional:
             copies[dummy] = scope.variable(dummy.name, dummy.type)
             start.append(n.Assign(copies[dummy], n.Var(dummy), pos=dummy.pos))
-            dummy.by_value, dummy.intent = is_entry, "in"
+            dummy.by_value, dummy.intent = procedure.key in entries, "in"
         elif dummy.type.derived and (dummy.intent == "out" or dummy is procedure.result):
             fresh = n.Assign(n.Var(dummy), default_structure(dummy.type), pos=dummy.pos)
             start += [] if dummy.allocatable or dummy.optional else [fresh]
@@ -36,14 +35,11 @@ def make_entry_explicit(procedure: n.Procedure, is_entry: bool) -> n.Procedure:
 
 
 def total_size(array: n.Expr) -> n.Expr:
-    return product([build.at_least_zero(build.extent(array, axis)) for axis in range(array.rank)])
+    return product([build.at_least_zero(size) for size in build.shape(array)])
 
 
 def product(factors: list[n.Expr]) -> n.Expr:
-    total: n.Expr = build.ONE
-    for factor in factors:
-        total = build.multiply(total, factor)
-    return total
+    return reduce(build.multiply, [build.ONE, *factors])
 
 
 class Sizes:
@@ -69,9 +65,8 @@ class Sizes:
 
     def declare(self, procedure: n.Procedure) -> n.Procedure:
         """Until `finish` they stand among the locals, so that a part of the procedure is handed them too."""
-        return replace(
-            procedure, locals=(*(self.extents[s] for s in procedure.args if s in self.extents), *procedure.locals)
-        )
+        own = (self.extents[dummy] for dummy in procedure.args if dummy in self.extents)
+        return replace(procedure, locals=(*own, *procedure.locals))
 
     def argument(self, actual: n.Expr, leading: list[n.Expr]) -> n.Expr:
         if has_shape(actual, [*leading, None]):
@@ -89,19 +84,15 @@ def _is_open_ended(dummy: n.Symbol, procedure: n.Procedure) -> bool:
     if not dummy.dims:
         return False
     last = dummy.dims[-1]
-    one = (
-        isinstance(last.upper, n.Literal) and last.upper.value == 1 and constants.integer(last.lower or build.ONE) == 1
-    )
+    one = isinstance(last.upper, n.Literal) and last.upper.value == 1 == constants.integer(last.lower or build.ONE)
     subscripts = (e.subscripts[-1] for e in walk.find(procedure.body, n.Index) if e.base == n.Var(dummy))
     return last.assumed_size or (one and any(s not in (build.ONE, n.Range()) for s in subscripts))
 
 
-def finish(program: n.Program, sizes: Sizes) -> n.Program:
+def finish(program: n.Program, effects: Effects, sizes: Sizes) -> n.Program:
     """Add the size arguments, make subroutines of the functions that need it, and drop what Tapenade misreads."""
-    effects, added = Effects(program), set(sizes.extents.values())
-    declaring = callees([(s.dims, s.type.length) for p in program.procedures.values() for s in declared_symbols(p)])
-    for key in declaring:
-        declaring += [other for other in effects.calls[key] if other not in declaring]
+    added = set(sizes.extents.values())
+    declaring = effects.reached(callees([(s.dims, s.type.length) for s in all_symbols(program)]))
 
     def call(node: Any) -> Any:
         if not isinstance(node, n.Call | n.FunctionCall) or not (callee := effects.callee(node)):
@@ -170,10 +161,8 @@ def in_caller(expr: n.Expr, callee: n.Procedure, call: n.Call | n.FunctionCall) 
                     size = total_size(array) if dim is None else build.at_least_zero(build.extent(array, axis))
                     return build.convert(size, node.type)
                 if node.name != "size" and axis >= 0 and symbol.dims[axis].lower:
-                    return build.convert(
-                        (build.lower if node.name == "lbound" else build.upper)(array, axis), node.type
-                    )
+                    bound = build.lower if node.name == "lbound" else build.upper
+                    return build.convert(bound(array, axis), node.type)
         return node
 
-    actuals = {dummy: actual for dummy, actual in zip(callee.args, call.args, strict=False) if actual}
-    return walk.substitute(walk.rewrite(expr, inquiry), actuals)
+    return walk.substitute(walk.rewrite(expr, inquiry), dict(pairs(call, callee)))

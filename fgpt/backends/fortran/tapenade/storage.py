@@ -4,8 +4,6 @@ A local array becomes automatic: in the procedure if its bounds are known on ent
 is allocated once and then kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -14,7 +12,7 @@ from fgpt.backends.fortran.tapenade.reallocation import Reallocate, keep_shape, 
 from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.analysis.effects import Effects
 
 
 def is_known_on_entry(dims: Iterable[n.Dim], procedure: n.Procedure, effects: Effects) -> bool:
@@ -53,13 +51,8 @@ def is_known_on_entry(dims: Iterable[n.Dim], procedure: n.Procedure, effects: Ef
 
 def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: bool) -> n.Procedure:
     """Changes declarations in place."""
-    passed = {
-        walk.root(actual)
-        for call in walk.walk(procedure.body)
-        if isinstance(call, n.Call | n.FunctionCall) and (callee := effects.callee(call))
-        for formal, actual in pairs(call, callee)
-        if formal.allocatable or (formal.optional and isinstance(actual, n.Var))
-    }
+    given = effects.arguments(procedure.body)
+    passed = {walk.root(actual) for f, actual in given if f.allocatable or (f.optional and isinstance(actual, n.Var))}
     passed |= {procedure.result} if procedure.key in effects.program.entries else set()
     local = [s for s in _in_order_of_allocation(procedure) if s.storage is n.Storage.LOCAL and s not in passed]
     procedure = _count_from_one(procedure, local)
@@ -82,11 +75,8 @@ def make_automatic(procedure: n.Procedure, effects: Effects, differentiated: boo
 def _per_site(symbol: n.Symbol, procedure: n.Procedure) -> tuple[n.Procedure, list[n.Symbol]] | None:
     """With an array of its own for each ALLOCATE, if every use belongs to one of them."""
     var, scope, made = n.Var(symbol), build.Scope(procedure), list[n.Symbol]()
-    if (
-        symbol is procedure.result
-        or has_allocatables(symbol.type)
-        or not _has_steady_bounds(_sites(procedure.body, var))
-    ):
+    sites = _sites(procedure.body, var)
+    if symbol is procedure.result or has_allocatables(symbol.type) or not _has_steady_bounds(sites):
         return None
     body = _one_for_each_site(_without_allocation(procedure.body, var, scope, keep=True), var, made, procedure)
     return None if symbol in walk.symbols(body) else (scope.finish(body), made)
@@ -166,13 +156,12 @@ def _bare_dims(dims: Iterable[n.Dim]) -> tuple[n.Dim, ...]:
 def _declared_bound(node: Any, var: n.Var) -> Any:
     """Subscripts that were written in terms of LBOUND read better, and can be analysed, without it."""
     match node:
-        case n.Intrinsic("lbound", (array, n.Literal(int(number)))) if array == var:
-            return build.ONE if var.symbol.dims[number - 1].lower == build.ONE and node.type == n.INTEGER else node
-        case n.Intrinsic("ubound", (array, n.Literal(int(number)))) if array == var:
+        case n.Intrinsic("lbound" | "ubound" | "size" as name, (array, n.Literal(int(number)))) if array == var:
             one = var.symbol.dims[number - 1].lower == build.ONE
-            return build.convert(build.at_least_zero(build.extent(var, number - 1)), node.type) if one else node
-        case n.Intrinsic("size", (array, n.Literal(int(number)))) if array == var:
-            return build.convert(build.at_least_zero(build.extent(var, number - 1)), node.type)
+            if name == "lbound":
+                return build.ONE if one and node.type == n.INTEGER else node
+            size = build.convert(build.at_least_zero(build.extent(var, number - 1)), node.type)
+            return size if one or name == "size" else node
         case n.Do(start=build.ONE, step=build.ONE):
             return replace(node, stop=_bare(node.stop))
     return _tidied(node)
@@ -201,9 +190,8 @@ def _without_allocation(body: n.Body, var: n.Var, scope: build.Scope, keep: bool
     body = walk.map_statements(body, change)
     if flag is None:
         return body
-    return n.Assign(flag, build.FALSE, pos=var.symbol.pos), *walk.rewrite(
-        body, lambda node: flag if node == query else node
-    )
+    body = walk.rewrite(body, lambda node: flag if node == query else node)
+    return n.Assign(flag, build.FALSE, pos=var.symbol.pos), *body
 
 
 def _one_for_each_site(body: n.Body, var: n.Var, made: list[n.Symbol], procedure: n.Procedure) -> n.Body:
@@ -253,18 +241,12 @@ def _block(allocate: n.Allocate, inside: n.Body, scope: build.Scope, effects: Ef
     assert symbol
 
     def held(bound: n.Expr) -> n.Expr:
-        plain = all(
-            not s.rank and not s.type.derived and s not in effects.of(inside).writes for s in walk.symbols(bound)
-        )
-        if plain and not any(walk.find(bound, n.FunctionCall, n.Intrinsic)):
+        changing = any(s.rank or s.type.derived or s in effects.of(inside).writes for s in walk.symbols(bound))
+        if not changing and not walk.holds(bound, n.FunctionCall, n.Intrinsic):
             return bound
         return constants.fold(bound) or scope.hold(f"{symbol.name.strip('_')}_bound", bound, out, pos)
 
-    own = n.Var(
-        replace(
-            symbol, dims=tuple(walk.map_children(dim, held) for dim in _bare_dims(allocate.dims)), allocatable=False
-        )
-    )
+    own = n.Var(replace(symbol, dims=walk.map_children(_bare_dims(allocate.dims), held), allocatable=False))
     inside = walk.rewrite(walk.substitute(inside, {symbol: own}), lambda node: _declared_bound(node, own))
     first = inside[0] if inside else None
     if isinstance(first, n.Block) and first.locals:  # arrays that are allocated together share a BLOCK

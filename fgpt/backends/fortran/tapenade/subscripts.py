@@ -1,7 +1,5 @@
 """SIZE, LBOUND and UBOUND leave subscripts. Where one stays, Tapenade saves a whole array from that element on."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +9,7 @@ from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.calls.presence import is_deferred
 
 
 def hold_inquiries(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -23,20 +22,14 @@ def hold_inquiries(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     def statement(stmt: n.Stmt) -> list[n.Stmt]:
         found = _inquiries(stmt if isinstance(stmt, n.Do) else walk.header(stmt))
         steady = [call for call in found if _is_steady(call, stmt, effects)]
-        for call in steady:
-            if call not in names:
-                names[call] = scope.variable(
-                    f"{getattr(walk.last_name(call.args[0]), 'name', '')}_{call.name}", call.type
-                )
+        for call in (call for call in steady if call not in names):
+            names[call] = scope.variable(f"{walk.last_name(call.args[0])}_{call.name}", call.type)
         before = [n.Assign(names[call], call, pos=stmt.pos) for call in steady]
 
         def held(node: Any) -> Any:
             return names[node] if isinstance(node, n.Intrinsic) and node in steady else node
 
-        if isinstance(stmt, n.Do):
-            stmt = walk.rewrite(stmt, held)
-        else:
-            stmt = walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, held))
+        stmt = walk.rewrite(stmt, held) if isinstance(stmt, n.Do) else walk.rewrite_own(stmt, held)
         rest = [] if isinstance(stmt, n.Io) else _inquiries(walk.header(stmt))
         stmt = walk.map_bodies(stmt, sequence)
         return [*before, *hoist(stmt, lambda node: isinstance(node, n.Intrinsic) and node in rest, scope)]
@@ -55,13 +48,8 @@ def _is_steady(call: n.Intrinsic, stmt: n.Stmt, effects: Effects) -> bool:
     symbol = walk.root(array)
     if symbol is None or symbol.optional or any(walk.find(array, n.Index)) or (dim and constants.integer(dim) is None):
         return False
-    indirect = any(_is_deferred(c.base) for c in walk.find(array, n.Component))
+    indirect = any(is_deferred(c.base) for c in walk.find(array, n.Component))
     return symbol not in effects.of(stmt).reshapes and not indirect and not isinstance(stmt, n.While)
-
-
-def _is_deferred(record: n.Expr) -> bool:
-    symbol = walk.last_name(record)
-    return bool(symbol and (symbol.allocatable or symbol.pointer))
 
 
 def hold_elements(procedure: n.Procedure, module: str) -> n.Procedure:
@@ -76,17 +64,10 @@ def hold_elements(procedure: n.Procedure, module: str) -> n.Procedure:
 
         def call(node: Any) -> Any:
             smooth = isinstance(node, n.FunctionCall) and is_continuous(node.type)
-            return (
-                replace(node, args=tuple(map(held, node.args)))
-                if smooth and node.callee.key.startswith(f"{module}.")
-                else node
-            )
+            support = smooth and node.callee.key.startswith(f"{module}.")
+            return replace(node, args=tuple(map(held, node.args))) if support else node
 
-        new = (
-            walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, call))
-            if isinstance(stmt, n.Assign | n.Call)
-            else stmt
-        )
+        new = walk.rewrite_own(stmt, call) if isinstance(stmt, n.Assign | n.Call) else stmt
         return [*out, new]
 
     return scope.finish(walk.map_statements(procedure.body, statement))

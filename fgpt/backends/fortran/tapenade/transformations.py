@@ -1,7 +1,5 @@
 """Loops for the array intrinsics that have no element-by-element form, which the shared pass leaves whole."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from fgpt.backends.fortran.tapenade.arguments import element

@@ -21,9 +21,8 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
     if not any(map(wanted, walk(header(stmt)))):
         return (stmt,)
     if isinstance(stmt, n.While):
-        name = stmt.name or scope.name("loop")
-        test = n.If(build.negate(stmt.condition), (n.Exit(name, pos=stmt.pos),), pos=stmt.pos)
-        return (replace(stmt, condition=build.TRUE, body=(*hoist(test, wanted, scope), *stmt.body), name=name),)
+        loop = build.tested_inside(stmt, stmt.name or scope.name("loop"))
+        return (replace(loop, body=(*hoist(loop.body[0], wanted, scope), *stmt.body)),)
     out: list[n.Stmt] = []
 
     def visit(node: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from fgpt.ir import build, constants
@@ -10,17 +11,19 @@ from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.overlap import reads_only_itself
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
-from fgpt.ir.walk import map_bodies, map_statements, statements, substitute, symbols
+from fgpt.ir.walk import holds, map_bodies, map_statements, statements, substitute, symbols
 
 
-def remove_select(procedure: n.Procedure) -> n.Procedure:
+def remove_select(procedure: n.Procedure, hold_strings: bool = True) -> n.Procedure:
+    """A variable that holds a string needs a deferred length, which not every target has."""
     scope = build.Scope(procedure)
 
     def change(stmt: n.Stmt) -> n.Stmt | n.Body:
         if not isinstance(stmt, n.Select):
             return stmt
         out: list[n.Stmt] = []
-        value = stmt.value if isinstance(stmt.value, n.Var) else scope.hold("case", stmt.value, out, stmt.pos)
+        text = stmt.value.type.base is n.Base.CHARACTER and not (hold_strings or holds(stmt.value, n.FunctionCall))
+        value = stmt.value if text or isinstance(stmt.value, n.Var) else scope.hold("case", stmt.value, out, stmt.pos)
         chain = stmt.default
         for case in reversed(stmt.cases):
             test = build.connect("or", (_matches(value, item) for item in case.values))
@@ -99,12 +102,12 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
     return resolve(tree, {variable: Alias(copy, lower_bounds(variable))})
 
 
-def hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
+def hoist_block_locals(procedure: n.Procedure, may_move: Callable[[n.Symbol], bool] = bool) -> n.Procedure:
     """An array whose bounds are not constant is allocated on entry to its block."""
     moved: list[n.Symbol] = []
 
     def change(stmt: n.Stmt) -> n.Stmt:
-        if not isinstance(stmt, n.Block) or not stmt.locals:
+        if not isinstance(stmt, n.Block) or not stmt.locals or not all(may_move(var.symbol) for var in stmt.locals):
             return stmt
         start: list[n.Stmt] = []
         renamed: dict[n.Symbol, n.Expr] = {}

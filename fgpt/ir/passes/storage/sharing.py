@@ -30,7 +30,7 @@ def width(symbol: n.Symbol) -> int:
     return size
 
 
-def _bytes(symbol: n.Symbol) -> int:
+def size_in_bytes(symbol: n.Symbol) -> int:
     return width(symbol) * math.prod(fixed_shape(symbol))
 
 
@@ -52,14 +52,20 @@ def elements_before(symbol: n.Symbol, subscripts: Any) -> n.Expr:
     return ravel(places, [build.integer(extent) for extent in fixed_shape(symbol)][: len(places)])
 
 
+def layout(common: n.Common) -> dict[n.Symbol, int]:
+    """Where each member starts, aligned as gfortran does."""
+    starts, end = {}, 0
+    for symbol in common.members:
+        starts[symbol] = end + -end % max(symbol.type.kind, 1)
+        end = starts[symbol] + size_in_bytes(symbol)
+    return starts
+
+
 def find_blocks(scopes: list[n.Module | n.Procedure]) -> list[dict[n.Symbol, int]]:
     """For each stretch of storage, where its variables start."""
     named: dict[str, dict[n.Symbol, int]] = {}
     for common in (common for scope in scopes for common in scope.commons):
-        end = 0
-        for symbol in common.members:
-            start = named.setdefault(common.name, {})[symbol] = end + -end % max(symbol.type.kind, 1)
-            end = start + _bytes(symbol)
+        named.setdefault(common.name, {}).update(layout(common))
     blocks = list(named.values())
     for group in (group for scope in scopes for group in scope.equivalences):
         joined: dict[n.Symbol, int] = {}
@@ -81,14 +87,14 @@ def find_clusters(block: dict[n.Symbol, int]) -> list[dict[n.Symbol, int]]:
             clusters.append({})
             end = start
         clusters[-1][symbol] = start
-        end = max(end, start + _bytes(symbol))
+        end = max(end, start + size_in_bytes(symbol))
     return clusters
 
 
 def find_holder(cluster: dict[n.Symbol, int]) -> tuple[int, n.Symbol]:
     """A variable of the widest type that covers all the others, and where it starts."""
     widest = max(cluster, key=lambda symbol: (width(symbol), symbol.type.base is n.Base.REAL))
-    unit, start, end = width(widest), min(cluster.values()), max(at + _bytes(s) for s, at in cluster.items())
+    unit, start, end = width(widest), min(cluster.values()), max(at + size_in_bytes(s) for s, at in cluster.items())
     start -= (start - cluster[widest]) % unit
     for symbol, at in cluster.items():
         texts = n.Base.CHARACTER in (symbol.type.base, widest.type.base) and (symbol.type, width(symbol)) != (
@@ -98,7 +104,7 @@ def find_holder(cluster: dict[n.Symbol, int]) -> tuple[int, n.Symbol]:
         flags = any(each.type.base is n.Base.LOGICAL and each.type.kind != 4 for each in (symbol, widest))
         if texts or (at - start) % width(symbol) or (symbol.type != widest.type and flags):
             raise refuse(symbol.pos, f"{symbol.name} shares its storage with {widest.name}, of another type", _HINT)
-    covering = [s for s, at in cluster.items() if (at, at + _bytes(s), s.type) == (start, end, widest.type)]
+    covering = [s for s, at in cluster.items() if (at, at + size_in_bytes(s), s.type) == (start, end, widest.type)]
     lasting = [
         s for kind in (n.Storage.COMMON, n.Storage.MODULE, n.Storage.SAVED) for s in cluster if s.storage is kind
     ]
@@ -116,7 +122,7 @@ def _initial(cluster: dict[n.Symbol, int], start: int, holder: n.Symbol) -> n.Ex
     """What DATA leaves out of an array is zero or blank there, so any other value wins."""
     text = holder.type.base is n.Base.CHARACTER
     blank: Any = " " * width(holder) if text else 0
-    values = np.full(_bytes(holder) // (width(holder) if text else 1), blank, object if text else np.uint8)
+    values = np.full(size_in_bytes(holder) // (width(holder) if text else 1), blank, object if text else np.uint8)
     for symbol in (symbol for symbol in cluster if symbol.init):
         flat = np.broadcast_to(
             np.asarray(constants.evaluate(symbol.init), _dtype(symbol)), fixed_shape(symbol)

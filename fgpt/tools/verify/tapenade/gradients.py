@@ -1,7 +1,5 @@
 """The checks: tangent against differences of the original, adjoint against tangent, and both against JAX."""
 
-from __future__ import annotations
-
 import io
 import tempfile
 from collections.abc import Callable, Mapping, Sequence

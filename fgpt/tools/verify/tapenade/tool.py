@@ -1,7 +1,5 @@
 """Finding Tapenade, running it through the generated Makefile, and reading its messages at the original lines."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
