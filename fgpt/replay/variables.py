@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
+from fgpt.graphs import reached
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis.effects import Effects
@@ -30,7 +30,6 @@ class Variables:
         self.program = program
         self.effects = Effects(program)
         self.procedures = [p for p in program.procedures.values() if p.unit != "block data" and not p.replacement]
-        self.scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
         self.entries = [program.procedures[key] for key in program.entries]
         self.static_locals: set[str] = set()  # mostly work arrays, so they are recorded but are no results
 
@@ -46,7 +45,7 @@ class Variables:
     def commons(self) -> list[n.Common]:
         """Each different view of each block."""
         views: dict[object, n.Common] = {}
-        for common in (common for scope in self.scopes for common in scope.commons):
+        for common in (common for scope in self.program.scopes for common in scope.commons):
             views.setdefault((common.name, *((s.name, s.type, s.rank) for s in common.members)), common)
         return list(views.values())
 
@@ -63,7 +62,7 @@ class Variables:
 
     @cached_property
     def equivalenced(self) -> set[n.Symbol]:
-        return {symbol for scope in self.scopes for symbol in walk.symbols(scope.equivalences)}
+        return {symbol for scope in self.program.scopes for symbol in walk.symbols(scope.equivalences)}
 
     @cached_property
     def ever_written(self) -> set[n.Symbol]:
@@ -109,12 +108,12 @@ class Variables:
             for field in derived.fields
             if not self.obstacle(field)
             and not (field.pointer and field not in self._mentioned_fields)
-            and not (field.pointer and derived in reachable_types(field.type.derived, set()))
+            and not (field.pointer and derived in reachable_types(field.type.derived))
         ]
 
     @cached_property
     def _extended(self) -> set[n.DerivedType]:
-        return {derived.parent for scope in self.scopes for derived in scope.types if derived.parent}
+        return {derived.parent for scope in self.program.scopes for derived in scope.types if derived.parent}
 
     def obstacle(self, symbol: n.Symbol) -> str:
         """Why a snapshot cannot hold a variable, if it cannot."""
@@ -130,9 +129,6 @@ class Variables:
         return ""
 
 
-def reachable_types(derived: n.DerivedType | None, seen: set[n.DerivedType]) -> Iterator[n.DerivedType]:
-    if derived is not None and derived not in seen:
-        seen.add(derived)
-        yield derived
-        for inner in (derived.parent, *(field.type.derived for field in derived.fields)):
-            yield from reachable_types(inner, seen)
+def reachable_types(derived: n.DerivedType | None) -> list[n.DerivedType]:
+    """It, its ancestors, and the types of their components at any depth."""
+    return reached(filter(None, [derived]), lambda x: filter(None, [x.parent, *(f.type.derived for f in x.fields)]))

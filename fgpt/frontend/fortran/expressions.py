@@ -171,7 +171,7 @@ def _substring(cx: Context, value: n.Expr, given: tuple[Argument, ...]) -> n.Exp
 
 
 def _unary(cx: Context, op: str, operand: n.Expr) -> n.Expr:
-    if op in ("+", "-") and operand.type.base in values.NUMERIC:
+    if op in ("+", "-") and operand.type.base in n.NUMBERS:
         if op == "-":
             return n.Unary("-", operand)
         return n.Paren(operand) if isinstance(operand, n.Var | n.Index | n.Component) else operand
@@ -185,7 +185,7 @@ def binary(cx: Context, op: str, left: n.Expr, right: n.Expr) -> n.Expr:
     ordered = op in n.COMPARISONS and (op in ("==", "/=") or n.Base.COMPLEX not in (a, b))
     if left.rank and right.rank and left.rank != right.rank:
         return resolution.operation(cx, op, [left, right])
-    if a in values.NUMERIC and b in values.NUMERIC and (op in n.ARITHMETIC or ordered):
+    if a in n.NUMBERS and b in n.NUMBERS and (op in n.ARITHMETIC or ordered):
         type = values.common_type(left.type, right.type)
         integer_power = op == "**" and b is n.Base.INTEGER and a is not n.Base.INTEGER
         left, right = values.cast(left, type), right if integer_power else values.cast(right, type)

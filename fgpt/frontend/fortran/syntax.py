@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from fgpt.frontend.source import text as source
@@ -80,6 +80,11 @@ def reference(node: Syntax) -> list[Part] | None:
     if kind in _SELECTED:
         return [part for item in node.items if not isinstance(item, str) for part in reference(item) or ()]
     return None
+
+
+def first_names(nodes: Iterable[Syntax]) -> list[str]:
+    """The variables that these designators are parts of."""
+    return [parts[0].name for node in nodes if (parts := reference(node))]
 
 
 def references(node: Syntax) -> Iterator[Part]:

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
-from typing import Any
 
-from fparser.two import Fortran2003 as f
 from fparser.two.utils import Base
-
-from fgpt.frontend.source.build import node
 
 SHORTEST = 3
 _FIRST = re.compile(r"\s*[+-]?\s*(?=\.?[0-9])[0-9]*(\.[0-9]*)?(?:([ed])[+-]?[0-9]+)?(_\w+)?\s*", re.I)
@@ -26,18 +21,10 @@ class Literals(Base):  # type: ignore[misc]
     double: bool  # written with D
     texts: tuple[str, ...]  # as `int` and `float` accept them
 
-    @cached_property
-    def items(self) -> tuple[Any, ...]:
-        """The ordinary nodes, for code that takes the long path."""
-        cls = f.Int_Literal_Constant if self.type == "integer" else f.Real_Literal_Constant
-        values = []
-        for text in self.texts:
-            value = node(cls, text.lstrip("+-").replace("e", "D" if self.double else "E"), self.kind)
-            values.append(node(f.Level_2_Unary_Expr, text[0], value) if text[0] in "+-" else value)
-        return tuple(values)
+    items = ()  # it holds no names
 
     def tostr(self) -> str:
-        return ", ".join(map(str, self.items))
+        return ", ".join(self.texts)
 
 
 def literals(text: str) -> Literals | None:

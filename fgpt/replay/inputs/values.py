@@ -105,8 +105,8 @@ class Inputs:
         """Whether only the rest of the model would give it a value."""
         variables, family = self.variables, [symbol]
         if symbol.storage is n.Storage.COMMON:
-            views = (common for scope in variables.scopes for common in scope.commons if common.name == symbol.owner)
-            family = [member for common in views for member in common.members]
+            views = (common for scope in variables.program.scopes for common in scope.commons)
+            family = [member for common in views if common.name == symbol.owner for member in common.members]
         if any(s.init or s in variables.ever_written for s in family) or symbol.storage is n.Storage.SAVED:
             return False
         wanted = symbol.type.base in (n.Base.REAL, n.Base.COMPLEX, n.Base.DERIVED) or symbol in self.roles.sizes

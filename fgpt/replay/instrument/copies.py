@@ -32,7 +32,6 @@ class Copy:
         self._fixed = columns  # of fixed form
         self._before: dict[Statement, list[str]] = {}
         self._instead: dict[Statement, list[str]] = {}
-        self._appended: list[str] = []
 
     def insert(self, statement: Statement, lines: Iterable[str]) -> None:
         """Ahead of the statement and its label, after what was inserted there earlier."""
@@ -44,13 +43,10 @@ class Copy:
     def is_replaced(self, statement: Statement) -> bool:
         return statement in self._instead
 
-    def append(self, lines: Iterable[str]) -> None:
-        self._appended += lines
-
     def render(self) -> tuple[bytes, list[Origin]]:
         original = files.read_bytes(self.path)
         edited = {*self._before, *self._instead}
-        if not (edited or self._appended or self.flatten):
+        if not (edited or self.flatten):
             return original, [(str(self.path), i + 1) for i in range(original.count(b"\n") + 1)]
         starts: dict[tuple[str, int], list[Statement]] = {}
         for statement in self.statements:
@@ -60,7 +56,6 @@ class Copy:
             rows = list(self._flattened())
         else:
             rows = self._spliced(original, sorted(edited, key=lambda s: -s.pos.line))
-        rows += self._rows(self._appended, None)
         return "".join(f"{text}\n" for text, _ in rows).encode("latin-1", "replace"), [origin for _, origin in rows]
 
     def _spliced(self, original: bytes, edited: list[Statement]) -> list[tuple[str, Origin]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from fgpt.frontend.source.text import CALL, GUARD, NAME, RENAME, WORD, is_assignment, outline
 from fgpt.frontend.source.tree import Statement, Unit
+from fgpt.graphs import reached
 from fgpt.ir import nodes as n
 from fgpt.replay.instrument.copies import Copy, labelled
 from fgpt.replay.instrument.workspace import Workspace
@@ -129,9 +130,7 @@ def allow_output(workspace: Workspace, units: Iterable[Unit]) -> None:
             for match in reversed(list(_PURITY.finditer(prefix))):
                 text = text[: match.start()] + ("impure elemental" if match[0] != "pure" else "") + text[match.end() :]
             copy.replace(unit.header, [text.strip()])
-            names = {unit.name}
-            while more := {alias for alias, meant in aliases if meant & names} - names:
-                names |= more
+            names = set(reached([unit.name], lambda name: [alias for alias, meant in aliases if name in meant]))
             chosen += [other for other in pure if names & words[other]]
 
 

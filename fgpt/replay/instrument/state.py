@@ -123,5 +123,5 @@ def _constant_bounds(symbol: n.Symbol) -> str:
 
 
 def _has_fixed_size(symbol: n.Symbol) -> bool:
-    fields = (field for derived in reachable_types(symbol.type.derived, set()) for field in derived.fields)
+    fields = (field for derived in reachable_types(symbol.type.derived) for field in derived.fields)
     return not any(s.allocatable or s.pointer for s in (symbol, *fields))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from fgpt.graphs import reached
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
@@ -78,13 +79,7 @@ def _sources(body: n.Body, effects: Effects, smooth: bool) -> Graph:
 
 
 def _behind(start: Iterable[n.Symbol], graph: Graph) -> set[n.Symbol]:
-    found = set(start)
-    stack = list(found)
-    while stack:
-        more = graph.get(stack.pop(), set()) - found
-        found |= more
-        stack += more
-    return found
+    return set(reached(start, lambda symbol: graph.get(symbol, ())))
 
 
 def _active(effects: Effects, options: Options) -> set[n.Symbol]:
@@ -100,12 +95,12 @@ def _active(effects: Effects, options: Options) -> set[n.Symbol]:
         for target, sources in _sources(procedure.body, effects, smooth=True).items():
             for source in sources:
                 users[source].add(target)
-        for call in walk.walk(procedure.body):
-            if isinstance(call, n.Call | n.FunctionCall) and (callee := effects.callee(call)):
+        for call in walk.calls(procedure.body):
+            if callee := effects.callee(call):
                 for formal, actual in pairs(call, callee):
                     for source in _carriers(actual):
                         users[source].add(formal)
-            elif isinstance(call, n.Call | n.FunctionCall):  # a procedure argument: any that is passed on may be meant
+            else:  # a procedure argument: any that is passed on may be meant
                 inputs |= {s for other in _passed(program) for s in other.args}
     wanted = {name.lower().rpartition(".")[2].partition("%")[0] for name in options.wrt}
     return _behind((s for s in inputs if _is_smooth(s.type) and (not wanted or s.name in wanted)), users)
@@ -113,8 +108,8 @@ def _active(effects: Effects, options: Options) -> set[n.Symbol]:
 
 def _passed(program: n.Program) -> Iterator[n.Procedure]:
     for procedure in program.procedures.values():
-        for call in walk.walk(procedure.body):
-            for actual in call.args if isinstance(call, n.Call | n.FunctionCall) else ():
+        for call in walk.calls(procedure.body):
+            for actual in call.args:
                 if isinstance(actual, n.ProcedureRef) and actual.key in program.procedures:
                     yield program.procedures[actual.key]
 

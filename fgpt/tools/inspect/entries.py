@@ -58,11 +58,10 @@ def describe(options: Options, target: str) -> EntryReport:
 
 
 def _procedure(procedure: n.Procedure, program: n.Program, blockers: list[Blocker]) -> Procedure:
-    scopes: list[n.Module | n.Procedure] = [*program.modules.values(), *program.procedures.values()]
     bound = [
         key
         for binding in find(procedure.body, n.Binding)
-        for scope in scopes
+        for scope in program.scopes
         for type in scope.types
         if values.extends(type, binding.object.type.derived) and (key := type.bindings.get(binding.name))
     ]

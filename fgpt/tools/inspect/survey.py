@@ -9,6 +9,7 @@ from pathlib import Path
 from fgpt import progress
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.source.tree import Unit
+from fgpt.graphs import reached
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees, formals
 from fgpt.ir.errors import Problem
@@ -56,34 +57,20 @@ def _status(blockers: list[Blocker], accepted: bool) -> str:
 
 def _can_be_entry(procedure: n.Procedure | None) -> bool:
     """Whether its arguments are all of the sorts that need no caller to make sense of them."""
-    seen: set[n.DerivedType] = set()
-
-    def plain(symbol: n.Symbol) -> bool:
-        type = symbol.type
-        if symbol.pointer or type.polymorphic or type.base is n.Base.PROCEDURE:
-            return False
-        if type.derived is None or type.derived in seen:
-            return True
-        seen.add(type.derived)
-        return all(map(plain, type.derived.fields))
-
-    return procedure is not None and all(map(plain, formals(procedure)))
+    symbols = formals(procedure) if procedure else ()
+    every = reached(symbols, lambda symbol: symbol.type.derived.fields if symbol.type.derived else ())
+    return bool(procedure) and not any(
+        s.pointer or s.type.polymorphic or s.type.base is n.Base.PROCEDURE for s in every
+    )
 
 
 def _callers_first(library: Library, keys: Iterable[str]) -> list[str]:
     wanted = dict.fromkeys(keys)
-    seen: set[str] = set()
-    order: list[str] = []
     faults: list[Problem] = []  # they show again when the procedure is checked
 
-    def visit(key: str) -> None:
-        if key not in seen:
-            seen.add(key)
-            procedure = attempt(lambda: library.lower(key).procedure, faults)
-            for callee in callees(procedure.body) if procedure else ():
-                visit(callee)
-            order.append(key)
+    def called(key: str) -> list[str]:
+        procedure = attempt(lambda: library.lower(key).procedure, faults)
+        return callees(procedure.body) if procedure else []
 
-    for key in progress.track(list(wanted), "Reading procedures"):
-        visit(key)
+    order = reached(progress.track(list(wanted), "Reading procedures"), called)
     return [key for key in reversed(order) if key in wanted]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -273,17 +273,13 @@ class Point:
         """Once for each check, since it compiles everything again."""
         if any(_FOUND_NAN.match(note) for note in self.check.notes):
             return
-        with self.run.debugging() as package, self._noting_nan():
-            _is_finite(derive(self._function(package)))
-
-    @contextmanager
-    def _noting_nan(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # JAX wraps what a callback raises
-            if not (found := _FOUND_NAN.findall(str(error))):
-                raise
-            self.check.note(found[-1] + ".")
+        with self.run.debugging() as package:
+            try:
+                _is_finite(derive(self._function(package)))
+            except Exception as error:  # JAX wraps what a callback raises
+                if not (found := _FOUND_NAN.findall(str(error))):
+                    raise
+                self.check.note(found[-1] + ".")
 
 
 def _is_finite(arrays: Arrays) -> bool:

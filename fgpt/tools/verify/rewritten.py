@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import importlib
 import inspect
 from collections.abc import Iterator, Sequence
@@ -79,30 +78,22 @@ class Rewritten(Verification):
 
     def _gradients(self, package: loading.Package) -> list[Check]:
         run = Gradients(package, self._debugging, self.original, self.options, self.settings.seed)
-        checks = run.check(self.cases, len(self.cases), lambda case: [_Runner(self, case, f) for f in (False, True)])
+        checks = run.check(self.cases, len(self.cases), lambda x: [partial(self._call, x, f) for f in (False, True)])
         for texts in (texts for check in checks for texts in (check.notes, check.errors)):
             texts[:] = [text.replace("the Fortran", "the NumPy") for text in texts]
         return checks
 
-
-@dataclasses.dataclass
-class _Runner:
-    """Calls the NumPy on changed inputs. None if it raises, or with `finite`, if it gives NaN or Inf."""
-
-    run: Rewritten
-    case: Case
-    finite: bool
-
-    def __call__(self, given: Snapshot) -> Snapshot | None:
+    def _call(self, case: Case, finite: bool, given: Snapshot) -> Snapshot | None:
+        """Calls the NumPy on changed inputs. None if it raises, or with `finite`, if it gives NaN or Inf."""
         try:
-            with self.run.reference.session(self.run.variables.state) as session:
-                for call in self.case[:-1]:
+            with self.reference.session(self.variables.state) as session:
+                for call in case[:-1]:
                     session.call(snapshot.read(call.given))
                 result = session.call(given)
         except Exception:  # of any kind: it is the user's code
             return None
         reals = (value.data for value in result.after.values() if value and value.data.dtype.kind in "fc")
-        return None if self.finite and not all(np.isfinite(data).all() for data in reals) else result
+        return None if finite and not all(np.isfinite(data).all() for data in reals) else result
 
 
 def _add_method(module: Any, signature: Signature, like: Any) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.replay.variables import Variables
@@ -25,33 +23,23 @@ def rounds(variables: Variables) -> bool:
 def searches(variables: Variables) -> bool:
     """Whether a loop may close in on a value by comparisons. This errs towards yes, and trusts no other analysis."""
     for procedure in variables.procedures:
-        for stmt in walk.statements(procedure.body):
-            if isinstance(stmt, n.Do | n.While) and _feeds_back(
-                stmt.body, stmt.var if isinstance(stmt, n.Do) else None
-            ):
-                return True
-        repeats = procedure.recursive or any(walk.find(procedure.body, n.Goto))
-        if repeats and any(_is_real(node.left) for node in _comparisons(procedure.body)):
+        if any(_feeds_back(loop.body, getattr(loop, "var", None)) for loop in walk.loops_of(procedure.body)):
+            return True
+        repeats = procedure.recursive or walk.holds(procedure, n.Goto)
+        if repeats and _compares_reals(procedure.body):
             return True
     return False
 
 
 def _feeds_back(body: n.Body, counter: n.Var | None) -> bool:
     """Whether a comparison of reals bears on a real that the next trip may read."""
-    carried = (
-        stmt
-        for stmt in walk.statements(body)
-        if isinstance(stmt, n.Call)
-        or (
-            isinstance(stmt, n.Assign) and _is_real(stmt.target) and not (counter and counter in walk.walk(stmt.target))
-        )
-    )
-    signs = any(node.name == "sign" for node in walk.find(body, n.Intrinsic))
-    return any(carried) and (signs or any(_is_real(node.left) for node in _comparisons(body)))
+    targets = (stmt.target for stmt in walk.find(body, n.Assign) if _is_real(stmt.target))
+    carried = walk.holds(body, n.Call) or any(not (counter and counter in walk.walk(target)) for target in targets)
+    return carried and (walk.holds(body, "sign") or _compares_reals(body))
 
 
-def _comparisons(body: n.Body) -> Iterator[n.Binary]:
-    return (node for node in walk.find(body, n.Binary) if node.op in n.COMPARISONS)
+def _compares_reals(body: n.Body) -> bool:
+    return any(node.op in n.COMPARISONS and _is_real(node.left) for node in walk.find(body, n.Binary))
 
 
 def _is_real(expr: n.Expr) -> bool:

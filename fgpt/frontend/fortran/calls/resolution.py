@@ -106,7 +106,7 @@ def _intrinsic_function(cx: Context, name: str, actuals: Actuals) -> n.Expr:
     if any(value.type is values.BOZ for _, value in actuals):
         actuals = _typed_bits(cx, name, actuals)
     value = intrinsics.resolve(name, actuals, cx.library.options.default_real, cx.pos)
-    if value.type.base in (*values.NUMERIC, n.Base.LOGICAL):
+    if value.type.base in (*n.NUMBERS, n.Base.LOGICAL):
         specifiers.checked_type(cx, value.type.base, value.type.kind)
     if name == "transfer":
         for _, given in actuals:

@@ -53,9 +53,8 @@ def overruns(library: Resolver, procedures: dict[str, n.Procedure]) -> Iterator[
     links = [
         (key, dummy, actual)
         for key, procedure in procedures.items()
-        for call in walk.walk(procedure.body)
-        if isinstance(call, n.Call | n.FunctionCall) and isinstance(call.callee, n.ProcedureRef)
-        if call.callee.key in procedures
+        for call in walk.calls(procedure.body)
+        if isinstance(call.callee, n.ProcedureRef) and call.callee.key in procedures
         for dummy, actual in pairs(call, procedures[call.callee.key])
         if not by_storage(dummy)
     ]

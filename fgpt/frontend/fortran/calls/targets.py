@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fgpt.frontend.fortran.calls import arguments, standins
 from fgpt.frontend.fortran.declarations import records, signatures, symbols
@@ -111,10 +112,7 @@ def specifics(cx: Context, name: str, function: bool) -> list[Candidate]:
 
 
 def bound_specifics(cx: Context, on: n.Expr, name: str) -> list[Candidate]:
-    def candidate(specific: str) -> Candidate:
-        return lambda: _method_target(cx, on, specific)
-
-    return [candidate(specific) for specific in records.specifics(cx, on.type, name)]
+    return [partial(_method_target, cx, on, specific) for specific in records.specifics(cx, on.type, name)]
 
 
 def procedure_value(cx: Context, name: str, entity: Entity | None) -> n.Expr:

@@ -18,6 +18,7 @@ from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.intrinsics.values import dtype
 
 # One scalar of a variable: each step names a variable or component and an element of it, counted from zero.
 Path = tuple[tuple[n.Symbol, tuple[int, ...]], ...]
@@ -27,10 +28,7 @@ Cells = np.ndarray[Any, Any]  # the elements of one variable or component; a rec
 
 def _names(node: Syntax) -> Iterator[str]:
     for item in listed(node):
-        if rule(item) == "Data_Implied_Do":
-            yield from _names(item.items[0])
-        else:
-            yield from (part.name for part in (syntax.reference(item) or [])[:1])
+        yield from _names(item.items[0]) if rule(item) == "Data_Implied_Do" else syntax.first_names([item])
 
 
 def _sets(scope: Scope, variable: str) -> Iterator[tuple[Statement, Syntax]]:
@@ -83,7 +81,7 @@ def _filled(cx: Context, targets: list[n.Expr | n.ImpliedDo], given: list[Syntax
     symbol = target.symbol
     if (
         not symbol.is_state
-        or target.type.base not in values.NUMERIC
+        or target.type.base not in n.NUMBERS
         or _size(symbol) != operands.constant_integer(cx, item.items[0])
     ):
         return False
@@ -169,7 +167,7 @@ def _paths(cx: Context, item: n.Expr, indices: dict[n.Symbol, n.Expr]) -> Iterat
 
 
 def _blank(symbol: n.Symbol) -> Cells:
-    cells = np.zeros([size or 0 for size in values.declared_shape(symbol)], values.dtype(symbol.type))
+    cells = np.zeros([size or 0 for size in values.declared_shape(symbol)], dtype(symbol.type))
     if symbol.type.base is n.Base.CHARACTER:
         cells[...] = " " * (symbol.type.length and constants.integer(symbol.type.length) or 0)
     elif symbol.type.base is n.Base.DERIVED:

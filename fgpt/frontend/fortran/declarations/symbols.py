@@ -11,6 +11,7 @@ from fgpt.frontend.fortran.declarations import data, headers
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Missing, Routine, Scope
 from fgpt.frontend.fortran.syntax import name, rule
 from fgpt.frontend.fortran.types import specifiers, values
+from fgpt.graphs import reached
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.build import ONE, add, integer
@@ -132,11 +133,9 @@ def _storage(entity: Declared, new: n.Symbol) -> n.Storage:
         return n.Storage.MODULE
     if entity.has("result", "argument"):
         return n.Storage.LOCAL
-    group = [scope.names.get(other) for other in equivalent_names(scope, entity.name)]
-    partners = [other for other in group if isinstance(other, Declared)]
-    saved = any(other.has("save") or other.init for other in partners) or any(
-        data.defines(scope, other) for other in equivalent_names(scope, entity.name)
-    )
+    group = equivalent_names(scope, entity.name)
+    partners = [other for other in map(scope.names.get, group) if isinstance(other, Declared)]
+    saved = any(other.has("save") or other.init for other in partners) or any(data.defines(scope, x) for x in group)
     in_common = any(other.has("common") for other in partners)
     lasts = scope.save_all and not is_automatic(new) or _links_entries(scope, new)
     return n.Storage.SAVED if saved or lasts and not in_common else n.Storage.LOCAL
@@ -152,13 +151,8 @@ def _links_entries(scope: Scope, new: n.Symbol) -> bool:
 
 def equivalent_names(scope: Scope, variable: str) -> list[str]:
     """The variable, and all that EQUIVALENCE ties to it."""
-    sets = [
-        [part.name for item in items for part in (syntax.reference(item) or [])[:1]] for _, items in scope.equivalences
-    ]
-    found = [variable]
-    for known in found:
-        found += dict.fromkeys(other for names in sets if known in names for other in names if other not in found)
-    return found
+    sets = [syntax.first_names(items) for _, items in scope.equivalences]
+    return reached([variable], lambda known: [other for names in sets if known in names for other in names])
 
 
 def _check_bounds(cx: Context, new: n.Symbol) -> None:

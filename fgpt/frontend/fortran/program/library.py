@@ -38,15 +38,8 @@ class Library(Resolver):
         self._modules: dict[str, Scope | None] = {}
         self._externals: dict[Unit, dict[str, Routine]] = {}
         self._lowered: dict[str, Lowered] = {}
-        self._keys: list[str] | None = None
 
     # ------------------------------------------------------------ for users
-
-    def keys(self) -> list[str]:
-        """Of every program, external procedure, module procedure and ENTRY, in source order."""
-        if self._keys is None:
-            self._keys = list(dict.fromkeys(key for unit in self.tree.units() for key in unit.procedures()))
-        return self._keys
 
     def find(self, name: str) -> str:
         """The key of the procedure that an entry's name means."""
@@ -61,8 +54,9 @@ class Library(Resolver):
             raise refuse(NOWHERE, f"the entry '{name}' is ambiguous", f"Choose one of {', '.join(found)}.")
         if broken := [unit.problem for unit in units if unit.problem] or self.tree.suspects(last):
             raise Refusal(broken)
-        known = self.keys() if "." in name else [key.rpartition(".")[2] for key in self.keys()]
-        hint = suggestion(name, list(dict.fromkeys(known))) or "`fgpt inspect` lists the procedures."
+        every = (key for unit in self.tree.units() for key in unit.procedures())
+        known = dict.fromkeys(key if "." in name else key.rpartition(".")[2] for key in every)
+        hint = suggestion(name, list(known)) or "`fgpt inspect` lists the procedures."
         raise refuse(NOWHERE, f"there is no procedure '{name}' in the sources", hint)
 
     def lower(self, key: str) -> Lowered:

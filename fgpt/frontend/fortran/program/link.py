@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fgpt import progress
+from fgpt import graphs, progress
 from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.program.library import Library
-from fgpt.frontend.fortran.program.order import compile_order, ordered
+from fgpt.frontend.fortran.program.order import compile_order
 from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.statement import Unit
 from fgpt.ir import nodes as n
@@ -191,7 +191,7 @@ class Linker:
 
     def equivalence(self, scope: Scope, variable: str, user: str) -> None:
         for index, (pos, items) in enumerate(scope.equivalences):
-            names = [part.name for item in items for part in (syntax.reference(item) or [])[:1]]
+            names = syntax.first_names(items)
             if variable in names and index not in self.equivalences.setdefault(scope, {}):
                 for name in names:
                     scope.declare(name, pos)
@@ -254,7 +254,7 @@ class Linker:
     def in_order(self, items: list[n.Symbol | n.DerivedType], home: Scope) -> list[n.Symbol | n.DerivedType]:
         own, places = set(items), {name: place for place, name in enumerate(home.names)}
         by_place = sorted(items, key=lambda item: (item.pos.file, item.pos.line, places.get(item.name, 0), item.name))
-        return ordered(by_place, lambda item: [need for need in self.uses[item] if need in own])
+        return graphs.reached(by_place, lambda item: [need for need in self.uses[item] if need in own])
 
     def contents(self, scopes: Sequence[Scope], listed: dict[Scope, list[n.Symbol | n.DerivedType]]) -> dict[str, Any]:
         items = [item for scope in scopes for item in listed.get(scope, ())]
@@ -272,7 +272,7 @@ class Linker:
             return procedure
         own = self.contents([scope], listed)
         local = [symbol for symbol in own.pop("symbols") if symbol is not procedure.result]
-        mentioned = ordered(self.uses[n.ProcedureRef(key)], self.symbols_behind)
+        mentioned = graphs.reached(self.uses[n.ProcedureRef(key)], self.symbols_behind)
         if scope.primary:  # an ENTRY lists what it uses of the symbols that it shares
             shared = listed.get(scope.primary, ())
             local = [item for item in shared if isinstance(item, n.Symbol) and item in mentioned] + local
@@ -318,7 +318,7 @@ class Linker:
         for scope in self.library.units:
             scopes.setdefault(scope.owner, []).append(scope)
         modules = {}
-        for name in ordered(sorted(uses), lambda name: sorted(uses[name] - {""})):
+        for name in graphs.reached(sorted(uses), lambda name: sorted(uses[name] - {""})):
             own, first = self.contents(scopes[name], listed), scopes[name][0]
             _rename([s for scope in scopes[name][1:] for s in listed.get(scope, ())], own["symbols"], first)
             modules[name] = n.Module(

@@ -1,25 +1,13 @@
-"""Orders in which each thing follows those that it needs."""
+"""An order in which the files of a program compile."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
 
 from fgpt.frontend.fortran import syntax
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
-
-T = TypeVar("T")
-
-
-def ordered(items: Iterable[T], before: Callable[[T], Iterable[T]], seen: set[T] | None = None) -> list[T]:
-    """The items in their order, except that each follows those that `before` gives for it."""
-    seen, found = set() if seen is None else seen, []
-    for item in items:
-        if item not in seen:
-            seen.add(item)
-            found += [*ordered(before(item), before, seen), item]
-    return found
+from fgpt.graphs import reached
 
 
 def compile_order(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
@@ -38,4 +26,4 @@ def compile_order(tree: SourceTree, units: Iterable[Unit]) -> tuple[str, ...]:
         members.update(found)
         return list(found)
 
-    return tuple(ordered(sorted(members), before))
+    return tuple(reached(sorted(members), before))

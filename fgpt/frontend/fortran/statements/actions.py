@@ -36,7 +36,7 @@ def assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
 
 def assign(cx: Context, flow: Flow, target: n.Expr, value: n.Expr) -> Statements:
     bases = (target.type.base, value.type.base)
-    plain = all(base in values.NUMERIC for base in bases) or bases[0] is bases[1] is not n.Base.DERIVED
+    plain = all(base in n.NUMBERS for base in bases) or bases[0] is bases[1] is not n.Base.DERIVED
     if not (plain and value.rank in (0, target.rank)):
         operand = n.Paren(value) if walk.root(value) is walk.root(target) else value  # the two may overlap
         if found := resolution.defined(cx, "assignment(=)", [target, operand]):
@@ -83,7 +83,7 @@ def _dropped_function(cx: Context, left: Syntax, right: Syntax) -> Statements | 
     if what == "stop":
         return [stand_in]
     status = expressions.variable(cx, left)
-    if status.type.base not in values.NUMERIC:
+    if status.type.base not in n.NUMBERS:
         return None
     # An integer is a status, and zero means success. A real is a value that nothing has given.
     zero = values.cast(build.ZERO, status.type)

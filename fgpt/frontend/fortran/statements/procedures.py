@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from fgpt import graphs
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.declarations import headers, records, signatures
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
@@ -102,20 +103,16 @@ class _Piece:
 
 def _reached(pieces: list[_Piece], routine: Routine, flow: Flow) -> list[_Piece]:
     """What can run from one ENTRY. The rest may use arguments that this one does not have."""
-    labels = {
-        one.number: i for i, p in enumerate(pieces) for one in walk.statements(p.body) if isinstance(one, n.Label)
-    }
+    labels = {one.number: i for i, piece in enumerate(pieces) for one in walk.find(piece.body, n.Label)}
     start = next((i for i, piece in enumerate(pieces) if piece.entry), 0)
-    seen, waiting = set(), [start]
-    while waiting:
-        if (i := waiting.pop()) in seen or i == len(pieces):
-            continue
-        seen.add(i)
-        waiting += [labels[one.number] for one in walk.statements(pieces[i].body) if isinstance(one, n.Goto)]
-        if not any(isinstance(one, n.Goto | n.Return | n.Stop) for one in pieces[i].body):
-            waiting.append(i + 1)
-    kept = [pieces[i] for i in sorted(seen)]
-    if min(seen) < start:
+
+    def onward(i: int) -> list[int]:
+        ends = i + 1 == len(pieces) or any(isinstance(one, n.Goto | n.Return | n.Stop) for one in pieces[i].body)
+        return [labels[one.number] for one in walk.find(pieces[i].body, n.Goto)] + [i + 1] * (not ends)
+
+    seen = sorted(graphs.reached([start], onward))
+    kept = [pieces[i] for i in seen]
+    if seen[0] < start:
         label, pos = max(labels, default=0) % 99999 + 1, routine.header.pos
         while label in flow.labels:
             label += 1
@@ -125,8 +122,7 @@ def _reached(pieces: list[_Piece], routine: Routine, flow: Flow) -> list[_Piece]
 
 
 def _without_idle_labels(body: list[n.Stmt]) -> n.Body:
-    found = [one for one in walk.statements(body) if isinstance(one, n.Goto | n.Label)]
-    used = {one.number for one in found if isinstance(one, n.Goto)}
-    if all(one.number in used for one in found):
-        return tuple(body)
-    return walk.map_statements(body, lambda one: () if isinstance(one, n.Label) and one.number not in used else one)
+    used = {one.number for one in walk.find(body, n.Goto)}
+    return walk.map_statements(
+        body, lambda one: () if isinstance(one, n.Label) and one.number not in used else one, n.Label
+    )

@@ -15,6 +15,7 @@ from fgpt.frontend.fortran.types import operands, specifiers, values
 from fgpt.frontend.source.expressions import expression
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+from fgpt.ir.intrinsics.values import dtype
 
 _SINGLE_OVERFLOW = 2.0**128 - 2.0**103
 _RADIX = {"b": 2, "o": 8, "z": 16, "x": 16}
@@ -90,8 +91,8 @@ def table(cx: Context, node: Syntax) -> n.Table | None:
         return None
     type = n.REAL8 if node.double else _type(cx, n.Base(node.type), node.kind)
     if type.base is n.Base.REAL:
-        return n.Table(np.array([_real(cx, text, type.kind) for text in node.texts], values.dtype(type)), type)
-    return n.Table(np.array([_whole(cx, text, type) for text in node.texts]).astype(values.dtype(type)), type)
+        return n.Table(np.array([_real(cx, text, type.kind) for text in node.texts], dtype(type)), type)
+    return n.Table(np.array([_whole(cx, text, type) for text in node.texts]).astype(dtype(type)), type)
 
 
 def constructor(cx: Context, node: Syntax) -> n.Expr:
@@ -110,7 +111,7 @@ def constructor(cx: Context, node: Syntax) -> n.Expr:
         type = replace(first, polymorphic=False) if first.polymorphic else first
     plain = [item.value for item in items if isinstance(item, n.Literal) and item.type is type]
     if type.base is n.Base.REAL and len(plain) == len(items):
-        return n.Table(np.array(plain, values.dtype(type)), type)
+        return n.Table(np.array(plain, dtype(type)), type)
     items = _converted(cx, items, type)
     if all(_is_literal(item) for item in items):
         folded = constants.fold(n.ArrayConstructor(items, type))

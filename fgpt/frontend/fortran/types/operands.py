@@ -37,7 +37,7 @@ def constant_integer(cx: Context, node: Syntax) -> int:
 def limits(cx: Context, nodes: Sequence[Syntax], type: n.Type) -> tuple[n.Expr, n.Expr, n.Expr]:
     """The start, stop and step of a loop."""
     given = [cx.lower(node) for node in nodes if node]
-    if any(value.rank or value.type.base not in values.NUMERIC for value in given):
+    if any(value.rank or value.type.base not in n.NUMBERS for value in given):
         raise cx.refuse("the limits of a loop must be scalar numbers")
     start, stop, step = (values.cast(value, type) for value in [*given, build.ONE][:3])
     if constants.integer(step) == 0:

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
 
 from fgpt.frontend.fortran.names.scopes import Context
-from fgpt.ir import constants, intrinsics
+from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.build import ONE, ZERO, integer
 
-NUMERIC = (n.Base.INTEGER, n.Base.REAL, n.Base.COMPLEX)
 BOZ = n.Type(n.Base.INTEGER, 8, length=ZERO)  # told from INTEGER8 by identity, until the context gives it a kind
 NULL = n.Intrinsic("null", (), n.Type(n.Base.DERIVED), 0)
 
@@ -29,23 +25,16 @@ def string(text: str) -> n.Literal:
     return n.Literal(text, n.Type(n.Base.CHARACTER, 1, integer(len(text))))
 
 
-def dtype(type: n.Type) -> np.dtype[Any]:
-    codes = {n.Base.INTEGER: f"i{type.kind}", n.Base.REAL: f"f{type.kind}", n.Base.COMPLEX: f"c{2 * type.kind}"}
-    return np.dtype(codes.get(type.base, bool if type.base is n.Base.LOGICAL else object))
-
-
 def describe(type: n.Type, rank: int = 0) -> str:
     if type.base is n.Base.DERIVED:
         text = f"{'class' if type.polymorphic else 'type'}({type.derived.name if type.derived else '*'})"
     else:
-        text = type.base.value + (f"({type.kind})" if type.base in (*NUMERIC, n.Base.LOGICAL) else "")
+        text = type.base.value + (f"({type.kind})" if type.base in (*n.NUMBERS, n.Base.LOGICAL) else "")
     return f"{text} array of rank {rank}" if rank else text
 
 
 def extends(child: n.DerivedType | None, parent: n.DerivedType | None) -> bool:
-    while child and child is not parent:
-        child = child.parent
-    return child is parent
+    return parent is None or parent in walk.lineage(child)
 
 
 def accepts(wanted: n.Type, given: n.Type) -> bool:
@@ -82,7 +71,7 @@ def convert(cx: Context, value: n.Expr, type: n.Type) -> n.Expr:
     pair = (value.type.base, type.base)
     if value.type is BOZ and type.base is not n.Base.INTEGER:
         raise cx.unsupported(f"a BOZ constant as {describe(type)}")
-    if all(base in NUMERIC for base in pair) or pair == (n.Base.LOGICAL, n.Base.LOGICAL):
+    if all(base in n.NUMBERS for base in pair) or pair == (n.Base.LOGICAL, n.Base.LOGICAL):
         return cast(value, type)
     if pair == (n.Base.LOGICAL, n.Base.INTEGER):
         return intrinsics.make("merge", cast(ONE, type), cast(ZERO, type), value)
