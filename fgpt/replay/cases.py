@@ -207,9 +207,8 @@ def plan(variables: Variables, options: Options, config: Config, settings: Setti
             problems.append(Problem(config.position("verify", "call"), f"'{name}' is called but is not an entry", hint))
     if problems:
         raise Refusal(problems)
-    if calls := listed(variables, settings):
-        return Plan(variables, [(entry, 0) for entry in calls], specs, settings)
-    return Plan(variables, list(_default_calls(variables)), specs, settings)
+    calls = [(entry, 0) for entry in listed(variables, settings)] or list(_default_calls(variables))
+    return Plan(variables, calls, specs, settings)
 
 
 def listed(variables: Variables, settings: Settings) -> list[n.Procedure]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import dummy_extents, pairs
-from fgpt.ir.printer import show
+from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.replay.drivers.reference import Ended
 from fgpt.replay.variables import Variables
 
@@ -57,12 +57,7 @@ def _is_explicit(symbol: n.Symbol) -> bool:
 
 
 def _declaration(symbol: n.Symbol) -> str:
-    def bounds(dim: n.Dim) -> str:
-        return ":".join(
-            show(end) for end in (None if constants.integer(dim.lower) == 1 else dim.lower, dim.upper) if end
-        )
-
-    return f"{symbol.name}({', '.join(map(bounds, symbol.dims))})"
+    return symbol.name + StatementPrinter().shape(symbol.dims)
 
 
 def _is_shorter(declared: Sequence[n.Expr | None], used: Sequence[n.Expr | None]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import by_storage
@@ -131,15 +132,12 @@ class _Runner:
         entry = self.entry
         lines = []
         for symbol in sorted(arguments(entry).values(), key=lambda s: (s is entry.result, s.rank)):
-            flags = ("allocatable", "pointer", "optional", "target", "contiguous")
-            attributes = [flag for flag in flags if getattr(symbol, flag)] + ["value"] * symbol.by_value
-            attributes += [f"intent({symbol.intent})"] if symbol.intent and symbol is not entry.result else []
             length = ":" if symbol.allocatable or symbol.pointer else "*"
             if symbol is entry.result and symbol.type.length:
                 length = self._size(symbol.type.length)
             type = self._type(symbol, symbol.type.polymorphic, length)
             own = name if symbol is entry.result else symbol.name
-            lines.append(f"{', '.join([type, *attributes])} :: {own}{self._dims(symbol)}")
+            lines.append(f"{', '.join([type, *StatementPrinter().attributes(symbol)])} :: {own}{self._dims(symbol)}")
         word = "function" if entry.result else "subroutine"
         head = f"{word} {name}({', '.join(symbol.name for symbol in entry.args)})"
         head += "" if entry.bind_c is None else f" bind(c, name={show(n.Literal(entry.bind_c or name, n.STRING))})"
