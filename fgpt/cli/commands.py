@@ -1,7 +1,5 @@
 """The commands. Each imports its work only when it runs, so that all start fast."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The `fgpt` program: finds the command, and turns whatever goes wrong into a message and an exit status."""
 
-from __future__ import annotations
-
 import os
 import sys
 import traceback

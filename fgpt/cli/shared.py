@@ -1,7 +1,5 @@
 """The options that commands share, and how fgpt.toml supplies any option."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What translations are measured against: the compiled original, and the results of its calls."""
 
-from __future__ import annotations
-
 import shlex
 import tempfile
 from collections.abc import Iterator

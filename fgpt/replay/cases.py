@@ -1,7 +1,5 @@
 """The calls to be replayed, with the results expected: captured in a real run, or made by running a reference."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """One call of a JAX package as a function from real inputs to real outputs, with its derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What `fgpt verify` is asked to do, beyond the options that every command has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

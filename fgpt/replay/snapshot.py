@@ -3,8 +3,6 @@
 `templates/support.f90.j2` is the Fortran side of this file, and docs/capture.md gives the layout.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import struct

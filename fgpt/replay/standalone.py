@@ -1,7 +1,5 @@
 """The `replay/` folder of `--to fortran`: the isolated sources behind a program that replays snapshots."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path

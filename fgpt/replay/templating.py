@@ -1,7 +1,5 @@
 """The templates of drivers, Makefiles and reports."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import jinja2

@@ -1,7 +1,5 @@
 """`fgpt capture`: copies of a model's sources that record chosen calls of the entries."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

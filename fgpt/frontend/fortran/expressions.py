@@ -1,7 +1,5 @@
 """Expressions: names, designators and operators."""
 
-from __future__ import annotations
-
 from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.calls import resolution, targets
 from fgpt.frontend.fortran.declarations import records, symbols

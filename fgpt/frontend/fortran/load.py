@@ -1,7 +1,5 @@
 """From Fortran sources to the IR."""
 
-from __future__ import annotations
-
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.link import Linker

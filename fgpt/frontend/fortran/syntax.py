@@ -1,7 +1,5 @@
 """A plain view of fparser's nodes, and the little that is read straight from a statement's text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias

@@ -1,7 +1,5 @@
 """Collects the statements and variables of one procedure, and turns array assignments into loops."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Calls. A function of the package is read again at each, so its arguments are the caller's own arrays and records."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """The `ft.Variable(...)` declarations of model.py and _types.py, as symbols."""
 
-from __future__ import annotations
-
 import ast
 import re
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """One entry, with all that it calls, as one procedure."""
 
-from __future__ import annotations
-
 import ast
 from typing import Any
 

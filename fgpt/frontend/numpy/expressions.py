@@ -1,7 +1,5 @@
 """Expressions."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Subscripts as NumPy reads them: negative indices, clipped slices, None, `...`, arrays of indices and masks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

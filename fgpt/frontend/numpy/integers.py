@@ -1,7 +1,5 @@
 """Python's integers have no bound. Each gets a kind that surely holds it, or else a check that stops the run."""
 
-from __future__ import annotations
-
 import math
 
 from fgpt.frontend.numpy.builder import Builder

@@ -1,7 +1,5 @@
 """Where paths meet, a name whose values differ gets one new variable, and each path ends by copying into it."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """Which local names of a function may still be read, before and after each statement."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable
 

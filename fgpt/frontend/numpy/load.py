@@ -1,7 +1,5 @@
 """From a NumPy package to the IR."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fgpt.backends.names import fortran_name

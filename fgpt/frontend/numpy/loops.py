@@ -1,7 +1,5 @@
 """Loops. The body is read again until the variables that it carries from trip to trip can hold what it gives them."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 from contextlib import suppress

@@ -3,8 +3,6 @@
 A `break` in the middle of a compiled loop costs a selection on everything that follows it.
 """
 
-from __future__ import annotations
-
 import ast
 import copy
 import itertools

@@ -1,7 +1,5 @@
 """Python's operators, with NumPy's promotion and broadcasting."""
 
-from __future__ import annotations
-
 import ast
 import operator
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The state of one entry while it is read: its names, the calls in progress, and how paths part and meet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field

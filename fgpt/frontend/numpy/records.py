@@ -1,7 +1,5 @@
 """Records and the model. Each attribute is followed like a local name, and stored when the entry ends."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

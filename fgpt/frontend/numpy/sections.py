@@ -1,7 +1,5 @@
 """A formula in PLACES as a section of an array, which is what Fortran and the analysis of overlap take."""
 
-from __future__ import annotations
-
 from typing import Any, TypeGuard
 
 from fgpt.frontend.numpy.values import PLACES, Value

@@ -1,7 +1,5 @@
 """How an entry is called: as `ENTRIES` in model.py declares it, or else as its function is annotated."""
 
-from __future__ import annotations
-
 import ast
 from dataclasses import dataclass
 from itertools import accumulate

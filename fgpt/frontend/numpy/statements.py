@@ -1,7 +1,5 @@
 """Statements other than loops."""
 
-from __future__ import annotations
-
 import ast
 from dataclasses import replace
 from typing import Any

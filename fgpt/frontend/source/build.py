@@ -1,7 +1,5 @@
 """Making fparser's nodes from their parts."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fparser.two import Fortran2003 as f

@@ -1,7 +1,5 @@
 """The value of the expression in `#if`, after macros have been expanded."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Container
 from functools import cache

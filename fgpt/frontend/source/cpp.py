@@ -1,7 +1,5 @@
 """The traditional C preprocessor, as `gfortran -cpp` has it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence

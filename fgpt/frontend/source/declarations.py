@@ -1,7 +1,5 @@
 """Type declarations and DATA, whose values may be long tables that fparser should not scan."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

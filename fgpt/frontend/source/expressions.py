@@ -4,8 +4,6 @@ fparser tries every rule on every substring, so its time is exponential in the d
 grows with the length of a sum. It also lacks gfortran's sign after an operator, as in `x*-y`.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

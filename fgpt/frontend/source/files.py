@@ -1,7 +1,5 @@
 """Finding and reading source files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path

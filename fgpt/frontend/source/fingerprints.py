@@ -5,8 +5,6 @@ its own text, on the declarations of the units that it names, on those that thes
 a name, and units of one name count as one: too many dependencies only cost time.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Blanks mean nothing in fixed form. They are removed, then put back where free form needs them."""
 
-from __future__ import annotations
-
 import re
 
 from fgpt.frontend.source.text import NAME, TYPE_SPEC, is_assignment, outline

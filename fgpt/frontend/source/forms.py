@@ -1,7 +1,5 @@
 """Lines to statements, in free and fixed form, with INCLUDE lines replaced."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """fparser's Fortran 2008 statement rules, with `expressions` in place of its expression rules."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What each file of a tree defines, kept between runs for as long as the file's content stays the same."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Old spellings that fparser lacks, rewritten as statements that mean the same."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Macros as the traditional preprocessor expands them: text is substituted, then scanned again."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

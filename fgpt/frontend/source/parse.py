@@ -1,7 +1,5 @@
 """One statement to one fparser node."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -3,8 +3,6 @@
 The ALLOCATE that decides it is often in start-up code that no entry reaches, and that is therefore never resolved.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The short path for constant tables, which can have a hundred thousand numbers."""
 
-from __future__ import annotations
-
 import re
 
 from fparser.two.utils import Base

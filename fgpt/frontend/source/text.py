@@ -1,7 +1,5 @@
 """Looking at a statement's text without parsing it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import lru_cache, wraps

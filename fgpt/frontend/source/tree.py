@@ -1,7 +1,5 @@
 """The program units of a set of files and folders, found by name."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

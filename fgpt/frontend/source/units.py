@@ -1,7 +1,5 @@
 """Statements to program units, by their first words alone."""
 
-from __future__ import annotations
-
 import re
 
 from fgpt.frontend.source.statement import Statement, Unit

@@ -1,7 +1,5 @@
 """Comparing values: how far apart they are, where, and whether that is within tolerance."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field

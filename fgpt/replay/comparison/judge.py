@@ -1,7 +1,5 @@
 """Replaying calls on a translation, and judging what comes back."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 

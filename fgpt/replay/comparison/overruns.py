@@ -1,7 +1,5 @@
 """Subscripts beyond an array's declared bounds, which gfortran forgives, and the declarations behind them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence

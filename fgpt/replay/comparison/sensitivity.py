@@ -4,8 +4,6 @@ Two runs round every operation up, and down. The others come in pairs, with the 
 The mean of a pair differs from the plain result by rounding alone, that of library functions too.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -3,8 +3,6 @@
 The reference runs with such storage zeroed. Here it runs again with other values there, and with bounds checks on.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Which lines of the original Fortran the inputs never reached, from gcov."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Compiling a folder of Fortran with gfortran or FC, and reading its messages in terms of the original files."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

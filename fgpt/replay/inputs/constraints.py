@@ -1,7 +1,5 @@
 """What a default input must respect: which integers are sizes, and which arrays the code allocates itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

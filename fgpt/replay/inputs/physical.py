@@ -1,7 +1,5 @@
 """Ranges for inputs that their unit or name shows to be a temperature, a pressure or a humidity."""
 
-from __future__ import annotations
-
 import re
 
 from fgpt.ir import nodes as n

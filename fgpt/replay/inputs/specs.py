@@ -1,7 +1,5 @@
 """What the user said about inputs: the [inputs] table of fgpt.toml, over the arrays of a .npz file."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass

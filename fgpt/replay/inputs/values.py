@@ -1,7 +1,5 @@
 """The values that each call gets: given by the user, carried from an earlier call, or seeded random ones."""
 
-from __future__ import annotations
-
 import difflib
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence

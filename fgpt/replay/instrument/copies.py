@@ -1,7 +1,5 @@
 """A source file with statements added and replaced, and otherwise as its author left it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path

@@ -1,15 +1,13 @@
 """A program that replays snapshots: a runner for each entry, and the main program that calls them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
-from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import by_storage
 from fgpt.ir.errors import Position, Problem, Refusal
 from fgpt.ir.printer import show
+from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.replay.instrument.copies import free_form
 from fgpt.replay.instrument.procedures import allow_output, is_pure
 from fgpt.replay.instrument.state import Instrumenter, type_text

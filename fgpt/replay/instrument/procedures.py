@@ -1,7 +1,5 @@
 """Where a procedure's execution starts and ends in its text, and code put at those places."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field

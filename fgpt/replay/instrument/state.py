@@ -1,7 +1,5 @@
 """What capture and the driver both add: access to module, COMMON and saved variables, and the support module."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from fgpt.frontend.source.tree import Unit

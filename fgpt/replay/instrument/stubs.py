@@ -1,7 +1,5 @@
 """Edits that make the original sources a reference: they build and run as the translation takes them to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase

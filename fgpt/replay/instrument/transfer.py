@@ -1,7 +1,5 @@
 """Statements that write a variable to a snapshot ("put") or set it from one ("get")."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The source files that a build needs, as copies to be edited, and the folder that they make."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

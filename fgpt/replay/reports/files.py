@@ -1,7 +1,5 @@
 """A report as JUnit XML, JSON and HTML."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math

@@ -1,7 +1,5 @@
 """All the checks of a run and their verdict, as `import fgpt` returns them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from fgpt.replay.reports.results import FAILED, INCONCLUSIVE, PASSED, Check, Coverage, Listing

@@ -1,7 +1,5 @@
 """The parts of a report, for the terminal. Lines are never cut or wrapped, so that logs can be searched."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 

@@ -1,7 +1,5 @@
 """`fgpt bench`: the time and memory of a call in optimised Fortran, in each translation, and of its gradient."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess

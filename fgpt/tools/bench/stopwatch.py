@@ -1,7 +1,5 @@
 """Times one call of a generated package. `fgpt bench` runs it in a process of its own."""
 
-from __future__ import annotations
-
 import re
 import sys
 import time

@@ -1,7 +1,5 @@
 """The files that `fgpt diff` reads: .npz, netCDF and snapshots."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """`fgpt diff`: two .npz files, netCDF files, snapshots, or folders of them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What stops a translation, and the options that would lift it."""
 
-from __future__ import annotations
-
 import os
 import re
 import traceback

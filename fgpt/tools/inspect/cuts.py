@@ -3,8 +3,6 @@
 The analysis follows variables, not their elements or the order of statements, so it may name a place too many.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 

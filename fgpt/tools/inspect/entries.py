@@ -1,7 +1,5 @@
 """What some entries reach: calls, state, static values, loops, cuts of derivatives, and blockers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import astuple

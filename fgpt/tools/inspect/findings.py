@@ -1,7 +1,5 @@
 """What the reports list. The fields are also the keys of `--json`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

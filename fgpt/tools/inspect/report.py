@@ -1,7 +1,5 @@
 """The two reports, as people read them and as JSON."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from collections import Counter

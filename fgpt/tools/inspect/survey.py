@@ -1,7 +1,5 @@
 """Which procedures of a tree the NumPy backend accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Why a translation's results differ, as far as that can be found out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

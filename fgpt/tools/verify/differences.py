@@ -4,8 +4,6 @@ No one step suits every output: a long one crosses thresholds and a short one dr
 to short, and a derivative is wrong only where the differences agree with each other far better than with it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise

@@ -4,8 +4,6 @@ A translation may do many calls of a procedure at once, so calls cannot be paire
 that a call of the Fortran changed must turn up among those which the translated procedure handed back.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import sys

@@ -1,7 +1,5 @@
 """`fgpt verify --gradients`: JAX's derivatives against differences of the Fortran, each other, and at zero states."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Each Fortran procedure beside the code that was generated from it."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator, Mapping

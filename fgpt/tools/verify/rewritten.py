@@ -1,7 +1,5 @@
 """`fgpt verify` on a NumPy package: its JAX translation against the package itself, which is run for this."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What `fgpt verify` and `fgpt.verify` both do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fgpt.config import Config

@@ -1,7 +1,5 @@
 """What in a program can make a result climb by small steps, between which the code's own derivative is 0."""
 
-from __future__ import annotations
-
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.replay.variables import Variables

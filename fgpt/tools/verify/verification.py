@@ -1,7 +1,5 @@
 """Replays the original's calls on each target, and explains what differs."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager

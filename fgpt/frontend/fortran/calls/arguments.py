@@ -1,7 +1,5 @@
 """Matching actual arguments to dummy arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fgpt.frontend.fortran.declarations import signatures

@@ -3,8 +3,6 @@
 The ignored code is judged from its text alone: it is often ignored because it cannot be translated.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

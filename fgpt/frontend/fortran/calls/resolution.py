@@ -1,7 +1,5 @@
 """Which procedure a call or an operator means."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 That is right as long as the callee does not walk on into whatever the scalar is part of.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What stands in for a call: --ignore, --stop and --replace, and wrappers for intrinsics passed as arguments."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The procedures that a name or a binding can stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """DATA statements, folded into the initial values of their variables."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A procedure's header, and the scope that it opens."""
 
-from __future__ import annotations
-
 from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.names import specification
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Routine, Scope

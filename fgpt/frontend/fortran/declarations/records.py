@@ -1,7 +1,5 @@
 """Derived types: their components, constructors and type-bound procedures."""
 
-from __future__ import annotations
-
 import re
 
 from fgpt.frontend.fortran import syntax

@@ -1,7 +1,5 @@
 """The interface of a procedure, which callers need without its body."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.frontend.fortran.declarations import headers, symbols

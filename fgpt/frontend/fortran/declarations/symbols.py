@@ -1,7 +1,5 @@
 """Turns the notes on a declared name into a Symbol: its type, bounds, storage and initial value."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reads a specification part into a scope's tables. It only takes notes: nothing is resolved here."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Iterable, Iterator

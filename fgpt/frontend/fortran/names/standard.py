@@ -1,7 +1,5 @@
 """The intrinsic modules, with gfortran's values on a 64-bit machine."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fgpt.ir import intrinsics

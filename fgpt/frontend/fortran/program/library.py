@@ -1,7 +1,5 @@
 """A source tree, resolved as far as anyone asks. Work done for one entry or procedure is kept for the next."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

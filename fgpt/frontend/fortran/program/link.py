@@ -1,7 +1,5 @@
 """Gathers what some procedures reach into a Program."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress

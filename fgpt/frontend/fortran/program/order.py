@@ -1,7 +1,5 @@
 """An order in which the files of a program compile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from fgpt.frontend.fortran import syntax

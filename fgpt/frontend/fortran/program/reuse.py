@@ -3,8 +3,6 @@
 What modules declare is stored by name, and resolved again in each run.
 """
 
-from __future__ import annotations
-
 import copyreg
 import functools
 import io

@@ -1,7 +1,5 @@
 """Statements that hold no others."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

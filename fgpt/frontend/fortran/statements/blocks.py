@@ -1,7 +1,5 @@
 """Builds the constructs of a procedure from its flat list of statements."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The header statements of constructs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

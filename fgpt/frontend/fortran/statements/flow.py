@@ -1,7 +1,5 @@
 """What the statements of one procedure share: labels, open constructs and temporary variables."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass, field
 

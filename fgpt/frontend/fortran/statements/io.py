@@ -1,7 +1,5 @@
 """Input and output statements."""
 
-from __future__ import annotations
-
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.declarations import records
 from fgpt.frontend.fortran.names.scopes import Context, NamelistGroup

@@ -1,7 +1,5 @@
 """Lowers the body of one procedure."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Literal constants and array constructors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

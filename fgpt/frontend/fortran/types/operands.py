@@ -1,7 +1,5 @@
 """Expressions of the type that their place demands."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fgpt.frontend.fortran.names.scopes import Context

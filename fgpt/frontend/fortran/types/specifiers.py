@@ -1,7 +1,5 @@
 """The types, lengths and bounds that declarations specify."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.frontend.fortran.names.scopes import Context, Declared

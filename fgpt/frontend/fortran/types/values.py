@@ -1,7 +1,5 @@
 """Literals, conversions and shapes of typed expressions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from fgpt.frontend.fortran.names.scopes import Context

@@ -1,7 +1,5 @@
 """The functions of Python, NumPy and the run-time support that can be translated, by their full names."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 import math

@@ -1,7 +1,5 @@
 """Making arrays, and giving them other shapes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce

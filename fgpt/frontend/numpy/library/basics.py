@@ -1,7 +1,5 @@
 """Python's own functions for counting and printing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """Functions of single numbers, applied to every element."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """Functions that combine the elements of an array."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce

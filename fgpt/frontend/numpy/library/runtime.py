@@ -1,7 +1,5 @@
 """The functions of `ft`, which go back to the Fortran that they stand for."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The table that the other files fill. Each function takes the builder, and then the arguments of the call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
