@@ -4,7 +4,7 @@ import ast
 import inspect
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from fgpt.frontend.numpy import library, records
@@ -19,13 +19,6 @@ from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.ranges import Facts
 from fgpt.ir.walk import symbols
-
-
-@dataclass(frozen=True)
-class Maker:
-    """`Class.array`."""
-
-    record: Class
 
 
 def call(r: Reader, node: ast.Call) -> Any:
@@ -47,10 +40,11 @@ def call(r: Reader, node: ast.Call) -> Any:
     match callee:
         case Function():
             return inline(r, callee, args, keywords, key)
-        case Class() | Maker():
-            axes = shape(r.b, args[0]) if isinstance(callee, Maker) and args else ()
-            derived = r.declarations.derived(callee.record if isinstance(callee, Maker) else callee)
-            return records.made(r, key, derived, axes, args[isinstance(callee, Maker) :], keywords)
+        case Class():
+            return records.made(r, key, r.declarations.derived(callee), (), args, keywords)
+        case library.Method("array", Class() as record):
+            axes = shape(r.b, args[0]) if args else ()
+            return records.made(r, key, r.declarations.derived(record), axes, args[1:], keywords)
         case Library("ft.Parts"):
             return records.parts(r, key, keywords)
         case Library("ft.table"):

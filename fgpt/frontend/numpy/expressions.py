@@ -93,7 +93,7 @@ def _attribute(r: Reader, owner: Any, name: str) -> Any:
         case Value():
             return arrays.attribute(r.b, owner, name)
         case Class() if name == "array":
-            return calls.Maker(owner)
+            return library.Method(name, owner)
         case runtime.Safe() if name == "set":
             return library.Method("ft.safe_at.set", owner)
         case tuple():
