@@ -34,9 +34,7 @@ def short_dummies(variables: Variables) -> Iterator[str]:
     """Each dummy that is passed on to a longer one. No run-time check sees that."""
     for procedure in variables.procedures:
         found: dict[n.Symbol, str] = {}
-        for call in walk.calls(procedure.body):
-            if not (callee := variables.effects.callee(call)):
-                continue
+        for call, callee in variables.effects.called(procedure.body):
             for formal, actual in pairs(call, callee):
                 whole = actual.base if isinstance(actual, n.Index) and not actual.rank else actual
                 own = whole.symbol if isinstance(whole, n.Var) else None

@@ -5,7 +5,6 @@ from typing import Any
 
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import pairs
 from fgpt.replay.variables import Variables
 
 
@@ -31,10 +30,8 @@ class Roles:
                         freed.update(filter(None, [walk.last_name(node.target)]))
                     case n.Assign(target, value) if (a := walk.last_name(target)) and (b := walk.last_name(value)):
                         flows.append((a, b))
-                    case n.Call() | n.FunctionCall() if callee := variables.effects.callee(node):
-                        flows += [
-                            (formal, b) for formal, actual in pairs(node, callee) if (b := walk.last_name(actual))
-                        ]
+            passed = variables.effects.arguments(procedure.body)
+            flows += [(formal, b) for formal, actual in passed if (b := walk.last_name(actual))]
             lower.update(_named([dim.lower for dim in dims]))
             upper.update(_named([dim.upper for dim in dims]))
         for found in (lower, upper, allocated, freed):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from fgpt.graphs import reached
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers.convergence import tolerances
 from fgpt.ir.analysis.solvers.trip import Trip
 from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
@@ -93,13 +93,12 @@ def _active(effects: Effects, options: Options) -> set[n.Symbol]:
         for target, sources in _sources(procedure.body, effects, smooth=True).items():
             for source in sources:
                 users[source].add(target)
-        for call in walk.calls(procedure.body):
-            if callee := effects.callee(call):
-                for formal, actual in pairs(call, callee):
-                    for source in _carriers(actual):
-                        users[source].add(formal)
-            else:  # a procedure argument: any that is passed on may be meant
-                inputs |= {s for other in _passed(program) for s in other.args}
+        for formal, actual in effects.arguments(procedure.body):
+            for source in _carriers(actual):
+                users[source].add(formal)
+        if not all(map(effects.callee, walk.calls(procedure.body))):
+            # A procedure argument: any that is passed on may be meant.
+            inputs |= {s for other in _passed(program) for s in other.args}
     wanted = {name.lower().rpartition(".")[2].partition("%")[0] for name in options.wrt}
     return _behind((s for s in inputs if _is_smooth(s.type) and (not wanted or s.name in wanted)), users)
 
