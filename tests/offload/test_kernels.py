@@ -162,3 +162,14 @@ def test_each_loop_left_on_the_host_says_why():
     }
     for reason in reasons.values():
         assert f"! fgpt: stays on the host: {reason}" in text(probe)
+
+
+def test_searches_in_a_kernel_pass_over_nan():
+    body = """
+    a(:, 1) = sqrt(-abs(x) - 1)
+    do i = 1, n
+      c(i, 1) = maxloc(a(i, :), 1) + 10*findloc(b(i, :) > -3, .true., 1, back=.true.)
+    end do
+    a = 0"""
+    probe = check(program(body))
+    assert "do i = 1, n" not in on_host(probe.options)

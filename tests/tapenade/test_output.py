@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from oracle import Probe
+from oracle import Probe, check
 from real_tapenade import make
 
 from fgpt.ir.errors import Refusal
@@ -96,6 +96,14 @@ REFUSED = {
         probe("allocate (w(n))\nw = x*x\ny = w*w\ndeallocate (w)", "module m\nreal(8), allocatable :: w(:)\nend"),
         "deallocate (w)",
     ),
+    "strings of deferred length": (
+        probe("character(:), allocatable :: s(:)\ns = ['a', 'b']\ny = x*len(s)"),
+        "s = ['a', 'b']",
+    ),
+    "an ORDER that only the run knows": (
+        probe("real(8) :: a(3, 4)\na = reshape(x, [3, 4], order=[n - 10, 1])\ny = a(1, 2)"),
+        "a = reshape(x, [3, 4], order=[n - 10, 1])",
+    ),
     "a real through text": (
         probe("character(30) :: s\ny = x\nwrite (s, *) x(1)\nread (s, *) y(1)"),
         "read (s, *) y(1)",
@@ -177,3 +185,18 @@ def test_make_fails_where_tapenade_only_warns():
 def test_make_says_that_tapenade_is_missing(tmp_path):
     done = make(Probe(probe("y = x*x")).folder("tapenade"), "adjoint", f"TAPENADE_HOME={tmp_path}")
     assert done.returncode and "set TAPENADE_HOME" in done.stderr
+
+
+def test_searches_and_lists_become_loops_that_agree_with_gfortran():
+    body = """real(8) :: a(3, 4), nan
+    real(8), allocatable :: list(:)
+    character(2) :: names(3) = ['bb', 'cc', 'aa']
+    nan = sqrt(-abs(x(2)) - 1)
+    a = reshape(x(:5), [3, 4], pad=[nan, x(9)], order=[2, 1])
+    list = [((x(i)*j, j=1, i), pack(x, x > i - 2), i=1, 3)]
+    y(1:2) = maxloc(a, mask=a /= x(1), back=.true.)
+    y(3:6) = minloc(a, 1) + 10*findloc(a, x(9), 1)
+    y(7:9) = [maxloc([nan, x]), minloc(names), findloc(names, 'cc')]
+    y(10) = size(list) + sum(list)
+    y(11:12) = sum(unpack(x, reshape(x > 0, [2, 6]), 1d0), 2)"""
+    assert not re.search(r"(loc|pack|reshape)\(", check(probe(body), "tapenade").text("tapenade"))

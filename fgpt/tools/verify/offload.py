@@ -65,9 +65,8 @@ def simulated_device(scratch: Path) -> dict[str, str]:
 def reaches_device(flags: tuple[str, ...], environment: Mapping[str, str], scratch: Path) -> bool:
     folder = Path(tempfile.mkdtemp(dir=scratch))
     (folder / "probe.f90").write_text(_PROBE)
-    if subprocess.run(
-        [*gfortran.command(), *flags, "probe.f90", "-o", "probe"], cwd=folder, capture_output=True
-    ).returncode:
+    command = [*gfortran.command(), *flags, "probe.f90", "-o", "probe"]
+    if subprocess.run(command, cwd=folder, capture_output=True).returncode:
         return False
     return not subprocess.run([folder / "probe"], env={**os.environ, **environment}, capture_output=True).returncode
 

@@ -12,7 +12,7 @@ from fgpt.ir.analysis.effects import reallocates
 from fgpt.ir.analysis.overlap import interferes
 from fgpt.ir.passes.calls.presence import is_looped
 from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts, select
-from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.passes.loops.scalarise import name_tables, scalarise
 
 
 class _Kept(Exception):
@@ -75,7 +75,7 @@ class Elements:
             *before, last = self._loops(own)
             assert isinstance(last, n.If)
             return *before, replace(stmt, condition=last.condition)
-        stmt = _map_tables(stmt, self._named_table)
+        stmt = name_tables(stmt, self.variables)
         if isinstance(stmt, n.Assign) and stmt.target.rank:
             return self._assign(stmt)
         if isinstance(stmt, n.Where):
@@ -84,10 +84,6 @@ class Elements:
             if len(targets) < len(assignments) or any(interferes(target, stmt, self.effects) for target in targets):
                 raise _Kept
         return self._loops(stmt)
-
-    def _named_table(self, table: n.Expr) -> n.Expr:
-        dims = build.dims_of(build.integer(size or 0) for size in constants.shape(table))
-        return self.variables.variable("table", table.type, dims, storage=n.Storage.PARAMETER, init=table)
 
     def _assign(self, stmt: n.Assign) -> n.Body:
         out: list[n.Stmt] = []
@@ -137,14 +133,6 @@ class Elements:
         if any(isinstance(inner, n.Assign) and inner.target.rank for inner in walk.statements(made)):
             raise _Kept
         return walk.map_statements(made, _counting_as_its_target)
-
-
-def _map_tables(tree: Any, change: Any) -> Any:
-    if isinstance(tree, n.Table | n.ArrayConstructor) and tree.type.base not in (n.Base.DERIVED, n.Base.CHARACTER):
-        return tree if constants.evaluate(tree) is None else change(tree)
-    if isinstance(tree, n.Intrinsic) and tree.name == "reshape":
-        return replace(tree, args=(_map_tables(tree.args[0], change), *tree.args[1:]))
-    return walk.map_children(tree, lambda child: _map_tables(child, change))
 
 
 def _reallocation(stmt: n.Assign) -> n.Body:

@@ -123,16 +123,14 @@ class _Program:
         return reached
 
     def _verdicts(self, key: str, on_device: bool, only_there: bool) -> list[Verdict]:
-        said, found = self.said.get(key, {}), {}
-        for stmt in loops_of(self.original.procedures[key].body):
-            if only_there and on_device:
-                found[stmt.pos] = Verdict(key, stmt.pos, IN_KERNEL)
-            elif not only_there:
-                reason = self.serial.get(key, "it lists its elements one by one")
-                found[stmt.pos] = said.get(stmt.pos) or Verdict(key, stmt.pos, HOST, reason)
-        # Such as elemental calls, and loops that were made of GOTOs.
-        more = {} if only_there else said
-        return sorted((more | found).values(), key=lambda verdict: verdict.pos)
+        loops = loops_of(self.original.procedures[key].body)
+        if only_there:
+            found = {stmt.pos: Verdict(key, stmt.pos, IN_KERNEL) for stmt in loops if on_device}
+        else:
+            reason = self.serial.get(key, "it lists its elements one by one")
+            # The planner has also spoken of elemental calls, and of loops that were made of GOTOs.
+            found = {stmt.pos: Verdict(key, stmt.pos, HOST, reason) for stmt in loops} | self.said.get(key, {})
+        return [found[pos] for pos in sorted(found)]
 
 
 def _named(routine: Routine, replaces: bool, taken: set[str]) -> n.Procedure:

@@ -119,14 +119,14 @@ class Arguments:
         count: n.Expr = intrinsics.make("min", needed, available)
         count = self.scope.hold("count", constants.fold(count) or count, self.before, self.pos)
         self.before.append(n.Allocate(copy, build.dims_of([needed]), pos=self.pos))
-        here, there = n.Index(copy, (k,)), element(array, build.subtract(build.add(skipped, k), 1))
+        here, there = n.Index(copy, (k,)), _element(array, build.subtract(build.add(skipped, k), 1))
         loop = [(k, build.ONE, count, build.ONE)]
         self.before += build.nest(loop, [n.Assign(here, there, pos=self.pos)], self.pos)
         self.after += build.nest(loop, [n.Assign(there, here, pos=self.pos)], self.pos) if written else ()
         return copy
 
 
-def element(array: n.Expr, offset: n.Expr) -> n.Expr:
+def _element(array: n.Expr, offset: n.Expr) -> n.Expr:
     """The element of a designator that has `offset` others before it."""
     at = []
     for axis in range(array.rank - 1):

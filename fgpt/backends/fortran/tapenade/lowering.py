@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fgpt.backends.fortran.tapenade import records, transformations
+from fgpt.backends.fortran.tapenade import records
 from fgpt.backends.fortran.tapenade.arguments import Arguments
 from fgpt.backends.fortran.tapenade.reallocation import Reallocate
 from fgpt.backends.fortran.tapenade.signatures import Sizes, extents, in_caller, returns_by_argument
@@ -18,7 +18,8 @@ from fgpt.ir.analysis.effects import Effects, reallocates
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.calls.presence import presence_tests
-from fgpt.ir.passes.loops.scalarise import needs_copy, scalarise
+from fgpt.ir.passes.control.associate import bound_inquiry
+from fgpt.ir.passes.loops.scalarise import name_tables, needs_copy, scalarise
 from fgpt.ir.walk import is_whole
 
 _DEEPEST = 60  # rounds of rules; a statement that needs more is going in circles
@@ -33,7 +34,7 @@ class _Fill(n.Assign):
 
 def lower(procedure: n.Procedure, effects: Effects, sizes: Sizes, differentiated: bool) -> n.Procedure:
     lowering = _Lowering(procedure, effects, sizes, differentiated)
-    body = walk.rewrite(walk.rewrite(procedure.body, transformations.inquiry), lowering.named_table)
+    body = name_tables(walk.rewrite(procedure.body, _by_axis), lowering.scope)
     return lowering.scope.finish(lowering.share_counters(lowering.body(body, 0), 0))
 
 
@@ -46,8 +47,6 @@ class _Lowering:
             self._while,
             self._results,
             self._allocation,
-            self._transformations,
-            self._list_sizes,
             self._reallocation,
             self._merge,
             self._arrays,
@@ -56,18 +55,6 @@ class _Lowering:
             self._roots,
             self._quotients,
         ]
-
-    def named_table(self, node: Any) -> Any:
-        """So that it can have subscripts."""
-        listed = isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank
-        table = constants.fold(node) if listed else None
-        if not isinstance(table, n.Table):
-            return node
-        type = table.type
-        if type.base is n.Base.CHARACTER:
-            type = replace(type, length=build.integer(max(map(len, table.values.flat), default=0)))
-        dims = build.dims_of(map(build.integer, table.values.shape))
-        return self.scope.variable("table", type, dims, storage=n.Storage.PARAMETER, init=table)
 
     def body(self, body: Iterable[n.Stmt], depth: int) -> list[n.Stmt]:
         return [new for stmt in body for new in self._statement(stmt, depth)]
@@ -160,27 +147,6 @@ class _Lowering:
             return None
         return self._replaced(stmt, by_argument, call) or hoist(stmt, changes, self.scope)
 
-    def _transformations(self, stmt: n.Stmt) -> Simpler:
-        def make(call: n.Intrinsic, out: list[n.Stmt]) -> n.Expr:
-            return transformations.Transformation(call, self.scope, out, stmt.pos).result()
-
-        return self._replaced(stmt, transformations.is_left_whole, make)
-
-    def _list_sizes(self, stmt: n.Stmt) -> Simpler:
-        def wanted(node: Any) -> bool:
-            return (
-                isinstance(node, n.Intrinsic)
-                and node.name == "size"
-                and isinstance(_bare(node.args[0]), n.ArrayConstructor)
-            )
-
-        def make(call: Any, out: list[n.Stmt]) -> n.Expr:
-            return build.convert(
-                transformations.list_size(_bare(call.args[0]).items, self.scope, out, stmt.pos), call.type
-            )
-
-        return self._replaced(stmt, wanted, make)
-
     def _reallocation(self, stmt: n.Stmt) -> Simpler:
         symbol = walk.last_name(stmt.target) if isinstance(stmt, n.Assign) else None
         if not isinstance(stmt, n.Assign) or not symbol or not symbol.allocatable or isinstance(stmt.target, n.Index):
@@ -192,6 +158,9 @@ class _Lowering:
             return [Reallocate(target, pos=stmt.pos), _Fill(target, value, pos=stmt.pos, comment=stmt.comment)]
         if not reallocates(stmt):
             return [replace(stmt, target=_all_of(target))]
+        if symbol.type.base is n.Base.CHARACTER and symbol.type.length is None:
+            message = "an array of strings that takes its length from this statement cannot be written for Tapenade"
+            raise refuse(stmt.pos, message, "Assign it to an array whose length is declared.")
         if target in _operands(value):  # it conforms to itself
             return [n.Assign(_all_of(target), _as_section(value, target), pos=stmt.pos, comment=stmt.comment)]
         out: list[n.Stmt] = []
@@ -199,11 +168,8 @@ class _Lowering:
         varies = (own and isinstance(listed, n.ArrayConstructor)) or getattr(listed, "name", "") == "pack"
         if own:
             value = self.scope.hold(symbol.name, n.Paren(value), out, stmt.pos)
-        return [
-            *out,
-            Reallocate(target, _bounds(value), varies=varies, pos=stmt.pos),
-            replace(stmt, target=_all_of(target), value=value),
-        ]
+        allocate = Reallocate(target, _bounds(value), varies=varies, pos=stmt.pos)
+        return [*out, allocate, replace(stmt, target=_all_of(target), value=value)]
 
     def _merge(self, stmt: n.Stmt) -> Simpler:
         """As IF, so that the value not taken cannot put a NaN into the derivative."""
@@ -235,7 +201,7 @@ class _Lowering:
             out: list[n.Stmt] = []  # Tapenade would have to save a copy of the whole variable
             held = self.scope.hold("values", n.Paren(stmt.value), out, stmt.pos)
             return *out, replace(stmt, value=held)
-        return scalarise(stmt, self.scope, self.effects)
+        return scalarise(stmt, self.scope, self.effects, hypot=True)
 
     def _records(self, stmt: n.Stmt) -> Simpler:
         if isinstance(stmt, n.Assign) and stmt.target.type.derived and not isinstance(stmt.value, n.FunctionCall):
@@ -300,13 +266,30 @@ def _bare(expr: Any) -> Any:
     return expr
 
 
+def _by_axis(call: n.Node) -> n.Node:
+    """SHAPE, LBOUND and UBOUND, in terms of one axis at a time."""
+
+    def bound(name: str, axis: int) -> n.Expr:
+        if is_whole(array):
+            return build.inquiry(name, array, axis)
+        return build.ONE if name == "lbound" else build.inquiry("size", array, axis)
+
+    match call:
+        case n.Intrinsic("shape", (n.Expr() as array,)):
+            sizes = (build.convert(build.inquiry("size", array, axis), call.type) for axis in range(array.rank))
+            return n.ArrayConstructor(tuple(sizes), call.type)
+        case n.Intrinsic("lbound" | "ubound", (n.Expr() as array, dim)) if dim is None or not is_whole(array):
+            return bound_inquiry(call, bound)
+    return call
+
+
 def _operands(expr: n.Expr) -> list[n.Expr]:
     return [expr, *(inner for operand in build.array_operands(expr) for inner in _operands(operand))]
 
 
 def _all_of(array: n.Expr) -> n.Expr:
     """As a target that is not reallocated."""
-    return n.Index(array, (n.Range(),) * array.rank) if array.rank else array
+    return walk.as_section(array) if array.rank else array
 
 
 def _as_section(value: n.Expr, array: n.Expr) -> n.Expr:

@@ -1,32 +1,46 @@
 """Array statements and array intrinsics written out as loops over elements."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeVar, cast
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, reallocates
 from fgpt.ir.analysis.overlap import interferes, is_elementwise, is_read_unseen, reads_only_itself
-from fgpt.ir.passes.control.associate import select
+from fgpt.ir.build import convert
+from fgpt.ir.errors import Position
+from fgpt.ir.passes.control.associate import lower_bounds, select
 from fgpt.ir.passes.control.constructs import from_copy
-from fgpt.ir.walk import find, is_whole, map_children, map_expressions, root, statements, substitute, symbols
+from fgpt.ir.walk import (
+    as_section,
+    find,
+    is_whole,
+    map_children,
+    map_expressions,
+    rewrite,
+    root,
+    statements,
+    substitute,
+    symbols,
+)
 
+T = TypeVar("T")
 Place = Sequence[n.Expr]  # an element's position along each axis, from 1
 _FOLDS = {"sum": "+", "product": "*", "any": "or", "all": "and", "maxval": "max", "minval": "min", "count": "+"}
+_LOCATIONS = {"maxloc": ">", "minloc": "<", "findloc": "=="}
 
 
-def scalarise(stmt: n.Stmt, scope: build.Scope, effects: Effects) -> n.Body:
+def scalarise(stmt: n.Stmt, scope: build.Scope, effects: Effects, hypot: bool = False) -> n.Body:
     """One assignment, WHERE or elemental call as loops; in any other statement, its own reductions.
 
-    What has no element-by-element form (a call of an array function, RESHAPE with ORDER) is assigned whole to an
-    allocatable temporary first. Not for the condition of a While, which is evaluated more than once.
+    What has no element-by-element form, such as a call of an array function, is assigned whole to an allocatable
+    temporary first. Not for the condition of a While, which is evaluated more than once. With `hypot`, NORM2 does not
+    overflow on the way, but is no longer a sum that can run in parallel.
     """
-    out: list[n.Stmt] = []
-    _Scalariser(stmt, scope, effects, out).statement(stmt)
-    return tuple(out)
+    loops = _Scalariser(stmt.pos, scope, effects, hypot)
+    return loops.nested(lambda: loops.statement(stmt))
 
 
 def needs_copy(stmt: n.Assign, effects: Effects) -> bool:
@@ -35,19 +49,47 @@ def needs_copy(stmt: n.Assign, effects: Effects) -> bool:
     return freed or interferes(stmt.target, stmt.value, effects)
 
 
+def name_tables(tree: T, scope: build.Scope) -> T:
+    """With a name for each constant array, so that it can have subscripts."""
+
+    def named(node: Any) -> Any:
+        listed = isinstance(node, n.Table | n.ArrayConstructor | n.Intrinsic) and node.rank
+        if not listed or not isinstance(table := constants.fold(node), n.Table):
+            return node
+        type = table.type
+        if type.base is n.Base.CHARACTER:
+            type = replace(type, length=build.integer(max(map(len, table.values.flat), default=0)))
+        dims = build.dims_of(map(build.integer, table.values.shape))
+        return scope.variable("table", type, dims, storage=n.Storage.PARAMETER, init=table)
+
+    return rewrite(tree, named)
+
+
 def each_element(
     array: n.Expr, use: Callable[[n.Expr], n.Stmt], stmt: n.Stmt, scope: build.Scope, effects: Effects
 ) -> n.Body:
     """Loops that `use` the elements of an array expression in `stmt`, in their order."""
-    out: list[n.Stmt] = []
-    _Scalariser(stmt, scope, effects, out).each(array, use)
-    return tuple(out)
+    loops = _Scalariser(stmt.pos, scope, effects)
+    return loops.nested(lambda: loops.each(array, use))
 
 
 class _Scalariser:
-    def __init__(self, stmt: n.Stmt, scope: build.Scope, effects: Effects, out: list[n.Stmt]) -> None:
-        self.pos, self.scope, self.effects = stmt.pos, scope, effects
-        self.out = out  # the innermost loop's body
+    def __init__(self, pos: Position, scope: build.Scope, effects: Effects, hypot: bool = False) -> None:
+        self.pos, self.scope, self.effects, self.hypot = pos, scope, effects, hypot
+        self.out: list[n.Stmt] = []  # the innermost loop's body
+
+    def nested(self, make: Callable[[], n.Stmt | None]) -> n.Body:
+        """The statements that `make` adds, and then the one that it gives."""
+        outer, self.out = self.out, []
+        last = make()
+        inner, self.out = self.out, outer
+        return *inner, *filter(None, [last])
+
+    def _set(self, target: n.Expr, value: n.Expr) -> n.Stmt:
+        return n.Assign(target, value, pos=self.pos)
+
+    def _if(self, test: n.Expr, *body: n.Stmt) -> n.Stmt:
+        return n.If(test, body, pos=self.pos)
 
     def statement(self, stmt: n.Stmt) -> None:
         callee = self.effects.callee(stmt) if isinstance(stmt, n.Call) else None
@@ -58,7 +100,7 @@ class _Scalariser:
                 self._where(stmt, None)
             case n.Call(_, args) if callee and callee.elemental and (arrays := [a for a in args if a and a.rank]):
                 args = tuple(a if a is None or a.rank or root(a) else self._prepare(a) for a in args)
-                self._loops(self._shape(arrays[0]), lambda at: replace(stmt, args=self._elements(args, at)))
+                self._loops(arrays[0], lambda at: replace(stmt, args=self._elements(args, at)))
             case _:
                 self.out.append(map_expressions(stmt, self._reduce_within))
 
@@ -66,13 +108,10 @@ class _Scalariser:
         match array:
             case n.Intrinsic("pack", (source, mask, *vector)) if source and mask and not any(vector):
                 items, test = self._prepare(source), self._prepare(mask)
-                self._loops(
-                    self._shape(items),
-                    lambda at: n.If(self._element(test, at), (use(self._element(items, at)),), pos=self.pos),
-                )
+                self._loops(items, lambda at: self._if(self._element(test, at), use(self._element(items, at))))
             case _:
                 ready = self._prepare(array)
-                self._loops(self._shape(ready), lambda at: use(self._element(ready, at)))
+                self._loops(ready, lambda at: use(self._element(ready, at)))
 
     def _assign(self, stmt: n.Assign) -> None:
         target, symbol = stmt.target, root(stmt.target)
@@ -80,7 +119,7 @@ class _Scalariser:
         value = stmt.value
         while isinstance(value, n.Paren):
             value = value.operand
-        listed = isinstance(value, n.ArrayConstructor) or (isinstance(value, n.Intrinsic) and value.name == "pack")
+        listed = isinstance(value, n.ArrayConstructor) or getattr(value, "name", "") in ("pack", "unpack")
         if value.rank and not symbol.temporary and is_read_unseen(target, value, self.effects):
             held = self.scope.array("values", value.type, value.rank)
             self._assign(n.Assign(held, n.Paren(value), pos=self.pos))
@@ -89,27 +128,20 @@ class _Scalariser:
             value = from_copy(value, symbol, self.scope, self.out, stmt)
         value = value if listed else self._prepare(value, target)
         if reallocates(stmt) and symbol not in symbols(value):
-            dims = [(self._lower(value, axis), size) for axis, size in enumerate(self._shape(value))]
+            dims = zip(lower_bounds(value), self._shape(value), strict=True)
             ends = tuple(n.Dim(low, build.subtract(build.add(low, size), 1)) for low, size in dims)
-            free = n.If(intrinsics.make("allocated", target), (n.Deallocate(target, pos=self.pos),), pos=self.pos)
-            self.out += [free, n.Allocate(target, ends, pos=self.pos)]
+            self.out += [build.free(target, self.pos), n.Allocate(target, ends, pos=self.pos)]
         if listed:
             self._list(target, value)
-            return
-        target = self._prepare(target, target)
-        self._loops(
-            self._shape(target),
-            lambda at: replace(stmt, target=self._element(target, at), value=self._element(value, at)),
-        )
-
-    def _lower(self, value: n.Expr, axis: int) -> n.Expr:
-        return build.lower(value, axis) if is_whole(value) else build.ONE
+        else:
+            ready = replace(stmt, target=self._prepare(target, target), value=value)
+            self._loops(ready.target, partial(self._branches, ready))
 
     def _where(self, stmt: n.Where, outer: n.Expr | None, settled: bool = False) -> None:
         assignments = [inner for inner in statements([stmt]) if isinstance(inner, n.Assign)]
         if outer is None and (settled or not any(interferes(a.target, stmt, self.effects) for a in assignments)):
             ready = self._prepare_all(stmt)
-            self._loops(self._shape(ready.mask), lambda at: self._branches(ready, at))
+            self._loops(ready.mask, lambda at: self._branches(ready, at))
             return
         mask = self.scope.array("mask", n.LOGICAL, stmt.mask.rank)
         self._assign(n.Assign(mask, n.Paren(stmt.mask), pos=self.pos))
@@ -135,48 +167,62 @@ class _Scalariser:
         return n.If(condition, body, otherwise, pos=stmt.pos, comment=stmt.comment)
 
     def _list(self, target: n.Expr, value: n.Expr) -> None:
-        """Fill a vector from a constructor or PACK, one element after another."""
+        """Fill an array from a constructor, PACK or UNPACK, one element after another."""
         count = self.scope.variable("count", n.INTEGER)
 
-        def put(item: n.Expr, mask: n.Expr | None = None) -> n.Stmt:
-            step = n.Assign(count, build.add(count, 1), pos=self.pos)
-            body = (step, n.Assign(self._element(target, [count]), item, pos=self.pos))
-            return n.If(mask, body, pos=self.pos) if mask else n.Block(body, pos=self.pos)
+        def step() -> None:
+            self.out.append(self._set(count, build.add(count, 1)))
 
-        def fill(item: n.Expr | n.ImpliedDo) -> None:
-            if isinstance(item, n.ImpliedDo):
-                var = self.scope.variable(item.var.symbol.name, item.var.type)
-                outer = self.out
-                body = self.out = []
-                for inner in substitute(item.items, {item.var.symbol: var}):
-                    fill(inner)
-                self.out = outer
-                self.out += build.nest([(var, item.start, item.stop, item.step)], body, self.pos)
-            else:
-                ready = self._prepare(item)
-                self._loops(self._shape(ready), lambda at: put(self._element(ready, at)))
+        def put(array: n.Expr, at: Place) -> n.Stmt:
+            item = self._element(array, at)
+            step()
+            return self._set(self._element(target, [count]), item)
 
-        self.out.append(n.Assign(count, build.ZERO, pos=self.pos))
+        def fill(items: Sequence[n.Expr | n.ImpliedDo]) -> None:
+            for item in items:
+                if isinstance(item, n.ImpliedDo):
+                    self._implied(item, fill)
+                else:
+                    self._loops(ready := self._prepare(item), partial(put, ready))
+
+        def take() -> n.Expr:
+            step()
+            return self._element(array, [count])
+
+        def unpacked(at: Place) -> n.Stmt:
+            return self._choice(
+                self._element(target, at), self._element(mask, at), take, lambda: self._element(rest, at)
+            )
+
+        self.out.append(self._set(count, build.ZERO))
         if isinstance(value, n.ArrayConstructor):
-            for item in value.items:
-                fill(item)
-            return
+            return fill(value.items)
         assert isinstance(value, n.Intrinsic)
-        array, mask, vector = (a and self._prepare(a) for a in (*value.args, None)[:3])
-        assert array and mask
-        if vector:
-            self._assign(n.Assign(n.Index(target, (n.Range(),)) if is_whole(target) else target, vector, pos=self.pos))
-        self._loops(self._shape(array), lambda at: put(self._element(array, at), self._element(mask, at)))
+        array, mask, rest = (arg and self._prepare(arg) for arg in cast(Any, (*value.args, None)[:3]))
+        if value.name == "unpack":
+            target = self._prepare(target, target)
+            return self._loops(mask, unpacked)
+        if rest:
+            self._assign(n.Assign(as_section(target), rest, pos=self.pos))
+        self._loops(array, lambda at: self._if(self._element(mask, at), *self.nested(partial(put, array, at))))
 
-    def _loops(self, shape: Sequence[n.Expr], body: Callable[[Place], n.Stmt]) -> None:
+    def _implied(self, loop: n.ImpliedDo, use: Callable[[Any], n.Stmt | None]) -> None:
+        var = self.scope.variable(loop.var.symbol.name, loop.var.type)
+        body = self.nested(lambda: use(substitute(loop.items, {loop.var.symbol: var})))
+        self.out += build.nest([(var, loop.start, loop.stop, loop.step)], body, self.pos)
+
+    def _choice(self, target: n.Expr, test: n.Expr, *values: Callable[[], n.Expr]) -> n.Stmt:
+        """Only the one of the two values that is taken is worked out."""
+        yes, no = (self.nested(partial(lambda value: self._set(target, value()), value)) for value in values)
+        return n.If(test, yes, no, pos=self.pos)
+
+    def _loops(self, over: n.Expr | Sequence[n.Expr], body: Callable[[Place], n.Stmt]) -> None:
+        """Over the elements of an array, or over some extents."""
+        shape = self._shape(over) if isinstance(over, n.Expr) else over
         counters = [self.scope.variable("ijk"[axis % 3], n.INTEGER) for axis in range(len(shape))]
-        outer, self.out = self.out, []
-        last = body(counters)
-        inner = (*self.out, *(last.body if isinstance(last, n.Block) else [last]))
-        outer += build.nest(
-            [(v, build.ONE, size, build.ONE) for v, size in zip(counters, shape, strict=True)], inner, self.pos
-        )
-        self.out = outer
+        indices = [(var, build.ONE, size, build.ONE) for var, size in zip(counters, shape, strict=True)]
+        inner = self.nested(lambda: body(counters))
+        self.out += build.nest(indices, inner, self.pos)
 
     def _prepare(self, expr: Any, written: n.Expr | None = None) -> Any:
         """Evaluate beforehand the scalars that the loop would repeat or change, and arrays with no element form."""
@@ -192,12 +238,16 @@ class _Scalariser:
             return replace(expr, subscripts=tuple(self._prepare(s, written) for s in expr.subscripts))
         if root(expr):
             return expr
-        if isinstance(expr, n.Intrinsic) and expr.name == "reshape" and not any(expr.args[2:]):
-            assert expr.args[0] and expr.args[1]
-            sizes = self._vector(expr.args[1], expr.rank)
-            return replace(expr, args=(self._prepare(expr.args[0], written), n.ArrayConstructor(sizes, sizes[0].type)))
         if is_elementwise(expr, self.effects) or self._has_element_form(expr):
-            return map_children(expr, lambda part: self._prepare(part, written))
+            if getattr(expr, "name", "") == "reshape":
+                source, shape, pad, order = cast(Any, (*expr.args, None, None)[:4])
+                sizes = self._vector(shape, expr.rank)
+                source, pad = (part and self._prepare(part, written) for part in (source, pad))
+                return replace(expr, args=(source, n.ArrayConstructor(sizes, sizes[0].type), pad, order))
+            expr = map_children(expr, lambda part: self._prepare(part, written))
+            if getattr(expr, "name", "") not in _LOCATIONS or expr.args[0].rank == 1 or self._dim(expr) is not None:
+                return expr
+            expr = n.ArrayConstructor(tuple(self._locate(expr, [])), expr.type)
         held = self.scope.array("values", expr.type, expr.rank)
         if isinstance(expr, n.ArrayConstructor) and (size := constants.shape(expr)[0]) is not None:
             held = self.scope.variable("values", expr.type, build.dims_of([build.integer(size)]))
@@ -218,18 +268,11 @@ class _Scalariser:
         return tuple(self._element(ready, [build.integer(i + 1)]) for i in range(size))
 
     def _has_element_form(self, expr: n.Expr) -> bool:
-        if not isinstance(expr, n.Intrinsic):
+        known = (*_FOLDS, *_LOCATIONS, "norm2", "spread", "cshift", "eoshift", "reshape", "transpose", "matmul")
+        if not isinstance(expr, n.Intrinsic) or expr.name not in known:
             return False
-        if expr.name in ("transpose", "matmul"):
-            return True
-        known = expr.name in (*_FOLDS, "spread", "cshift", "eoshift", "maxloc", "minloc", "norm2")
-        located = expr.name in ("maxloc", "minloc")
-        if not known or (
-            located
-            and (len(expr.args) > 3 and expr.args[-1] or self._dim(expr) is None and self._operand(expr).rank > 1)
-        ):
-            return False
-        return intrinsics.argument(expr, "dim") is None or self._dim(expr) is not None
+        axes = intrinsics.argument(expr, "order" if expr.name == "reshape" else "dim")
+        return axes is None or constants.evaluate(axes) is not None
 
     def _dim(self, call: n.Intrinsic) -> int | None:
         dim = intrinsics.argument(call, "dim")
@@ -248,20 +291,18 @@ class _Scalariser:
             operands = expr.args if isinstance(expr, n.FunctionCall) else build.array_operands(expr)
             arrays = [operand for operand in operands if operand and operand.rank]
             return self._shape(next((a for a in arrays if not getattr(root(a), "optional", False)), arrays[0]))
-        if isinstance(expr, n.ArrayConstructor) and (size := self._length(expr.items)):
-            return [size]
-        if isinstance(expr, n.Intrinsic) and expr.name == "pack":
-            vector = intrinsics.argument(expr, "vector")
-            return (
-                self._shape(vector)
-                if vector
-                else [self._reduce_within(intrinsics.make("count", self._operand(expr, 1)))]
-            )
-        if isinstance(expr, n.Intrinsic) and expr.name == "reshape" and not any(expr.args[2:]):
-            return list(self._vector(self._operand(expr, 1), expr.rank))
+        match expr:
+            case n.ArrayConstructor(items):
+                return [self._length(items)]
+            case n.Intrinsic("pack", (_, _, n.Expr() as like)) | n.Intrinsic("unpack", (_, n.Expr() as like, _)):
+                return self._shape(like)
+            case n.Intrinsic("pack", (_, mask, *_)):
+                return [self._reduce_within(intrinsics.make("count", mask))]
+            case n.Intrinsic("reshape", (_, n.Expr() as sizes, *_)):
+                return list(self._vector(sizes, expr.rank))
         if not isinstance(expr, n.Intrinsic) or not self._has_element_form(expr):
-            return [build.extent(expr, axis) for axis in range(expr.rank)]
-        shape = self._shape(self._operand(expr))
+            return build.shape(expr)
+        shape, axis = self._shape(self._operand(expr)), self._dim(expr)
         match expr.name:
             case "transpose":
                 return shape[::-1]
@@ -269,29 +310,26 @@ class _Scalariser:
                 return shape[:-1] + self._shape(self._operand(expr, 1))[1:]
             case "cshift" | "eoshift":
                 return shape
-        axis = self._dim(expr)
-        if axis is None:
-            return [build.ONE]
-        return (
-            [*shape[:axis], self._operand(expr, 2), *shape[axis:]]
-            if expr.name == "spread"
-            else shape[:axis] + shape[axis + 1 :]
-        )
+            case "spread":
+                return [*shape[:axis], self._operand(expr, 2), *shape[axis:]]
+        return [build.integer(len(shape))] if axis is None else shape[:axis] + shape[axis + 1 :]
 
-    def _length(self, items: Sequence[n.Expr | n.ImpliedDo]) -> n.Expr | None:
-        total: n.Expr = build.ZERO
-        for item in items:
-            if isinstance(item, n.ImpliedDo):
-                size = self._length(item.items)
-                if size is None or item.var.symbol in symbols(size):
-                    return None
-                sizes = [build.trips(item.start, item.stop, item.step)]
-            else:
-                size, sizes = build.ONE, self._shape(item)
-            for factor in sizes:
-                size = build.multiply(size, build.at_least_zero(factor))
-            total = build.add(total, size)
-        return total
+    def _size(self, array: n.Expr) -> n.Expr:
+        return reduce(build.multiply, map(build.at_least_zero, self._shape(array)), cast(n.Expr, build.ONE))
+
+    def _length(self, items: Sequence[n.Expr | n.ImpliedDo]) -> n.Expr:
+        sizes = (self._size(item) if isinstance(item, n.Expr) else self._repeated(item) for item in items)
+        return reduce(build.add, sizes, cast(n.Expr, build.ZERO))
+
+    def _repeated(self, loop: n.ImpliedDo) -> n.Expr:
+        """How many elements it has. A loop counts them, unless each trip has as many as the others."""
+        each: list[n.Expr] = []
+        if not self.nested(lambda: each.append(self._length(loop.items))) and loop.var.symbol not in symbols(each):
+            return build.multiply(each[0], build.at_least_zero(build.trips(loop.start, loop.stop, loop.step)))
+        count = self.scope.variable("count", n.INTEGER)
+        self.out.append(self._set(count, build.ZERO))
+        self._implied(loop, lambda items: self._set(count, build.add(count, self._length(items))))
+        return count
 
     def _elements(self, args: Sequence[n.Expr | None], at: Place) -> tuple[n.Expr | None, ...]:
         return tuple(arg and self._element(arg, at) for arg in args)
@@ -300,15 +338,13 @@ class _Scalariser:
         if not expr.rank:
             return expr
         if isinstance(expr, n.Index) and any(isinstance(s, n.Expr) and s.rank for s in expr.subscripts):
-            places = iter(at)
-            parts = [
-                self._element(s, [next(places)])
-                if isinstance(s, n.Expr) and s.rank
-                else s
-                if isinstance(s, n.Expr)
-                else self._point(expr, i, s, next(places))
-                for i, s in enumerate(expr.subscripts)
-            ]
+            places, parts = iter(at), list(expr.subscripts)
+            for axis, part in enumerate(parts):
+                if isinstance(part, n.Range):
+                    start, _, step = build.triplet(expr.base, axis, part)
+                    parts[axis] = build.add(start, build.multiply(build.subtract(next(places), 1), step))
+                elif part.rank:
+                    parts[axis] = self._element(part, [next(places)])
             return n.Index(expr.base, tuple(parts))
         if root(expr):
             return select(expr, tuple(at), (build.ONE,) * expr.rank)
@@ -324,7 +360,7 @@ class _Scalariser:
             case "spread":
                 return self._element(source, [place for axis, place in enumerate(at) if axis != self._dim(expr)])
             case "reshape":
-                return self._element(source, unravel(ravel(at, self._shape(expr)), self._shape(source)))
+                return self._reshaped(expr, at)
             case "cshift" | "eoshift":
                 return self._shifted(expr, at)
             case "matmul":
@@ -332,9 +368,22 @@ class _Scalariser:
                 return self._products(expr, source, other, lambda k: ([*at[:split], *k], [*k, *at[split:]]))
         return self._reduce(expr, at)
 
-    def _point(self, section: n.Index, axis: int, part: n.Range, place: n.Expr) -> n.Expr:
-        start, _, step = build.triplet(section.base, axis, part)
-        return build.add(start, build.multiply(build.subtract(place, 1), step))
+    def _reshaped(self, call: n.Intrinsic, at: Place) -> n.Expr:
+        source, shape = self._operand(call), self._shape(call)
+        pad, order = (intrinsics.argument(call, name) for name in ("pad", "order"))
+        axes = [int(axis) - 1 for axis in constants.evaluate(order)] if order else range(call.rank)
+        offset = ravel([at[axis] for axis in axes], [shape[axis] for axis in axes])
+
+        def numbered(array: n.Expr, offset: n.Expr) -> n.Expr:
+            return self._element(array, unravel(offset, self._shape(array)))
+
+        if not pad:
+            return numbered(source, offset)
+        value, size = self.scope.variable("padded", call.type), self._size(source)
+        beyond = intrinsics.make("mod", build.subtract(offset, size), self._size(pad))
+        inside = build.binary("<", offset, size)
+        self.out.append(self._choice(value, inside, partial(numbered, source, offset), partial(numbered, pad, beyond)))
+        return value
 
     def _shifted(self, call: n.Intrinsic, at: Place) -> n.Expr:
         source, axis = self._operand(call), self._dim(call) or 0
@@ -343,46 +392,34 @@ class _Scalariser:
         if call.name == "cshift":
             place = build.add(intrinsics.make("modulo", build.subtract(place, 1), size), 1)
             return self._element(source, [*at[:axis], place, *at[axis + 1 :]])
-        boundary = intrinsics.argument(call, "boundary")
+        boundary = intrinsics.argument(call, "boundary") or zero(call.type)
         value = self.scope.variable("shifted", call.type)
         inside = build.connect("and", [build.binary(">=", place, 1), build.binary("<=", place, size)])
-        taken = n.Assign(value, self._element(source, [*at[:axis], place, *at[axis + 1 :]]), pos=self.pos)
-        edge = n.Assign(value, self._element(boundary, others) if boundary else zero(call.type), pos=self.pos)
-        self.out.append(n.If(inside, (taken,), (edge,), pos=self.pos))
+        taken = partial(self._element, source, [*at[:axis], place, *at[axis + 1 :]])
+        self.out.append(self._choice(value, inside, taken, partial(self._element, boundary, others)))
         return value
 
     def _reduce_within(self, node: Any) -> Any:
         """The expression with each reduction to a scalar replaced by a variable that a loop has computed."""
         if isinstance(node, n.ImpliedDo):
             return node
-        if isinstance(node, n.Intrinsic) and not node.rank and constants.evaluate(node) is None:
-            if (
-                node.name == "size"
-                and node.args[0]
-                and not is_whole(node.args[0])
-                and (len(node.args) < 2 or not node.args[1] or self._dim(node) is not None)
-            ):
-                sizes = [build.at_least_zero(size) for size in self._shape(node.args[0])]
-                axis = self._dim(node)
-                total = sizes[axis or 0]
-                for size in sizes[1:] if axis is None else ():
-                    total = build.multiply(total, size)
-                return build.convert(total, node.type)
-            if node.name == "dot_product":
-                a, b = (self._prepare(self._operand(node, i)) for i in (0, 1))
+        if not isinstance(node, n.Intrinsic) or node.rank or constants.evaluate(node) is not None:
+            return map_children(node, self._reduce_within)
+        match node:
+            case n.Intrinsic("size", (n.Expr() as array, *dim)) if not is_whole(array):
+                if (axis := self._dim(node)) is not None:
+                    return convert(build.at_least_zero(self._shape(array)[axis]), node.type)
+                if not any(dim):
+                    return convert(self._size(array), node.type)
+            case n.Intrinsic("dot_product", args):
+                a, b = map(self._prepare, args)
                 a = intrinsics.make("conjg", a) if a.type.base is n.Base.COMPLEX else a
                 return self._products(node, a, b, lambda k: (k, k))
-            if self._has_element_form(node):
-                operand = self._operand(node)
-                if (
-                    node.name in _FOLDS
-                    and isinstance(operand, n.Intrinsic)
-                    and operand.name == "pack"
-                    and not any((*node.args[1:], *operand.args[2:]))
-                    and node.name not in ("any", "all", "count")
-                ):
-                    node = intrinsics.make(node.name, self._operand(operand), mask=self._operand(operand, 1))
-                return self._reduce(map_children(node, lambda part: self._prepare(part)), [])
+            case n.Intrinsic("sum" | "product" | "maxval" | "minval", (n.Intrinsic("pack", packed), *rest)):
+                if not any((*rest, *packed[2:])):
+                    node = intrinsics.make(node.name, packed[0], mask=cast(n.Expr, packed[1]))
+        if self._has_element_form(node):
+            return self._reduce(map_children(node, self._prepare), [])
         return map_children(node, self._reduce_within)
 
     def _products(
@@ -393,44 +430,63 @@ class _Scalariser:
         self.out.append(n.Assign(total, zero(call.type), pos=self.pos))
 
         def step(k: Place) -> n.Stmt:
-            left, right = (
-                build.convert(self._element(x, at), call.type) for x, at in zip((a, b), places(k), strict=True)
-            )
-            return n.Assign(total, n.Binary(plus, total, n.Binary(times, left, right)), pos=self.pos)
+            left, right = (convert(self._element(x, at), call.type) for x, at in zip((a, b), places(k), strict=True))
+            return self._set(total, n.Binary(plus, total, n.Binary(times, left, right)))
 
         self._loops(self._shape(a)[-1:], step)
         return total
 
-    def _reduce(self, call: n.Intrinsic, at: Place) -> n.Expr:
-        source, axis, name = self._operand(call), self._dim(call), call.name
-        mask = None if name in ("any", "all", "count", "norm2") else intrinsics.argument(call, "mask")
-        total = self.scope.variable(name, call.type)
-        best = self.scope.variable("best", source.type) if name in ("maxloc", "minloc") else None
-        self.out += [n.Assign(v, _neutral(name, v.type), pos=self.pos) for v in (total, best) if v]
+    def _along(self, call: n.Intrinsic, at: Place, update: Callable[[n.Expr, Place], n.Stmt]) -> None:
+        """`update` for each element that goes into one of the result, with its place along the axes that go."""
+        source, axis = self._operand(call), self._dim(call)
+        mask = None if call.name in ("any", "all", "count") else intrinsics.argument(call, "mask")
 
         def step(k: Place) -> n.Stmt:
             place = k if axis is None else [*at[:axis], *k, *at[axis:]]
-            item = self._element(source, place)
-            if best:
-                better = n.Binary(">" if name == "maxloc" else "<", item, best)
-                found = (
-                    n.Assign(best, item, pos=self.pos),
-                    n.Assign(total, build.convert(k[0], call.type), pos=self.pos),
-                )
-                update: n.Stmt = n.If(
-                    n.Binary("or", n.Binary("==", total, zero(call.type)), better), found, pos=self.pos
-                )
-            elif name == "count":
-                update = n.If(item, (n.Assign(total, build.add(total, 1), pos=self.pos),), pos=self.pos)
-            else:
-                op, item = ("+", n.Binary("*", item, item)) if name == "norm2" else (_FOLDS[name], item)
-                value = intrinsics.make(op, total, item) if op in ("max", "min") else n.Binary(op, total, item)
-                update = n.Assign(total, value, pos=self.pos)
-            return n.If(self._element(mask, place), (update,), pos=self.pos) if mask else update
+            made = update(self._element(source, place), k)
+            return self._if(self._element(mask, place), made) if mask else made
 
         shape = self._shape(source)
         self._loops(shape if axis is None else [shape[axis]], step)
-        return intrinsics.make("sqrt", total) if name == "norm2" else total
+
+    def _reduce(self, call: n.Intrinsic, at: Place) -> n.Expr:
+        if call.name in _LOCATIONS:
+            return self._locate(call, at)[0]
+        total, squares = self.scope.variable(call.name, call.type), call.name == "norm2" and not self.hypot
+        op = "+" if squares else _FOLDS.get(call.name, "hypot")
+
+        def update(item: n.Expr, _: Place) -> n.Stmt:
+            if call.name == "count":
+                return self._if(item, self._set(total, build.add(total, 1)))
+            item = n.Binary("*", item, item) if squares else item
+            named = op in ("max", "min", "hypot")
+            return self._set(total, intrinsics.make(op, total, item) if named else n.Binary(op, total, item))
+
+        self.out.append(self._set(total, _neutral(call.name, call.type)))
+        self._along(call, at, update)
+        return intrinsics.make("sqrt", total) if squares else total
+
+    def _locate(self, call: n.Intrinsic, at: Place) -> list[n.Var]:
+        """The place along each axis that is searched."""
+        source, op = self._operand(call), _LOCATIONS[call.name]
+        sought, back = (intrinsics.argument(call, name) for name in ("value", "back"))
+        found = [
+            self.scope.variable(call.name, call.type) for _ in range(source.rank if self._dim(call) is None else 1)
+        ]
+        best, none = sought or self.scope.variable("best", source.type), build.binary("==", found[0], 0)
+
+        def update(item: n.Expr, k: Place) -> n.Stmt:
+            same = n.Binary("eqv" if item.type.base is n.Base.LOGICAL else "==", item, best)
+            tests = [n.Binary("and", none, same)] if sought else [none, n.Binary(op, item, best)]
+            if not sought and item.type.base is n.Base.REAL:  # a NaN is the answer only until a number turns up
+                tests.append(n.Binary("and", n.Binary("/=", best, best), n.Binary("==", item, item)))
+            tests += [build.connect("and", [back, same])] if back else []
+            taken = (self._set(var, convert(place, var.type)) for var, place in zip(found, k, strict=True))
+            return self._if(build.connect("or", tests), *([] if sought else [self._set(best, item)]), *taken)
+
+        self.out += [self._set(var, zero(var.type)) for var in (found if sought else (*found, best))]
+        self._along(call, at, update)
+        return found
 
 
 def zero(type: n.Type) -> n.Literal:
@@ -441,13 +497,10 @@ def zero(type: n.Type) -> n.Literal:
 def _neutral(name: str, type: n.Type) -> n.Expr:
     if name in ("maxval", "minval"):
         huge = intrinsics.make("huge", zero(type))
-        least = (
-            n.Unary("-", huge)
-            if type.base is n.Base.REAL
-            else n.Binary("-", n.Unary("-", huge), build.integer(1, type))
-        )
+        least: n.Expr = n.Unary("-", huge)
+        least = least if type.base is n.Base.REAL else n.Binary("-", least, build.integer(1, type))
         return least if name == "maxval" else huge
-    return build.TRUE if name == "all" else build.convert(build.ONE, type) if name == "product" else zero(type)
+    return build.TRUE if name == "all" else convert(build.ONE, type) if name == "product" else zero(type)
 
 
 def ravel(at: Place, shape: Sequence[n.Expr]) -> n.Expr:

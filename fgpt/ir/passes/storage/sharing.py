@@ -1,7 +1,5 @@
 """Which variables COMMON and EQUIVALENCE put in the same storage, and which of them can hold the others."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any
@@ -97,17 +95,14 @@ def find_holder(cluster: dict[n.Symbol, int]) -> tuple[int, n.Symbol]:
     unit, start, end = width(widest), min(cluster.values()), max(at + size_in_bytes(s) for s, at in cluster.items())
     start -= (start - cluster[widest]) % unit
     for symbol, at in cluster.items():
-        texts = n.Base.CHARACTER in (symbol.type.base, widest.type.base) and (symbol.type, width(symbol)) != (
-            widest.type,
-            unit,
-        )
+        alike = (symbol.type, width(symbol)) == (widest.type, unit)
+        texts = n.Base.CHARACTER in (symbol.type.base, widest.type.base) and not alike
         flags = any(each.type.base is n.Base.LOGICAL and each.type.kind != 4 for each in (symbol, widest))
         if texts or (at - start) % width(symbol) or (symbol.type != widest.type and flags):
             raise refuse(symbol.pos, f"{symbol.name} shares its storage with {widest.name}, of another type", _HINT)
     covering = [s for s, at in cluster.items() if (at, at + size_in_bytes(s), s.type) == (start, end, widest.type)]
-    lasting = [
-        s for kind in (n.Storage.COMMON, n.Storage.MODULE, n.Storage.SAVED) for s in cluster if s.storage is kind
-    ]
+    kinds = (n.Storage.COMMON, n.Storage.MODULE, n.Storage.SAVED)
+    lasting = [symbol for kind in kinds for symbol in cluster if symbol.storage is kind]
     dims = build.dims_of([build.integer(-((start - end) // unit))])
     holder = covering[0] if covering else replace(widest, name=f"{widest.name}_storage", dims=dims, parts={})
     if any(symbol.init for symbol in cluster):
@@ -132,11 +127,9 @@ def _initial(cluster: dict[n.Symbol, int], start: int, holder: n.Symbol) -> n.Ex
         part[...] = np.where(flat != blank, flat, part)
     values = values if text else values.view(_dtype(holder))
     values = values != 0 if holder.type.base is n.Base.LOGICAL else values
-    return (
-        n.Table(values.reshape(fixed_shape(holder), order="F"), holder.type)
-        if holder.rank
-        else n.Literal(values.item(), holder.type)
-    )
+    if not holder.rank:
+        return n.Literal(values.item(), holder.type)
+    return n.Table(values.reshape(fixed_shape(holder), order="F"), holder.type)
 
 
 def _dtype(symbol: n.Symbol) -> Any:

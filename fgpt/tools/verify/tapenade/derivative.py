@@ -48,20 +48,16 @@ class Derivative:
 
     @staticmethod
     def build(ready: Prepared, folder: Path, mode: str, like: Fortran) -> Derivative:
-        suffix, source, extra = (
-            "_d" if mode == "tangent" else "_b",
-            folder / mode / "derivative.f90",
-            folder / "next.f90",
-        )
+        suffix = "_d" if mode == "tangent" else "_b"
+        source, extra = folder / mode / "derivative.f90", folder / "next.f90"
         extra.write_text(_NEXT)
         entries = (*ready.program.entries, *(head.key + suffix for head in ready.heads))
         support = {name.lower() for name in _RUN_TIME.findall(source.read_text("latin-1"))}
         program = load(Options((source, extra), entries, ignore=tuple(sorted(support))))
         variables = Variables(replace(program, files=(str(source),)))
         flags = (*like.flags, *(str(folder / name) for name in SUPPORT))
-        fortran = Fortran(
-            f"Tapenade's {mode}", Options((source,), entries), variables, like.scratch, like.timeout, flags
-        )
+        options = Options((source,), entries)
+        fortran = Fortran(f"Tapenade's {mode}", options, variables, like.scratch, like.timeout, flags)
         return Derivative(ready, suffix, variables, fortran.build(_FLAGS))
 
     def call(self, head: Head, case: Case, seeds: Arrays) -> Arrays:

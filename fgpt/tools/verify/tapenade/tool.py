@@ -65,9 +65,8 @@ def messages(folder: Path, ready: Prepared) -> Iterator[Message]:
         unit, text = match[1] or "", match[2].strip()
         fatal = bool(re.search(FATAL, match[0]))
         procedure = procedures.get(unit) or procedures.get(re.sub(r"_(d|b|fwd|bwd)$", "", unit))
-        if re.search(HARMLESS, text) or (
-            not fatal and (_NOISE.search(text) or not procedure or not procedure.pos.file)
-        ):
+        idle = _NOISE.search(text) or not procedure or not procedure.pos.file
+        if re.search(HARMLESS, text) or (idle and not fatal):
             continue
         if procedure is None:
             yield Message(NOWHERE, match[0].partition(" ")[2], fatal)
@@ -78,10 +77,8 @@ def messages(folder: Path, ready: Prepared) -> Iterator[Message]:
 def _is_about_storage(text: str, procedure: n.Procedure) -> bool:
     """It takes ALLOCATED, SIZE and the copy of an output argument for uses of a value."""
     match = re.search(r"\(DF03\) \w+ \*?([\w.]+)", text)
-    own = {
-        s.name for s in (*procedure.args, *procedure.locals) if not s.allocatable and not re.search(r"_\d*$", s.name)
-    }
-    return bool(match) and match[1] not in own  # type: ignore[index]
+    own = (s.name for s in (*procedure.args, *procedure.locals) if not s.allocatable)
+    return match is not None and (match[1] not in own or bool(re.search(r"_\d*$", match[1])))
 
 
 def _place(text: str, procedure: n.Procedure, ready: Prepared) -> Position:
