@@ -1,7 +1,5 @@
 """Small constructors for passes: arithmetic that stays tidy, bounds of arrays, and temporaries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce

@@ -4,8 +4,6 @@ Symbols, derived types and tables have identity, so each gets a name for the run
 their declarations, and a stored value refers to them by name. Names that differ between runs only cause misses.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import io
 import marshal

@@ -3,8 +3,6 @@
 Values are those that gfortran folds. They are shared, so nobody may change an array that comes from here.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """A copy of a program with symbols and types of its own, for passes that change declarations in place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Source positions, and the refusals that point at them."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Names that are legal in Fortran and not yet in use."""
 
-from __future__ import annotations
-
 import re
 
 MAX_NAME = 63

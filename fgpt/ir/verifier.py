@@ -1,7 +1,5 @@
 """Checks the invariants that `nodes` and `forms` state. A failure is a fault in fgpt, never in its input."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 

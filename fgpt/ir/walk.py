@@ -1,7 +1,5 @@
 """Traversal and rewriting of IR trees. A rewrite that changes nothing returns the object that it was given."""
 
-from __future__ import annotations
-
 import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Plans and array IR as text, for --dump-ir and for tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fgpt.backends.arrays import axes

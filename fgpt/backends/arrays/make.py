@@ -1,7 +1,5 @@
 """Constructors of array IR that work out the type, axes and tracing of what they make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any

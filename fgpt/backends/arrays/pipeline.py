@@ -1,7 +1,5 @@
 """From a plan to the simplified array IR of one function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Checks the form of array IR, as `nodes.py` declares it. Tests run this after every pass."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import Axes, show, union
 

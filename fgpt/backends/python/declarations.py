@@ -1,7 +1,5 @@
 """Describes Fortran variables to the run-time boundary, as `ft.Variable(...)`, and to readers, in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

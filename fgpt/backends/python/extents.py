@@ -1,7 +1,5 @@
 """Turns the declared bounds of a variable into the formulas that `runtime.sizes` evaluates."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from fgpt.backends.names import python_name

@@ -4,8 +4,6 @@ The modules are our own and are formatted, so it is enough to look at their word
 than translating a small program. A word counts as a use of its namesake, which at worst keeps too much.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Takes each kind of call of a procedure through planning, building, simplifying and printing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import replace

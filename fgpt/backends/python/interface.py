@@ -10,8 +10,6 @@ Inside the procedures:
 - In JAX, what is static is a Python or NumPy value, and every other array is a JAX array.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -59,7 +57,7 @@ class Entry:
     state_read: frozenset[Path]
     state_written: frozenset[Path]
     static: frozenset[Path]  # JAX: leaves of the arguments that must be known at trace time
-    may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING` and go through `ft.check_stop` afterwards
+    may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING`, and is looked at afterwards
     eager: bool  # JAX: it reads or writes files, so it is not jitted
     direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
     lost: tuple[str, ...] = ()  # JAX: string arguments that depend on the data, and come back as None
@@ -82,6 +80,6 @@ class Translation:
     records: tuple[Record, ...]  # each after those it contains
     state: dict[str, tuple[Variable, ...]]  # by group: a module, a COMMON block, or a procedure with SAVE
     static_state: frozenset[Path] = frozenset()  # JAX: leaves that belong to the pytree's structure
-    stops: tuple[str, ...] = ()  # JAX: the message of each STOP, for `ft.check_stop`
+    stops: tuple[str, ...] = ()  # JAX: the message of each STOP, by its number
     replacements: dict[str, str] = field(default_factory=dict)  # each is called as `m.replaced.<name>(...)`
     forms: tuple[Form, ...] = ()  # of each version of each procedure

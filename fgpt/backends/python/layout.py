@@ -1,7 +1,5 @@
 """The Python names of the model's variables and of the derived types."""
 
-from __future__ import annotations
-
 from fgpt.backends.names import class_name, python_name
 from fgpt.ir import nodes as n
 from fgpt.ir.declarations import derived_types

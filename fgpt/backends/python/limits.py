@@ -1,7 +1,5 @@
 """Refuses what Python could not parse, or JAX could not compile."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import reduce

@@ -3,8 +3,6 @@
 The source may use `np` and `ft`.
 """
 
-from __future__ import annotations
-
 import hashlib
 import io
 import math

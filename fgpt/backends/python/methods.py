@@ -1,7 +1,5 @@
 """One entry as a method of `Model`: its parameters, its docstring, and the `ft.Entry` that it calls."""
 
-from __future__ import annotations
-
 import ast
 from pathlib import PurePath
 

@@ -1,7 +1,5 @@
 """Builds the importable package around the printed procedures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from fgpt.backends.names import class_name

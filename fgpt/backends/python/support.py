@@ -1,7 +1,5 @@
 """Copies into a package the run-time support that it uses."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

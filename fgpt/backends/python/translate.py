@@ -1,7 +1,5 @@
 """From a program to the procedures of a NumPy or JAX package, and their description."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays.axes import Facts

@@ -1,7 +1,5 @@
 """Keeps generated code within the line length."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

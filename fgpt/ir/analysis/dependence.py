@@ -3,8 +3,6 @@
 Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still has one stays sequential.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """`!$fgpt` comments above loops, and the options that say the same."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache

@@ -1,7 +1,5 @@
 """What every call of a procedure guarantees of its integer arguments and of the shapes of its arrays."""
 
-from __future__ import annotations
-
 from itertools import permutations
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Scalars that only some trips of a loop set, and that no trip takes from another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fgpt.ir import build

@@ -1,7 +1,5 @@
 """The one set of analyses of a program, which all passes and backends share."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from fgpt.ir import nodes as n

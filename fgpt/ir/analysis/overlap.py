@@ -1,7 +1,5 @@
 """Whether designators share storage, and so whether an array statement can run one element at a time."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fgpt.ir import build, intrinsics

@@ -1,7 +1,5 @@
 """The evidence that arrays are used beyond their declarations: subscripts in doubt, and the sizes of arguments."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from functools import cached_property, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Which accumulations of reals can be gathered after their loop and still round as the loop does."""
 
-from __future__ import annotations
-
 from fgpt.ir import nodes as n
 from fgpt.ir.walk import root, statements
 

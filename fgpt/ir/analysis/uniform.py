@@ -1,7 +1,5 @@
 """Scratch that every trip of a loop fills in the same places before it reads any, whichever those places are."""
 
-from __future__ import annotations
-
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.analysis.flow import Flow

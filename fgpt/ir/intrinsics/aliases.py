@@ -1,7 +1,5 @@
 """Intrinsics that never reach the IR: specific names, conversions, and those that others can express."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

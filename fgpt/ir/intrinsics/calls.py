@@ -1,7 +1,5 @@
 """From a name and its actual arguments to a typed node, and from the node to its Python spelling."""
 
-from __future__ import annotations
-
 import dataclasses
 
 from fgpt.ir import constants

@@ -1,7 +1,5 @@
 """Folding of intrinsics that see whole arrays. Each takes the type of its result, then values of Fortran's shape."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

@@ -1,7 +1,5 @@
 """Folding of elemental intrinsics. Each takes the kind of its first argument, then Python scalars."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from fractions import Fraction

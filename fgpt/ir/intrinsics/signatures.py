@@ -1,7 +1,5 @@
 """Matching the arguments of a call with a signature, and typing the result."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 

@@ -5,8 +5,6 @@ Logical, String, or Anything. They may be followed by a rank (0, 1, 2, or `+` fo
 arguments that are converted to one common type and kind.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 import re

@@ -4,8 +4,6 @@ A value is a NumPy scalar or array of Fortran's shape. Strings are `str`, record
 have dtype object. gfortran folds with MPFR, so every operation here is rounded correctly, once.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 `fgpt.ir.forms` says what is left after each stage, and `tests/passes` shows what each pass does.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, partial
 

@@ -1,7 +1,5 @@
 """Runs passes one after another: hands them analyses, shows progress, writes `--dump-ir` and checks each result."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """The IR as Fortran text. `show` is for messages and dumps; the Fortran backends extend the same printers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fgpt.ir import nodes as n

@@ -1,7 +1,5 @@
 """Expressions and types as Fortran text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any

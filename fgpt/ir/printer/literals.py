@@ -1,7 +1,5 @@
 """Constants as Fortran text that reads back to exactly the same value."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

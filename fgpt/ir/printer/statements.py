@@ -1,7 +1,5 @@
 """Statements as lines of Fortran, not yet indented or wrapped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

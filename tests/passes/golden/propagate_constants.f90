@@ -1,6 +1,10 @@
 ! A fill takes its later value and lanes at once. A constant goes into a `where`, but not into a formula.
 subroutine s(n, x)
   real(8) :: x(n), work(2), rate, scale
+  real(8), allocatable :: spare(:)
+  if (.not. allocated(spare)) allocate (spare(n))
+  spare = 3
+  x = x + spare
   scale = 2
   do i = 1, n
     work = 1
@@ -13,6 +17,15 @@ end
 ! ----
 !  function s(n: integer4, x: traced real8[dim1])
 !    work: real8[dim1] = broadcast<dim1>(real8(0.0), 2)
+!    spare: real8[dim1] = None
+!-   if is(spare, None)
+!-     spare: traced real8[dim1] = broadcast<dim1>(real8(0.0), n)
+!-     store spare: traced real8[dim1] = nan
+!-   store spare: traced real8[dim1] = 3.0
+!+   spare: traced real8[dim1] = broadcast<dim1>(real8(0.0), n)
+!+   spare: traced real8[dim1] = broadcast<dim1>(real8(nan), n)
+!+   spare: traced real8[dim1] = broadcast<dim1>(real8(3.0), n)
+!    x: traced real8[dim1] = (x + spare)
 !    scale: real8 = real8(2.0)
 !-   store work: real8[dim1] = 1.0
 !-   work: traced real8[dim1, lane1] = broadcast<dim1, lane1>(work, n)

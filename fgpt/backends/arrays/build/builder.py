@@ -1,7 +1,5 @@
 """The state of building one function, and its variables."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Calls of procedures, and of the functions that --replace puts in their place."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import make

@@ -1,7 +1,5 @@
 """Array constructors and implied DO lists."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

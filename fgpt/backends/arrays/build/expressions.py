@@ -1,7 +1,5 @@
 """Fortran expressions as array IR with the same value."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fgpt.backends.arrays import make

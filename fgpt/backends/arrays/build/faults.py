@@ -1,7 +1,5 @@
 """STOP and run-time checks, at the points that are active."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import make

@@ -1,7 +1,5 @@
 """The function for one plan: its parameters, each of its steps, and its results."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import make

@@ -1,7 +1,5 @@
 """Intrinsic functions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import make

@@ -1,7 +1,5 @@
 """Loops, and the bodies that JAX traces as functions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Fortran's operators and conversions, as Python ones with the same value."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.build.builder import Builder

@@ -1,7 +1,5 @@
 """Elements and sections of arrays: slices where the subscripts allow, and otherwise gathers and scatters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays import make

@@ -1,7 +1,5 @@
 """Making, allocating and freeing variables."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, Facts, own

@@ -1,7 +1,5 @@
 """Assignment, in the lanes and elements that are active."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import make

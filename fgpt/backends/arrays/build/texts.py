@@ -1,7 +1,5 @@
 """Strings that depend on traced values. JAX makes them only when they are printed."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import TRACED, own_axes

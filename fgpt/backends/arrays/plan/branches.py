@@ -1,7 +1,5 @@
 """IF: a Python `if` where the condition is one known value, and otherwise both branches under masks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Calls. The callee is planned for the lanes, the mask and the traced values that this caller gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fgpt.backends.arrays.axes import FIXED, Axis, Facts, lanes_of, own_axes, union

@@ -1,7 +1,5 @@
 """The lanes of array constructors and implied DO lists."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 

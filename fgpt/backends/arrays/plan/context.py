@@ -1,7 +1,5 @@
 """What the plans of all procedures of one program share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Set
 from hashlib import blake2b
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """The range analysis of a lowered program, in which every subscript that is evaluated has been proved or checked."""
 
-from __future__ import annotations
-
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear

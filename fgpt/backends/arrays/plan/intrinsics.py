@@ -1,7 +1,5 @@
 """The lanes of intrinsic functions, and which of them cannot be computed in many lanes at once."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial, reduce
 

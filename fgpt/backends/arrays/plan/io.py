@@ -1,7 +1,5 @@
 """Which input and output can happen under a mask or in many lanes, and what it does to the variables that it sets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts

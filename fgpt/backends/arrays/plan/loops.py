@@ -7,8 +7,6 @@ for      A Python loop, which JAX unrolls.
 while    A Python loop with no count.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts

@@ -1,7 +1,5 @@
 """Names that say what a mask means, and what the body of a loop computes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import PurePath
 

@@ -1,7 +1,5 @@
 """One place in a procedure, and the questions that planning and building both ask there."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

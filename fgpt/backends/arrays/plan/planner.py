@@ -1,7 +1,5 @@
 """The state of planning one procedure for one kind of caller."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager

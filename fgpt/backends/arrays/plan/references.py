@@ -1,7 +1,5 @@
 """The lanes of elements and sections, and the bounds of the arrays that hold them."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays.axes import FIXED, Facts
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build

@@ -1,7 +1,5 @@
 """Simpler statements that stand in for one which has no form as it is. Each is made once, and shared by all plans."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

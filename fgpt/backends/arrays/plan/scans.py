@@ -1,7 +1,5 @@
 """Sequential loops that JAX compiles once: a scan for counted ones, and an iteration for open-ended ones."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays.axes import TRACED, Facts, union, without
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan import trips

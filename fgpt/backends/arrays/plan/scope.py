@@ -1,7 +1,5 @@
 """What surrounds a statement: the caller's demands, the loops that run at once, and the masks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The arrays that a scan takes apart: each trip gets its own slices of them, and never sees the whole."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

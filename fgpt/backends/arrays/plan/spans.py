@@ -1,7 +1,5 @@
 """Fixed bounds for a loop whose own depend on the data, from the arrays that its counter must stay inside."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 

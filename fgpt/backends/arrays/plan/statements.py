@@ -1,7 +1,5 @@
 """Plans each kind of statement, and a whole procedure."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays.axes import FIXED, Facts

@@ -3,8 +3,6 @@
 Each step holds all that is known where it stands, so that building it takes no decision and cannot fail.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What making, allocating and freeing a variable does to its lanes."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays.axes import FIXED, Axes, Facts, union, without
 from fgpt.backends.arrays.plan import stores
 from fgpt.backends.arrays.plan.context import TRACEABLE

@@ -1,7 +1,5 @@
 """What an assignment makes of its target's lanes."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays.axes import FIXED, TRACED, Axes, Facts, union, without
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import nodes as n

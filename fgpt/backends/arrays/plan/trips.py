@@ -1,7 +1,5 @@
 """The variables that a body hands from trip to trip, and the lanes that they must have for that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from fgpt.backends.arrays.axes import TRACED

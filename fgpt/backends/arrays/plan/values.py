@@ -1,7 +1,5 @@
 """The lanes of an expression, and whether JAX traces it. Planning and building get their answers here."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan.calls import of_function
 from fgpt.backends.arrays.plan.constructors import of_constructor

@@ -1,7 +1,5 @@
 """Independent loops, with all their trips at once."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """A procedure has one plan for each kind of call."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

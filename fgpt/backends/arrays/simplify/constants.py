@@ -1,11 +1,9 @@
 """Puts a constant where a variable that holds it is only copied or overwritten. Formulas keep their names."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 
-Known = dict[a.Variable, a.Expr]  # a number, an array that is filled with one, or the positions of a lane
+Known = dict[a.Variable, a.Expr]  # None, a number, an array that is filled with one, or the positions of a lane
 
 
 def propagate_constants(body: a.Suite, jax: bool) -> a.Suite:
@@ -13,8 +11,12 @@ def propagate_constants(body: a.Suite, jax: bool) -> a.Suite:
 
 
 def _propagate(body: a.Suite, known: Known) -> a.Suite:
-    out = []
+    out: list[a.Statement] = []
     for statement in body:
+        match statement:
+            case a.If(a.Elementwise("is" | "is not" as op, operands=(a.Ref(x), _))) if known.get(x) is make.NONE:
+                out += _propagate(statement.body if op == "is" else statement.otherwise, known)
+                continue
         if a.suites(statement):
             if not isinstance(statement, a.If):
                 _forget(known, statement)
@@ -35,8 +37,11 @@ def _propagate(body: a.Suite, known: Known) -> a.Suite:
 
 
 def _is_constant(value: a.Expr) -> bool:
-    number = make.constant(value.operands[0] if isinstance(value, a.Broadcast) else value)
-    return not value.acts and (number is not None or _is_positions(value))
+    return not value.acts and (_is_uniform(value) or value is make.NONE or _is_positions(value))
+
+
+def _is_uniform(value: a.Expr | None) -> bool:
+    return bool(value and make.constant(value.operands[0] if isinstance(value, a.Broadcast) else value))
 
 
 def _is_positions(value: a.Expr) -> bool:
@@ -69,9 +74,7 @@ def _simpler(statement: a.Statement, known: Known) -> a.Statement:
 
 def _folded(node: a.Expr, known: Known) -> a.Expr:
     match node:
-        case a.Broadcast(operands=(a.Ref(variable) as old, *sizes)) if variable in known and not _is_positions(
-            known[variable]
-        ):
+        case a.Broadcast(operands=(a.Ref(variable) as old, *sizes)) if _is_uniform(known.get(variable)):
             added = (axis for axis in node.axes if axis not in old.axes)
             return make.broadcast(known[variable], dict(zip(added, sizes, strict=True)), node.traced)
         case a.Elementwise("where", operands=(mask, yes, a.Ref(variable))) if variable in known:

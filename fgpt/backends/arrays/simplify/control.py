@@ -1,7 +1,5 @@
 """Gives `if`, `while` and checks their plainest form, and keeps them within the depth that Python can parse."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 

@@ -1,7 +1,5 @@
 """Removes assignments whose values nothing uses."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.backends.arrays import nodes as a

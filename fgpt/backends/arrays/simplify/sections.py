@@ -3,8 +3,6 @@
 XLA would find that by itself, but only after reverse mode has given each use a whole array of cotangents.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """Makes one `where` of the two values that an IF and its ELSE give a variable."""
 
-from __future__ import annotations
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 

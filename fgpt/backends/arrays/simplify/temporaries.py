@@ -1,7 +1,5 @@
 """Removes the masks and results that a person would not name."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Set
 

@@ -6,6 +6,7 @@ code fetches it before use unless the host's copy is known to be current, and se
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache, partial
 from itertools import groupby
 
 from fgpt.backends.fortran.offload import places
@@ -14,7 +15,7 @@ from fgpt.backends.fortran.offload.touches import Touch, Touches
 from fgpt.backends.fortran.offload.variables import is_local
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.liveness import liveness
 from fgpt.ir.analysis.regions import covered, declared
 from fgpt.ir.walk import bodies, find, jumps_out, map_bodies, map_statements, symbols
@@ -45,11 +46,11 @@ def _without_early_returns(body: n.Body, touches: Touches, scope: build.Scope) -
     return *body[: inside[0]], n.Block(map_statements(body[inside[0] :], change), name=name)
 
 
-def _is_replaced(place: n.Expr, body: n.Body, flow: Flow) -> bool:
+def _is_replaced(place: n.Expr, summary: Summary) -> bool:
     """Whether the statements surely give every element a value."""
     if not isinstance(place, n.Var):
         return False
-    defined = flow.body(body).defined() or {}
+    defined = summary.defined() or {}
     return covered(place.symbol, declared(place.symbol), defined.get(place.symbol, ()))
 
 
@@ -94,7 +95,8 @@ class _Regions:
             middle: n.Body = (self._inside(run[start], held),)
         elif steady:
             span = run[start:stop]
-            arrays = {place: self._directions(place, span, touch) for place in steady}
+            summary = self.flow.body(span)
+            arrays = {place: self._directions(place, span, summary, touch) for place in steady}
             middle = (Region(self._covered(span, held | set(steady)), arrays=arrays),)
         else:
             cuts = (i for i in range(start, stop) if any(self._reshapes(run[i], place) for place in needed))
@@ -106,12 +108,12 @@ class _Regions:
     def _reshapes(self, stmt: n.Stmt, place: n.Expr) -> bool:
         return places.overlaps(place, self.touches.of(stmt).reshaped)
 
-    def _directions(self, place: n.Expr, span: n.Body, touch: Touch) -> tuple[bool, bool]:
+    def _directions(self, place: n.Expr, span: n.Body, summary: Summary, touch: Touch) -> tuple[bool, bool]:
         symbol = places.variable(place)
         local = is_local(symbol, self.procedure)
         live = not local or symbol in self.liveness.after(span[-1])
         unset = local and not symbol.type.derived and symbol not in self.assigned[id(span[0])]
-        wanted = symbol in self.flow.body(span).exposed or (live and not _is_replaced(place, span, self.flow))
+        wanted = symbol in summary.exposed or (live and not _is_replaced(place, summary))
         return wanted and not unset, touch.device[place] and live
 
 
@@ -161,7 +163,7 @@ class _Updates:
     def _host(self, run: n.Body, touch: Touch, tracked: tuple[n.Expr, ...], current: set[n.Expr]) -> n.Body:
         fetch: list[n.Expr] = []
         send: list[n.Expr] = []
-        jumps = jumps_out(run)
+        jumps, summary = jumps_out(run), cache(partial(self.flow.body, run))
         written = [place for place, writes in touch.host.items() if writes]
         for place in tracked:
             if not places.overlaps(place, touch.host):
@@ -170,8 +172,8 @@ class _Updates:
                 fetch += [] if place in current else [element for element, reads in elements.items() if reads]
                 send += [e for e in elements if any(isinstance(s, n.Assign) and s.target == e for s in run)]
                 continue
-            exposed = places.variable(place) in self.flow.body(run).exposed
-            overwritten = not (jumps or exposed) and place in written and _is_replaced(place, run, self.flow)
+            exposed = places.variable(place) in summary().exposed
+            overwritten = not (jumps or exposed) and place in written and _is_replaced(place, summary())
             fetch += [] if place in current or overwritten else [place]
             send += [place] if places.overlaps(place, written) else []
             current.add(place)

@@ -1,7 +1,5 @@
 """Expressions as text. Here named axes become transposes and `None` subscripts, and variables get their names."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

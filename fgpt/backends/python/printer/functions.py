@@ -1,7 +1,5 @@
 """Statements and whole functions as lines. NumPy and JAX differ only in how they change part of an array."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A function's text before the package has named what it refers to, and before its lines are wrapped."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import NamedTuple

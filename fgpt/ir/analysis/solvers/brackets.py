@@ -1,7 +1,5 @@
 """The sign of a search in procedures that are too large, too deep or recursive for the graph of a trip."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from fgpt.ir import nodes as n

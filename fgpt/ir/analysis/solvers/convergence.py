@@ -1,7 +1,5 @@
 """What a loop that converges is made of: its tests for convergence, and a residual that it updates."""
 
-from __future__ import annotations
-
 from itertools import takewhile
 
 import numpy as np

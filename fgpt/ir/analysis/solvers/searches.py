@@ -4,8 +4,6 @@ A search either narrows a bracket, whose ends move to points between them, or mo
 Comparisons of a residual at those points decide which way it goes.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any

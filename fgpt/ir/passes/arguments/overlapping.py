@@ -4,8 +4,6 @@ The standard forbids it, but gfortran passes addresses, so the change shows thro
 call gets a copy of the callee that works on the array itself. Where it is only possible, a check guards the call.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations

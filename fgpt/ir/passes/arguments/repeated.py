@@ -4,8 +4,6 @@ The standard forbids it if either is changed, but models do it, and gfortran pas
 gets a copy of the callee that uses only one of the names.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import combinations
 

@@ -1,7 +1,5 @@
 """Sequence association made explicit: an array dummy gets an argument of exactly its declared shape."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """Small rewrites round calls and tests, for backends that pass values and not addresses."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Function calls that do more than give a value move out of their expressions, into Calls of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any

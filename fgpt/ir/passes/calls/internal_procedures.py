@@ -1,7 +1,5 @@
 """Internal procedures take what they use of their host as extra arguments."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -3,8 +3,6 @@
 The Fortran may rely on a switch that JAX traces, such as an integer argument or a saved flag.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build, intrinsics

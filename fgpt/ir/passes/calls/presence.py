@@ -3,8 +3,6 @@
 It has no elements to loop over or to copy. Where that matters, the call becomes an IF with a call in each arm.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar

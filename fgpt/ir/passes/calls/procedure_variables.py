@@ -1,7 +1,5 @@
 """Dummy procedures and procedure pointers become integers, and a call through one an IF over what it may be."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any

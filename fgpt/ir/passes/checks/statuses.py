@@ -1,7 +1,5 @@
 """An ignored integer function gives 0, which is right for a status. One that gives a count or a place is refused."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

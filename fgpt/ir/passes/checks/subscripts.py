@@ -4,8 +4,6 @@ A check moves out of the loops that surely reach it, and so mostly compares size
 goes on into arithmetic reads as NaN instead, since models often read one past the end for a value they never use.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial

@@ -3,8 +3,6 @@
 An integer starts as a value that no model uses, which the checks look for. A logical gets a flag for each element.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Names that stand for part of another variable, and the removal of ASSOCIATE."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar

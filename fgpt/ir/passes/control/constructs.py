@@ -1,7 +1,5 @@
 """SELECT CASE becomes IF, FORALL becomes loops, and the variables of a BLOCK move to the procedure."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

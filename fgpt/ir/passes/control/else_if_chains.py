@@ -1,7 +1,5 @@
 """A long chain of ELSE IFs as short ones that stand side by side."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build

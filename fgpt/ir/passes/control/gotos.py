@@ -1,7 +1,5 @@
 """GOTO becomes EXIT from a block or CYCLE of a loop; where jumps enter a loop from the side, a state machine."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fgpt.ir import build

@@ -1,7 +1,5 @@
 """EXIT, CYCLE and RETURN become flags and IF, so that every statement has one way out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fgpt.ir import build

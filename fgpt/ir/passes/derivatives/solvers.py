@@ -4,8 +4,6 @@ A search also stores its residuals. An implicit loop gains a flag that makes a t
 Neither changes a value.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

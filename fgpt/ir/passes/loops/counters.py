@@ -1,7 +1,5 @@
 """Give every loop a name, a counter that nothing outside it sees, and bounds that its body leaves alone."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TypeGuard
 

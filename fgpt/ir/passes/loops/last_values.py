@@ -1,7 +1,5 @@
 """Have a loop note the last trip that sets a scalar, so that its trips can run at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A PRINT whose list has a length that the data chooses, as statements that each add to one record."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

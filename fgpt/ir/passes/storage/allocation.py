@@ -1,7 +1,5 @@
 """ALLOCATE with SOURCE, MOLD or STAT, MOVE_ALLOC and what INTENT(OUT) implies, spelled with simpler statements."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build, intrinsics

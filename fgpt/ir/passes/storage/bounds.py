@@ -1,7 +1,5 @@
 """Array bounds that the declarations alone do not tell."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

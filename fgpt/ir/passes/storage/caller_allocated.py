@@ -1,7 +1,5 @@
 """Allocatables that only the caller can have allocated, so that the sources do not tell their lower bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from fgpt.ir import nodes as n

@@ -1,7 +1,5 @@
 """CLASS goes. The types of a family that is used polymorphically merge into one, with a tag if several are in use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

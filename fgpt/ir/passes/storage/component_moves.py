@@ -1,7 +1,5 @@
 """Keep the allocatable components of arrays out of their boxes for whole loops, and put back only what changed."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build

@@ -5,8 +5,6 @@ axes is split among them. Neither changes a program that keeps the rules, so eac
 What is left over is caught as a subscript out of range.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

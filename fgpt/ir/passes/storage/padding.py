@@ -3,8 +3,6 @@
 Its declared upper bound becomes a variable that holds the true length, and `Symbol.padded` is set.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build, intrinsics

@@ -1,7 +1,5 @@
 """Keeps a statement with many pointers from being repeated for every combination of their targets."""
 
-from __future__ import annotations
-
 from collections import Counter
 from math import prod
 from typing import Any

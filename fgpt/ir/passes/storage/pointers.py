@@ -4,8 +4,6 @@ A pointer becomes an integer that says which of its targets it has, and a statem
 Pointers that are only ever allocated, and that outlive a call, stay as they are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product

@@ -1,7 +1,5 @@
 """For JAX: the state of the random number generator becomes a variable, so that no trace can freeze it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fgpt.ir import build

@@ -5,8 +5,6 @@ uses after its own arguments. An allocatable component of an array has another s
 is an array of boxes, and a statement reaches one element's through a temporary that Moves fill and put back.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

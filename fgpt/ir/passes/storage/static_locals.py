@@ -1,7 +1,5 @@
 """Locals without SAVE that keep their values all the same, because gfortran puts them in static storage."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

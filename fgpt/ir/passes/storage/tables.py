@@ -1,7 +1,5 @@
 """Tables that are filled by thousands of constant assignments become one assignment each."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """--tunable: a real PARAMETER becomes a variable of the model, and the constants made from it are computed anew."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
