@@ -90,3 +90,13 @@ def test_the_readme_shows_what_is_generated(tmp_path):
     run("fgpt translate rain.f90 --entry rain -o out", tmp_path)
     generated = [line.strip() for file in tmp_path.glob("out/*.py") for line in file.read_text().splitlines()]
     assert [line for line in blocks["python"].splitlines() if line not in generated] == []
+
+
+def test_the_architecture_shows_real_dumps(tmp_path):
+    source, *shown = parts(ROOT / "docs/architecture.md")
+    (tmp_path / "fall.f90").write_text(source["code"])
+    run("fgpt translate fall.f90 --entry fall --dump-ir ir -o out", tmp_path)
+    written = [file.read_text() for file in (*tmp_path.glob("ir/*"), tmp_path / "out/fall.py")]
+    assert (
+        len(shown) == 4 and [part["code"] for part in shown if not any(part["code"] in text for text in written)] == []
+    )

@@ -7,7 +7,7 @@ from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.liveness import Liveness
-from fgpt.ir.analysis.ranges import Ranges
+from fgpt.ir.analysis.lowered_ranges import Ranges
 
 
 class Analyses:

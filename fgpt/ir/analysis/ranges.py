@@ -387,28 +387,6 @@ class Walker:
         return form
 
 
-class Ranges(Walker):
-    """The facts at each statement of a procedure, whoever calls it."""
-
-    def __init__(self, effects: Effects, procedure: n.Procedure) -> None:
-        super().__init__(effects)
-        self._at: dict[int, Facts] = {}
-        self._body, self._last = procedure.body, Facts()  # the first keeps the statements' identities in use
-        self.body(procedure.body)
-
-    def at(self, stmt: n.Stmt) -> Facts:
-        """What holds wherever the statement starts to run; nothing, for one that is not the procedure's own."""
-        return self._at.get(id(stmt)) or Facts()
-
-    def statement(self, stmt: n.Stmt) -> n.Body:
-        if isinstance(stmt, n.While):  # its test runs again before each trip
-            self.forget_loop(stmt)
-        if not self._last.is_copy_of(self.facts):
-            self._last = self.facts.given()
-        self._at[id(stmt)] = Facts() if id(stmt) in self._at else self._last
-        return (self.inside(stmt),)
-
-
 def falls_through(body: n.Body) -> bool:
     return not any(isinstance(stmt, (n.Exit, n.Cycle, n.Return, n.Stop)) for stmt in body)
 

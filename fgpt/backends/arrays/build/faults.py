@@ -5,11 +5,11 @@ from dataclasses import replace
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.build.builder import Builder
-from fgpt.backends.arrays.plan.in_range import terms
 from fgpt.backends.arrays.plan.names import site
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
+from fgpt.ir.analysis.lowered_ranges import terms
 
 STOPPED = replace(make.member(make.MODEL, "stop"), traced=True)
 

@@ -6,12 +6,12 @@ from functools import partial
 from fgpt.backends.arrays.axes import TRACED, Facts
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan import trips
-from fgpt.backends.arrays.plan.in_range import terms
 from fgpt.backends.arrays.plan.names import mask_name
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
+from fgpt.ir.analysis.lowered_ranges import terms
 from fgpt.ir.passes.control.else_if_chains import is_long
 
 # A branch of this weight is skipped when no point takes it. XLA cannot fuse across the test.

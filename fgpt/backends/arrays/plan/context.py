@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Set
 from hashlib import blake2b
 from typing import TypeVar
 
-from fgpt.backends.arrays.plan.in_range import CheckedRanges
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import LoopClass
@@ -23,7 +22,7 @@ class Context:
         self.lowered, self.program, self.jax, self.options = lowered, lowered.program, jax, options
         analyses = lowered.analyses
         self.effects, self.flow, self.dependences = analyses.effects, analyses.flow, analyses.dependences
-        self.liveness = analyses.liveness
+        self.liveness, self.ranges = analyses.liveness, analyses.ranges
         self.needed: Set[n.Symbol] = frozenset()  # JAX: what must not be traced
         self.may_stop = any(holds(procedure, n.Stop) for procedure in self.program.procedures.values())
         self.slices: dict[n.Symbol, n.Symbol] = {}  # the array that each variable of a scan is a slice of
@@ -84,9 +83,6 @@ class Context:
                     self._weights[callee.key] = self.weight(called, called.body)
                 total += self._weights[callee.key]
         return total
-
-    def ranges(self, procedure: n.Procedure) -> CheckedRanges:
-        return self.effects.answer(procedure, CheckedRanges, lambda: CheckedRanges(self.effects, procedure))
 
     def loop_class(self, procedure: n.Procedure, loop: n.Do | n.While) -> LoopClass:
         return self.classes.get(id(loop)) or self.lowered.loops[procedure.key, loop.name]

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from fgpt.backends.arrays.plan.in_range import evaluated
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.references import stored_upper
 from fgpt.backends.arrays.plan.scope import Ranges
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference, linear
+from fgpt.ir.analysis.lowered_ranges import evaluated
 from fgpt.ir.walk import bodies, find, full_name, header, symbols
 
 Ends = tuple[n.Expr, n.Expr]

@@ -3,14 +3,35 @@
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.analysis.ranges import Ranges
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.ranges import Facts, Walker
 from fgpt.ir.walk import children, header, holds
 
 
-class CheckedRanges(Ranges):
-    """The subscripts of one array tell how large others are."""
+class Ranges(Walker):
+    """The facts at each statement of a procedure, whoever calls it."""
+
+    def __init__(self, effects: Effects, procedure: n.Procedure) -> None:
+        super().__init__(effects)
+        self._at: dict[int, Facts] = {}
+        self._body, self._last = procedure.body, Facts()  # the first keeps the statements' identities in use
+        self.body(procedure.body)
+
+    def at(self, stmt: n.Stmt) -> Facts:
+        """What holds wherever the statement starts to run; nothing, for one that is not the procedure's own."""
+        return self._at.get(id(stmt)) or Facts()
 
     def statement(self, stmt: n.Stmt) -> n.Body:
+        if isinstance(stmt, n.While):  # its test runs again before each trip
+            self.forget_loop(stmt)
+        self._learn(stmt)
+        if not self._last.is_copy_of(self.facts):
+            self._last = self.facts.given()
+        self._at[id(stmt)] = Facts() if id(stmt) in self._at else self._last
+        return (self.inside(stmt),)
+
+    def _learn(self, stmt: n.Stmt) -> None:
+        """The subscripts of one array tell how large others are."""
         for index in evaluated(header(stmt)) if isinstance(stmt, n.Assign | n.If) else ():
             array = index.base
             if not isinstance(array, n.Var) or index.or_nan or array.symbol.padded:
@@ -25,7 +46,6 @@ class CheckedRanges(Ranges):
             *conditions, fault = forms = list(map(_margin, terms(each, "and")))
             if conditions and fault and None not in forms:
                 self.facts.add(fault * -1 - 1, frozenset(filter(None, conditions)))
-        return super().statement(stmt)
 
 
 def _margin(test: n.Expr) -> Linear | None:
