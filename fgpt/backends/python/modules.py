@@ -153,7 +153,7 @@ class Modules:
         paragraphs += ["It does the work of many calls at once, one for each of the `points`."] * bool(function.lanes)
         lines = (line._replace(text=spell(line.text), opening=spell(line.opening)) for line in printed.lines)
         documentation = STEP + literals.docstring("\n\n".join(filter(str.strip, paragraphs)), STEP)
-        text = "\n".join([*head, documentation, *_laid_out(lines)])
+        text = "\n".join([*head, *_laid_out([Line(0, documentation, comment="own"), *lines])])
         limits.require_parsable(text, procedure, printed.lines)
         return text
 
