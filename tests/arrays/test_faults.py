@@ -298,3 +298,17 @@ def test_an_overrun_that_cannot_be_followed_raises_at_its_call(target):
     ):
         with pytest.raises(RuntimeError, match=f"s.f90:{message}"):
             model.s(m=m, k=k)
+
+
+def test_a_compiled_loop_takes_branches_that_nest_too_deeply_for_python():
+    nest = "if (n > 1) then\n" * 32 + "y(k) = y(k) + 1\n" + "end if\n" * 32
+    source = f"""subroutine probe(n, x, y)
+      real(8) :: x(n), y(n), t
+      y = x
+      do k = 2, n
+        if (n > 3) then; t = y(k - 1); else; t = 1; end if
+        y(k) = y(k) + t/2
+        {nest}
+      end do
+    end"""
+    Probe(source).check("jax")

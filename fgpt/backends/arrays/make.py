@@ -124,7 +124,7 @@ def negation(value: a.Expr) -> a.Expr:
     if isinstance(value, a.Elementwise) and value.op == "not":
         return value.operands[0]
     if isinstance(value, a.Elementwise) and value.op in _OPPOSITE:
-        ordered = value.operands[0].type.base is n.Base.INTEGER  # NaN is neither less than a real, nor at least that
+        ordered = all(x.type.base is n.Base.INTEGER for x in value.operands)  # NaN is neither less, nor at least
         if ordered or value.op not in ("<", "<=", ">", ">="):
             return replace(value, op=_OPPOSITE[value.op])
     return elementwise("not", value.type, value)
@@ -145,12 +145,19 @@ def any_point(mask: a.Expr) -> a.Expr:
 def select(mask: a.Expr, yes: a.Expr, no: a.Expr) -> a.Expr:
     if isinstance(yes, a.Literal) and yes.type.base is n.Base.LOGICAL:
         return elementwise("or" if yes.value else "and", yes.type, no, mask if yes.value else negation(mask))
+    return where(mask, yes, no)
+
+
+def where(mask: a.Expr, yes: a.Expr, no: a.Expr) -> a.Expr:
     return elementwise("where", yes.type, mask, strong(yes) if is_weak(no) else yes, no)
 
 
 def choice(test: a.Expr, yes: a.Expr, no: a.Expr) -> a.Expr:
-    traced, view = yes.traced or no.traced, yes.view or no.view
-    return a.Choice(operands=(test, yes, no), type=no.type, axes=no.axes, traced=traced, view=view)
+    return a.Choice(operands=(test, yes, no), type=no.type, axes=no.axes, traced=yes.traced or no.traced)
+
+
+def copy(value: a.Expr) -> a.Expr:
+    return like(call(".copy", value), value)
 
 
 def renamed(value: a.Expr, names: Mapping[Axis, Axis]) -> a.Expr:

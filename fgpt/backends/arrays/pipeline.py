@@ -15,7 +15,7 @@ from fgpt.backends.arrays.simplify.sections import share_sections
 from fgpt.backends.arrays.simplify.selections import merge_selections
 from fgpt.backends.arrays.simplify.temporaries import inline_temporaries
 
-# Dead code goes last too, since that also finds what each traced body must be handed.
+# Removing dead code also finds what each traced body must be handed, which flat branches would hide.
 PASSES: tuple[Callable[[a.Suite, bool], a.Suite], ...] = (
     remove_dead_code,
     propagate_constants,
@@ -25,8 +25,8 @@ PASSES: tuple[Callable[[a.Suite, bool], a.Suite], ...] = (
     inline_temporaries,
     share_sections,
     straighten_control,
-    flatten_branches,
     remove_dead_code,
+    flatten_branches,
 )
 
 

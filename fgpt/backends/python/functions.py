@@ -39,9 +39,8 @@ class Functions:
     def _make(self, request: Request) -> Printed:
         context, plan = self.context, self.versions.take(request)
         self._dump(0, "plan", lambda: dump.plan_text(plan))
-        for number, (name, function) in enumerate(
-            pipeline.stages(context, plan, Callees(self.outcome, self.signature)), 1
-        ):
+        stages = pipeline.stages(context, plan, Callees(self.outcome, self.signature))
+        for number, (name, function) in enumerate(stages, 1):
             if self._verifying:
                 verifier.verify(function, context.jax)
             self._dump(number, name, lambda: dump.function_text(function))  # noqa: B023 (it is called at once)

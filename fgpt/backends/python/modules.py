@@ -53,16 +53,14 @@ class Modules:
             return self.functions[request]
         printed, procedure = self.printed(request), self.program.procedures[request.key]
         made = self.functions[request] = Function(procedure, printed, len(request.lanes))
-        stem = re.sub(
-            r"[^a-z0-9_]", "_", PurePath(self.program.procedures.get(procedure.host, procedure).pos.file).stem.lower()
-        )
+        host = self.program.procedures.get(procedure.host, procedure)
+        stem = re.sub(r"[^a-z0-9_]", "_", PurePath(host.pos.file).stem.lower())
         self._homes[made] = python_name(procedure.module or (stem if stem[:1].isalpha() else f"file_{stem}"))
         known = tuple(self._gather(x) if isinstance(x, Request) else x for x in printed.references)
         for item in known:
             if isinstance(item, n.Symbol) and not item.is_state:
-                self._homes.setdefault(
-                    item, python_name(item.owner) if item.owner in self.program.modules else self.file(made)
-                )
+                home = python_name(item.owner) if item.owner in self.program.modules else self.file(made)
+                self._homes.setdefault(item, home)
             made.uses += [item] if isinstance(item, Function | n.Symbol) and item in self._homes else []
         text = procedure.key, tuple(parameter.name for parameter in printed.parameters), printed.lines, known
         shared = self.functions[request] = self._distinct.setdefault(text, made)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fgpt.backends.arrays import make
@@ -81,6 +81,10 @@ class Builder(Reader):
             self._variables[symbol] = a.Variable((plain(symbol),), "constant" if constant else kind)
         return self._variables[symbol]
 
+    def fresh(self, symbol: n.Symbol) -> a.Expr:
+        """Holds a result until it is stored in the variable."""
+        return a.Ref(a.Variable((f"new_{plain(symbol)}",)))
+
     def place(self, symbol: n.Symbol, own: bool = False) -> a.Expr:
         """The variable as a target, or as it is. With `own`, a member's stand-in among a body's parameters."""
         facts, type = self.known(symbol), symbol.type
@@ -152,6 +156,9 @@ class Builder(Reader):
         """A value that no later assignment to an array can change."""
         if self.jax or value.view is None or (value.view.storage is n.Storage.PARAMETER and not always):
             return value
-        if always or self.request.lanes or value.view in self.written:
-            return make.like(make.call(".copy", value), value)
-        return value
+        return make.copy(value) if always or self.request.lanes or value.view in self.written else value
+
+    def sharing(self, value: a.Expr, *sources: a.Expr) -> a.Expr:
+        """Marks a value that NumPy may take from any of the sources without a copy."""
+        views = sorted((x.view for x in sources if x.view), key=lambda view: view.storage is n.Storage.PARAMETER)
+        return replace(value, view=min(views, key=lambda view: view not in self.written, default=None))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import Facts, own_axes, union
+from fgpt.backends.arrays.axes import own_axes, union
 from fgpt.backends.arrays.build import references, stores
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import calls
@@ -24,8 +24,8 @@ def function(b: Builder, call: n.FunctionCall) -> a.Expr:
     found = make.typed(_invocation(b, at, given), call.type, at.result(at.callee.result), at.callee.result.rank)
     if not set(own_axes(call.rank)) <= set(found.axes):
         both = make.elementwise("xp.broadcast_arrays", call.type, found, given[calls.shaping_argument(at)])
-        return make.like(make.item(both, 0), both)
-    return found
+        return make.copy(make.like(make.item(both, 0), both))
+    return b.sharing(found, *given.values()) if at.elemental else found
 
 
 def _arguments(b: Builder, at: Site) -> Arguments:
@@ -38,7 +38,7 @@ def _arguments(b: Builder, at: Site) -> Arguments:
         value = make.strong(b.value(actual))
         if not calls.variable(actual) and (isinstance(actual, n.Paren) or formal in at.effect.writes):
             value = b.unshared(value, always=True)
-        given[formal] = value if formal.rank or at.elemental else b.unshared(value)
+        given[formal] = value if at.elemental or (formal.rank and calls.variable(actual)) else b.unshared(value)
     return given
 
 
@@ -63,7 +63,7 @@ def subroutine(b: Builder, call: n.Call) -> None:
     b.facts = {**b.facts, **{symbol: at.result(formal) for symbol, formal in at.updates().items()}}
     for formal in returned:
         receiver = at.receiver(formal)
-        results[formal] = b.place(receiver) if receiver else a.Ref(a.Variable((f"new_{plain(formal)}",)))
+        results[formal] = b.place(receiver) if receiver else b.fresh(formal)
     results = {formal: make.typed(x, formal.type, at.result(formal), formal.rank) for formal, x in results.items()}
     targets = [results[formal] for formal in returned]
     b.emit(make.like(invocation, targets[0]) if len(targets) == 1 else invocation, *targets)
@@ -134,14 +134,7 @@ def call_user(b: Builder) -> None:
     inputs = [symbol for symbol in symbols if symbol is not procedure.result and symbol.intent != "out"]
     mappings = [make.mapping({python_name(x.name): batched(x, xs is outputs) for x in xs}) for xs in (inputs, outputs)]
     name = make.literal(python_name(procedure.name))
-    results = []
-    for symbol in outputs:
-        traced = (
-            b.jax and symbol.type.base is not n.Base.CHARACTER and (b.scope.on_device or symbol.type.base in n.REALS)
-        )
-        results.append(
-            make.typed(a.Ref(a.Variable((f"new_{plain(symbol)}",))), symbol.type, Facts(lanes, traced), symbol.rank)
-        )
+    results = [make.typed(b.fresh(x), x.type, calls.of_replaced(b, x), x.rank) for x in outputs]
     invocation = make.action("ft.call_replacement", make.MODEL, name, *mappings, lanes=make.flag(len(lanes)))
     b.out.append(a.Bind(tuple(results), invocation, unpack=True))
     for symbol, result in zip(outputs, results, strict=True):

@@ -20,11 +20,7 @@ def value(b: Builder, expr: n.Expr) -> a.Expr:
         with b.inside(elements=None):
             return value(b, expr)
     found = _value(b, expr)
-    if (
-        found.operands
-        and _is_folded(b, expr, found)
-        and isinstance(folded := constants.fold(expr), n.Literal | n.Table)
-    ):
+    if _is_folded(b, expr, found) and isinstance(folded := constants.fold(expr), n.Literal | n.Table):
         return _value(b, folded)
     return b.hold(found, "part") if found.depth > _DEEPEST and not b.lazy else found
 
@@ -64,7 +60,7 @@ def _value(b: Builder, expr: n.Expr) -> a.Expr:
 
 def _is_folded(b: Builder, expr: n.Expr, found: a.Expr) -> bool:
     """gfortran rounds functions of constants correctly, which NumPy may not. Plain arithmetic keeps its names."""
-    if found.acts or not all(variable in b.invariants for variable in found.uses):
+    if not found.operands or found.acts or not all(variable in b.invariants for variable in found.uses):
         return False
     if isinstance(expr, n.Intrinsic):
         return True

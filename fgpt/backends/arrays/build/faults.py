@@ -27,9 +27,8 @@ def stop(b: Builder, stmt: n.Stop) -> None:
     text: a.Expr = make.literal(message)
     code = [b.value(stmt.code)] if stmt.code and b.of(stmt.code).fixed else []
     if code and known is None:
-        text = make.elementwise(
-            "+", n.STRING, make.literal(message + " "), make.call("ft.trim", make.call("str", *code))
-        )
+        spelled = make.call("ft.trim", make.call("str", *code))
+        text = make.elementwise("+", n.STRING, make.literal(message + " "), spelled)
     jump = a.Jump("raise", make.call("ft.FortranStop", text, *code))
     b.out.append(a.If(make.any_point(mask), (jump,)) if mask else jump)
 
@@ -54,11 +53,8 @@ def _plainer(test: n.Expr) -> n.Expr:
     """`last > first - 1` is `last >= first`."""
     if isinstance(test, n.Binary) and test.op == ">" and test.right.type.base is n.Base.INTEGER and not test.rank:
         right = linear(test.right, False)
-        return (
-            build.binary(">=", test.left, (right + 1).expr(test.right.type))
-            if right.terms and right.constant == -1
-            else test
-        )
+        if right.terms and right.constant == -1:
+            return build.binary(">=", test.left, (right + 1).expr(test.right.type))
     return test
 
 

@@ -1,7 +1,5 @@
 """The function for one plan: its parameters, each of its steps, and its results."""
 
-from dataclasses import replace
-
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, TRACED, without
@@ -25,9 +23,8 @@ class FunctionBuilder(Builder):
         returned = [self.stored(symbol) for symbol in self.context.returned(self.procedure)]
         end = [a.Jump("return", make.group(returned) if returned[1:] else returned[0])] if returned else []
         start = [a.Bind((make.like(a.Ref(x), value),), value) for x, value in self.invariants.items()]
-        return a.Function(
-            self.procedure, ((make.MODEL, None), *parameters), (*start, *body, *end), plan.scope.on_device
-        )
+        body = (*start, *body, *end)
+        return a.Function(self.procedure, ((make.MODEL, None), *parameters), body, plan.scope.on_device)
 
     def _measure_lanes(self) -> None:
         """The caller's lanes have no argument for their lengths: any value that has them tells."""
@@ -130,7 +127,7 @@ class FunctionBuilder(Builder):
             value = a.Subscript(
                 axes, "any" * bool(position.uses), operands=operands, type=value.type, axes=axes, traced=traced
             )
-        self.poke(step.symbol, replace(value, view=None))
+        self.poke(step.symbol, value)
 
     def _switch(self, step: s.Switch) -> None:
         with self.doubting(step.unsure):

@@ -44,7 +44,8 @@ def _elemental(b: Builder, call: n.Intrinsic) -> a.Expr:
     if found.keywords:
         found = _apply(call, traced, *(arg and make.aligned(arg, axes) for arg in args))
         return replace(found, type=call.type, axes=axes, traced=traced)
-    return make.elementwise(str(found.function), call.type, *found.operands)
+    value = make.elementwise(str(found.function), call.type, *found.operands)
+    return b.sharing(value, *given) if call.name == "aimag" else value
 
 
 def _merge(b: Builder, call: n.Intrinsic) -> a.Expr:
@@ -54,7 +55,7 @@ def _merge(b: Builder, call: n.Intrinsic) -> a.Expr:
     with b.doubting(not call.rank):
         yes, no = b.value(first), b.value(second)
     if not condition.traced and not condition.axes and yes.axes == no.axes:
-        return make.choice(condition, make.strong(yes), make.strong(no))
+        return b.sharing(make.choice(condition, make.strong(yes), make.strong(no)), yes, no)
     if call.type.base is n.Base.CHARACTER and condition.traced:
         return texts.chosen(b, condition, yes, no)
     return make.select(condition, yes, no)
@@ -129,8 +130,7 @@ def _transformation(b: Builder, call: n.Intrinsic) -> a.Expr:
         return make.renamed(given[0], {own(0): own(1), own(1): own(0)})
     if facts.lanes:
         return _product(call, *given)
-    view = given[0].view if call.name in ("reshape", "spread") else None
-    return make.typed(_apply(call, facts.traced, *args), call.type, facts, call.rank, view)
+    return make.typed(_apply(call, facts.traced, *args), call.type, facts, call.rank)
 
 
 def _roll(b: Builder, call: n.Intrinsic) -> a.Expr:

@@ -38,10 +38,8 @@ def _print(b: Builder, stmt: n.Io) -> None:
     unit, fmt = stmt.get("unit"), stmt.get("fmt")
     assert unit and fmt
     args = constructors.listing(b, [unit, fmt, *stmt.items], partial(texts.item, b)).operands
-    options = {
-        "part": make.literal(stmt.role) if isinstance(stmt, Part) else None,
-        **_options(b, stmt, ("unit", "fmt")),
-    }
+    part = make.literal(stmt.role) if isinstance(stmt, Part) else None
+    options = {"part": part, **_options(b, stmt, ("unit", "fmt"))}
     if b.scope.mask or b.scope.axes:
         b.emit(make.action("ft.write_where", b.all_points(), *args, **options))
     else:
@@ -110,10 +108,8 @@ def _items(b: Builder, stmt: n.Io, items: Sequence[n.Expr | n.ImpliedDo]) -> Non
         if stmt.action == "write":
             b.emit(make.action(".put", _outcome(b), value))
         else:
-            new = make.typed(
-                make.action(".get", _outcome(b), value), item.type, value.facts if item.rank else FIXED, item.rank
-            )
-            stores.store(b, item, new, None)
+            new, facts = make.action(".get", _outcome(b), value), value.facts if item.rank else FIXED
+            stores.store(b, item, make.typed(new, item.type, facts, item.rank), None)
 
 
 def _implied(b: Builder, stmt: n.Io, loop: n.ImpliedDo) -> None:
@@ -162,15 +158,11 @@ def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
 def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
     args = [make.strong(b.value(arg)) if arg else make.NONE for arg in stmt.args]
     axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)
-    reproducible = intrinsics.TABLE[stmt.name].reproducible
     function = f"ft.{stmt.name[1:]}" if stmt.name.startswith("_") else intrinsics.python_name(stmt)
     where = make.literal(site(stmt.pos)) if b.jax and stmt.name == "date_and_time" else None
     outputs = io.outputs(stmt)
-    results = [
-        make.typed(a.Ref(a.Variable((f"new_{plain(x)}",))), y.type, facts, y.rank) for y in outputs if (x := root(y))
-    ]
-    b.emit(
-        make.action(function, *(make.aligned(arg, axes) if reproducible else arg for arg in args), site=where), *results
-    )
+    results = [make.typed(b.fresh(symbol), x.type, facts, x.rank) for x in outputs if (symbol := root(x))]
+    args = [make.aligned(arg, axes) for arg in args] if intrinsics.TABLE[stmt.name].reproducible else args
+    b.emit(make.action(function, *args, site=where), *results)
     for target, result in zip(outputs, results, strict=True):
         stores.store(b, target, result, b.active)

@@ -5,11 +5,12 @@ from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import Linear, linear
+from fgpt.ir.affine import linear
 from fgpt.ir.walk import find, symbols, variables
 from fgpt.runtime.intrinsics.numeric import has_round_powers
 
 _SPELLING = {"/=": "!=", "eqv": "==", "neqv": "!="}
+_HASHING = 10_000  # a larger factor means a hash, which counts on wrapping round
 
 
 def convert(b: Builder, expr: n.Convert) -> a.Expr:
@@ -41,14 +42,10 @@ def counted(b: Builder, expr: n.Expr) -> a.Expr | None:
     if expr.rank or expr.type != n.INTEGER or b.from_zero.isdisjoint(variables(expr)):
         return None
     form = linear(expr, False)
-    shifted = [term for term in form.terms if isinstance(term, n.Var) and term.symbol in b.from_zero]
-    if not shifted or any(term.type != n.INTEGER for term in form.terms):
+    shifted: dict[n.Expr, a.Expr] = {n.Var(x): b.stored(x) for x in b.from_zero if n.Var(x) in form.terms}
+    if not shifted or any(term.type != n.INTEGER or abs(factor) > _HASHING for term, factor in form.terms.items()):
         return None
-    symbols = {term.symbol for term in shifted}
-    b.from_zero -= symbols
-    terms = {term: b.value(term) if term in shifted else None for term in form.terms}
-    b.from_zero |= symbols
-    parts = [(factor, terms[term] or b.value(term)) for term, factor in form.terms.items()]
+    parts = [(factor, shifted.get(term) or b.value(term)) for term, factor in form.terms.items()]
     return _sum(parts, form.constant + sum(form.terms[term] for term in shifted))
 
 
@@ -63,10 +60,9 @@ def _sum(parts: list[tuple[int, a.Expr]], constant: int) -> a.Expr:
 
 
 def binary(b: Builder, expr: n.Binary) -> a.Expr:
-    op, base = expr.op, expr.left.type.base
-    if op in n.COMPARISONS and isinstance(expr.left, n.Var) and expr.left.symbol in b.from_zero and not expr.rank:
+    if expr.op in n.COMPARISONS and isinstance(expr.left, n.Var) and expr.left.symbol in b.from_zero and not expr.rank:
         expr = _from_zero(expr)
-        op = expr.op
+    op, base = expr.op, expr.left.type.base
     left, right = b.value(expr.left), b.value(expr.right)
     if base is n.Base.CHARACTER:
         if op == "//":
@@ -91,7 +87,7 @@ def binary(b: Builder, expr: n.Binary) -> a.Expr:
 def _from_zero(test: n.Binary) -> n.Binary:
     """A comparison of a counter, with the counter alone on its side."""
     left = build.subtract(test.left, 1)
-    if test.op in ("<=", ">") and linear(test.right, False) != Linear(linear(test.right).constant):
+    if test.op in ("<=", ">") and linear(test.right, False).terms:
         return n.Binary("<" if test.op == "<=" else ">=", left, test.right)
     return n.Binary(test.op, left, build.subtract(test.right, 1))
 
@@ -123,6 +119,5 @@ def _uncast(operand: a.Expr, other: a.Expr) -> a.Expr:
 
 
 def _wrapping(factor: a.Expr, expr: n.Expr) -> a.Expr:
-    """A large factor means a hash, which counts on wrapping round."""
-    large = isinstance(expr, n.Literal | n.Var) and abs(constants.integer(expr) or 0) > 10_000
+    large = isinstance(expr, n.Literal | n.Var) and abs(constants.integer(expr) or 0) > _HASHING
     return make.elementwise("np.int32", n.INTEGER, factor) if large else factor

@@ -1,5 +1,6 @@
 """Elements and sections of arrays: slices where the subscripts allow, and otherwise gathers and scatters."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays import make
@@ -7,13 +8,14 @@ from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import Axis, own, own_axes, union
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import references
+from fgpt.backends.arrays.plan.context import may_be_absent
 from fgpt.backends.arrays.plan.names import plain, shifted_name
 from fgpt.backends.arrays.plan.scope import Lane
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import symbols
+from fgpt.ir.walk import holds, symbols
 
 
 def load(b: Builder, expr: n.Expr) -> a.Expr:
@@ -176,13 +178,8 @@ class _Locator:
             case _:
                 return None
         ones, ends = (lane.start, lane.step, self.low(dimension)), (lane.stop, self.high(dimension))
-        if lane.axis in taken or shift is None or (name == "mod" and shift < -1):
-            return None
-        if (
-            form.constant != 1
-            or any(linear(x).value != 1 for x in ones)
-            or any(difference(x, period) != 0 for x in ends)
-        ):
+        whole = all(linear(x).value == 1 for x in ones) and all(difference(x, period) == 0 for x in ends)
+        if not whole or form.constant != 1 or lane.axis in taken or shift is None or (name == "mod" and shift < -1):
             return None
         axis = make.literal(self.base.axes.index(own(dimension))) if len(self.base.axes) > 1 else None
         self.base = make.like(make.call("xp.roll", self.base, make.literal(-1 - shift), axis=axis), self.base)
@@ -219,14 +216,25 @@ class _Locator:
 
     def _named(self, found: a.Expr, lane: Lane, shift: int | None, ends: list[n.Expr]) -> a.Expr:
         """The slice stands where the Fortran has its counter, and takes that name if it is free."""
-        b, used = self.b, symbols(ends).keys()
-        if used & b.effects.of(lane.loop).writes.keys() or b.lazy:
+        b, terms = self.b, {term for end in ends for term in linear(end, False).terms}
+        bounds = {term for end in (lane.start, lane.stop) for term in linear(end, False).terms}
+        if b.lazy or not all(self._is_steady(term, b.effects.of(lane.loop).writes) for term in terms - bounds):
             return found
         name = shifted_name(lane.loop.var.symbol, shift) if shift is not None else plain(lane.loop.var.symbol)
         variable = b.temporary(found, name, f"at_{name}", kind="named")
-        steady = all(x not in b.written and not (x.rank or x.optional or x.part_of or x.allocatable) for x in used)
-        (b.invariants if steady and not found.acts else b.slices[lane.axis])[variable] = found
+        steady = all(isinstance(x, n.Var) and not x.symbol.part_of and self._is_steady(x, b.written) for x in terms)
+        (b.invariants if steady else b.slices[lane.axis])[variable] = found
         return a.Ref(variable)
+
+    def _is_steady(self, term: n.Expr, written: Container[n.Symbol]) -> bool:
+        """Whether it can be worked out before the code that writes these, and outside any test that guards it."""
+        if holds(term, n.Index, n.FunctionCall):
+            return False
+        # The variables of the planner's rewrites are in no effect of the procedure's own statements.
+        return not any(
+            x in written or x.optional or x.allocatable or may_be_absent(x) or (x.temporary and x not in self.b.written)
+            for x in symbols(term)
+        )
 
     def _positions(self, at: Axis, run: _Run) -> a.Expr:
         if at[0]:

@@ -173,6 +173,12 @@ def of_function(at: Place, call: n.FunctionCall) -> Facts:
     return Facts(lanes_of(found.lanes), found.traced)
 
 
+def of_replaced(at: Place, output: n.Symbol) -> Facts:
+    """What the user's function gives back."""
+    base = output.type.base
+    return Facts(at.request.lanes, at.jax and base is not n.Base.CHARACTER and (at.scope.on_device or base in n.REALS))
+
+
 def shaping_argument(site: Site) -> n.Symbol:
     return next(formal for formal in site.given if site.actuals[formal].rank)
 

@@ -11,7 +11,7 @@ from fgpt.backends.arrays.plan.scope import Known, Obstacle, Outcome, Request, S
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear
 from fgpt.ir.analysis import ranges
-from fgpt.ir.walk import outermost
+from fgpt.ir.walk import holds, outermost
 
 T = TypeVar("T")
 
@@ -130,7 +130,8 @@ class Place(ABC):
         changed = self.effects.of(anchor).writes if anchor else {}
 
         def is_steady(form: Linear) -> bool:
-            return all(symbol in counters or symbol not in changed for symbol in form.symbols())
+            calls = any(holds(term, n.FunctionCall) for term in form.terms)  # which may read anything
+            return not calls and all(symbol in counters or symbol not in changed for symbol in form.symbols())
 
         if (key := (id(anchor), id(scope.ranges) * if_any)) not in self._ranges:
             known = self.context.ranges(self.procedure).at(anchor) if anchor else ranges.Facts()

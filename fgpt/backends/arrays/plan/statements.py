@@ -148,7 +148,4 @@ class ProcedurePlanner(Planner):
             for part in parts(symbol):
                 self.learn(part, Facts(traced=self.jax and part.type.base is not n.Base.CHARACTER))
             if not symbol.type.derived:
-                traced = self.jax and (self.scope.on_device or symbol.type.base in n.REALS)
-                stores.store(
-                    self, n.Var(symbol), Facts(lanes, traced and symbol.type.base is not n.Base.CHARACTER), mask
-                )
+                stores.store(self, n.Var(symbol), calls.of_replaced(self, symbol), mask)

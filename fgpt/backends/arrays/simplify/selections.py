@@ -45,11 +45,7 @@ def _merged(source: a.Statement, mask: a.Expr, new: a.Expr) -> a.Expr | None:
     assert isinstance(source, a.Bind)
     old, test = source.value, make.negation(mask)
     if isinstance(old, a.Elementwise) and old.op == "where":
-        return _where(test, old.operands[1], new) if old.operands[0] == test else None
+        return make.where(test, old.operands[1], new) if old.operands[0] == test else None
     if isinstance(mask, a.Elementwise) and mask.op == "not":
-        return _where(test, old, new)
-    return _where(mask, new, old) if old.depth <= 2 else None
-
-
-def _where(mask: a.Expr, yes: a.Expr, no: a.Expr) -> a.Expr:
-    return make.elementwise("where", yes.type, mask, make.strong(yes) if make.is_weak(no) else yes, no)
+        return make.where(test, old, new)
+    return make.where(mask, new, old) if old.depth <= 2 else None

@@ -97,7 +97,8 @@ def _substitute(variable: a.Variable, value: a.Expr, rest: list[a.Statement], re
         if isinstance(node, a.Ref):
             return value
         new = a.with_operands(node, map(visit, node.operands))
-        return make.negation(new.operands[0]) if isinstance(new, a.Elementwise) and new.op == "not" else new
+        plainer = make.negation(new.operands[0]) if isinstance(new, a.Elementwise) and new.op == "not" else new
+        return new if plainer.view and not plainer.view.temporary else plainer  # `~~a` is a copy, and `a` may change
 
     def everywhere(body: Iterable[a.Statement]) -> a.Suite:
         return tuple(a.map_suites(a.map_expressions(x, visit), everywhere) if variable in x.reads else x for x in body)

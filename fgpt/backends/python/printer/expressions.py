@@ -117,9 +117,8 @@ class Expressions:
             case a.Pack(kind, keys):
                 items = list(map(self.text, node.operands))
                 if kind == "dict":
-                    return Code(
-                        f"{{{', '.join(f'{literals.string(k)}: {x}' for k, x in zip(keys, items, strict=True))}}}"
-                    )
+                    pairs = (f"{literals.string(key)}: {text}" for key, text in zip(keys, items, strict=True))
+                    return Code("{" + ", ".join(pairs) + "}")
                 return Code(f"[{', '.join(items)}]" if kind == "list" else as_tuple(items))
             case a.Spliced(counter, item, operands=(steps, inner)):
                 loop = f"for {self.name(counter)} in {self.text(steps)}"
@@ -153,8 +152,7 @@ class Expressions:
             return Code(f"{first}{gap}{op}{gap}{args[1].within(level + 1)}", level)
         match op:
             case "negate":
-                # The sign of a real product's first factor is that of the whole, to the bit.
-                product = args[0].level == PRODUCT and node.type.base is n.Base.REAL and args[0].text[0] != "-"
+                product = args[0].level == PRODUCT and _starts_real(node.operands[0]) and args[0].text[0] != "-"
                 return Code(f"-{args[0].text}", PRODUCT) if product else Code(f"-{args[0].within(POWER)}", UNARY)
             case "not" if plain:
                 return Code(f"not {args[0].within(NOT)}", NOT)
@@ -174,10 +172,8 @@ class Expressions:
     def _call(self, node: a.Call) -> Code:
         args, function = list(map(self.code, node.operands)), node.function
         count = len(args) - len(node.keywords)
-        texts = [
-            *(x.text for x in args[:count]),
-            *(f"{k}={x.text}" for k, x in zip(node.keywords, args[count:], strict=True)),
-        ]
+        texts = [x.text for x in args[:count]]
+        texts += [f"{key}={x.text}" for key, x in zip(node.keywords, args[count:], strict=True)]
         if not isinstance(function, str):
             return call(self.reference(function), texts)
         if function.startswith("."):
@@ -196,6 +192,12 @@ class Expressions:
         if constant and not node.traced:  # so no length is below zero
             return call(f"np.{function}", given)
         return call(f"ft.{function}", [*given, *self.static(node)])
+
+
+def _starts_real(product: a.Expr) -> bool:
+    """Then the sign of its first factor is that of the whole, to the bit. An integer zero has none."""
+    first = product.operands[0] if isinstance(product, a.Rename) or getattr(product, "op", "") in ("*", "/") else None
+    return product.type.base is n.Base.REAL and (first is None or _starts_real(first))
 
 
 def call(function: str, arguments: Iterable[str]) -> Code:

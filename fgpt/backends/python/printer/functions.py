@@ -31,13 +31,9 @@ class Printer(Expressions, ABC):
             self.name(variable)  # the Fortran's own variables choose first
         lines = tuple(self._suite(function.body, 1, may_be_empty=True))
         declared = tuple(self._parameter(ref, symbol) for ref, symbol in parameters)
-        names, calls = (
-            frozenset(self.names.values()),
-            _calls(function.body) if any(isinstance(x, Request) for x in self.references) else (),
-        )
-        return Printed(
-            signature, declared, lines, tuple(self.references), names, self.tables.files, calls, function.traced
-        )
+        names, references = frozenset(self.names.values()), tuple(self.references)
+        calls = _calls(function.body) if any(isinstance(x, Request) for x in references) else ()
+        return Printed(signature, declared, lines, references, names, self.tables.files, calls, function.traced)
 
     def _parameter(self, ref: a.Ref, symbol: n.Symbol | None) -> Parameter:
         if symbol is None:
