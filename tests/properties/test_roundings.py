@@ -42,12 +42,12 @@ def seeds(quick, slow):
     return [pytest.param(seed, marks=[pytest.mark.slow] * (seed not in quick)) for seed in range(slow)]
 
 
-@pytest.mark.parametrize("seed", seeds([0, 1], 100))
+@pytest.mark.parametrize("seed", seeds([0, 1, 62], 100))
 def test_numpy(seed):
     check(seed, (8, 4)[seed % 2], 50, "numpy")
 
 
-@pytest.mark.parametrize("seed", seeds([2, 19], 210))
+@pytest.mark.parametrize("seed", seeds([2, 19, 37], 210))
 def test_jax(seed):
     check(seed, (8, 4)[seed % 2], (50, 5, 600)[seed % 3], "jax", list(CALLS)[seed % len(CALLS)])
 

@@ -79,6 +79,8 @@ def binary(b: Builder, expr: n.Binary) -> a.Expr:
         op = "ft.cdiv" if op == "/" else "ft.cmul"
     elif op == "**" and not _is_square(right) and (b.jax or not _is_plain_power(expr)):
         op = "ft.power"
+    elif op == "**" and _is_square(right) and base is n.Base.REAL and not left.axes and not left.traced:
+        return make.elementwise("np.square", expr.type, left)  # `**` of a NumPy scalar calls pow, which may miss a bit
     elif op == "*" and expr.type == n.INTEGER:
         left, right = _wrapping(left, expr.left), _wrapping(right, expr.right)
     return make.elementwise(_SPELLING.get(op, op), expr.type, left, right)

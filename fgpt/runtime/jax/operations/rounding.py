@@ -177,7 +177,12 @@ class _Marker:
             operands = [self._hide(eqn, atom) if _kind(atom) in "fc" else atom for atom in operands]
         elif name == "div":
             operands = [operands[0], self._emit(eqn, _DIVISOR, operands[::-1], core.Var(result.aval))]
-        if mark := self._mark_of(name, operands, result):
+        mark = self._mark_of(name, operands, result)
+        if mark is _ROUNDED and name == "mul" and _kind(result) == "f" and not any(map(self._is_unknown, operands)):
+            # XLA might work out a product that is 0.0, and then drop it from the mark's sum, which leaves -0.0.
+            small, large = sorted(operands, key=lambda atom: bool(atom.aval.shape) and atom not in self.views)
+            operands = [self._hide(eqn, small), large]
+        if mark:
             bare = core.Var(result.aval)
             self.eqns.append(eqn.replace(invars=operands, outvars=[bare]))
             self._emit(eqn, mark, [bare, self._zero(eqn)], result)
