@@ -152,6 +152,19 @@ class Sensitivity:
         return MARGIN * spread, (jumps & landed) | (distance(base, actual) < MARGIN * lost)
 
 
+def rounding_of(function: Callable[[dict[str, Array]], Array], inputs: dict[str, Array]) -> Array:
+    """The same measure, margin included, for any function of 8-byte reals."""
+
+    def nudged(seed: int, sign: int) -> Array:
+        reals = {name: x for name, x in inputs.items() if x.dtype == np.float64}
+        moves = {name: _nudges(x.ravel(), _STEP[8], seed).reshape(x.shape) for name, x in reals.items()}
+        return function(inputs | {name: np.asarray(x + sign * moves[name]) for name, x in reals.items()})
+
+    means = np.array([(nudged(seed, 1) + nudged(seed, -1)) / 2 for seed in range(_PAIRS[0])])
+    moves: Array = np.abs(means - function(inputs)).max(axis=0)
+    return MARGIN * moves
+
+
 def _spread(moves: Array, base: Array, scale: float, eps: float, slight: float) -> tuple[Array, Array, Array]:
     """Of each element: the largest move that is rounding, whether it also jumps, and its noise if that drowns it.
 

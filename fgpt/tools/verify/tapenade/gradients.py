@@ -17,6 +17,7 @@ from fgpt.ir.errors import Refusal
 from fgpt.options import Options
 from fgpt.replay import snapshot
 from fgpt.replay.cases import Case
+from fgpt.replay.comparison import sensitivity
 from fgpt.replay.comparison.compare import Tolerances, allowance, row
 from fgpt.replay.derivatives import Arrays, Function, differentiable, reals
 from fgpt.replay.drivers.loading import Package
@@ -30,6 +31,7 @@ from fgpt.tools.verify.tapenade.derivative import Derivative, label
 
 TARGET = "tapenade gradients"
 JAX_RTOL = 1e-10  # in double precision
+_NOISIEST = 1e-8  # the most that measured rounding may excuse
 
 
 @dataclass
@@ -128,19 +130,32 @@ class _Point(Point):
         jax = Function(package, self._function(package).model, self.call, weights)
         directions = {name: self.directions[name] for name in inputs}
         tangent = self.function.forward(inputs, directions)
-        self._rows("jax.jvp of", jax.forward(inputs, directions), tangent, {k: self.outputs[k] for k in weights}, -1)
-        self._rows("jax.grad by", jax.reverse(inputs, weights), self.function.reverse(inputs, weights), inputs, 1)
+        outputs = {name: self.outputs[name] for name in weights}
+        self._rows("jax.jvp of", lambda x: jax.forward(x, directions), inputs, tangent, outputs, -1)
+        self._rows(
+            "jax.grad by", lambda x: jax.reverse(x, weights), inputs, self.function.reverse(inputs, weights), inputs, 1
+        )
 
-    def _rows(self, title: str, expected: Arrays, actual: Arrays, values: Arrays, power: int) -> None:
+    def _rows(
+        self, title: str, derive: Callable[[Arrays], Arrays], inputs: Arrays, actual: Arrays, values: Arrays, power: int
+    ) -> None:
         """A derivative times its value's size to the `power` has no unit, so all can share a floor of rounding."""
         precision = self._precision(list(self.inputs))
         rtol = JAX_RTOL if precision is differences.DOUBLE else precision.adjoint_rtol
-        expected = {name: np.asarray(expected[name]) for name in values}
+        derived = derive(inputs)
+        expected = {name: np.asarray(derived[name]) for name in values}
         units = {name: float(np.abs(data).max() or 1) ** power for name, data in values.items()}
         floor = 16 * precision.eps * max(np.abs(np.nan_to_num(expected[k])).max() * units[k] for k in values)
         for group in dict.fromkeys(map(component, values)):
             names = [name for name in values if component(name) == group]
             pairs = [(name, Value(expected[name]), Value(actual[name])) for name in names]
-            flat = np.concatenate([expected[name].ravel("F") for name in names])
+            flat = _flat(expected, names)
             allowed = allowance(flat, rtol, floor / max(units[name] for name in names))
+            if precision is differences.DOUBLE and (np.abs(_flat(actual, names) - flat) > allowed).any():
+                rounding = sensitivity.rounding_of(lambda x: _flat(derive(x), names), inputs)  # noqa: B023 (used at once)
+                allowed = np.fmax(allowed, np.minimum(rounding, _NOISIEST * np.abs(flat)))
             self.check.add([row(f"{title} {group}", pairs, Tolerances(rtol), self.case[-1].label, allowed)])
+
+
+def _flat(arrays: Arrays, names: list[str]) -> Any:
+    return np.concatenate([np.ravel(arrays[name], "F") for name in names])
