@@ -163,6 +163,7 @@ class Symbol(Declaration):
     by_value: bool = False
     allocatable: bool = False
     pointer: bool = False
+    nulled: bool = False  # a pointer that is declared with `=> null()`
     target: bool = False
     contiguous: bool = False
     private: bool = False
@@ -171,6 +172,7 @@ class Symbol(Declaration):
     result_type: Type | None = None  # of a dummy function or function pointer
     shifted: bool = False  # some ALLOCATE, reached or not, may give it a lower bound other than 1
     foreign_bounds: bool = False  # the sources never allocate it, so nothing tells its lower bounds
+    fixed: Literal | None = None  # the value that --fix gives it
     skipped_by: str = ""  # an ignored procedure that may have set it
     changing_bounds: bool = False  # set by the bounds pass: its declared upper bounds hold only on entry
     padded: bool = False  # set by the padding pass: it is allocated longer than its last upper bound says
@@ -767,6 +769,7 @@ class Program(Annotated):
     modules: dict[str, Module]  # each after those it uses
     files: tuple[str, ...] = ()  # the original files that hold them, in an order that compiles
     cache: Any = field(default=None, repr=False)  # a ProcedureCache; the program then serves one translation only
+    generics: dict[str, tuple[str, ...]] = field(default_factory=dict)  # generic entries, and their specifics' keys
     __hash__ = object.__hash__
 
     @property

@@ -175,6 +175,7 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if new.pointer:
         if not values.is_null(value):
             raise cx.unsupported(f"the initial target of the pointer '{new.name}'")
+        new.nulled = True
         return
     value = values.convert(cx, value, new.type)
     known = constants.evaluate(value)
