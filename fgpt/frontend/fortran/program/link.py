@@ -11,8 +11,10 @@ from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
+from fgpt.frontend.fortran.program import dead
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.order import compile_order
+from fgpt.frontend.fortran.statements import unread
 from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.statement import Unit
 from fgpt.ir import nodes as n
@@ -58,8 +60,15 @@ class Linker:
     The program must not show which were restored, so no order in it depends on when a thing was reached.
     """
 
-    def __init__(self, library: Library, restore: Callable[[str], Linked | None] = lambda key: None) -> None:
+    def __init__(
+        self,
+        library: Library,
+        restore: Callable[[str], Linked | None] = lambda key: None,
+        known: dead.Known | None = None,
+    ) -> None:
         self.library, self.restore = library, restore
+        self.known = known or dead.Known(library.options.tunable)
+        self.bodies: dict[str, n.Body] = {}  # without what is dead or unread
         self.restored: dict[str, Linked] = {}
         self.procedures: dict[str, n.Procedure] = {}
         self.called: list[n.ProcedureRef] = []  # external and module procedures that are still to be read
@@ -158,12 +167,14 @@ class Linker:
         self.uses[need] = []
         if isinstance(need, n.ProcedureRef):
             lowered = self.library.lower(need.key)
-            if lowered.problems:
-                self.problems.setdefault(user, []).extend(lowered.problems)
+            problems: list[Problem] = []
             if procedure := lowered.procedure:
+                self.bodies[need.key], problems = unread.taken_out(dead.live(procedure.body, self.known))
                 own = [*procedure.args, *filter(None, [procedure.result])]
                 host = [n.ProcedureRef(procedure.host)] if procedure.host else []
-                self.uses[need] = list(dict.fromkeys([*own, *host, *needs(procedure.body)]))
+                self.uses[need] = list(dict.fromkeys([*own, *host, *needs(self.bodies[need.key])]))
+            if lowered.problems or problems:
+                self.problems.setdefault(user, []).extend([*lowered.problems, *problems])
             if lowered.scope:
                 self.scopes.setdefault(lowered.scope, user)
         else:
@@ -278,7 +289,7 @@ class Linker:
         extras = [symbol for symbol in lowered.extras if symbol in self.reached]
         hoisted = [symbol for symbol in local if self.library.declared[symbol].scope.kind == "construct"]
         _rename(hoisted + extras, [*local, *mentioned], scope)
-        return replace(procedure, locals=(*local, *extras), **own)
+        return replace(procedure, body=self.bodies[key], locals=(*local, *extras), **own)
 
     def symbols_behind(self, need: Need) -> list[Need]:
         return self.uses.get(need, []) if isinstance(need, n.Symbol) else []

@@ -9,11 +9,10 @@ from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.declarations import headers, records
 from fgpt.frontend.fortran.names import specification
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Scope
-from fgpt.frontend.fortran.statements import actions, constructs, io
+from fgpt.frontend.fortran.statements import actions, constructs, io, unread
 from fgpt.frontend.fortran.statements.actions import Statements
 from fgpt.frontend.fortran.statements.flow import Construct, Flow
 from fgpt.frontend.fortran.syntax import Syntax, rule
-from fgpt.frontend.fortran.types import operands
 from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
@@ -59,12 +58,12 @@ class _Unstructured(Refusal):
 
 
 class Builder:
-    """A cursor over the statements. Problems are collected, so that one run reports them all."""
+    """A cursor over the statements. Problems become `Unread` statements, so that one run reports them all."""
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self.index = 0
-        self.problems: list[Problem] = []
+        self.problems: list[Problem] = []  # of the statements that are being read
         self.last: Statement | None = None  # the statement most recently finished
         self.shapes = [_shape(statement) for statement in flow.statements]
 
@@ -125,11 +124,21 @@ class Builder:
             raise _Unstructured(
                 [Problem(self.current.pos, "this statement belongs to no open construct", "Remove it.")]
             )
-        made, shape = self.lead_in(), self.shapes[self.index]
+        return self.lead_in() + self.noted(lambda: self._statement(scope))
+
+    def noted(self, read: Callable[[], Statements]) -> Statements:
+        """The statements, after one that holds the problems of reading them."""
+        known = len(self.problems)
+        made = self.attempt(read, Statements())
+        found, self.problems[known:] = frozenset(self.problems[known:]), []
+        return [unread.Unread(found), *made] if found else made
+
+    def _statement(self, scope: Scope) -> Statements:
+        shape = self.shapes[self.index]
         cx, statement = self.take(scope)
         opener = _OPENERS.match(shape)
         if not opener:
-            return [*made, *self.attempt(lambda: self._single(cx, statement), ())]
+            return self._single(cx, statement)
         if len(self.flow.open) >= limits.CONSTRUCTS:
             message = f"constructs nest deeper than {limits.CONSTRUCTS}"
             raise _Unstructured([Problem(cx.pos, message, "Move the inner ones into a procedure.")])
@@ -140,8 +149,8 @@ class Builder:
         built[:1] = actions.placed(built[:1], cx, statement.comment)
         if construct.left and not construct.loop:
             only = built[0] if len(built) == 1 and isinstance(built[0], n.Block) else n.Block(tuple(built), pos=cx.pos)
-            return [*made, replace(only, name=construct.name)]
-        return made + built
+            return [replace(only, name=construct.name)]
+        return built
 
     def _single(self, cx: Context, statement: Statement) -> Statements:
         if headers.entry_name(statement):
@@ -153,13 +162,13 @@ class Builder:
 
     def _action(self, cx: Context, node: Syntax) -> Statements:
         def inner(cx: Context) -> n.Body:
-            return tuple(actions.placed(self._action(cx, node.items[1]), cx, ""))
+            return tuple(actions.placed(self.noted(lambda: self._action(cx, node.items[1])), cx, ""))
 
         match rule(node):
             case "Continue_Stmt":
                 return []
             case "If_Stmt":
-                return [n.If(operands.condition(cx, node.items[0]), inner(cx))]
+                return [n.If(unread.condition(cx, lambda: node.items[0]), inner(cx))]
             case "Where_Stmt":
                 return [constructs.where(cx, constructs.mask(cx, node.items[0]), inner(cx), ())]
             case "Forall_Stmt":
@@ -176,7 +185,7 @@ class Builder:
         return [made, *self.close(cx.scope, opener, "endif")]
 
     def _branch(self, cx: Context, header: Statement) -> n.Stmt:
-        condition = self.attempt(lambda: operands.condition(cx, parse(header, "exec").items[0]), build.TRUE)
+        condition = unread.condition(cx, lambda: parse(header, "exec").items[0])
         body = self.body(cx.scope)
         otherwise: Statements = []
         if self.divider() == "elseif":
@@ -207,8 +216,8 @@ class Builder:
         construct = self.flow.open[-1]
         found = _DO_LABEL.match(opener.text)
         label = int(found[1]) if found else None
-        unread: tuple[Scope, constructs.Finish] = cx.scope, lambda body, name: n.Block(body)
-        scope, finish = self.attempt(lambda: constructs.loop(cx, self.flow, parse(opener, "exec").items[-1]), unread)
+        fallback: tuple[Scope, constructs.Finish] = cx.scope, lambda body, name: n.Block(body)
+        scope, finish = self.attempt(lambda: constructs.loop(cx, self.flow, parse(opener, "exec").items[-1]), fallback)
         body = self.body(scope, label)
         if not label or not self.last or self.last.label != label:
             self.close(scope, opener, "enddo")
@@ -257,11 +266,8 @@ class Builder:
 
     def _quietly(self, sound: bool, scope: Scope, read: Callable[[Scope], Statements]) -> n.Body:
         """Read a body. If the header that gives it its names is at fault, its own problems would be mere echoes."""
-        known = len(self.problems)
         body = tuple(read(scope))
-        if not sound:
-            del self.problems[known:]
-        return body
+        return body if sound else unread.taken_out(body)[0]
 
     def _associate(self, cx: Context, opener: Statement) -> Statements:
         pairs = self.attempt(lambda: constructs.associations(cx, parse(opener, "exec")), None) or {}

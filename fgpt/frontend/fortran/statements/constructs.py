@@ -6,6 +6,7 @@ from dataclasses import replace
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.names.scopes import Context, Scope
 from fgpt.frontend.fortran.statements.flow import Flow
+from fgpt.frontend.fortran.statements.unread import Unread
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands, specifiers, values
 from fgpt.ir import build, constants, intrinsics, walk
@@ -90,7 +91,7 @@ def where(cx: Context, mask: n.Expr, body: n.Body, otherwise: n.Body) -> n.Where
             if mask.rank and masked.rank != mask.rank and masked is not build.TRUE:
                 raise here.refuse(f"an array of rank {mask.rank} is needed under this mask")
             values.conform(here, [mask, masked])
-        elif not isinstance(one, n.Comment | n.Label):
+        elif not isinstance(one, n.Comment | n.Label | Unread):
             raise here.unsupported("a statement other than intrinsic assignment in WHERE")
     return n.Where(mask, body, otherwise)
 

@@ -18,10 +18,10 @@ from fgpt.ir.errors import Problem, Refusal
 
 @dataclass(frozen=True)
 class Lowered:
-    """A procedure before linking, which adds its locals. With problems, the statements at fault are left out."""
+    """A procedure before linking, which adds its locals and takes out what is dead or `Unread`."""
 
     procedure: n.Procedure | None  # None if even its interface is at fault
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[Problem, ...] = ()  # those that belong to no statement
     scope: Scope | None = None
     extras: tuple[n.Symbol, ...] = ()  # locals that no declaration names
 
@@ -47,7 +47,7 @@ def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -
         body = []
     if headers.ALTERNATE in scope.dummies:
         body.insert(0, n.Assign(n.Var(procedure.args[-1]), build.ZERO, pos=procedure.pos))
-    made = replace(procedure, body=_without_idle_labels(body))
+    made = replace(procedure, body=tuple(body))
     if routine.form == "statement":
         made = replace(made, pure=all(_is_pure(scope, call.callee, other) for call in walk.find(body, n.FunctionCall)))
     return Lowered(made, tuple(sorted(set(builder.problems))), scope, tuple(flow.extras))
@@ -79,14 +79,11 @@ def _body(routine: Routine, builder: Builder) -> list[n.Stmt]:
         raise Context(flow.scope, routine.header.pos).unsupported("a procedure with both ENTRY and CONTAINS")
     pieces: list[_Piece] = []
     while not builder.at_end:
-        statement, known = builder.current, len(builder.problems)
-        body = builder.statement(flow.scope)
-        pieces.append(_Piece(body, builder.problems[known:], statement is routine.header))
-        del builder.problems[known:]
-    pieces.append(_Piece(builder.lead_in(), [], False))
+        statement = builder.current
+        pieces.append(_Piece(builder.statement(flow.scope), statement is routine.header))
+    pieces.append(_Piece(builder.lead_in(), False))
     if routine.unit.entries:
         pieces = _reached(pieces, routine, flow)
-    builder.problems += [problem for piece in pieces for problem in piece.problems]
     return [statement for piece in pieces for statement in piece.body]
 
 
@@ -95,7 +92,6 @@ class _Piece:
     """A statement or construct at the top level of a procedure."""
 
     body: list[n.Stmt]
-    problems: list[Problem]
     entry: bool  # whether it is the ENTRY statement being lowered
 
 
@@ -115,12 +111,5 @@ def _reached(pieces: list[_Piece], routine: Routine, flow: Flow) -> list[_Piece]
         while label in flow.labels:
             label += 1
         pieces[start].body.append(n.Label(label, pos=pos))
-        kept.insert(0, _Piece([n.Goto(label, pos=pos)], [], False))
+        kept.insert(0, _Piece([n.Goto(label, pos=pos)], False))
     return kept
-
-
-def _without_idle_labels(body: list[n.Stmt]) -> n.Body:
-    used = {one.number for one in walk.find(body, n.Goto)}
-    return walk.map_statements(
-        body, lambda one: () if isinstance(one, n.Label) and one.number not in used else one, n.Label
-    )
