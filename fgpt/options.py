@@ -31,6 +31,7 @@ class Options:
     implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution
     debug_nans: bool = False
     resident: bool = False  # GPU Fortran: arrays may stay on the device between calls
+    reorder_sums: bool = False  # GPU Fortran: real sums and products may be parallel reductions
     wrt: tuple[str, ...] = ()
     of: tuple[str, ...] = ()
     checkpoint: tuple[str, ...] = ()  # Tapenade's time loops, as NAME or FILE:LINE, then perhaps =SNAPSHOTS

@@ -73,8 +73,37 @@ def test_reductions_and_last_values():
       hits = hits + 1
     end do
     y(1:6) = [s, t, last, dble(i), merge(1d0, 0d0, found), dble(hits)]"""
-    probe = check(program(body, "real(8) :: last; logical :: found; integer :: hits"))
-    assert "reduction(+: s, hits) reduction(max: t) reduction(.or.: found)" in text(probe)
+    source = program(body, "real(8) :: last; logical :: found; integer :: hits")
+    assert "reduction(max: t) reduction(.or.: found) reduction(+: hits)" in text(check(source))
+    assert "reduction(+: s, hits) reduction(max: t) reduction(.or.: found)" in text(check(source, reorder_sums=True))
+
+
+def test_real_sums_keep_their_order_and_the_rest_of_their_loops_is_parallel():
+    body = """
+    a(1:2, 1) = [1d17, -1d17]*(4 + x(1))
+    t = 1
+    u = 0
+    do k = 1, m
+      u(2) = u(2) + k
+      do i = 1, n
+        c(i, k) = 2*b(i, k)
+        s = s + a(i, k) - b(i, k)
+        if (x(i) > 0) t = t*(1 + c(i, k)/64)
+        u(2) = a(i, k) + u(2)
+      end do
+    end do
+    do k = 2, m
+      do i = n, 1, -2
+        b(i, k) = b(i, k - 1)/2
+        if (k == 3) cycle
+        u(1) = u(1) - b(i, k)
+      end do
+    end do
+    y(1:6) = [s, t, u, sum(a), dot_product(a(:, 1), 1 + 0*x)]
+    a = 0"""
+    probe = check(program(body, "real(8) :: u(2)"))
+    assert "reduction" not in text(probe)
+    assert [line for line in on_host(probe.options) if line.startswith("do i")] == []
 
 
 def test_private_arrays_of_run_time_size_are_hoisted_with_the_column_first():

@@ -68,17 +68,16 @@ def test_random_programs(seed):
     check(generate.source(seed), tolerance=1e-11)
 
 
-IN_ORDER = TESTS / "probes/exact_sum_cancel.f90"  # its result hangs on an order that no parallel sum keeps
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "file", sorted({*TESTS.glob("probes/*"), *TESTS.glob("models/[cw]*.f90")} - {IN_ORDER}), ids=lambda f: f.stem
+    "file", sorted({*TESTS.glob("probes/*"), *TESTS.glob("models/[cw]*.f90")}), ids=lambda f: f.stem
 )
 def test_probes_and_models_on_a_simulated_device(file):
     check(file)
 
 
 @pytest.mark.slow
-def test_verify_fails_where_the_order_of_a_sum_matters():
-    assert not fgpt.verify(IN_ORDER, entry="probe", to="openmp").passed
+@pytest.mark.parametrize("reorder", [False, True])
+def test_verify_fails_only_where_a_sum_that_cancels_may_be_reordered(reorder):
+    report = fgpt.verify(TESTS / "probes/exact_sum_cancel.f90", entry="probe", to="openmp", reorder_sums=reorder)
+    assert report.passed != reorder

@@ -50,7 +50,7 @@ def describe(options: Options, target: str) -> EntryReport:
         cuts.find(program, lowered, options),
         # A program with statements left out may fail in ways that the whole one would not.
         tuple(sorted(set(blockers or map(blocker, problems)), key=lambda one: (one.file, one.line, astuple(one)))),
-        _offload(program) if target in ("openacc", "openmp") and whole and not blockers else None,
+        _offload(program, options) if target in ("openacc", "openmp") and whole and not blockers else None,
         _plan(program, target, options) if target in PYTHON_TARGETS and whole and not blockers else None,
     )
 
@@ -125,9 +125,10 @@ def _plan(program: n.Program, target: str, options: Options) -> tuple[Form, ...]
     return tuple(sorted(found, key=lambda each: (each.file, each.line)))
 
 
-def _offload(program: n.Program) -> tuple[Offload, ...]:
+def _offload(program: n.Program, options: Options) -> tuple[Offload, ...]:
     return tuple(
-        Offload(v.procedure, v.pos.file, v.pos.line, v.pos.text.strip(), v.place, v.reason) for v in verdicts(program)
+        Offload(v.procedure, v.pos.file, v.pos.line, v.pos.text.strip(), v.place, v.reason)
+        for v in verdicts(program, options.reorder_sums)
     )
 
 

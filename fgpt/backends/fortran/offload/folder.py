@@ -22,7 +22,7 @@ NVPTX_FLAGS = (
 
 def generate(program: n.Program, target: str, options: Options) -> dict[str, str | bytes]:
     run, dialect = start(program, options), OPENACC if target == "openacc" else OPENMP
-    planned = plan(run, options.resident)
+    planned = plan(run, options.resident, options.reorder_sums)
     program = each_procedure(planned.program, lambda p: spell(p, dialect, p.key in planned.routines))
     run.dump.write("spell_directives", lambda: show(program))
     return build.folder(program, print_program(program), "offload/Makefile.j2", target=target, nvptx=NVPTX_FLAGS)

@@ -85,10 +85,10 @@ class Fusion:
             and loop.var.symbol not in self.liveness.after(loop)
             and inner.kind.reductions == outer.kind.reductions
             and set(inner.kind.private) - counters <= set(outer.kind.private)
-            and self._is_steady(loop, (outer.loop,))
+            and self.is_steady(loop, (outer.loop,))
         )
 
-    def _is_steady(self, loop: n.Do, body: n.Body) -> bool:
+    def is_steady(self, loop: n.Do, body: n.Body) -> bool:
         """Whether its bounds can be evaluated once, before all these statements, even if it would never be reached."""
         bounds = (loop.start, loop.stop, loop.step)
         risky = any(find(bounds, n.FunctionCall)) or any(find(bounds, n.Index))
@@ -147,7 +147,7 @@ class Fusion:
 
     def _fused(self, body: n.Body, like: n.Do, after: frozenset[n.Symbol]) -> Axis:
         """The statements for one point. Those outside the loops are repeated by every point, on its own scalars."""
-        if not self._is_steady(like, body) or jumps_out(body):
+        if not self.is_steady(like, body) or jumps_out(body):
             raise _Unfusable
         trips = self._trips(like)
         loops: dict[int, n.Do] = {}
@@ -201,7 +201,7 @@ class Fusion:
         kind, counter = self.independence.classify(loop), loop.var.symbol
         unseen = is_local(counter, self.variables.procedure) and counter not in self.touches.overlaid
         dead = unseen and counter not in self.liveness.after(loop)
-        return kind.independent and not kind.last and dead and self._is_steady(loop, body)
+        return kind.independent and not kind.last and dead and self.is_steady(loop, body)
 
     def _counter(self, loops: list[n.Do], between: list[n.Stmt]) -> n.Var:
         """A counter of one of the loops, the source's own if possible, that means nothing else here."""

@@ -13,19 +13,30 @@ from fgpt.ir.walk import bodies, header, root, substitute, symbols
 Set = frozenset[n.Expr] | None  # the paths that surely have new values; None where control never gets
 
 
+def depends_on_order(type: n.Type, op: str) -> bool:
+    return op in ("+", "*") and type.base is not n.Base.INTEGER
+
+
 class Independence:
     def __init__(
-        self, dependences: Dependences, touches: Touches, variables: Variables, procedure: n.Procedure
+        self, dependences: Dependences, touches: Touches, variables: Variables, procedure: n.Procedure, reorder: bool
     ) -> None:
-        self.touches, self.variables = touches, variables
+        self.touches, self.variables, self.reorder = touches, variables, reorder
         self.dependences, self.procedure, self.flow = dependences, procedure, dependences.flow
         self.liveness = dependences.liveness(procedure)
         self._known: dict[int, tuple[n.Do, LoopClass]] = {}
 
     def classify(self, loop: n.Do) -> LoopClass:
         if id(loop) not in self._known:
-            self._known[id(loop)] = loop, self._classify(loop)
+            self._known[id(loop)] = loop, self._in_order(self._classify(loop))
         return self._known[id(loop)][1]
+
+    def _in_order(self, kind: LoopClass) -> LoopClass:
+        for symbol, op in () if self.reorder else kind.reductions.items():
+            if depends_on_order(symbol.type, op):
+                reason = f"{symbol.name} takes its terms in Fortran's order, unless you pass --reorder-sums"
+                return LoopClass("recurrence", reason, symbol)
+        return kind
 
     def _classify(self, loop: n.Do) -> LoopClass:
         held, fresh = self._with_host_values(loop), set[n.Symbol]()

@@ -30,16 +30,16 @@ class Plan:
     verdicts: tuple[Verdict, ...]
 
 
-def verdicts(program: n.Program) -> tuple[Verdict, ...]:
+def verdicts(program: n.Program, reorder: bool = False) -> tuple[Verdict, ...]:
     """For each loop and array statement: whether it is offloaded, and if not, why. Both targets have the same."""
-    return plan(Runner(copy_program(program))).verdicts
+    return plan(Runner(copy_program(program)), reorder=reorder).verdicts
 
 
-def plan(run: Runner, resident: bool = False) -> Plan:
+def plan(run: Runner, resident: bool = False, reorder: bool = False) -> Plan:
     """Changes declarations in place."""
     # An array of unknown size stays on the host, which is too dear a price for a suspicion.
     find_true_sizes(run, only_evident=True)
-    planner = _Program(run.program, resident)
+    planner = _Program(run.program, resident, reorder)
     run.dump.write("prepare_offload", lambda: show(planner.prepared.program))
     planned = planner.plan()
     run.dump.write("plan_offload", lambda: "\n".join(f"{v.pos}: {v.place} {v.reason}" for v in planned.verdicts))
@@ -47,8 +47,8 @@ def plan(run: Runner, resident: bool = False) -> Plan:
 
 
 class _Program:
-    def __init__(self, program: n.Program, resident: bool) -> None:
-        self.original, self.resident = program, resident
+    def __init__(self, program: n.Program, resident: bool, reorder: bool) -> None:
+        self.original, self.resident, self.reorder = program, resident, reorder
         self.prepared = prepare(program)
         analyses = analyse(self.prepared.program)
         self.effects, self.dependences = analyses.effects, analyses.dependences
@@ -94,7 +94,7 @@ class _Program:
         """With its kernels and transfers; None if it has neither. Its callees have been planned."""
         key, new = procedure.key, procedure
         if key not in self.serial:
-            planner = Planner(procedure, self.routines, self.dependences)
+            planner = Planner(procedure, self.routines, self.dependences, self.reorder)
             new, self.said[key] = planner.plan(), planner.verdicts
         touch = self.touches.summarise(new, self.prepared.frozen.get(key, ""))
         outside = list(touch.device) if key in self.called else []

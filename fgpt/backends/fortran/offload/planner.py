@@ -11,6 +11,7 @@ from fgpt.backends.fortran.offload.independence import Independence
 from fgpt.backends.fortran.offload.kernels import Builder
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, PARALLEL, Obstacle, Verdict
 from fgpt.backends.fortran.offload.routines import STACK_ELEMENTS, Routines
+from fgpt.backends.fortran.offload.sums import split_sums
 from fgpt.backends.fortran.offload.variables import Variables, element_count
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -44,12 +45,12 @@ class _Alone:
 
 
 class Planner:
-    def __init__(self, procedure: n.Procedure, routines: Routines, dependences: Dependences) -> None:
+    def __init__(self, procedure: n.Procedure, routines: Routines, dependences: Dependences, reorder: bool) -> None:
         self.routines, self.touches, self.effects = routines, routines.touches, routines.effects
         self.variables = Variables(procedure, self.effects)
         self.elements = Elements(self.variables, self.touches.overlaid)
         self.expanded = replace(procedure, body=self.elements.body(procedure.body))
-        self.independence = Independence(dependences, self.touches, self.variables, self.expanded)
+        self.independence = Independence(dependences, self.touches, self.variables, self.expanded, reorder)
         self.liveness = self.independence.liveness
         self.fusion = Fusion(self.variables, self.independence, self.touches)
         self.verdicts: dict[Position, Verdict] = {}
@@ -68,7 +69,7 @@ class Planner:
         made: list[tuple[n.Stmt, n.Body]] = []  # each statement of `body`, and what takes its place
         while len(made) < len(body):
             rest = body[len(made) :]
-            count, new = self._kernel(rest) or (1, self._host(rest[0]))
+            count, new = self._kernel(rest) or (1, self._with_ordered_sums(rest[0]) or self._host(rest[0]))
             made += [(rest[0], new), *((stmt, ()) for stmt in rest[1:count])]
         out: list[n.Stmt] = []
         for _, group in groupby(made, lambda pair: id(self.elements.origin(pair[0]))):
@@ -107,6 +108,15 @@ class Planner:
                     self._say(loop.pos, PARALLEL if loop.pos in parallel else IN_KERNEL)
             return count, made
         return None
+
+    def _with_ordered_sums(self, stmt: n.Stmt) -> n.Body | None:
+        """A kernel for all but the loop's sums, if only they keep it on the host."""
+        if not isinstance(stmt, n.Do) or not (split := split_sums(stmt, self.fusion)):
+            return None
+        before = self.elements.body(split.before)
+        self.liveness.add((*before, split.loop, *split.after), self.liveness.after(stmt))
+        kernel = self._kernel((split.loop,))
+        return kernel and (*self._body(before), *kernel[1], *split.after)
 
     def _runs(self, body: n.Body, like: n.Do) -> list[tuple[int, Nest]]:
         """The ways to fuse the first statement with those after it, along one axis, that are worth it."""
