@@ -48,9 +48,10 @@ JAX = {
     "jax.intrinsics.reductions": "dot_product maxval minval norm2 product sum",
     "jax.intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
         log_gamma""",
-    "jax.intrinsics.system": "cpu_time date_and_time random_number random_seed system_clock",
+    "jax.intrinsics.system": "random_number random_seed",
     "jax.intrinsics.transfer": "transfer",
-    "jax.io.statements": "Transfer file hold_output hold_stop release_output write write_where",
+    "jax.io.host_calls": "io_on_host on_host",
+    "jax.io.statements": "Transfer file hold_output hold_stop now release_output write write_where",
     "jax.io.strings": "adjustl adjustr chosen_text element later pad set_substring substring trim unknown_text written",
     "jax.loops.control": "iterate when",
     "jax.loops.fixed_point": "FixedPoint",

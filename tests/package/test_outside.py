@@ -138,14 +138,16 @@ def test_clocks_are_read_when_the_code_runs(package):
     assert first.ticks <= middle <= call(0.0).ticks and first.x > 0
 
 
-def test_a_read_cannot_be_traced(package):
+def test_a_step_reads_each_time_and_start_up_once(package):
     model = package.Model()
     Path("table").write_text("2 3")
     assert model.force(x=1.0).x == jax.grad(lambda x: model.force(x=x).x)(1.0) == 2
     assert jax.jit(lambda x: x * model.start().model.world.table[1])(1.0) == 3
+    force = jax.jit(lambda x: model.force(x=x).x)
+    assert force(1.0) == 2
+    Path("table").write_text("5 3")
+    assert force(1.0) == 5
     with pytest.raises(RuntimeError, match=r"source.f90:\d+: this READ would happen once"):
-        jax.jit(lambda x: model.force(x=x))(1.0)
-    with pytest.raises(RuntimeError, match="this READ would happen once"):
         jax.lax.scan(lambda model, _: (model.start().model, None), model, length=2)
 
 

@@ -47,7 +47,7 @@ class Functions:
         printer = JaxPrinter() if context.jax else NumpyPrinter()
         printed = printer.function(function, request.mask is not None, request.key in context.effects.recursive)
         decided = (step for step in every(plan.steps) if isinstance(step, Decision))
-        return replace(printed, forms=tuple(Form(request.key, x.stmt.pos, x.form, x.reason) for x in decided))
+        return replace(printed, forms=tuple(Form(request.key, x.stmt.pos, x.form, x.reason, x.slow) for x in decided))
 
     def _dump(self, number: int, name: str, text: Callable[[], str]) -> None:
         if self.context.options.dump_ir:

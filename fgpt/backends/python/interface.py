@@ -58,8 +58,9 @@ class Entry:
     state_written: frozenset[Path]
     static: frozenset[Path]  # JAX: leaves of the arguments that must be known at trace time
     may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING`, and is looked at afterwards
-    eager: bool  # JAX: it reads or writes files, so it is not jitted
+    start_up: bool  # JAX: NumPy runs it whenever nothing is traced; with no `direct`, `function` is for NumPy
     direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
+    direct_takes_state: bool = False
     lost: tuple[str, ...] = ()  # JAX: string arguments that depend on the data, and come back as None
 
 
@@ -70,6 +71,7 @@ class Form(NamedTuple):
     pos: Position
     form: str
     reason: str
+    slow: bool  # it keeps an entry from being jitted, or makes the JAX program grow with the grid
 
 
 @dataclass(frozen=True)

@@ -140,12 +140,15 @@ class Method:
         options = {"returns": entry.returned, "takes_state": entry.takes_state}
         if self.translation.target == "jax":
             writes = tuple(sorted({".".join(path[:2]) for path in entry.state_written if len(path) > 1}))
-            options |= {"writes": writes, "eager": entry.eager, "lost": entry.lost}
+            options |= {"writes": writes, "start_up": entry.start_up, "lost": entry.lost}
         else:
             options["writes_state"] = bool(entry.state_written)
         lines = [f"    {spell(entry.name)}: ft.Entry(", f"        {spell(entry.name)},", f"        _{entry.name},"]
         lines += ["        {", *variables, "        },"] if variables else ["        {},"]
-        lines += [f"        direct=_{entry.name}_direct,"] * bool(entry.direct)
+        direct = f"_{entry.name}_direct"
+        if entry.takes_state != entry.direct_takes_state:  # compiled loops that use files carry `m.stop`
+            direct = f"lambda m, *args: {direct}(*args)"
+        lines += [f"        direct={direct},"] * bool(entry.direct)
         for key, value in options.items():
             if isinstance(value, tuple) and len(value) > 1:
                 lines.append(bracketed(f"        {key}=(", [spell(item) for item in value], "),"))

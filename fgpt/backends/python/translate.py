@@ -1,18 +1,21 @@
 """From a program to the procedures of a NumPy or JAX package, and their description."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.backends.names import python_name
+from fgpt.backends.python import notes
 from fgpt.backends.python.functions import Functions
-from fgpt.backends.python.interface import Entry, Record, Translation, Variable
+from fgpt.backends.python.interface import Entry, Form, Record, Translation, Variable
 from fgpt.backends.python.layout import Layout
 from fgpt.backends.python.limits import require_small_types
 from fgpt.backends.python.modules import Modules
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
@@ -32,17 +35,28 @@ def translate(program: n.Program, target: str, options: Options) -> Translation:
     require_small_types(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
-    return _Translator(Context(lowered, target == "jax", options), target).run()
+    translator = _Translator(Context(lowered, target == "jax", options), target)
+    try:
+        requests = translator.plan()
+    except Refusal as refusal:
+        second = _Translator(Context(lowered, target == "jax", options), target, refusal.problems[0])
+        if second.context.needed <= translator.context.needed:
+            raise
+        translator, requests = second, second.plan()
+    return translator.run(requests)
 
 
 class _Translator:
-    def __init__(self, context: Context, target: str) -> None:
+    def __init__(self, context: Context, target: str, setback: Problem | None = None) -> None:
+        """A `setback` is what went wrong while all that the steps advance was traced."""
+        self.setback = setback
         self.context, self.target, self.program = context, target, context.program
         self.entries = [self.program.procedures[key] for key in self.program.entries]
         options = context.options
-        self.times = BindingTimes(context.flow, options.static, options.dynamic) if context.jax else None
+        self.times = BindingTimes(context.flow, options.static, options.dynamic, bool(setback)) if context.jax else None
         self.static = self.times.static_state() if self.times else set()
         self.direct: dict[str, Request] = {}
+        self.notes: dict[str, str] = {}  # by entry, why it has no compiled form
         self.lost: set[n.Symbol] = set()
         context.needed = self.times.needed if self.times else set()
         self.functions, self.layout = Functions(context), Layout(self.program)
@@ -60,9 +74,15 @@ class _Translator:
                 return requests
             self.static.difference_update(traced)
 
-    def run(self) -> Translation:
-        requests = self.plan()
+    def run(self, requests: list[Request]) -> Translation:
+        for entry, request in zip(self.entries, requests, strict=True):
+            if any(form.form == "at once" for form in self._forms(request)):
+                self._add_direct(entry)
         files = self.modules.write([*requests, *self.direct.values()])
+        if lines := dict.fromkeys(
+            line for pair in zip(self.entries, requests, strict=True) for line in self._notes(*pair)
+        ):
+            files[notes.FILE] = "\n".join(lines) + "\n"
         self.functions.write_dumps()
         replaced = [procedure for procedure in self.program.procedures.values() if procedure.replacement]
         return Translation(
@@ -104,8 +124,21 @@ class _Translator:
             records[derived] = Record(name, derived, tuple(fields))
         return tuple(records.values())
 
-    def _is_eager(self, entry: n.Procedure) -> bool:
-        return "io" in self.context.effects.procedure(entry).actions or entry.unit == "program"
+    def _forms(self, request: Request) -> Iterator[Form]:
+        """Of all that it calls."""
+        found, seen = [request], {request}
+        for each in found if self.times else ():
+            printed = self.functions.printed(each)
+            yield from printed.forms
+            found += (new := [x for x in dict.fromkeys(printed.references) if isinstance(x, Request) and x not in seen])
+            seen.update(new)
+
+    def _notes(self, entry: n.Procedure, request: Request) -> Iterator[str]:
+        yield from filter(None, [self.notes.get(entry.key)])
+        if self.times and self.setback and (frozen := self.times.progress.get(entry.key, set()) & self.static):
+            yield notes.static_progress(entry, frozen, self.setback)
+        if self.times and entry.key not in self.times.start_up:
+            yield from notes.slow_forms(entry, self._forms(request))
 
     def _is_static(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
         if self.times is None or symbol.type.base is n.Base.CHARACTER or symbol.type.derived:
@@ -115,32 +148,47 @@ class _Translator:
     def _requests(self) -> list[Request]:
         requests, problems = [], list[Problem]()
         for entry in self.entries:
-            starts = self.times is not None and (entry.key in self.times.start_up or entry.unit == "program")
             try:
-                # What only fills the model needs no compiling, and cannot be traced at all if it reads files.
-                large = starts and (
-                    self._is_eager(entry) or self.context.weight(entry, entry.body) > _COMPILED_START_UP
-                )
-                direct, request = (self._request(entry, x) for x in (False, not (starts and self._is_eager(entry))))
-                if large and not self.functions.outcome(direct).obstacle:
-                    self.direct[entry.key] = direct
-                obstacle = self.functions.outcome(request).obstacle
+                requests.append(self._choose(entry))
             except Refusal as refusal:
                 problems += refusal.problems
-                continue
-            if obstacle and entry.key not in self.direct:
-                pos = entry.pos if obstacle.pos == NOWHERE else obstacle.pos
-                problems.append(Problem(pos, f"{obstacle.what} depends on the data", _HINT))
-            requests.append(direct if obstacle else request)
         if problems:
             raise Refusal(problems)
         return requests
+
+    def _choose(self, entry: n.Procedure) -> Request:
+        """What only fills the model needs no compiling, and is never traced if it reads files."""
+        starts = self.times is not None and entry.key in self.times.start_up
+        loading = self.times.loading.get(entry.key) if self.times else None
+        request = self._request(entry, traced=not loading)
+        obstacle = self.functions.outcome(request).obstacle
+        if obstacle and starts and not self.functions.outcome(direct := self._request(entry, traced=False)).obstacle:
+            self.direct.pop(entry.key, None)
+            self.notes[entry.key] = notes.numpy_only(entry, obstacle.pos, f"{obstacle.what} depends on the data")
+            return direct
+        if obstacle:
+            pos = entry.pos if obstacle.pos == NOWHERE else obstacle.pos
+            raise refuse(pos, f"{obstacle.what} depends on the data", _HINT)
+        if loading:
+            reads = (
+                isinstance(loading, n.Io | n.IntrinsicCall) and f"it reads a file with this {outside.title(loading)}"
+            )
+            self.notes[entry.key] = notes.numpy_only(entry, loading.pos, reads or "it is a main program")
+        elif starts and (request.on_device or self.context.weight(entry, entry.body) > _COMPILED_START_UP):
+            self._add_direct(entry)
+        return request
+
+    def _add_direct(self, entry: n.Procedure) -> None:
+        if not self.functions.outcome(direct := self._request(entry, traced=False)).obstacle:
+            self.direct[entry.key] = direct
 
     def _request(self, entry: n.Procedure, traced: bool) -> Request:
         effect = self.context.effects.procedure(entry)
         symbols = [*entry.args, *(s for s in {**effect.reads, **effect.writes} if s.is_state)]
         facts = tuple((s, Facts(traced=traced and not self._is_static(s, entry))) for s in symbols)
-        return Request(entry.key, (), facts, entry=True)
+        return Request(
+            entry.key, (), facts, entry=True, on_device=traced and self.context.jax and "io" in effect.actions
+        )
 
     def _entry(self, entry: n.Procedure, request: Request) -> Entry:
         context, function = self.context, self.modules.functions[request]
@@ -158,6 +206,7 @@ class _Translator:
             return frozenset(map(self.layout.path, symbols))
 
         direct = self.modules.functions[self.direct[entry.key]] if entry.key in self.direct else None
+        direct = direct if direct and direct.printed.signature.takes_state <= takes_state else None
         static = [s for s in leaves if context.jax and not s.type.derived and self._is_static(s, entry)]
         return Entry(
             python_name(entry.name),
@@ -174,8 +223,9 @@ class _Translator:
             paths([s for s in effect.writes if outermost(s).is_state]),
             paths(static),
             context.jax and "stop" in effect.actions,
-            context.jax and self._is_eager(entry),
-            self.modules.names[direct] if direct and direct.printed.signature.takes_state == takes_state else "",
+            entry.key in self.notes or bool(direct and self.times and entry.key in self.times.start_up),
+            self.modules.names[direct] if direct else "",
+            bool(direct and direct.printed.signature.takes_state),
             tuple(python_name(symbol.name) for symbol in arguments if symbol in self.lost),
         )
 

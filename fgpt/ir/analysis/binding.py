@@ -10,8 +10,10 @@ from typing import Any
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, pairs
+from fgpt.ir.analysis import outside
+from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, is_result, pairs
 from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.start_up import is_start_up
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import bodies, children, find, full_name, header, root, symbols, walk
 
@@ -30,12 +32,13 @@ class _Uses:
 
     sources: Graph = field(default_factory=partial(defaultdict, set))  # what each value depends on, conditions included
     sizes: Graph = field(default_factory=partial(defaultdict, set))  # the integer scalars that one is computed from
+    integers: Graph = field(default_factory=partial(defaultdict, set))  # the same, with integer arrays
     needed: set[n.Symbol] = field(default_factory=set)
     wanted: set[n.Symbol] = field(default_factory=set)
     insisting: set[str] = field(default_factory=set)  # procedures that cannot run under a traced condition
 
     def include(self, other: _Uses) -> None:
-        for graph, more in ((self.sources, other.sources), (self.sizes, other.sizes)):
+        for graph, more in ((self.sources, other.sources), (self.sizes, other.sizes), (self.integers, other.integers)):
             for target, sources in more.items():
                 graph[target] |= sources
         self.needed |= other.needed
@@ -44,27 +47,75 @@ class _Uses:
 
 
 class BindingTimes:
-    """For a lowered program. `needed` values reach a shape, a string or a file; `wanted` ones bound loops."""
+    """For a lowered program. `needed` values reach a shape or a string; `wanted` ones bound loops.
 
-    def __init__(self, flow: Flow, static: Sequence[str] = (), dynamic: Sequence[str] = ()) -> None:
-        self.flow, self.effects = flow, flow.effects
+    What a step advances, or gets from a file or a clock, is traced. Where that will not do, `cautious` times let it
+    be needed, and need all that decides about a file.
+    """
+
+    def __init__(
+        self, flow: Flow, static: Sequence[str] = (), dynamic: Sequence[str] = (), cautious: bool = False
+    ) -> None:
+        self.flow, self.effects, self._cautious = flow, flow.effects, cautious
         program = flow.effects.program
-        uses = _Uses()
-        for procedure in map(program.procedures.__getitem__, self.effects.order):
-            uses.include(self.effects.kept(procedure, "binding", _Reader(procedure, self.effects, uses.insisting).read))
-        self._sizes = uses.sizes
         entries = [program.procedures[key] for key in program.entries]
         self.state = {s: None for e in entries for s in _touched(self.effects, e) if s.is_state}
         visible = [*self.state, *(symbol for entry in entries for symbol in entry.args)]
-        self.dynamic = _named(dynamic, visible, "--dynamic")
-        self._static = _named(static, visible, "--static")
-        self.start_up = {entry.key for entry in entries if self._is_start_up(entry)}
+        self.dynamic = _named(dynamic, visible, entries, "--dynamic")
+        self._static = _named(static, visible, entries, "--static")
+        everything = self._uses(entries)
+        self._sizes = everything.sizes
+        self.start_up = self._start_up(entries, everything, static, dynamic)
+        # Start-up that reads files is never traced, so it does not matter what JAX would have to know of it.
+        self.loading = {e.key: cause for e in entries if e.key in self.start_up and (cause := self._loading(e))}
+        traced = [entry for entry in entries if entry.key not in self.loading]
+        uses = self._uses(traced) if self.loading else everything
         steps = [entry for entry in entries if entry.key not in self.start_up]
         fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
-        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources))
+        self.progress = {entry.key: self._progress(entry) for entry in steps}
+        fields = fields if cautious else fields.union(*self.progress.values())
+        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources), self._static)
         self.needed = _reached((uses.needed - data) | self._static, uses.sources, data)
-        self.wanted = _reached(uses.wanted | uses.needed, self._sizes, self.dynamic) - self.dynamic
+        self.wanted = _reached(uses.wanted | uses.needed, uses.sizes, self.dynamic) - self.dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
+        filled = {s for entry in entries if entry.key in self.start_up for s in self.effects.procedure(entry).writes}
+        bounding = _reached(self.wanted, uses.integers, self.dynamic)
+        self._tables = {s for s in bounding if s.rank and (s in filled or s.init)} - self._stepped
+
+    def _uses(self, entries: list[n.Procedure]) -> _Uses:
+        uses, reached = _Uses(), set(self.effects.reached([entry.key for entry in entries]))
+        for procedure in (self.effects.program.procedures[key] for key in self.effects.order if key in reached):
+            reader = _Reader(procedure, self.effects, uses.insisting, self._cautious)
+            uses.include(self.effects.kept(procedure, ("binding", self._cautious), reader.read))
+        return uses
+
+    def _carried(self, entry: n.Procedure) -> set[n.Symbol]:
+        """The state that one call hands to the next."""
+        return {s for s in self.effects.procedure(entry).writes if s.is_state and s in self.flow.procedure(entry)[0]}
+
+    def _is_counter(self, symbol: n.Symbol) -> bool:
+        return symbol in _reached(self._sizes.get(symbol, ()), self._sizes)
+
+    def _progress(self, entry: n.Procedure) -> set[n.Symbol]:
+        """The fields, counters and dates that it advances."""
+        return {s for s in self._carried(entry) if is_real(s) or self._is_counter(s)}
+
+    def _start_up(
+        self, entries: list[n.Procedure], uses: _Uses, static: Sequence[str], dynamic: Sequence[str]
+    ) -> set[str]:
+        carried = {s for entry in entries for s in self._carried(entry) if not is_real(s) or not s.rank}
+        sizing, users = _reached(uses.wanted | uses.needed, uses.sizes), _reversed(uses.sources)
+        found = {entry.key for entry in entries if _is_named(entry, static)}
+        for entry in (entry for entry in entries if not _is_named(entry, dynamic)):
+            changing = (carried | set(filter(_is_count, entry.args))) & self.flow.procedure(entry)[0]
+            counts = any(self._is_counter(s) and s not in sizing for s in self._carried(entry))
+            found |= {entry.key} if is_start_up(entry, self.flow, _reached(changing, users), counts) else set()
+        return found
+
+    def _loading(self, entry: n.Procedure) -> n.Stmt | n.Procedure | None:
+        """The first statement that reads a file. A main program is a cause in itself."""
+        inputs = filter(outside.is_input, outside.reached(entry.body, self.effects))
+        return entry if entry.unit == "program" else next(inputs, None)
 
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
         if symbol.type.base is n.Base.CHARACTER or symbol in self.needed or (symbol.hidden and not symbol.rank):
@@ -76,33 +127,32 @@ class BindingTimes:
         if symbol in self._data and symbol not in symbols([arg.dims for arg in entry.args]):
             return False  # such as a number of snow layers, which a time loop must be able to carry
         switch = symbol.type.base is n.Base.LOGICAL and symbol not in self.effects.procedure(entry).writes
-        return switch or symbol in self.wanted or entry.key in self.start_up
+        return switch or symbol in self.wanted or self._sets_up(entry)
 
     def static_state(self) -> set[n.Symbol]:
         """The candidates; the backend drops those that an entry turns out to leave traced."""
         found = set()
         for symbol in self.state:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
-            counter = symbol in _reached(self._sizes[symbol], self._sizes)
-            steady = symbol not in self._stepped or (symbol in self.wanted and not counter)
+            steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
             if (
                 symbol in self.needed
+                or symbol in self._tables
                 or symbol.type.base is n.Base.CHARACTER
                 or (setting and steady and symbol not in self.dynamic)
             ):
                 found.add(symbol)
         return found
 
-    def _is_start_up(self, entry: n.Procedure) -> bool:
-        """Whether it only fills the model: it gives no result, and advances no real state."""
-        effect, exposed = self.effects.procedure(entry), self.flow.procedure(entry)[0]
-        if any(formal in effect.writes for formal in formals(entry)):
-            return False
-        return "io" in effect.actions or not any(is_real(s) and s in exposed for s in effect.writes)
+    def _sets_up(self, entry: n.Procedure) -> bool:
+        """Whether it is start-up that may make settings of its arguments."""
+        effect = self.effects.procedure(entry)
+        return entry.key in self.start_up and bool(effect.reshapes or not all(map(is_real, effect.writes)))
 
 
 class _Reader:
-    def __init__(self, procedure: n.Procedure, effects: Effects, insisting: set[str]) -> None:
+    def __init__(self, procedure: n.Procedure, effects: Effects, insisting: set[str], cautious: bool) -> None:
+        self.cautious = cautious
         self.procedure, self.effects, self._insisting_callees = procedure, effects, insisting
 
     def read(self) -> _Uses:
@@ -134,6 +184,8 @@ class _Reader:
     def _flows(self, target: n.Symbol | None, sources: set[n.Symbol], conditions: set[n.Symbol]) -> None:
         if target is not None:
             self.uses.sources[target] |= sources | conditions
+            if target.type.base is n.Base.INTEGER:
+                self.uses.integers[target] |= {s for s in sources if s.type.base is n.Base.INTEGER}
             if _is_count(target):
                 self.uses.sizes[target] |= set(filter(_is_count, sources))
 
@@ -163,7 +215,7 @@ class _Reader:
                 case n.Io() if not is_print(stmt):
                     self._io(stmt, conditions)
                 case n.Io():
-                    self.uses.needed |= self._read([specifier.value for specifier in stmt.specifiers])
+                    self.uses.needed |= self._read([stmt.get("fmt"), stmt.get("advance")])
                 case n.IntrinsicCall():
                     for access in self.effects.accesses(stmt):
                         self._flows(access.symbol if access.write else None, self._read(stmt.args), conditions)
@@ -172,10 +224,14 @@ class _Reader:
 
     def _io(self, stmt: n.Io, conditions: set[n.Symbol]) -> None:
         written = [access.symbol for access in self.effects.accesses(stmt) if access.write]
+        given = [each.value for each in stmt.specifiers if not is_result(stmt, each.name)]
         for symbol in written:
-            self._flows(symbol, self._read(stmt) if stmt.action == "write" else set(), conditions)
-        if not (stmt.action == "write" and is_internal_file(stmt)):
+            self._flows(symbol, self._read(stmt if stmt.action == "write" else given), conditions)
+        if self._is_at_once(stmt) or (stmt.action == "read" and is_internal_file(stmt)):
             self.uses.needed |= self._read(stmt.specifiers) | {symbol for symbol in written if not is_real(symbol)}
+
+    def _is_at_once(self, stmt: n.Stmt) -> bool:
+        return outside.is_outside(stmt) and (self.cautious or outside.goes_by_item(stmt))
 
     def _insists(self, stmt: n.Stmt) -> bool:
         if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
@@ -184,7 +240,7 @@ class _Reader:
         if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.CHARACTER:
             return getattr(root(stmt.target), "is_state", False)
         if isinstance(stmt, n.Io | n.IntrinsicCall):
-            return "io" in self.effects.of(stmt).actions
+            return self._is_at_once(stmt)
         keys, recursive = {node.key for node in find(header(stmt), n.ProcedureRef)}, self.effects.recursive
         return bool(keys & self._insisting_callees or (self.procedure.key in recursive and keys & recursive))
 
@@ -224,13 +280,17 @@ def _touched(effects: Effects, procedure: n.Procedure) -> list[n.Symbol]:
     return [*effect.reads, *effect.writes]
 
 
-def _named(names: Iterable[str], known: list[n.Symbol], option: str) -> set[n.Symbol]:
+def _is_named(entry: n.Procedure, names: Iterable[str]) -> bool:
+    return any(name.lower() in (entry.name, entry.key) for name in names)
+
+
+def _named(names: Iterable[str], known: list[n.Symbol], entries: list[n.Procedure], option: str) -> set[n.Symbol]:
     found = set()
     for name in names:
         wanted = name.lower()
         spellings = {s: (full_name(s), f"{s.owner}.{full_name(s)}", s.name) for s in known}
         matches = {s for s, ways in spellings.items() if wanted in ways or ways[0].startswith(f"{wanted}%")}
-        if not matches:
+        if not matches and not any(_is_named(entry, [name]) for entry in entries):
             raise refuse(NOWHERE, f"{option} {name}: the entries use no argument or module variable of this name")
         found |= matches
     return found

@@ -40,16 +40,19 @@ class Entry:
         access = "copy" if self.writes_state else "read"
         try:
             with np.errstate(all="ignore"):
-                outputs = self.run(model._boundary, SimpleNamespace(**groups, _boundary=model._boundary), given, access)
+                m = SimpleNamespace(**groups, _boundary=model._boundary)
+                outputs = self.run(self.function, model._boundary, m, given, access)
         finally:
             for group in groups.values():
                 group._store()
         return self.result(outputs, model)
 
-    def run(self, boundary: Boundary, m: Any, given: Mapping[str, Any], access: str) -> dict[str, Any]:
+    def run(
+        self, function: Callable[..., Any], boundary: Boundary, m: Any, given: Mapping[str, Any], access: str
+    ) -> dict[str, Any]:
         """The outputs by name, for the state `m` and the user's arguments."""
         values = _Arguments(self, boundary, m, given, access).complete()
-        returned = self.function(*[m] * self.takes_state, *values.values())
+        returned = function(*[m] * self.takes_state, *values.values())
         if self.returns:
             values.update(zip(self.returns, returned if len(self.returns) > 1 else [returned], strict=True))
         return {k: boundary.outward(variable, values[k]) for k, variable in self.variables.items() if _output(variable)}

@@ -121,7 +121,7 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
 
 def _plan(program: n.Program, target: str, options: Options) -> tuple[Form, ...]:
     forms = (each for each in translate(program, target, options).forms if each.pos.line)
-    found = {Form(key, pos.file, pos.line, pos.text.strip(), form, reason): None for key, pos, form, reason in forms}
+    found = {Form(key, pos.file, pos.line, pos.text.strip(), form, reason): None for key, pos, form, reason, _ in forms}
     return tuple(sorted(found, key=lambda each: (each.file, each.line)))
 
 

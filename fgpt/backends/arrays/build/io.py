@@ -6,7 +6,7 @@ from functools import partial
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import FIXED, Facts, union
+from fgpt.backends.arrays.axes import FIXED, TRACED, Facts, union
 from fgpt.backends.arrays.build import constructors, references, stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
@@ -14,6 +14,7 @@ from fgpt.backends.arrays.plan.names import plain, site
 from fgpt.backends.names import python_name
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.effects import is_internal_file, is_result
 from fgpt.ir.passes.loops.output_lists import Part
 from fgpt.ir.walk import root
@@ -21,7 +22,8 @@ from fgpt.ir.walk import root
 
 def statement(b: Builder, stmt: n.Io) -> None:
     if (kind := io.kind(b, stmt)) != "flush":
-        {"print": _print, "string": _write_string, "transfer": _transfer, "file": _file}[kind](b, stmt)
+        forms = {"print": _print, "string": _write_string, "transfer": _transfer, "file": _file, "host": _on_host}
+        forms[kind](b, stmt)
 
 
 def _options(b: Builder, stmt: n.Io, leaving: Sequence[str] = ()) -> dict[str, a.Expr | None]:
@@ -84,6 +86,24 @@ def _file(b: Builder, stmt: n.Io) -> None:
     _results(b, stmt, _outcome(b))
 
 
+def _on_host(b: Builder, stmt: n.Io) -> None:
+    outcome, items = _outcome(b), io.items(b, stmt)
+    results = {each.name: each.value for each in stmt.specifiers if is_result(stmt, each.name)}
+    options = _options(b, stmt) | {"where": b.active}
+    if results:
+        options["sets"] = make.mapping({name: make.strong(b.value(target)) for name, target in results.items()})
+    if stmt.namelist:
+        options["nml"] = make.group([make.literal(stmt.namelist.group), _pairs(_members(b, stmt.namelist))])
+    values = constructors.listing(b, items, lambda item: make.strong(b.value(item))).operands
+    stored = [(target, make.member(outcome, name)) for name, target in results.items()]
+    for place, item in enumerate(items if stmt.action == "read" else ()):
+        assert isinstance(item, n.Expr)
+        stored.append((item, make.item(make.member(outcome, "items"), place)))
+    b.emit(make.action("ft.io_on_host", make.literal(stmt.action), *values, **options), *[outcome] * bool(stored))
+    for target, value in stored:
+        stores.store(b, target, make.typed(value, target.type, TRACED, target.rank), b.active)
+
+
 def _transfer(b: Builder, stmt: n.Io) -> None:
     unit, transfer = stmt.get("unit"), _outcome(b)
     assert unit
@@ -91,7 +111,7 @@ def _transfer(b: Builder, stmt: n.Io) -> None:
     b.emit(make.action("ft.Transfer", *start, **_options(b, stmt, ("unit", "fmt"))), transfer)
     if stmt.namelist:
         _namelist(b, stmt.namelist, stmt.action == "read")
-    _items(b, stmt, stmt.items)
+    _items(b, stmt, io.items(b, stmt))
     b.emit(make.action(".end", transfer))
     if stmt.action == "write" and is_internal_file(stmt):
         facts = Facts(traced=any(b.known(symbol).traced for symbol in b.effects.of(stmt).reads))
@@ -126,8 +146,15 @@ def _implied(b: Builder, stmt: n.Io, loop: n.ImpliedDo) -> None:
     b.out += [a.Loop(steps, tuple(body), counter), a.If(make.negation(failed), (end,)) if stmt.get("iostat") else end]
 
 
-def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
-    members: dict[str, tuple[a.Expr, a.Expr, n.Var | None]] = {}
+Members = dict[str, tuple[a.Expr, a.Expr, n.Var | None]]  # each value, its lower bounds, and its variable
+
+
+def _pairs(members: Members) -> a.Expr:
+    return make.mapping({label: make.group(member[:2]) for label, member in members.items()})
+
+
+def _members(b: Builder, namelist: n.Namelist) -> Members:
+    members: Members = {}
 
     def lowers(symbol: n.Symbol) -> a.Expr:
         return make.group(b.value(dim.lower or build.ONE) for dim in symbol.dims)
@@ -145,8 +172,12 @@ def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
             fields(label, b.place(var.symbol), var.symbol, [lowers(var.symbol)])
         else:
             members[label] = b.stored(var.symbol) if var.rank else b.value(var), lowers(var.symbol), var
-    pairs = make.mapping({label: make.group(member[:2]) for label, member in members.items()})
-    values = a.Ref(b.temporary("namelist", "values", kind="named"))
+    return members
+
+
+def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
+    members = _members(b, namelist)
+    pairs, values = _pairs(members), a.Ref(b.temporary("namelist", "values", kind="named"))
     b.emit(make.action(".namelist", _outcome(b), make.literal(namelist.group), pairs), *[values] * reading)
     for place, (old, _, target) in enumerate(members.values()) if reading else ():
         if target:
@@ -159,10 +190,16 @@ def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
     args = [make.strong(b.value(arg)) if arg else make.NONE for arg in stmt.args]
     axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)
     function = f"ft.{stmt.name[1:]}" if stmt.name.startswith("_") else intrinsics.python_name(stmt)
-    where = make.literal(site(stmt.pos)) if b.jax and stmt.name == "date_and_time" else None
-    outputs = io.outputs(stmt)
+    outputs, where = io.outputs(stmt), make.literal(site(stmt.pos))
+    options: dict[str, a.Expr | None] = {"site": where if getattr(intrinsics.TABLE[stmt.name], "library", "") else None}
     results = [make.typed(b.fresh(symbol), x.type, facts, x.rank) for x in outputs if (symbol := root(x))]
     args = [make.aligned(arg, axes) for arg in args] if intrinsics.TABLE[stmt.name].reproducible else args
-    b.emit(make.action(function, *args, site=where), *results)
+    if io.is_on_host(b, stmt):
+        places = map(make.literal, io.output_places(stmt))
+        options |= {"sets": make.group(places), "where": b.active, "at": None if options["site"] else where}
+        function, args = "ft.on_host", [a.Library(function), *args]
+    elif b.jax and outside.is_outside(stmt):
+        b.emit(make.action("ft.now", where, make.literal(outside.title(stmt))))
+    b.emit(make.action(function, *args, **options), *results)
     for target, result in zip(outputs, results, strict=True):
         stores.store(b, target, result, b.active)

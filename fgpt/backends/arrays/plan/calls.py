@@ -91,7 +91,9 @@ class Site:
         order = at.scope.order if seen else Order()
         nest = () if order.held else tuple((inward[axis], down) for axis, down in order.nest if axis in inward)
         items, mask = tuple((symbol, moved(each)) for symbol, each in facts.items()), self.mask and moved(self.mask)
-        request = Request(self.callee.key, tuple(inward.values()), items, mask, order._replace(nest=nest))
+        on_device = at.scope.on_device and "io" in self.effect.actions
+        lanes = tuple(inward.values())
+        request = Request(self.callee.key, lanes, items, mask, order._replace(nest=nest), on_device=on_device)
         return request, {inner: outer for outer, inner in inward.items()}
 
     def result(self, formal: n.Symbol) -> Facts:

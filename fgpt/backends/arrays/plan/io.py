@@ -7,23 +7,76 @@ from fgpt.backends.arrays.plan import constructors, stores
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.effects import is_internal_file, is_print, is_result
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import find, root, symbols
+from fgpt.ir.walk import find, full_name, root, symbols
 
 _TEXT_FUNCTIONS = ("trim", "adjustl", "adjustr", "repeat", "achar", "char", "len_trim")
 
 
 def kind(at: Place, stmt: n.Io) -> str:
     """ "print" and "string" are one call of the run-time support. A "transfer" goes item by item."""
-    loops = list(find(stmt.items, n.ImpliedDo))
-    live = at.context.liveness(at.procedure)
-    if not stmt.namelist and not any(loop.var.symbol in live.after(stmt) for loop in loops):
+    if is_on_host(at, stmt):
+        return "host"
+    if not stmt.namelist and not _keeps_counter(at, stmt):
         if is_print(stmt):
             return "print"
         if stmt.action == "write" and is_internal_file(stmt) and len(stmt.specifiers) == 2:
             return "string"
     return "transfer" if stmt.action in ("read", "write") else "flush" if stmt.action == "flush" else "file"
+
+
+def _keeps_counter(at: Place, stmt: n.Io) -> bool:
+    live = at.context.liveness(at.procedure)
+    return any(loop.var.symbol in live.after(stmt) for loop in find(stmt.items, n.ImpliedDo))
+
+
+def items(at: Place, stmt: n.Io) -> Sequence[n.Expr | n.ImpliedDo]:
+    """With a section for each implied DO that is one, since a file's worth of single elements is slow."""
+    return stmt.items if _keeps_counter(at, stmt) else [outside.as_section(item) for item in stmt.items]
+
+
+def is_on_host(at: Place, stmt: n.Stmt) -> bool:
+    """JAX: whether compiled code calls back for it each time that it runs."""
+    return at.scope.on_device and outside.is_outside(stmt) and not why_at_once(at, stmt)
+
+
+def why_at_once(at: Place, stmt: n.Stmt) -> str:
+    """JAX: why a statement of traced code can only happen as it is traced, which keeps that code from being jitted."""
+    if not at.scope.on_device or not isinstance(stmt, n.Io | n.IntrinsicCall) or not outside.is_outside(stmt):
+        return ""
+    if needed := _needed(at, stmt):
+        return f"JAX must know {full_name(needed)} when it traces, and this {outside.title(stmt)} sets it"
+    if isinstance(stmt, n.Io) and (outside.goes_by_item(stmt) or _keeps_counter(at, stmt)):
+        return f"this {outside.title(stmt)} " + ("takes a namelist" if stmt.namelist else "goes item by item")
+    return ""
+
+
+def _needed(at: Place, stmt: n.Stmt) -> n.Symbol | None:
+    counters = {loop.var.symbol for loop in find(stmt, n.ImpliedDo)}
+    return next((x for x in at.effects.of(stmt).writes if x in at.context.needed and x not in counters), None)
+
+
+def can_repeat(at: Place, loop: n.Do | n.While) -> bool:
+    """Whether JAX can compile it as a loop. A derivative runs the trips again, and a file would have moved on."""
+    each = outside.reached(loop, at.effects)
+    return not any(outside.is_input(stmt) or _needed(at, stmt) or not at.scope.on_device for stmt in each)
+
+
+def _on_host(at: Place, stmt: n.Io) -> None:
+    if at.scope.axes:
+        at.block("whether this input or output happens", Facts(at.scope.axes))
+    results = [each.value for each in stmt.specifiers if is_result(stmt, each.name)]
+    given = [each.value for each in stmt.specifiers if not is_result(stmt, each.name)]
+    for var in stmt.namelist.variables if stmt.namelist else ():
+        for dim in var.symbol.dims:
+            at.require_fixed(dim.lower, "this bound")
+    _require_kinds(stmt)
+    for item in constructors.items(at, [*given, *items(at, stmt), *results]):
+        at.of(item)
+    for target in (*(constructors.items(at, items(at, stmt)) if stmt.action == "read" else ()), *results):
+        stores.store(at, target, TRACED, at.mask)
 
 
 def statement(at: Place, stmt: n.Io) -> None:
@@ -36,6 +89,8 @@ def statement(at: Place, stmt: n.Io) -> None:
         at.require_fixed(stmt.get("advance"), "ADVANCE=")
     elif form == "string":
         _write_string(at, stmt)
+    elif form == "host":
+        _on_host(at, stmt)
     elif form != "flush":
         if scope.mask or scope.axes:
             at.block("whether this input or output happens", at.mask, Facts(scope.axes))
@@ -114,16 +169,20 @@ def _write_string(at: Place, stmt: n.Io) -> None:
     stores.store(at, unit, FIXED if known else TRACED, at.mask)
 
 
-def _transfer(at: Place, stmt: n.Io) -> None:
+def _require_kinds(stmt: n.Io) -> None:
     odd = any(x.type.base is n.Base.LOGICAL and x.type.kind != 4 for x in find(stmt.items, n.Expr))
     if odd and not stmt.get("fmt"):
         raise refuse(stmt.pos, "unformatted I/O of a logical of this kind is not supported", "Use the default kind.")
+
+
+def _transfer(at: Place, stmt: n.Io) -> None:
+    _require_kinds(stmt)
     for var in stmt.namelist.variables if stmt.namelist else ():
         for dim in var.symbol.dims:
             at.require_fixed(dim.lower, "this bound")
         if stmt.action == "read" and not var.type.derived:
             stores.store(at, var, at.known(var.symbol), None)
-    _transfer_items(at, stmt, stmt.items)
+    _transfer_items(at, stmt, items(at, stmt))
     if stmt.action == "write" and is_internal_file(stmt) and (unit := stmt.get("unit")):
         stores.store(at, unit, Facts(traced=any(at.known(s).traced for s in at.effects.of(stmt).reads)), None)
 
@@ -146,9 +205,13 @@ def _transfer_items(at: Place, stmt: n.Io, items: Sequence[n.Expr | n.ImpliedDo]
         at.facts = {**at.facts, **{s: facts.join(at.known(s)) for s, facts in kept.items()}, item.var.symbol: FIXED}
 
 
-def outputs(stmt: n.IntrinsicCall) -> list[n.Expr]:
+def output_places(stmt: n.IntrinsicCall) -> dict[int, n.Expr]:
     spec = intrinsics.TABLE[stmt.name]
-    return [arg for param, arg in zip(spec.params, stmt.args, strict=False) if arg and param in spec.writes]
+    return {place: arg for place, arg in enumerate(stmt.args) if arg and spec.params[place] in spec.writes}
+
+
+def outputs(stmt: n.IntrinsicCall) -> list[n.Expr]:
+    return list(output_places(stmt).values())
 
 
 def of_outputs(at: Place, stmt: n.IntrinsicCall) -> Facts:
@@ -163,14 +226,17 @@ def of_outputs(at: Place, stmt: n.IntrinsicCall) -> Facts:
         return Facts(traced=given[0].traced)
     if stmt.name == "_random_seed" and len(given) > 1:
         return Facts(traced=any(facts.traced for facts in given[stmt.args[1] is not None :]))
-    static = any(arg and (root(arg) in at.context.needed or arg.type.base is n.Base.CHARACTER) for arg in stmt.args)
-    return Facts(traced=at.jax and at.scope.on_device and not static)
+    static = any(root(arg) in at.context.needed for arg in outputs(stmt))
+    return Facts(traced=at.scope.on_device and not static)
 
 
 def intrinsic_call(at: Place, stmt: n.IntrinsicCall) -> None:
-    drawn = stmt.name.startswith("_")  # from the generator that the model holds
-    if not intrinsics.TABLE[stmt.name].reproducible and (at.scope.axes or (at.mask and not drawn)):
+    masked = stmt.name.startswith("_") or is_on_host(at, stmt)  # the former draw from the model's own generator
+    if not intrinsics.TABLE[stmt.name].reproducible and (at.scope.axes or (at.mask and not masked)):
         at.block(f"whether {stmt.name.lstrip('_').upper()} is called", at.mask, Facts(at.scope.axes))
+    if why_at_once(at, stmt):
+        for arg in (arg for arg in stmt.args if arg not in outputs(stmt)):
+            at.require_fixed(arg, f"this argument of {outside.title(stmt)}")
     facts = of_outputs(at, stmt)
     for target in outputs(stmt):
         stores.store(at, target, facts, at.mask)

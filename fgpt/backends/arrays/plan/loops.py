@@ -10,7 +10,7 @@ while    A Python loop with no count.
 from collections.abc import Callable
 
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
-from fgpt.backends.arrays.plan import scans, spans, trips, vectors
+from fgpt.backends.arrays.plan import io, scans, spans, trips, vectors
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.planner import Planner
@@ -19,9 +19,11 @@ from fgpt.backends.arrays.plan.spans import Span
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
+from fgpt.ir.walk import calls, find, root, symbols
 
 _UNROLLED = 48  # the largest weight, over all its trips, of a loop of at most `_FEW` trips that JAX unrolls
 _FEW = 6
+_MANY = 16  # an unrolled loop of more trips is reported
 
 
 def counted(p: Planner, loop: n.Do) -> None:
@@ -32,7 +34,8 @@ def counted(p: Planner, loop: n.Do) -> None:
         unrolled = _stays_python(p, loop) or _is_short(p, loop, span)
         unrolled = unrolled or _compile(p, loop, lambda: scans.counted(p, loop, span, reason))
         if unrolled:
-            p.add(s.Decision, loop, "for", f"{reason}; {unrolled}" if p.jax and unrolled != reason else reason)
+            both = f"{reason}; {unrolled}" if p.jax and unrolled != reason else reason
+            p.add(s.Decision, loop, "for", both, _covers_grid(p, loop, span))
             _python_for(p, loop, span)
         scans.refuse_derivative(p, loop, compiled=not unrolled)
     p.body(span.checks if span else ())
@@ -65,7 +68,7 @@ def _setback(p: Planner, outcome: str, obstacle: Obstacle | None) -> str:
 def _stays_python(p: Planner, loop: n.Do | n.While) -> str:
     """Why the loop is not compiled. A Python loop is best unless it adds to the JAX program on every trip."""
     effect = p.effects.of(loop)
-    if not p.jax or "io" in effect.actions:
+    if not p.jax or not io.can_repeat(p, loop):
         return "JAX does not compile its input or output"
     for symbol in effect.writes:
         if symbol in p.context.needed and p.is_kept(symbol, p.live.after(loop)):
@@ -82,6 +85,17 @@ def _is_short(p: Planner, loop: n.Do, span: Span) -> str:
         return ""
     short = count <= 1 or (count <= _FEW and count * p.context.weight(p.procedure, loop.body) <= _UNROLLED)
     return "it is short" if short else ""
+
+
+def _covers_grid(p: Planner, loop: n.Do, span: Span) -> bool:
+    """Whether it may make many trips, each on its own part of traced reals."""
+    count = linear(build.trips(*span.bounds)).value
+    if not p.scope.on_device or (count is not None and count <= _MANY):
+        return False
+    used = [x for x in find(loop.body, n.Index) if x.type.base in n.REALS and loop.var.symbol in symbols(x.subscripts)]
+    passed = any(loop.var in call.args for call in calls(loop.body))
+    fields = map(root, used) if not passed else (x for x in p.effects.of(loop).reads if x.rank)
+    return any(symbol and p.known(symbol).traced for symbol in fields)
 
 
 def _python_for(p: Planner, loop: n.Do, span: Span) -> None:

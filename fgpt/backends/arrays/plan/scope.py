@@ -78,6 +78,7 @@ class Request(NamedTuple):
     mask: Facts | None = None
     order: Order = Order()
     entry: bool = False  # it takes every argument
+    on_device: bool = False  # JAX: its files and clocks are those of compiled code, even if it is given nothing traced
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class ProcedurePlanner(Planner):
         parameters = context.parameters(procedure, request.entry)
         start = {each: FIXED for symbol in parameters for each in (symbol, *parts(symbol))} | self.given
         traced = any(facts.traced for facts in (*start.values(), request.mask or FIXED))
-        self.scope = Scope(request.lanes, order=request.order, on_device=traced)
+        self.scope = Scope(request.lanes, order=request.order, on_device=traced or request.on_device)
         if request.mask:
             active = context.variable((procedure.key, "active"), "active", n.LOGICAL)
             waiting = frozenset(x for x in effect.writes if x.is_state or x.part_of or x.rank or x.allocatable)
@@ -97,6 +97,8 @@ class ProcedurePlanner(Planner):
             if not widened or self.obstacle:
                 break
             self.facts = {**before, **widened}
+        if reason := io.why_at_once(self, stmt):
+            self.add(s.Decision, stmt, "at once", reason, True)
         self.steps.append(s.Plain(self.scope, before, stmt, self.facts))
 
     def _apply(self, stmt: n.Stmt) -> None:

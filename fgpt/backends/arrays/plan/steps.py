@@ -28,6 +28,7 @@ class Decision(Step):
     stmt: n.Stmt
     form: str
     reason: str
+    slow: bool = False  # `fgpt translate` reports it
 
 
 @dataclass(slots=True)

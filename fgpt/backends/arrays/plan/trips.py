@@ -80,7 +80,8 @@ def carry(
         if symbol.type.base is not n.Base.CHARACTER and (symbol.type.base not in TRACEABLE or symbol in reshaped):
             p.block(f"the allocation of {symbol.name}", TRACED)
     effect = p.effects.of(body)
-    return s.Carry(name, tuple(numbers), "stop" in effect.actions, p.scope.order.held and shows_order(p, effect), steps)
+    stops = not effect.actions.isdisjoint(("stop", "io"))  # a file statement that fails acts as a STOP
+    return s.Carry(name, tuple(numbers), stops, p.scope.order.held and shows_order(p, effect), steps)
 
 
 def counted_trip(p: Planner, loop: n.Do, span: Span, may_leave: bool) -> None:

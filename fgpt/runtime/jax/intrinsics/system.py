@@ -1,6 +1,5 @@
-"""Random numbers and clocks that are drawn and read each time the compiled code runs."""
+"""Random numbers that are drawn each time the compiled code runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...intrinsics import system
 from ...intrinsics.namespace import namespace, plain
-from ..operations.host import EFFECTS, call_host, compiling, require_running
+from ..operations.host import EFFECTS, call_host, compiling
 from ..operations.lists import Values
 from ..operations.operation import Operation
 from ..operations.values import as_array, per_device
@@ -48,44 +46,20 @@ def random_seed(seed: Any, put: Any = None, get: Any = None) -> Any:
         return seed, namespace(seed, get).concatenate([seed.astype(get.dtype), get[size:]])
     if put is not None:
         return put[:size].astype(np.int32)
-    return seed ^ _read(lambda: np.random.default_rng().integers(0, 2**31, size, np.int32))
-
-
-def cpu_time(time: Any) -> Any:
-    return _read(system.cpu_time, time)
-
-
-def system_clock(*args: Any) -> Any:
-    return _read(system.system_clock, *args)
-
-
-def date_and_time(*args: Any, site: str = "") -> Any:
-    if any(isinstance(arg, str) for arg in args):
-        require_running(site, "DATE_AND_TIME")
-    return _read(system.date_and_time, *args)
-
-
-def _read(function: Callable[..., Any], *args: Any) -> Any:
-    """`function(*args)`, which looks only at the types of its arguments."""
-    blanks = [np.zeros(arg.shape, as_array(arg).dtype)[()] if isinstance(arg, jax.Array) else arg for arg in args]
-    now = function(*blanks)
-    if not compiling():
-        return now
-    values, structure = jax.tree.flatten(now)
-    kinds = [jax.core.ShapedArray(value.shape, value.dtype) for value in map(as_array, values)]
-    read = _Reading(lambda: list(map(as_array, jax.tree.leaves(function(*blanks)))), kinds)
-    return jax.tree.unflatten(structure, map(per_device, read()))
+    return seed ^ (per_device(_Entropy(size)()[0]) if compiling() else _Entropy(size).draw()[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Reading(Operation):
-    function: Callable[[], Values]
-    kinds: Values
+class _Entropy(Operation):
+    count: int
 
     effects = EFFECTS
 
+    def draw(self) -> Values:
+        return [np.random.default_rng().integers(0, 2**31, self.count, np.int32)]
+
     def compute(self, *args: Any) -> Values:
-        return call_host(self.function, self.kinds)
+        return call_host(self.draw, self.types())
 
     def types(self, *args: Any) -> Values:
-        return self.kinds
+        return [jax.core.ShapedArray((self.count,), np.dtype(np.int32))]

@@ -44,7 +44,7 @@ class _Call:
 _CALL: ContextVar[_Call] = ContextVar("call")
 
 
-def _call() -> _Call:
+def current_call() -> _Call:
     return _CALL.get(None) or _Call(SimpleNamespace(stop=RUNNING))
 
 
@@ -67,7 +67,7 @@ hooks.output_of = _output_of
 
 def hold_output(axis: int = 0, backwards: bool = False, cut: bool = False) -> None:
     """A loop starts to run all its trips at once, along this axis of the masks. Its output waits for its end."""
-    call = _call()
+    call = current_call()
     if not call.loops:
         stop = call.m.stop
         call.m._held = (jnp if is_traced(stop) else np).where(running(stop), _EMPTY, _SILENT)
@@ -76,7 +76,7 @@ def hold_output(axis: int = 0, backwards: bool = False, cut: bool = False) -> No
 
 def release_output(stops: bool = False) -> None:
     """That loop ends. If it `stops`, the STOP that counts is that of its first trip to reach one."""
-    _release(_call(), stops)
+    _release(current_call(), stops)
 
 
 def _release(call: _Call, stops: bool) -> None:
@@ -134,14 +134,14 @@ def file(action: str, /, site: str = "", checked: bool = False, answers: bool = 
     if compiling() and not answers:
         _happen(True, lambda *_: files.file(action, site, **specifiers), ())
         return None
-    _start(site, action.upper())
+    now(site, action.upper())
     return files.file(action, site, checked, **specifiers)
 
 
-def _start(site: str, statement: str) -> None:
+def now(site: str, statement: str) -> None:
     """Before a statement that happens at once."""
     require_running(site, statement)
-    if not is_traced(code := _call().m.stop) and code:
+    if not is_traced(code := current_call().m.stop) and code:
         raise Stopped(int(code))
     wait()
 
@@ -154,7 +154,7 @@ class Transfer(numpy_io.Transfer):
         external = self._unit is None
         self._deferred = [unit, fmt] if action == "write" and external and (compiling() or not checked) else []
         if external and not self._deferred:
-            _start(site, action.upper())
+            now(site, action.upper())
 
     def put(self, value: Any) -> None:
         if self._deferred:
@@ -201,7 +201,7 @@ def _like(new: Any, old: Any) -> Any:
 
 def _happen(mask: Any, action: Callable[..., Any] | None, items: Values, stop: int = 0) -> None:
     """Call `action(spool, member, *items)` for each point of the mask, unless the Fortran has stopped by then."""
-    call, rank = _call(), np.ndim(mask)
+    call, rank = current_call(), np.ndim(mask)
     if not is_traced(mask) and not np.any(mask):
         return
     mask = mask & (call.m._held != _SILENT if call.loops else running(call.m.stop))

@@ -5,7 +5,6 @@ import linecache
 import re
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -28,33 +27,54 @@ _ABSENT = (
     "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
     "its condition is static, so translate with --static and the name of the switch."
 )
+_START_UP = (
+    "{0} is start-up that reads files, so it runs in NumPy and cannot compute with traced values. Call it before "
+    "jit, grad or vmap, or translate with --dynamic {0}."
+)
 
 
 @dataclasses.dataclass(eq=False)
 class Entry(entry.Entry):
     writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
-    eager: bool = False  # it reads or writes files, so it is not jitted
-    direct: Callable[..., Any] | None = None  # start-up code in NumPy, for calls that nothing traces
+    direct: Callable[..., Any] | None = None  # the same in NumPy, for calls that nothing traces and JAX cannot compile
+    start_up: bool = False  # NumPy runs it whenever nothing is traced; with no `direct`, it has no other form
     lost: tuple[str, ...] = ()  # string results that depend on the data
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
-            run = partial(self._trace, model, arguments)
-            if not self.eager:
-                return call_whole(run)
-            with protecting(derivatives=any(map(is_traced, jax.tree.leaves((model, arguments))))):
-                return run()
+            return call_whole(partial(self._trace, self.function, model, arguments))
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
         self.writes_state = bool(self.writes)
-        self._compiled = call if self.eager else partial(call_compiled, jax.jit(call))
-        self._on_host = self.direct and dataclasses.replace(self, function=self._run_direct, eager=True, direct=None)
+        self._compiled = partial(call_compiled, jax.jit(call))
+        self._not_compilable: set[Any] = set()  # the static values with which it reaches a statement that prevents it
 
-    def _run_direct(self, *args: Any) -> Any:
-        assert self.direct
-        return self.direct(*map(_on_host, args))
+    def _evaluate(self, model: Model, arguments: Bundle) -> Any:
+        if self.start_up and not (self.direct and _is_traced(model, arguments)):
+            return self._start(model, arguments)
+        if not self._not_compilable or jax.tree.structure((model, arguments)) not in self._not_compilable:
+            try:
+                return self._compiled(model, arguments)
+            except hooks.NotCompilable:
+                self._not_compilable.add(jax.tree.structure((model, arguments)))
+        traced = _is_traced(model, arguments)
+        if self.direct and not traced:
+            return self._trace(_in_numpy(self.direct), model, arguments)
+        with protecting(derivatives=traced):
+            return self._trace(self.function, model, arguments)
+
+    def _start(self, model: Model, arguments: Bundle) -> Any:
+        run = partial(self._trace, _in_numpy(self.direct or self.function), model, arguments)
+        if not _is_traced(model, arguments):
+            with jax.ensure_compile_time_eval():  # a caller's jit stays out
+                return run()
+        try:  # it may well leave alone all that is traced
+            with protecting(derivatives=True):
+                return run()
+        except (TypeError, ValueError) as error:
+            raise TypeError(_START_UP.format(self.name)) from error
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         require_64_bits()
@@ -68,10 +88,8 @@ class Entry(entry.Entry):
                 request = entry.is_request(variable, value)
                 arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
         bundle = Bundle(self.variables, {name: with_static_fields(value) for name, value in arguments.items()})
-        plain = self._on_host if self._on_host and not any(map(is_traced, jax.tree.leaves((model, bundle)))) else self
-        with jax.ensure_compile_time_eval() if plain is not self else nullcontext():  # a caller's jit stays out
-            results, stop = plain._compiled(model, bundle)
-        outputs, changes = hooks.finish_entry(results, stop, plain._messages)
+        results, stop = self._evaluate(model, bundle)
+        outputs, changes = hooks.finish_entry(results, stop, self._messages)
         if changes:
             groups = model._fields()
             for name, changed in changes.items():
@@ -79,7 +97,7 @@ class Entry(entry.Entry):
             model = model._of(groups)
         return self.result(outputs.values | dict.fromkeys(self.lost), model)
 
-    def _trace(self, model: Model, arguments: Bundle) -> Any:
+    def _trace(self, function: Callable[..., Any], model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary
         m = SimpleNamespace(_boundary=boundary)
         for name, group in model._fields().items():
@@ -89,13 +107,15 @@ class Entry(entry.Entry):
             }
             setattr(m, name, group._internal(**state))
         with np.errstate(all="ignore"):
-            return hooks.run_entry(partial(self._results, model, m, arguments), m, self._messages)
+            return hooks.run_entry(partial(self._results, function, model, m, arguments), m, self._messages)
 
-    def _results(self, model: Model, m: SimpleNamespace, arguments: Bundle) -> tuple[Bundle, dict[str, Bundle]]:
+    def _results(
+        self, function: Callable[..., Any], model: Model, m: SimpleNamespace, arguments: Bundle
+    ) -> tuple[Bundle, dict[str, Bundle]]:
         """The outputs, and the changes to each group of variables."""
         boundary = model._boundary
         try:
-            outputs = self.run(boundary, m, arguments.values, "copy")
+            outputs = self.run(function, boundary, m, arguments.values, "copy")
         except (TypeError, AttributeError) as error:
             if "None" in str(error) and (absent := _absent_variables(error)):
                 error.add_note(_ABSENT.format(" or ".join(absent)))
@@ -129,10 +149,18 @@ def _absent_variables(error: Exception) -> list[str]:
     return list(absent)
 
 
+def _is_traced(*trees: Any) -> bool:
+    return any(map(is_traced, jax.tree.leaves(trees)))
+
+
+def _in_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: function(*map(_on_host, args))
+
+
 def _on_host(value: Any) -> Any:
     """With NumPy arrays in place of JAX ones. Records are changed in place."""
     if isinstance(value, Record | SimpleNamespace):
         vars(value).update({name: _on_host(part) for name, part in vars(value).items()})
     if is_object_array(value):
         return each(_on_host, value)
-    return np.asarray(value)[()] if isinstance(value, jax.Array) else value
+    return np.asarray(value)[()] if isinstance(value, jax.Array) and not is_traced(value) else value

@@ -5,6 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 
+class NotCompilable(RuntimeError):
+    """Tracing reached a statement that can only happen at once."""
+
+
 def run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
     """The results, and the number of the message to stop with: 0 or None if there is none."""
     return function(), None

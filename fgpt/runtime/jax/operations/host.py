@@ -11,6 +11,7 @@ from jax.experimental import io_callback
 from jax.extend import core
 from jax.interpreters import mlir
 
+from .hooks import NotCompilable
 from .values import is_traced
 
 
@@ -35,7 +36,7 @@ def wait() -> None:
 
 def require_running(site: str, statement: str) -> None:
     if compiling():
-        raise RuntimeError(
+        raise NotCompilable(
             f"{site}: this {statement} would happen once, while JAX traces the code, and not each time that it runs. "
             "Call the routine outside jit and scan and pass in what it reads, or translate with --ignore for it."
         )

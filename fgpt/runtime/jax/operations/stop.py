@@ -63,7 +63,7 @@ def check_stop(code: Any, stops: Sequence[str], results: Any) -> Any:
 def _raise_stop(stops: Sequence[str], codes: Any) -> None:
     for code in np.ravel(codes):
         if code:
-            raise FortranStop(stops[code - 1])
+            raise FortranStop(str(stops[code - 1]))
 
 
 def _alarm(stops: Sequence[str], code: Any) -> None:
@@ -161,7 +161,7 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
 def _finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
     if isinstance(results, _Halt):
         jax.effects_barrier()  # type: ignore[no-untyped-call]
-        raise FortranStop(messages[(results.number if code is None or is_traced(code) else int(code)) - 1])
+        raise FortranStop(str(messages[(results.number if code is None or is_traced(code) else int(code)) - 1]))
     # Outside our own jit, a plain call can raise at once, with no callback.
     return results if code is None else check_stop(code, messages, results)
 

@@ -1,0 +1,34 @@
+"""What `fgpt translate` tells of a JAX package: where it is not compiled, or not compiled well, and why."""
+
+from collections.abc import Iterable, Iterator
+
+from fgpt.backends.arrays.plan.names import site
+from fgpt.backends.python.interface import Form
+from fgpt.ir import nodes as n
+from fgpt.ir.errors import NOWHERE, Position, Problem
+from fgpt.ir.walk import full_name
+
+FILE = "NOTES.txt"
+
+
+def _note(pos: Position, text: str) -> str:
+    return f"{site(pos)}: note: {text}"
+
+
+def numpy_only(entry: n.Procedure, pos: Position, cause: str) -> str:
+    text = f"{entry.name} is start-up and runs in NumPy, not under jit: {cause}."
+    return _note(entry.pos if pos == NOWHERE else pos, f"{text} If it is a step, pass --dynamic {entry.name}.")
+
+
+def slow_forms(entry: n.Procedure, forms: Iterable[Form]) -> Iterator[str]:
+    for form in (form for form in forms if form.slow):
+        if form.form == "at once":
+            yield _note(form.pos, f"a call of {entry.name} that gets here is not jitted: {form.reason}.")
+        else:
+            yield _note(form.pos, f"this loop is unrolled, so the JAX program grows with its trips: {form.reason}.")
+
+
+def static_progress(entry: n.Procedure, names: Iterable[n.Symbol], cause: Problem) -> str:
+    listed = ", ".join(sorted(map(full_name, names)))
+    text = f"{entry.name} compiles anew at each call and cannot go into lax.scan, since it changes the static {listed}"
+    return _note(cause.pos, f"{text}. Otherwise, {cause.message}.")
