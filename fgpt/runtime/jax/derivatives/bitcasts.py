@@ -11,9 +11,9 @@ import numpy as np
 from ..operations.jaxprs import interpreted
 from ..operations.lists import Values, chosen, replaced
 
-_BITS = "bitcast_convert_type"
+BITS = "bitcast_convert_type"
 # The primitives that only move elements, and the arguments that hold those.
-_MOVING = {
+MOVING = {
     **dict.fromkeys(("broadcast_in_dim", "copy", "reshape", "rev", "slice", "squeeze", "transpose"), slice(1)),
     **dict.fromkeys(("dynamic_slice", "gather"), slice(1)),
     **dict.fromkeys(("concatenate", "pad", "stack"), slice(None)),
@@ -28,8 +28,8 @@ def through_bytes(jaxpr: Any, constants: Values) -> Any:
 
     None if it does no such thing.
     """
-    casts = [eqn for eqn in jaxpr.eqns if eqn.primitive.name == _BITS]
-    if not any(map(_is_float, (e.invars[0] for e in casts))) or not any(map(_is_float, (e.outvars[0] for e in casts))):
+    casts = [eqn for eqn in jaxpr.eqns if eqn.primitive.name == BITS]
+    if not any(map(is_float, (e.invars[0] for e in casts))) or not any(map(is_float, (e.outvars[0] for e in casts))):
         return None
 
     def run(*args: Any) -> Values:
@@ -38,7 +38,7 @@ def through_bytes(jaxpr: Any, constants: Values) -> Any:
     return jax.make_jaxpr(run)(*(atom.aval for atom in jaxpr.invars))
 
 
-def _is_float(atom: Any) -> bool:
+def is_float(atom: Any) -> bool:
     return bool(atom.aval.dtype.kind == "f")
 
 
@@ -70,16 +70,16 @@ def _equation(eqn: Any, args: Values, origins: Values) -> tuple[Values, Values]:
         result = bind(*args)
     if eqn.primitive.multiple_results:
         return result, []
-    if name == _BITS and (followed or _is_float(eqn.invars[0])):
+    if name == BITS and (followed or is_float(eqn.invars[0])):
         origin = _origin(args[0], origins[0]).reshape(*result.shape, result.dtype.itemsize)
-        if _is_float(eqn.outvars[0]):
+        if is_float(eqn.outvars[0]):
             whole = origin[..., 0].astype(result.dtype)
             result = jnp.where((whole == result) & (jnp.signbit(whole) == jnp.signbit(result)), whole, result)
         return [result], [origin]
     if name == "convert_element_type" and result.dtype == eqn.invars[0].aval.dtype:
         return [result], origins
-    if name in _MOVING and followed:
-        data = tuple(place in range(len(args))[_MOVING[name]] for place in range(len(args)))
+    if name in MOVING and followed:
+        data = tuple(place in range(len(args))[MOVING[name]] for place in range(len(args)))
         moved = jax.vmap(lambda *parts: bind(*replaced(args, data, parts)), -1, -1)
         return [result], [moved(*map(_origin, chosen(args, data), chosen(origins, data)))]  # type: ignore[no-untyped-call]
     return [result], []

@@ -22,12 +22,14 @@ from ..operations.lists import Flags, Values, axes
 from ..operations.operation import Body, Function, Operation, primitive_of, trace
 from ..operations.rounding import inner_as_written
 from .bitcasts import through_bytes
+from .lost_bytes import with_lost_bytes_checked
 from .strong_zero import added, divided, product_tangent, quotient_tangent, scaled
 
 
 def protected(body: Body) -> Body:
-    if closed := through_bytes(body.jaxpr, body.constants):
-        body = Body(opened(closed), closed.consts)
+    for rewrite in (with_lost_bytes_checked, through_bytes):
+        if closed := rewrite(body.jaxpr, body.constants):
+            body = Body(opened(closed), closed.consts)
     return replace(body, jaxpr=_jaxpr(body.jaxpr))
 
 

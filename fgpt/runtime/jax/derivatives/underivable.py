@@ -54,7 +54,7 @@ class _Underivable(Operation):
         return self(*with_axis(args, batched)), (True,) * (len(args) - self.first)
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        mask, results, given = args[0], self(*args), tangents[1 : self.first]
+        mask, results, given = as_array(args[0]), self(*args), tangents[1 : self.first]
         if not any(present(given)):
             return results, tangents[self.first :]
         failed = jnp.any(mask)

@@ -61,6 +61,8 @@ class Solver:
 
 
 class _Solved(TwoForms):
+    trip: Body  # as it was traced
+
     @property
     def size(self) -> float:
         return float("inf")
@@ -76,4 +78,5 @@ def solve(
     forms = _Solved(
         lambda _, *args: plain.values(*args), partial(solver.derivatives, smooth, place), types, body.jaxpr.effects
     )
+    forms.trip = body
     return forms(entered, *captured, *state)
