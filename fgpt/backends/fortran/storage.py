@@ -1,11 +1,6 @@
 """What a program owes to the way gfortran stores its variables, written out so that other flags and tools keep it."""
 
-import math
-from collections.abc import Iterable, Iterator
-
-from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
 from fgpt.ir.declarations import copy_program
 from fgpt.ir.passes.checks.statuses import remove_statuses
 from fgpt.ir.passes.runner import Runner
@@ -30,15 +25,3 @@ def find_true_sizes(run: Runner, only_evident: bool = False) -> None:
     """For targets that copy an array by its declaration."""
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.whole(follow_overruns, False, only_evident, in_place=True)
-
-
-def common_overruns(procedures: Iterable[n.Procedure], effects: Effects) -> Iterator[tuple[n.Call, n.Symbol]]:
-    """The calls in which a dummy evidently covers a member of a COMMON block and what follows it."""
-    followed = {member for scope in effects.program.scopes for block in scope.commons for member in block.members[:-1]}
-    for call in walk.find([procedure.body for procedure in procedures], n.Call) if followed else ():
-        callee = effects.callee(call)
-        for formal, actual in pairs(call, callee) if callee else ():
-            if callee and (member := walk.root(actual)) and member in followed and formal.rank:
-                wanted = (constants.integer(extent) or 0 for extent in dummy_extents(formal, call, callee))
-                if math.prod(wanted) > math.prod(extent or 0 for extent in constants.shape(n.Var(member))):
-                    yield call, member

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from fgpt.backends.fortran.common_overruns import Overruns
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.data import place_data
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, Kernel, Verdict
@@ -39,6 +40,7 @@ def plan(run: Runner, resident: bool = False, reorder: bool = False) -> Plan:
     """Changes declarations in place."""
     # An array of unknown size stays on the host, which is too dear a price for a suspicion.
     find_true_sizes(run, only_evident=True)
+    run.each(Overruns(run.effects).with_stops, True)
     planner = _Program(run.program, resident, reorder)
     run.dump.write("prepare_offload", lambda: show(planner.prepared.program))
     planned = planner.plan()

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from fgpt.backends.fortran.common_overruns import Overruns
 from fgpt.backends.fortran.offload.automatic import with_automatic_arrays
 from fgpt.backends.fortran.offload.places import is_contiguous
 from fgpt.backends.fortran.offload.variables import element_count, is_local
-from fgpt.backends.fortran.storage import common_overruns
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import find_directives
@@ -169,11 +169,13 @@ def serial_procedures(prepared: Prepared, effects: Effects) -> dict[str, str]:
 
 def _sharing_storage(program: n.Program, effects: Effects) -> dict[str, str]:
     """The procedures whose arguments share storage: their loops only look independent."""
-    found = [effects.callee(call) for call, _ in common_overruns(program.procedures.values(), effects)]
+    found = [
+        each.callee for each in Overruns(effects).of([p.body for p in program.procedures.values()]) if each.evident
+    ]
     for specialised in (follow_overlap(program, effects), merge_repeated_arguments(program, effects)):
         copies = (key for key in specialised.procedures if key not in program.procedures)
         found += [program.procedures[key.partition("~")[0]] for key in copies]
-    return {p.key: f"an argument of {p.name} shares its storage with another variable" for p in found if p}
+    return {p.key: f"an argument of {p.name} shares its storage with another variable" for p in found}
 
 
 def _takes_a_column(call: n.Call) -> bool:

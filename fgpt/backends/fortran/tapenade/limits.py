@@ -1,8 +1,9 @@
 """What is left that Tapenade would differentiate wrongly, and is therefore refused."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
-from fgpt.backends.fortran.storage import common_overruns
+from fgpt.backends.fortran.common_overruns import Overruns
 from fgpt.backends.fortran.tapenade.dialect import split_callees
 from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.backends.fortran.tapenade.reallocation import repeated
@@ -30,10 +31,13 @@ def check(program: n.Program, effects: Effects, differentiated: Collection[str])
         raise Refusal(problems)
 
 
-def check_commons(program: n.Program, effects: Effects, differentiated: Collection[str]) -> None:
-    for call, member in common_overruns((program.procedures[key] for key in differentiated), effects):
-        message = f"this call runs on from `{member.name}` into the next member of its COMMON block"
-        raise refuse(call.pos, message, "Tapenade cannot follow that. Make one call for each member.")
+def check_commons(program: n.Program, effects: Effects, differentiated: Collection[str]) -> n.Program:
+    """Where the sizes do not show whether a call overruns, the run stops if it does."""
+    overruns, procedures = Overruns(effects), [program.procedures[key] for key in differentiated]
+    for stmt in walk.statements(stmt for procedure in procedures for stmt in procedure.body):
+        for found in (found for found in overruns.of(walk.header(stmt)) if found.evident):
+            raise refuse(stmt.pos, str(found), "Tapenade cannot follow that. Make one call for each member.")
+    return replace(program, procedures=program.procedures | {p.key: overruns.with_stops(p) for p in procedures})
 
 
 def _problems(procedure: n.Procedure, effects: Effects, split: bool) -> Iterator[Problem]:

@@ -105,14 +105,10 @@ class _Lowering:
     def _allocation(self, stmt: n.Stmt) -> Simpler:
         """SOURCE=, MOLD=, STAT= and MOVE_ALLOC, in terms of plain ALLOCATE."""
         match stmt:
-            case n.If(n.Binary("==", stat, n.Literal(0)), (n.Allocate() as later,), ()) if later.stat == stat:
-                return [later]  # after another object of the same ALLOCATE, which has not failed
             case n.Deallocate(target, n.Expr() as stat):
                 there = presence_tests(target)[-1]
                 codes = ((n.Assign(stat, build.integer(code, stat.type), pos=stmt.pos),) for code in (0, 1))
                 return [n.If(there, *codes, pos=stmt.pos), n.If(there, (replace(stmt, stat=None),), pos=stmt.pos)]
-            case n.Allocate() if stmt.stat:
-                return [replace(stmt, stat=None), n.Assign(stmt.stat, build.integer(0, stmt.stat.type), pos=stmt.pos)]
             case n.Allocate(target, dims, n.Expr() as source):
                 fill = [] if stmt.mold else [n.Assign(_all_of(target), source, pos=stmt.pos)]
                 return [replace(stmt, dims=dims or _bounds(source), source=None, mold=False), *fill]

@@ -24,6 +24,7 @@ from fgpt.backends.fortran.tapenade.functions import Support, settle_constants
 from fgpt.backends.fortran.tapenade.hints import Hints
 from fgpt.backends.fortran.tapenade.inlining import Inliner
 from fgpt.backends.fortran.tapenade.lowering import lower
+from fgpt.backends.fortran.tapenade.statuses import without_allocate_stat
 from fgpt.backends.fortran.tapenade.subscripts import hold_elements, hold_inquiries
 from fgpt.backends.fortran.units import Sources, print_program
 from fgpt.ir import nodes as n
@@ -69,7 +70,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
     run.whole(hints.take, options.checkpoint)
     _make_direct(run)
     chosen = heads.choose(run.program, run.flow, options)
-    limits.check_commons(run.program, run.effects, heads.reached(run.program, chosen))
+    run.whole(limits.check_commons, run.effects, heads.reached(run.program, chosen))
     reading.check(run.effects, [head.key for head in chosen])
     _make_scalar(run, heads.reached(run.program, chosen))
     differentiated = heads.reached(run.program, chosen)
@@ -124,6 +125,7 @@ def _make_scalar(run: Runner, differentiated: list[str]) -> None:
     sizes, run.form = signatures.Sizes(run.program), None  # their new dummies are listed only at the end
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_forall, run.effects)
+    run.each(without_allocate_stat, run.effects)
     effects, written = run.effects, list(run.program.procedures)
     inliner = Inliner(effects, sizes)
 
