@@ -77,6 +77,13 @@ SETTINGS = (
     ),
     _list("static", "static", "Fix a value at trace time."),
     _list("dynamic", "dynamic", "Trace a value that would be fixed."),
+    _list(
+        "fix",
+        "fix",
+        "Make a switch a constant, so that the code it turns off is not reached.",
+        pattern=r"(?a)[A-Za-z_][\w$]*([.%][\w$]+)*=.*",
+        metavar="NAME=VALUE",
+    ),
     _list("tunable", "tunable", "Make a real PARAMETER a differentiable field of the model."),
     Setting("max-iterations", "max_iterations", "Differentiable trips of an open-ended loop.", int, metavar="N"),
     _list(
@@ -197,6 +204,10 @@ def _problems(config: Config) -> list[Problem]:
 
 def _items(setting: Setting, value: Any) -> list[Any]:
     """A list may be written as its one item, and NAME=VALUE items as a table."""
+    if isinstance(value, Mapping) and setting.key == "fix":  # TOML reads `module.name = 1` as a table in a table
+        inner = {name: _items(setting, item) for name, item in value.items() if isinstance(item, Mapping)}
+        plain = [f"{name}={item}" for name, item in value.items() if name not in inner]
+        return plain + [f"{name}.{item}" for name, items in inner.items() for item in items]
     if isinstance(value, Mapping) and "=" in setting.metavar:
         return [name if item is True else f"{name}={item}" for name, item in value.items() if item is not False]
     return list(value) if setting.many and isinstance(value, list | tuple) else [value]
@@ -244,10 +255,11 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
     if problems:
         raise Refusal(problems)
     targets = tuple(dict.fromkeys(values.pop("", ())))
-    pairs = (item.split("=", 1) for item in values.pop("replace", ()))
-    options = Options(**values, replace={name.lower(): function for name, function in pairs})
-    if options.reads_package and not given.keys() & {"ignore", "stop"}:
-        options = replace(options, ignore=(), stop=())  # the file's were applied when the package was made
+    for key in ("replace", "fix"):
+        values[key] = {name.lower(): text for name, text in (item.split("=", 1) for item in values.get(key, ()))}
+    options = Options(**values)
+    if options.reads_package and not given.keys() & {"ignore", "stop", "fix"}:
+        options = replace(options, ignore=(), stop=(), fix={})  # the file's were applied when the package was made
     if not options.sources:
         raise refuse(NOWHERE, "no sources", f"Name Fortran files or folders, or set `sources` in {FILE_NAME}.")
     return options, targets or (("numpy", "jax") if command == "bench" else TARGETS[:1])

@@ -26,6 +26,7 @@ class Options:
     replace: Mapping[str, str] = field(default_factory=dict)  # routine -> package.module:function
     static: tuple[str, ...] = ()
     dynamic: tuple[str, ...] = ()
+    fix: Mapping[str, str] = field(default_factory=dict)  # switch -> its value, as text
     tunable: tuple[str, ...] = ()
     max_iterations: int = 4096  # how many trips of an open-ended loop can be differentiated
     implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution

@@ -107,6 +107,7 @@ def translate(
     if result.differences:
         advice = f"{folder} is out of date. Run this command without --check to write it again."
         return Outcome(result, "\n".join([*result.differences, advice]), 1)
+    click.echo(result.files.get("NOTES.txt", ""), err=True, nl=False)
     done = f"{folder} is up to date." if check else f"Wrote {folder} ({target}, {len(result.files)} files)."
     return Outcome(result, done)
 

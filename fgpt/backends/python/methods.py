@@ -61,6 +61,8 @@ class Method:
             return f"Optional output: pass {'True' if sized else 'a value of its size'} to ask for it."
         if symbol.optional:
             return "Optional."
+        if symbol.fixed:
+            return "Fixed when it was translated; may be left out."
         if argument.name in self.inferred:
             return "May be left out where it follows from a shape."
         if self._starts_as_zeros(argument):
@@ -126,6 +128,8 @@ class Method:
         variables = []
         for variable in self._variables():
             initial = self.declarations.initial(variable) if variable.hidden else ""
+            if variable.symbol.fixed:
+                initial = self.declarations.initial(variable, variable.symbol.fixed.value)
             if not initial and (self._starts_as_zeros(variable) or variable.hidden):
                 initial = _ZEROS.get(variable.symbol.type.base, "0")
             role = self._role(variable)

@@ -27,7 +27,7 @@ def read(options: Options, target: str = "jax") -> Source:
         raise refuse(Position(str(folder)), "a NumPy package must be the only source", "Leave the others out.")
     if target != "jax":
         raise refuse(Position(str(folder)), "a NumPy package can be translated only to JAX", "Pass --to jax.")
-    if given := [name for name in ("ignore", "replace", "stop") if getattr(options, name)]:
+    if given := [name for name in ("ignore", "replace", "stop", "fix") if getattr(options, name)]:
         raise refuse(Position(str(folder)), f"--{given[0]} applies only to Fortran", "Edit the call in the package.")
     package = Package(folder)
     layout = _layout(package)

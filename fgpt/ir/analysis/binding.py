@@ -122,6 +122,8 @@ class BindingTimes:
             return True
         if symbol in self.dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
             return False
+        if symbol.fixed:
+            return True
         if symbol not in self.flow.procedure(entry)[0]:
             return False
         if symbol in self._data and symbol not in symbols([arg.dims for arg in entry.args]):

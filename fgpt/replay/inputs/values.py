@@ -102,6 +102,8 @@ class Inputs:
     def is_unset(self, symbol: n.Symbol) -> bool:
         """Whether only the rest of the model would give it a value."""
         variables, family = self.variables, [symbol]
+        if symbol.fixed:  # the original starts with another value
+            return True
         if symbol.storage is n.Storage.COMMON:
             views = (common for scope in variables.program.scopes for common in scope.commons)
             family = [member for common in views if common.name == symbol.owner for member in common.members]
@@ -292,8 +294,8 @@ class _Call:
         if spec and (spec.data is not None or spec.between):
             data = spec.data if spec.data is not None else _ranged(spec, shape, wanted.kind == "i", random)
             _check(spec, data, wanted, shape)
-        elif symbol.storage is n.Storage.FIELD and symbol.init and not symbol.pointer:
-            data = constants.evaluate(symbol.init)
+        elif symbol.fixed or (symbol.storage is n.Storage.FIELD and symbol.init and not symbol.pointer):
+            data = constants.evaluate(symbol.fixed or symbol.init)
         elif blank or wanted.kind == "O":
             data = "" if wanted.kind == "O" else 0
         elif wanted.kind == "i" and not symbol.rank:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from fgpt.backends.targets import generate
+from fgpt.frontend.fortran.program import switches
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.link import Linker
 from fgpt.ir import nodes as n
@@ -22,7 +23,8 @@ _CAUSES = {
     "ambiguous": re.compile("is defined here and also at"),
 }
 _OPTION = re.compile(
-    r"--(?:ignore|stop|replace|static|dynamic) (?!or\b|the\b)[a-z][\w$.%]*(?:=[\w.]+:\w+)?(?<!\.)|--cpp|--free-form"
+    r"--(?:ignore|stop|replace|static|dynamic|fix) (?!or\b|the\b)[a-z][\w$.%]*(?:=[\w.]+(?::\w+)?)?(?<!\.)"
+    r"|--cpp|--free-form"
 )
 _NO_SOURCE = re.compile(r"'([\w$]+)' has no source")
 
@@ -40,10 +42,14 @@ def attempt(work: Callable[[], T], problems: list[Problem]) -> T | None:
     return None
 
 
-def check(library: Library, keys: Iterable[str], target: str) -> tuple[n.Program | None, list[Blocker]]:
+def check(
+    library: Library, keys: Iterable[str], target: str, strict: bool = True
+) -> tuple[n.Program | None, list[Blocker]]:
     """As much of the procedures as can be read, and what the frontend, or else the backend, refuses."""
     problems: list[Problem] = []
-    program, faults = attempt(lambda: Linker(library).link(list(keys)), problems) or (None, {})
+    program, faults = attempt(
+        lambda: switches.relink(library, *Linker(library).link(list(keys)), strict), problems
+    ) or (None, {})
     if program and not faults:
         attempt(lambda: generate(program, target, library.options), problems)
     found = [blocker(problem, key, program) for key, own in faults.items() for problem in own]

@@ -31,8 +31,8 @@ def survey(options: Options, only: Collection[Path] | None = None) -> Survey:
         if key in accepted and _can_be_entry(library.lower(key).procedure):
             found[key] = []
             continue
-        program, found[key] = check(library, [key], "numpy")
-        if program and not found[key]:
+        program, found[key] = check(library, [key], "numpy", strict=False)
+        if program and not found[key] and not options.fix:  # a callee alone may reach more
             accepted.update(program.procedures)
     places: dict[Blocker, int] = {}
 

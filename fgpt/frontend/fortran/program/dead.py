@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fgpt.frontend.fortran.statements.unread import UnreadCondition
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
@@ -15,7 +16,6 @@ from fgpt.ir.errors import Position
 from fgpt.ir.printer import show
 
 Place = tuple[n.Symbol, ...]  # a variable and components of it; a field alone is that of every record
-Used = dict[n.Expr, "Setting"]  # the switches that a value rests on, as the code spells them
 
 _JUMPS = (n.Goto, n.Return, n.Stop, n.Exit, n.Cycle)
 
@@ -25,6 +25,12 @@ class Setting(NamedTuple):
     options: frozenset[str]  # the --fix options that it follows from
 
 
+class Decision(NamedTuple):
+    value: n.Literal
+    used: dict[n.Expr, Setting]  # the switches that it rests on, as the code spells them
+    calls: tuple[n.Expr, ...] = ()  # operands that it does not need, but whose functions gfortran calls all the same
+
+
 @dataclass
 class Known:
     """What conditions are decided by: named constants that are not tunable, and the settings."""
@@ -32,6 +38,7 @@ class Known:
     tunable: Sequence[str] = ()
     settings: dict[Place, Setting] = field(default_factory=dict)
     aliases: dict[n.Symbol, n.Expr] = field(default_factory=dict)  # the names of ASSOCIATE and SELECT TYPE
+    lazy: bool = False  # whether a left operand that decides spares the right one, as it does under gfortran -O
 
     def place(self, expr: n.Expr) -> Place:
         match expr:
@@ -43,42 +50,42 @@ class Known:
                 return self.place(base)
         return ()
 
-    def value(self, expr: n.Expr, used: Used) -> n.Literal | None:
-        """Of a scalar. What it rests on is added to `used`."""
-        found: Used = {}
-        value = self._logical(expr, found) if expr.type.base is n.Base.LOGICAL else self._folded(expr, found)
-        used |= found if value else {}
-        return value
-
-    def _logical(self, expr: n.Expr, used: Used) -> n.Literal | None:
+    def decide(self, expr: n.Expr) -> Decision | None:
+        """The value of a scalar, if it is known."""
         match expr:
             case n.Paren(operand):
-                return self._logical(operand, used)
+                return self.decide(operand)
             case n.Unary("not", operand):
-                return (value := self._logical(operand, used)) and n.Literal(not value.value, expr.type)
+                return (inner := self.decide(operand)) and inner._replace(
+                    value=n.Literal(not inner.value.value, expr.type)
+                )
             case n.Binary("and" | "or" as op, left, right):
-                deciding, own = op == "or", Used()
-                first = self.value(left, own)
-                if first and first.value == deciding:
-                    used |= own
-                    return first
-                second = self.value(right, used)
-                if second and second.value == deciding:  # a function on the left is called all the same
-                    return None if walk.holds(left, n.FunctionCall) else second
-                used |= own
-                return first and second
-        return self._folded(expr, used)
+                first, second = self.decide(left), self.decide(right)
+                if first and first.value.value == (op == "or"):
+                    return first if self.lazy else first._replace(calls=first.calls + _calling(right))
+                if second and second.value.value == (op == "or"):
+                    return second._replace(calls=_calling(left) + second.calls)
+                if first and second:
+                    return Decision(second.value, first.used | second.used, first.calls + second.calls)
+                return None
+        return self._folded(expr)
 
-    def _folded(self, expr: n.Expr, used: Used) -> n.Literal | None:
+    def _folded(self, expr: n.Expr) -> Decision | None:
+        used: dict[n.Expr, Setting] = {}
+
         def settle(node: Any) -> Any:
+            if isinstance(node, n.Intrinsic) and intrinsics.TABLE[node.name].category == "inquiry":
+                return node
             place = self.place(node) if isinstance(node, n.Var | n.Component) and not node.rank else ()
             if setting := self.settings.get(place) or self.settings.get(place[-1:]):
+                if node.type.base is n.Base.CHARACTER and not _ignores_padding(expr):
+                    return node
                 used[node] = setting
                 return setting.value
             return walk.map_children(node, settle)
 
         value = constants.fold(settle(expr) if self.settings else expr)
-        return value if isinstance(value, n.Literal) and not self._is_tunable(expr) else None
+        return Decision(value, used) if isinstance(value, n.Literal) and not self._is_tunable(expr) else None
 
     def _is_tunable(self, tree: object) -> bool:
         return any(
@@ -87,6 +94,17 @@ class Known:
             for name in self.tunable
             for symbol in walk.symbols(tree)
         )
+
+
+def _calling(operand: n.Expr) -> tuple[n.Expr, ...]:
+    return (operand,) * (walk.holds(operand, n.FunctionCall) and not walk.holds(operand, UnreadCondition))
+
+
+def _ignores_padding(expr: n.Expr) -> bool:
+    """The test of a string does not see its trailing blanks, so no decision may."""
+    calls = {call.name for call in walk.find(expr, n.Intrinsic)}
+    joins = any(node.op == "//" for node in walk.find(expr, n.Binary))
+    return not joins and calls <= {"trim", "adjustl", "len_trim"}
 
 
 def guard(switch: n.Expr, setting: Setting, pos: Position) -> n.Stmt:
@@ -98,7 +116,8 @@ def guard(switch: n.Expr, setting: Setting, pos: Position) -> n.Stmt:
     cause = " ".join(f"--fix {option}" for option in sorted(setting.options)) or "the translated callers"
     name = walk.last_name(switch)
     assert name
-    message = values.string(f"{name.name} is not {show(value)}, the value that it has from {cause}")
+    shown = f"'{value.value.rstrip()}'" if isinstance(value.value, str) else show(value)
+    message = values.string(f"{name.name} is not {shown}, the value that it has from {cause}")
     test = n.If(differs, (n.Stop(message, error=True, pos=pos),), pos=pos)
     whole = walk.root(switch)
     return n.If(intrinsics.make("present", n.Var(whole)), (test,), pos=pos) if whole and whole.optional else test
@@ -143,24 +162,25 @@ class _Pruner:
     def statement(self, stmt: n.Stmt) -> n.Body:
         if not walk.bodies(stmt):
             return (stmt,)
-        used: Used = {}
-        chosen = self.choice(stmt, used)
-        if chosen is None or any(self.is_entered(part) for part in walk.bodies(stmt) if part is not chosen):
+        tested = stmt.value if isinstance(stmt, n.Select) else isinstance(stmt, n.If | n.While) and stmt.condition
+        decision = tested and self.known.decide(tested)
+        chosen = _chosen(stmt, decision.value) if decision else None
+        if not decision or chosen is None or any(self.is_entered(b) for b in walk.bodies(stmt) if b is not chosen):
             return (walk.map_bodies(stmt, self.body),)
         kept = self.body(chosen)
-        guards = (guard(switch, setting, stmt.pos) for switch, setting in used.items())
-        return (*(test for test in guards if test not in kept[: len(used)]), *kept)
+        calls = [n.If(operand, (), pos=stmt.pos) for operand in decision.calls]
+        guards = [guard(switch, setting, stmt.pos) for switch, setting in decision.used.items()]
+        return (*(test for test in guards if calls or test not in kept[:1]), *calls, *kept)
 
-    def choice(self, stmt: n.Stmt, used: Used) -> n.Body | None:
-        """The statements that a construct comes to, if that is known."""
-        match stmt:
-            case n.If(condition, body, otherwise) if value := self.known.value(condition, used):
-                return body if value.value else otherwise
-            case n.While(condition) if (value := self.known.value(condition, used)) and not value.value:
-                return ()
-            case n.Select(selector, cases, default) if value := self.known.value(selector, used):
-                return next((c.body for c in cases if any(_selects(value, given) for given in c.values)), default)
-        return None
+
+def _chosen(stmt: n.Stmt, value: n.Literal) -> n.Body | None:
+    """The statements that a construct comes to."""
+    match stmt:
+        case n.If(_, body, otherwise):
+            return body if value.value else otherwise
+        case n.Select(_, cases, default):
+            return next((case.body for case in cases if any(_selects(value, x) for x in case.values)), default)
+    return None if value.value else ()
 
 
 def _selects(value: n.Literal, given: n.Expr | n.Range) -> bool:

@@ -22,6 +22,7 @@ from fgpt.ir import walk
 from fgpt.ir.errors import Position, Problem, Refusal
 
 Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
+Faults = dict[str, tuple[Problem, ...]]  # by the key of the procedure that has them
 
 _OUTLIVE_A_CALL = (n.Storage.MODULE, n.Storage.FIELD, n.Storage.SAVED)
 
@@ -83,7 +84,7 @@ class Linker:
         self.equivalences: dict[Scope, dict[int, tuple[n.Expr, ...]]] = {}
         self.scopes: dict[Scope, str] = {}
 
-    def link(self, keys: Sequence[str]) -> tuple[n.Program, dict[str, tuple[Problem, ...]]]:
+    def link(self, keys: Sequence[str]) -> tuple[n.Program, Faults]:
         """As much of the procedures' closure as lowers, and the problems by procedure.
 
         Types are shared between the programs of one library, and list the bindings of the latest.
