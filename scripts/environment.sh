@@ -54,7 +54,7 @@ from_conda() {
   return 1
 }
 
-# need PROGRAM APT_PACKAGE CONDA_PACKAGE
+# need PROGRAM APT_PACKAGES CONDA_PACKAGE
 need() {
-  have "$1" || from_apt "$2" || from_conda "$3" || fail "install $1, or micromamba so that this script can."
+  have "$1" || from_apt $2 || from_conda "$3" || fail "install $1, or micromamba so that this script can."
 }

@@ -3,6 +3,7 @@
 import re
 
 MAX_NAME = 63
+HEADERS = {"netcdf.inc": "netcdf_inc", "mpif.h": "mpif_h"}  # included files that fgpt supplies, each as a module
 
 
 def legal(name: str) -> str:

@@ -29,6 +29,16 @@ NUMPY = {
     "intrinsics.system": "cpu_time date_and_time mvbits random_number random_seed system_clock",
     "io.files": "file",
     "io.transfer": "Lanes Transfer first_point write write_where written",
+    "libraries.mpi": "mpi_get_processor_name mpi_wtick mpi_wtime",
+    "libraries.netcdf": """nf90_abort nf90_close nf90_copy_att nf90_create nf90_def_dim nf90_def_grp nf90_def_var
+        nf90_def_var_chunking nf90_def_var_deflate nf90_def_var_fill nf90_del_att nf90_enddef nf90_get_att nf90_get_var
+        nf90_inq_attname nf90_inq_dimid nf90_inq_grp_ncid nf90_inq_ncid nf90_inq_varid nf90_inquire
+        nf90_inquire_attribute nf90_inquire_dimension nf90_inquire_variable nf90_open nf90_put_att nf90_put_var
+        nf90_redef nf90_rename_att nf90_rename_dim nf90_rename_var nf90_set_fill nf90_strerror nf90_sync nf_def_var
+        nf_get_att nf_get_var nf_get_var1 nf_get_vara nf_get_vars nf_inq nf_inq_att nf_inq_attid nf_inq_attlen
+        nf_inq_atttype nf_inq_dim nf_inq_dimlen nf_inq_dimname nf_inq_format nf_inq_natts nf_inq_ndims nf_inq_nvars
+        nf_inq_unlimdim nf_inq_var nf_inq_vardimid nf_inq_varname nf_inq_varnatts nf_inq_varndims nf_inq_vartype
+        nf_put_att nf_put_att_text nf_put_var nf_put_var1 nf_put_vara nf_put_vars""",
     "model.boundary": "Boundary",
     "model.entry": "REQUIRED Entry",
     "model.records": "Model public",

@@ -11,6 +11,7 @@ from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.intrinsics import libraries
 from fgpt.options import Options
 from fgpt.replay.instrument.procedures import allow_output
 from fgpt.replay.instrument.state import Instrumenter
@@ -55,6 +56,7 @@ def capture(
     variables, tree = Variables.with_static_locals(load(options), options.save_locals), SourceTree(options)
     extents = _extents(extent)
     workspace = Workspace(tree, tree.files)
+    workspace.libraries.update(libraries.used(variables.program))
     _check(variables, workspace, extents)
     instrumenter = Instrumenter(workspace, variables, ("put",))
     for number, entry in enumerate(variables.entries, 1):

@@ -7,6 +7,7 @@ import jinja2
 from fgpt.backends.fortran.units import Sources
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
+from fgpt.ir.intrinsics import libraries
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -23,13 +24,18 @@ def render(template: str, **values: object) -> str:
 def folder(program: n.Program, sources: Sources, template: str, **values: object) -> dict[str, str | bytes]:
     """The sources, `sources.txt` and a Makefile. `template` is Makefile.j2, or extends it."""
     needs = {Path(name).stem: [Path(other).stem for other in others] for name, others in sources.needs.items()}
-    makefile = render(template, needs=needs, mismatched=has_mismatched_calls(program), **values)
+    makefile = render(
+        template, needs=needs, mismatched=has_mismatched_calls(program), libraries=libraries.used(program), **values
+    )
     return {**sources.files, "sources.txt": "".join(f"{name}\n" for name in sources.files), "Makefile": makefile}
 
 
 def has_mismatched_calls(program: n.Program) -> bool:
     """Whether it passes an external procedure another type or rank than it declares, as old code does."""
-    for call in walk.calls([procedure.body for procedure in program.procedures.values()]):
+    bodies = [procedure.body for procedure in program.procedures.values()]
+    if any(call.name.startswith(("mpi_", "nf_")) for call in walk.find(bodies, n.IntrinsicCall)):
+        return True
+    for call in walk.calls(bodies):
         callee = program.procedures[call.callee.key] if isinstance(call.callee, n.ProcedureRef) else None
         external = callee and not (callee.module or callee.host or callee.elemental)
         if callee and external and any(map(_differs, call.args, callee.args)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fgpt.backends.fortran.scopes import Names, Scope
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, Problem
+from fgpt.ir.intrinsics import libraries
 from fgpt.ir.names import legal
 from fgpt.ir.printer.statements import Construct, StatementPrinter
 from fgpt.ir.walk import last_name
@@ -87,9 +88,10 @@ class ScopedPrinter(StatementPrinter):
         return self.refer_exactly(key, legal(procedure.name), procedure.pos)
 
     def intrinsic_name(self, name: str) -> str:
+        (self.here.unit.library_calls if libraries.is_call(name) else self.here.unit.intrinsics).add(name)
+        name = name.removesuffix(libraries.F08)
         for scope in self.here.chain():
             scope.reserved.add(name)
-        self.here.unit.intrinsics.add(name)
         return name
 
     def call(self, callee: n.Expr, args: Sequence[n.Expr | None]) -> str:

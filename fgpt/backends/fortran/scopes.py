@@ -27,6 +27,7 @@ class Scope:
     outer: dict[Hashable, Scope] = field(default_factory=dict)  # what it, or a scope inside it, uses of its hosts
     reserved: set[str] = field(default_factory=set)  # intrinsics used in it or inside it, and names of modules
     intrinsics: set[str] = field(default_factory=set)  # used by its own statements
+    library_calls: set[str] = field(default_factory=set)  # of netCDF and MPI, likewise
     names: dict[Hashable, str] = field(default_factory=dict)
 
     def chain(self) -> Iterable[Scope]:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from fgpt.backends.fortran import layout, state
+from fgpt.backends.fortran import layout, libraries, state
 from fgpt.backends.fortran.declarations import DeclarationPrinter, Result, comments, declaring, in_order
 from fgpt.backends.fortran.scopes import Scope
 from fgpt.ir import nodes as n
@@ -15,6 +15,7 @@ from fgpt.ir import walk
 from fgpt.ir.analysis.effects import formals
 from fgpt.ir.declarations import sizes
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
+from fgpt.ir.intrinsics.libraries import is_supplied
 from fgpt.ir.names import fresh, legal
 from fgpt.ir.printer.statements import Line, indented
 
@@ -89,7 +90,7 @@ class ProgramPrinter(DeclarationPrinter):
         taken: set[str] = set()
         units: dict[str, list[Line]] = {}
         scopes: dict[str, list[Scope]] = {}
-        for module in self.program.modules.values():
+        for module in (module for module in self.program.modules.values() if not is_supplied(module)):
             members = self.members.get(module.name, [])
             name, apart = fresh(module.name, taken), [p for p in members if p.key in self.separate]
             units[name] = _banner(module.pos) + self._module(module, members, apart)
@@ -119,9 +120,9 @@ class ProgramPrinter(DeclarationPrinter):
         file_of = {scope: name for name, own in scopes.items() for scope in own}
         needs: dict[str, dict[str, None]] = {name: {} for name in scopes}
         for scope in self.names.scopes:
-            name = next(file_of[s] for s in scope.chain() if s in file_of)
-            used = [*scope.imported.values(), *(s for s in scope.chain() if s.module)]
-            needs[name] |= {file_of[s]: None for s in used if file_of[s] != name}
+            if name := next((file_of[s] for s in scope.chain() if s in file_of), ""):  # a library's module has none
+                used = [*scope.imported.values(), *(s for s in scope.chain() if s.module)]
+                needs[name] |= {file_of[s]: None for s in used if file_of.get(s, name) != name}
         return {name: list(others) for name, others in needs.items()}
 
     def using_later_modules(self) -> set[str]:
@@ -240,12 +241,15 @@ class ProgramPrinter(DeclarationPrinter):
         for entity, home in scope.imported.items():
             local, remote = scope.names[entity], home.names[entity]
             lists.setdefault(home.module, []).append(local if local == remote else f"{local} => {remote}")
+        uses, declarations = libraries.opening(scope, lists, self.program)
+        yield from uses
         for module, names in sorted(lists.items()):
             yield from (f"use {module}, only: {some}" for some in _lists(sorted(names)))
         if imports:
             hosted = [holder.names[e] for e, holder in scope.outer.items() if e not in scope.aliases.values()]
             yield from (f"import :: {some}" for some in _lists(sorted(hosted)))
         yield "implicit none"
+        yield from declarations
         yield from (f"private :: {some}" for some in _lists(self._private(scope)))
 
     def _private(self, scope: Scope) -> list[str]:

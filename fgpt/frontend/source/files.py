@@ -8,6 +8,7 @@ from fgpt import output
 from fgpt.cache import digest
 from fgpt.frontend.source import limits
 from fgpt.ir.errors import Position, refuse
+from fgpt.ir.names import HEADERS
 from fgpt.options import Options
 from fgpt.output import MANIFEST
 
@@ -136,7 +137,10 @@ class Reader:
             raise refuse(position(at), message, "Look for a circular include, or split the file.")
         for folder in (*folders, *self.include_dirs):
             path = folder / os.fsdecode(name.encode("latin-1"))
-            if os.path.isfile(path):
+            installed = name == "mpif.h" and os.path.isfile(folder / "mpi.h")  # its values mean nothing without it
+            if os.path.isfile(path) and not installed:
                 return self.lines(path)
-            self.inputs[str(path)] = ""
+            self.inputs |= {} if installed else {str(path): ""}
+        if name in HEADERS:  # it stays a statement
+            return [(f"      include '{name}'", *at[1:])]
         raise refuse(position(at), f"cannot find the included file '{readable(name)}'", "Name its folder with -I.")

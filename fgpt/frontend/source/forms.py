@@ -7,6 +7,7 @@ from fgpt.frontend.source import fixed, limits
 from fgpt.frontend.source.files import Line, Reader, position, readable
 from fgpt.frontend.source.statement import Statement
 from fgpt.ir.errors import Problem, Refusal
+from fgpt.ir.names import HEADERS
 
 _BLANK = " \t\f"
 _SPECIAL = re.compile("""['"!;]""")
@@ -42,7 +43,8 @@ def _included(lines: list[Line], reader: Reader, columns: int, chain: list[str])
         try:
             inner = reader.include(match[1] or match[2] or "", line, [reader.path.parent], chain)
             # All or nothing, so that a cycle leaves one problem and not a copy of the file for each turn.
-            yield from list(_included(inner, reader, columns, [*chain, inner[0][1]]))
+            supplied = inner[0][1:] == line[1:] and (match[1] or match[2]) in HEADERS
+            yield from inner if supplied else list(_included(inner, reader, columns, [*chain, inner[0][1]]))
         except Refusal as refusal:
             if len(chain) > 1:
                 raise

@@ -16,7 +16,7 @@ SPECIFICATION = re.compile(  # in an outline without blanks
     r"use|import|implicit|parameter|integer|real|double|complex|logical|character|byte|type(?!is\()|"
     r"class\(|procedure|interface|abstract|enum|endenum|public|private|protected|allocatable|asynchronous|"
     r"bind|codimension|contiguous|common|dimension|equivalence|external|intent|intrinsic|namelist|optional|pointer|"
-    r"save|target|value|volatile|generic|structure|record"
+    r"save|target|value|volatile|generic|structure|record|include"
 )
 WORD = re.compile(NAME)
 GUARD = r"(if\s*\( *\)\s*)?"  # in an outline

@@ -15,7 +15,9 @@ _RENAMED = ("not", "scan")  # a keyword, and the run-time support's own loop
 
 
 def is_intrinsic(name: str) -> bool:
-    return name in TABLE or name in ALIASES or name in GENERIC_NAMES or name in CONVERTED_NAMES
+    if name in TABLE:
+        return not TABLE[name].library
+    return name in ALIASES or name in GENERIC_NAMES or name in CONVERTED_NAMES
 
 
 def is_subroutine(name: str) -> bool:
@@ -94,6 +96,8 @@ def argument(node: n.Intrinsic | n.IntrinsicCall, name: str) -> n.Expr | None:
 def python_name(node: n.Intrinsic | n.IntrinsicCall) -> str:
     """NumPy's own function where it is right as it is, and otherwise that of the run-time support."""
     spec = TABLE[node.name]
+    if spec.library:
+        return f"ft.{spec.python}"
     if spec.python in _EXACT_IN_NUMPY or (spec.python and isinstance(node, n.Intrinsic) and node.type == n.REAL8):
         return f"np.{spec.python}"
     return f"ft.{spec.name}_" if spec.name in _RENAMED else f"ft.{spec.name}"

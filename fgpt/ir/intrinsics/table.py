@@ -42,6 +42,8 @@ class Spec:
     writes: tuple[str, ...] = ()  # the arguments that a subroutine sets
     dtype: bool = False  # the Python function takes `dtype=`, that of the result
     reproducible: bool = True  # False if the results cannot equal gfortran's: clocks and random numbers
+    library: str = ""  # "netcdf" or "mpi": see `libraries.py`. `python` is then the name of the call in `ft`.
+    input: bool = False  # it sets an argument to something that a file holds
 
     @property
     def takes_kind(self) -> bool:

@@ -31,6 +31,7 @@ from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall,
 from fgpt.ir.passes.control.gotos import structure_gotos
 from fgpt.ir.passes.control.jumps import remove_jumps
 from fgpt.ir.passes.derivatives.solvers import Solvers, mark_solvers
+from fgpt.ir.passes.libraries.expansion import expand_libraries
 from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters, name_loops
 from fgpt.ir.passes.runner import Dump, Runner
 from fgpt.ir.passes.storage.allocation import simplify_allocation
@@ -95,6 +96,7 @@ def _structure(run: Runner) -> None:
     if not run.program.cache:  # which would make it this translation's own
         run.whole(copy_program)
     run.whole(remove_statuses)
+    run.whole(expand_libraries, in_place=True)
     run.each(end_program)
     run.each(structure_gotos)
     run.each(remove_select)

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.intrinsics import libraries
 from fgpt.ir.printer.expressions import ExpressionPrinter, assigned
 
 _SHORT_IF = (n.Assign, n.Exit, n.Cycle, n.Return, n.Goto, n.Stop, n.Call)
@@ -147,6 +149,9 @@ class StatementPrinter(ExpressionPrinter):
                 return f"go to {self.label(s.number)}"
             case n.Call():
                 return f"call {self.call(s.callee, s.args)}"
+            case n.IntrinsicCall(name, (n.Expr() as result, *args)) if libraries.has_result(name):
+                keywords = intrinsics.TABLE[name].params[1:]
+                return f"{self.expr(result)} = {self.intrinsic_name(name)}({self.arguments(args, keywords)})"
             case n.IntrinsicCall():
                 return f"call {self.intrinsic(s.name, s.args)}"
             case n.Allocate():

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from fgpt.ir.errors import NOWHERE, Position, refuse
+from fgpt.replay.drivers import libraries
 from fgpt.replay.instrument.stubs import missing_procedures
 from fgpt.replay.instrument.workspace import Folder
 
@@ -69,16 +70,18 @@ def build(folder: Folder, directory: Path, flags: Sequence[str]) -> tuple[Path, 
     for name, text in folder.files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    found = [libraries.flags(name) for name in sorted(folder.libraries)]
+    includes, links = ([flag for both in found for flag in both[side]] for side in (0, 1))
     objects = [f"{name}.o" for name in folder.sources]
     for source, target in zip(folder.sources, objects, strict=True):
-        if errors := _run([*understood(_LENIENT), *flags, "-c", source, "-o", target], directory):
+        if errors := _run([*understood(_LENIENT), *flags, *includes, "-c", source, "-o", target], directory):
             message = re.search(r"^.*?((?:Fatal )?[Ee]rror: .*)", errors, re.M)
             raise BuildError(locate(errors, folder), message[1] if message else errors.strip()[-500:])
-    errors = _run([*objects, *flags, "-o", "replay"], directory)
+    errors = _run([*objects, *flags, *links, "-o", "replay"], directory)
     missing = sorted(set(_UNDEFINED.findall(errors)))
     if missing:
         (directory / _STUBS).write_text(missing_procedures(missing))
-        errors = _run([*objects, _STUBS, *understood(_LENIENT), *flags, "-o", "replay"], directory)
+        errors = _run([*objects, _STUBS, *understood(_LENIENT), *flags, *links, "-o", "replay"], directory)
     if errors:
         raise BuildError(NOWHERE, errors.strip()[-500:])
     return directory / "replay", missing

@@ -20,9 +20,10 @@ from fgpt.frontend.fortran.load import load
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.intrinsics.libraries import LIBRARIES, used
 from fgpt.options import Options
 from fgpt.replay import snapshot
-from fgpt.replay.drivers import gfortran
+from fgpt.replay.drivers import gfortran, libraries
 from fgpt.replay.instrument import stubs
 from fgpt.replay.instrument.driver import with_driver
 from fgpt.replay.instrument.workspace import Folder, Workspace, source_flags
@@ -122,11 +123,14 @@ class Fortran:
         program = self.variables.program
         replaced = [p.pos.file for p in program.procedures.values() if p.replacement and p.pos.file]
         workspace = Workspace(SourceTree(self.options), [*program.files, *replaced, *extra])
+        workspace.libraries.update(used(program))
+        workspace.missing = {k: v for k, v in workspace.missing.items() if LIBRARIES.get(k) not in workspace.libraries}
         stubs.drop_ignored(workspace, self.options)
         stubs.save_large_locals(workspace, program)
         if hollow:
             stubs.hollow(workspace, program)
         folder = with_driver(workspace, self.variables, bool(trace), trace == "all")
+        folder.libraries = workspace.libraries  # the modules of any other are made up
         if workspace.missing:
             folder.add("fgpt_absent.f90", stubs.missing_modules(workspace), first=True)
         return folder
@@ -140,6 +144,8 @@ class Fortran:
                 return self._build(flags, True, trace)
         except gfortran.BuildError as error:
             hint = "Pass what it needs with --fflags, or check against the isolated Fortran with --reference isolated."
+            absent = [name for name in self.instrumented().libraries if not libraries.is_found(name)]
+            hint = " ".join(map(libraries.hint, sorted(absent))) or hint
             raise refuse(
                 error.pos, f"{Path(gfortran.command()[0]).name} cannot build {self.label}: {error}", hint
             ) from error

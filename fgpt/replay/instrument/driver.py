@@ -6,6 +6,7 @@ from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import by_storage
 from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.intrinsics.libraries import F08
 from fgpt.ir.printer import show
 from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.replay.instrument.copies import free_form
@@ -35,7 +36,10 @@ def with_driver(workspace: Workspace, variables: Variables, trace: bool = False,
         else:
             external += runner
     folder = instrumenter.folder()
-    folder.add(DRIVER, render("driver.f90", entries=[entry.key for entry in variables.entries]) + free_form(external))
+    bodies = [procedure.body for procedure in variables.program.procedures.values()]
+    mpi = {call.name.removesuffix(F08) for call in walk.find(bodies, n.IntrinsicCall) if call.name.startswith("mpi_")}
+    main = render("driver.f90", entries=[entry.key for entry in variables.entries], mpi=mpi)
+    folder.add(DRIVER, main + free_form(external))
     return folder
 
 

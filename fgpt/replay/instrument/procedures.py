@@ -15,7 +15,7 @@ _SPECIFICATION = re.compile(
     r"(?:use|import|implicit|parameter|format|entry|integer|real|double|complex|logical|character|byte|type|class"
     r"|procedure|dimension|common|equivalence|data|save|external|intrinsic|namelist|allocatable|pointer|target|intent"
     r"|optional|value|volatile|asynchronous|bind|contiguous|codimension|protected|enum|enumerator|end\s*enum|sequence"
-    r"|private|public|contains|generic|final|end\s*type|automatic|static)(?:precision|complex)?\b(?!\s*:(?!:))"
+    r"|private|public|contains|generic|final|end\s*type|automatic|static|include)(?:precision|complex)?\b(?!\s*:(?!:))"
 )
 _INTERFACE = re.compile(r"(end\s*|abstract\s+)?interface\b")
 _RETURN = re.compile(rf"{GUARD}return\b\s*([^=]*)")

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fgpt.cache import digest
-from fgpt.frontend.fortran.names import standard
+from fgpt.frontend.fortran.names import standard, supplied
 from fgpt.frontend.source import files
 from fgpt.frontend.source.text import NAME
 from fgpt.frontend.source.tree import SourceTree, Statement, Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, Refusal, refuse
+from fgpt.ir.intrinsics.libraries import LIBRARIES
 from fgpt.options import Options
 from fgpt.replay.instrument.copies import Copy, Origin
 from fgpt.replay.templating import render
@@ -30,6 +31,7 @@ class Folder:
     files: dict[str, str | bytes] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)  # in compile order; the other files are included by these
     origins: dict[str, list[Origin]] = field(default_factory=dict)
+    libraries: set[str] = field(default_factory=set)  # "netcdf" and "mpi", if it needs the real ones
 
     def add(self, name: str, text: str | bytes, first: bool = False) -> None:
         self.files[name] = text
@@ -53,6 +55,7 @@ class Workspace:
         self.tree = tree
         self.copies: dict[Path, Copy] = {}  # in compile order
         self.missing: dict[str, list[Statement]] = {}  # the USE statements of each module that no source defines
+        self.libraries: set[str] = set()  # those that the sources call, or whose headers they include
         self._visited: set[Path] = set()
         self._units: dict[str, tuple[Copy, Unit]] = {}
         self._hosts: dict[Unit, Unit] = {}
@@ -86,6 +89,8 @@ class Workspace:
             yield from (other for other in self.tree.submodules(unit.ancestor) if other.name == unit.parent)
         for statement in unit.all_statements():
             match = USE.fullmatch(statement.text)
+            if module_name := supplied.included(statement):
+                self.libraries.add(LIBRARIES[module_name])
             if not match or (match[1] or "").lower() == "intrinsic":
                 continue
             name = match[2].lower()
@@ -136,7 +141,7 @@ class Workspace:
 
     def folder(self) -> Folder:
         """The copies and the files that they include, in one folder."""
-        folder = Folder()
+        folder = Folder(libraries=self.libraries | {LIBRARIES[name] for name in self.missing.keys() & LIBRARIES.keys()})
         taken = {SUPPORT, "sources.txt", "makefile"}
         for path, copy in self.copies.items():
             included = {self._included_as(path, other): other for other in self.tree.included(path)}
@@ -166,5 +171,5 @@ class Workspace:
 
 def with_makefile(folder: Folder, purpose: str, program: str, flags: Sequence[str]) -> dict[str, str | bytes]:
     for_make = shlex.join(flags).replace("$", "$$").replace("#", r"\#")
-    makefile = render("Makefile", purpose=purpose, program=program, flags=for_make)
+    makefile = render("Makefile", purpose=purpose, program=program, flags=for_make, libraries=folder.libraries)
     return {**folder.files, "sources.txt": "".join(f"{name}\n" for name in folder.sources), "Makefile": makefile}

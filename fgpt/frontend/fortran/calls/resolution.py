@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fgpt.frontend.fortran.calls import arguments, scalars, standins, targets
+from fgpt.frontend.fortran.calls import arguments, libraries, scalars, standins, targets
 from fgpt.frontend.fortran.calls.targets import Candidate, Target
 from fgpt.frontend.fortran.declarations import records
 from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, TypeDef
@@ -139,6 +139,8 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
         return found
     if isinstance(entity, TypeDef) and function:
         return records.construct(cx, records.resolve(entity), actuals)
+    if supplied := libraries.supplied_name(cx, name, entity):
+        return libraries.resolve(cx, supplied, entity, actuals, function)
     if intrinsic := _intrinsic_name(name, entity, function):
         if not intrinsics.is_intrinsic(intrinsic):
             raise cx.refuse(f"the intrinsic '{intrinsic}' cannot be translated", standins.options_hint(intrinsic))
@@ -176,6 +178,7 @@ def _actuals(cx: Context, name: str, given: Sequence[Argument], function: bool) 
     except Refusal:
         entity = cx.scope.find(name)
         generic = any(isinstance(found, Generic | TypeDef) for found in cx.scope.lookup(name))
+        generic |= bool(libraries.supplied_name(cx, name, entity))
         if not generic and not _intrinsic_name(name, entity, function) and not standins.replaced(cx.library, name):
             targets.of_name(cx, name, entity, function)
         raise
@@ -238,6 +241,8 @@ def defined(cx: Context, generic: str, operands: list[n.Expr]) -> Resolved | Non
 def operation(cx: Context, op: str, operands: list[n.Expr]) -> n.Expr:
     if found := defined(cx, f"operator({op})", operands):
         return _value(cx, found)
+    if handles := libraries.compared(op, operands):
+        return handles
     if isinstance(entity := cx.scope.find(f"operator({op})"), Missing):
         raise entity.refusal
     given = " and ".join(values.describe(operand.type, operand.rank) for operand in operands)

@@ -37,7 +37,9 @@ def options_hint(name: str) -> str:
 
 def no_source(cx: Context, name: str, cause: Refusal | None = None) -> Refusal:
     because = ""
-    if cause:
+    if (prefix := intrinsics.libraries.PREFIX.match(name)) and not intrinsics.libraries.is_call(name):
+        because = f", and is not among the calls of {'MPI' if prefix[1] == 'mpi' else 'netCDF'} that fgpt supplies"
+    elif cause:
         because = f": {cause.problems[0].message}"
     elif cx.scope.missing_modules:
         because = f" (it may be in module {' or '.join(cx.scope.missing_modules)})"

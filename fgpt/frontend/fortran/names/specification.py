@@ -5,6 +5,7 @@ import string
 from collections.abc import Iterable, Iterator
 
 from fgpt.frontend.fortran import syntax
+from fgpt.frontend.fortran.names import supplied
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Generic, NamelistGroup, Routine, Scope, TypeDef, Use
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.source.parse import construct_name, parse
@@ -165,6 +166,8 @@ class _Reader:
             elif found := _TYPE_DEFINITION.match(shape):
                 scope.names[found[1]] = TypeDef(found[1], scope, statement, list(_until(rest, "endtype")))
                 self.access(found[1], shape.partition("::")[0].split(","))
+            elif module := supplied.included(statement):
+                scope.uses.append(Use(module, {}, False, "", statement.pos))
             elif shape.startswith("enum,"):
                 self.enumerator = None
             elif not shape.startswith(_NO_EFFECT):

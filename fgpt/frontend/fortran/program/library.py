@@ -6,7 +6,7 @@ from contextlib import suppress
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.declarations import data, headers, records, signatures
-from fgpt.frontend.fortran.names import specification
+from fgpt.frontend.fortran.names import specification, supplied
 from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope, suggestion
 from fgpt.frontend.fortran.statements import procedures
 from fgpt.frontend.fortran.statements.procedures import Lowered
@@ -92,7 +92,7 @@ class Library(Resolver):
 
     def module(self, name: str) -> Scope | None:
         if name not in self._modules:
-            unit = self.tree.module(name)
+            unit = self.tree.module(name) or supplied.module(name)
             self._modules[name] = self._module_scope(unit, self.root) if unit else None
         return self._modules[name]
 

@@ -20,6 +20,7 @@ from fgpt.frontend.source.statement import Unit
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.intrinsics import libraries
 
 Need = n.Symbol | n.DerivedType | n.ProcedureRef | n.Binding
 Faults = dict[str, tuple[Problem, ...]]  # by the key of the procedure that has them
@@ -340,7 +341,7 @@ class Linker:
         routines: list[Routine] = [self.library.routines[key] for key, p in procedures.items() if not p.host]
         for scope in (*self.scopes, *(routine.host for routine in routines if routine.host)):
             for outer in scope.chain():
-                if outer in self.library.units:
+                if outer in self.library.units and outer.pos != libraries.place(outer.owner):
                     yield self.library.units[outer]
         yield from (routine.unit for routine in routines if routine.unit and routine.host is self.library.root)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from fgpt import graphs
 from fgpt.frontend.fortran import expressions
+from fgpt.frontend.fortran.calls import libraries
 from fgpt.frontend.fortran.declarations import headers, records, signatures
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.statements import actions
@@ -48,6 +49,7 @@ def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -
     if headers.ALTERNATE in scope.dummies:
         body.insert(0, n.Assign(n.Var(procedure.args[-1]), build.ZERO, pos=procedure.pos))
     made = replace(procedure, body=tuple(body))
+    made = replace(made, body=builder.attempt(lambda: libraries.separate(scope, made, flow.extras), ()))
     if routine.form == "statement":
         made = replace(made, pure=all(_is_pure(scope, call.callee, other) for call in walk.find(body, n.FunctionCall)))
     return Lowered(made, tuple(sorted(set(builder.problems))), scope, tuple(flow.extras))

@@ -1,0 +1,1 @@
+"""Calls of netCDF and MPI in a form that Python can run."""

@@ -1,0 +1,1 @@
+"""The calls of netCDF, and those of MPI that ask the machine."""
