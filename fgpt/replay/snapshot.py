@@ -60,7 +60,6 @@ class Snapshot:
     seconds: float = 0.0  # the fastest of `repeat` runs by the driver
     repeat: int = 1
     rounding: Values = field(default_factory=dict)  # how far rounding may move each result, where that was measured
-    lost: tuple[str, ...] = ()  # the strings that a JAX translation gave up; never stored
 
 
 class Unfinished(Refusal):

@@ -24,11 +24,11 @@ NUMPY = {
         parity product sum""",
     "intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
         log_gamma""",
-    "intrinsics.strings": """achar adjustl adjustr char compare concat iachar ichar index len len_trim lge lgt lle llt
-        pad repeat scan_ selected_char_kind set_substring substring trim verify""",
+    "intrinsics.strings": """achar adjustl adjustr char compare concat iachar ichar index len len_trim lengths lge lgt
+        lle llt pad repeat scan_ selected_char_kind set_substring substring trim verify""",
     "intrinsics.system": "cpu_time date_and_time mvbits random_number random_seed system_clock",
     "io.files": "file",
-    "io.transfer": "Lanes Transfer first_point write write_where written",
+    "io.transfer": "Lanes Transfer first_point first_value write write_where written",
     "libraries.mpi": "mpi_get_processor_name mpi_wtick mpi_wtime",
     "libraries.netcdf": """nf90_abort nf90_close nf90_copy_att nf90_create nf90_def_dim nf90_def_grp nf90_def_var
         nf90_def_var_chunking nf90_def_var_deflate nf90_def_var_fill nf90_del_att nf90_enddef nf90_get_att nf90_get_var
@@ -58,11 +58,13 @@ JAX = {
     "jax.intrinsics.reductions": "dot_product maxval minval norm2 product sum",
     "jax.intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
         log_gamma""",
+    "jax.intrinsics.strings": """achar adjustl adjustr char compare concat iachar ichar index len_trim lengths lge lgt
+        lle llt merge pad repeat scan_ set_substring substring trim verify with_room""",
     "jax.intrinsics.system": "random_number random_seed",
     "jax.intrinsics.transfer": "transfer",
     "jax.io.host_calls": "io_on_host on_host",
     "jax.io.statements": "Transfer file hold_output hold_stop now release_output write write_where",
-    "jax.io.strings": "adjustl adjustr chosen_text element later pad set_substring substring trim unknown_text written",
+    "jax.io.strings": "stop_message text_on_host unknown_text written",
     "jax.loops.control": "iterate when",
     "jax.loops.fixed_point": "FixedPoint",
     "jax.loops.scan": "scan slices",
@@ -73,6 +75,7 @@ JAX = {
     "jax.operations.checks": "watch",
     "jax.operations.indexing": "at take",
     "jax.operations.stop": "RUNNING fail_if running stop",
+    "jax.operations.text": "by_letter",
 }
 
 # Every package has these: its own files, the tools and the user docs count on them.

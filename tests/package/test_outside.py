@@ -159,9 +159,10 @@ def test_files_are_written_at_every_step(package):
     assert "X=  3.0000" in Path("state").read_text()
 
 
-def test_a_string_that_cannot_be_followed_is_not_printed(package):
-    with pytest.raises(jax.errors.JaxRuntimeError, match="a string that is printed here depends on the data"):
-        package.Model().label(x=np.ones(9)).x.block_until_ready()
+def test_a_string_is_printed_after_the_loop_that_made_it(package, capsys):
+    package.Model().label(x=np.ones(9))
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "   9     \n"
 
 
 def test_output_goes_on_after_a_stop_under_jit(package, capsys):

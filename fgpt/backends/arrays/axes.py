@@ -45,9 +45,10 @@ class Facts(NamedTuple):
     """What is known of a value, or of a variable at one place in the program."""
 
     lanes: Axes = ()
-    traced: bool = False  # it may be a JAX tracer; of a string, that part of its text is not known
+    traced: bool = False  # it may be a JAX tracer
     unset: bool = False  # an allocatable that may not be allocated
     padded: bool = False  # its last extent is not fixed, and the array that holds it is longer
+    ragged: bool = False  # a string whose length is not fixed
 
     @property
     def fixed(self) -> bool:
@@ -66,10 +67,10 @@ class Facts(NamedTuple):
         if other is None or other == self:
             return self
         flags = (self.traced or other.traced, self.unset or other.unset, self.padded or other.padded)
-        return Facts(union(self.lanes, other.lanes), *flags)
+        return Facts(union(self.lanes, other.lanes), *flags, ragged=self.ragged or other.ragged)
 
     def __str__(self) -> str:
-        flags = [name for name in ("traced", "unset", "padded") if getattr(self, name)]
+        flags = [name for name in ("traced", "unset", "padded", "ragged") if getattr(self, name)]
         return ", ".join(filter(None, [show(self.lanes), *flags])) or "fixed"
 
 

@@ -111,7 +111,8 @@ def constant(value: a.Expr) -> a.Literal | None:
     """The number, if it is one, with or without its cast."""
     if isinstance(value, a.Elementwise) and value.op == "cast" and value.type == value.operands[0].type:
         value = value.operands[0]
-    return value if isinstance(value, a.Literal) and value.type is not a.OBJECT else None
+    number = value.type is not a.OBJECT and value.type.base is not n.Base.CHARACTER
+    return value if isinstance(value, a.Literal) and number else None
 
 
 def negative(value: a.Expr) -> a.Expr:

@@ -61,7 +61,6 @@ class Entry:
     start_up: bool  # JAX: NumPy runs it whenever nothing is traced; with no `direct`, `function` is for NumPy
     direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
     direct_takes_state: bool = False
-    lost: tuple[str, ...] = ()  # JAX: string arguments that depend on the data, and come back as None
 
 
 class Form(NamedTuple):
@@ -85,3 +84,4 @@ class Translation:
     stops: tuple[str, ...] = ()  # JAX: the message of each STOP, by its number
     replacements: dict[str, str] = field(default_factory=dict)  # each is called as `m.replaced.<name>(...)`
     forms: tuple[Form, ...] = ()  # of each version of each procedure
+    chosen: frozenset[n.Symbol] = frozenset()  # JAX: the strings, and the fields, that the data may choose

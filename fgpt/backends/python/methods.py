@@ -144,7 +144,7 @@ class Method:
         options = {"returns": entry.returned, "takes_state": entry.takes_state}
         if self.translation.target == "jax":
             writes = tuple(sorted({".".join(path[:2]) for path in entry.state_written if len(path) > 1}))
-            options |= {"writes": writes, "start_up": entry.start_up, "lost": entry.lost}
+            options |= {"writes": writes, "start_up": entry.start_up}
         else:
             options["writes_state"] = bool(entry.state_written)
         lines = [f"    {spell(entry.name)}: ft.Entry(", f"        {spell(entry.name)},", f"        _{entry.name},"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fgpt.backends.names import class_name
 from fgpt.backends.python import literals
-from fgpt.backends.python.declarations import Declarations, covered, spell
+from fgpt.backends.python.declarations import Declarations, covered, is_allocatable, spell
 from fgpt.backends.python.extents import Extents
 from fgpt.backends.python.interface import Path, Translation, Variable
 from fgpt.backends.python.methods import Method, place
@@ -130,9 +130,9 @@ class _Writer:
         extents, described, lines = Extents({}, self.fields), [], []
         for variable in variables:
             described.append(f"{variable.name}: {declarations.words(variable, extents)}. {variable.symbol.comment}")
-            parts = declarations.source(
-                variable, extents, initial=declarations.initial(variable), static=declarations.static(variable, static)
-            )
+            chosen = variable.symbol in self.translation.chosen and not is_allocatable(variable.symbol)
+            more = {"initial": declarations.initial(variable), "static": declarations.static(variable, static)}
+            parts = declarations.source(variable, extents, **more, chosen=chosen)
             lines.append(bracketed(f"    {variable.name}: ft.Variable(", parts, ")"))
         doc = literals.docstring("\n".join([title.strip(), "", *described]), "    ")
         decorator = f"@{declarations.types}boundary.record"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.backends.names import python_name
 from fgpt.backends.python import notes
 from fgpt.backends.python.functions import Functions
@@ -57,7 +58,8 @@ class _Translator:
         self.static = self.times.static_state() if self.times else set()
         self.direct: dict[str, Request] = {}
         self.notes: dict[str, str] = {}  # by entry, why it has no compiled form
-        self.lost: set[n.Symbol] = set()
+        # JAX: the strings that are traced. A component stands for itself in every record of its type.
+        self.chosen = set(map(_declaration, filter(is_text, self.times.dynamic))) if self.times else set()
         context.needed = self.times.needed if self.times else set()
         self.functions, self.layout = Functions(context), Layout(self.program)
         self.modules = Modules(self.program, self.layout, self.functions.printed)
@@ -67,12 +69,11 @@ class _Translator:
         while True:
             requests = self._requests()
             traced = [s for each in requests for s, facts in self.functions.outcome(each).facts.items() if facts.traced]
-            for symbol in traced:
-                if symbol.type.base is n.Base.CHARACTER:
-                    self._give_up(symbol)
-            if self.static.isdisjoint(traced):
+            texts = set(map(_declaration, filter(is_text, traced)))
+            if self.static.isdisjoint(traced) and texts <= self.chosen:
                 return requests
             self.static.difference_update(traced)
+            self.chosen |= texts
 
     def run(self, requests: list[Request]) -> Translation:
         for entry, request in zip(self.entries, requests, strict=True):
@@ -85,6 +86,7 @@ class _Translator:
             files[notes.FILE] = "\n".join(lines) + "\n"
         self.functions.write_dumps()
         replaced = [procedure for procedure in self.program.procedures.values() if procedure.replacement]
+        state = [s for s in self.times.state if self._is_static(s, self.entries[0])] if self.times else []
         return Translation(
             self.target,
             files,
@@ -94,21 +96,12 @@ class _Translator:
                 group: tuple(_variable(s, name) for s, name in members.items())
                 for group, members in self.layout.groups.items()
             },
-            frozenset(self.layout.path(symbol) for symbol in self.static if not symbol.type.derived),
+            frozenset(self.layout.path(symbol) for symbol in state if not symbol.type.derived),
             tuple(self.modules.stops),
             {python_name(procedure.name): procedure.replacement for procedure in replaced},
             tuple(form for request in self.modules.functions for form in self.functions.printed(request).forms),
+            chosen=frozenset(self.chosen),
         )
-
-    def _give_up(self, string: n.Symbol) -> None:
-        """JAX cannot return a string that the data chooses. The user may do without one, such as an error message."""
-        plain = string.storage is n.Storage.DUMMY and not string.part_of and not string.allocatable
-        if not (plain and self.times and string in self.times.dynamic):
-            hint = (
-                f"If it is only a message, pass --dynamic {string.name}, and it comes back as None. Or use --to numpy."
-            )
-            raise refuse(string.pos, f"the string {string.name} depends on the data", hint if plain else _HINT)
-        self.lost.add(string)
 
     def _records(self) -> tuple[Record, ...]:
         """A component that leads back to its own type is left out, which is right only if nothing uses it."""
@@ -141,8 +134,10 @@ class _Translator:
             yield from notes.slow_forms(entry, self._forms(request))
 
     def _is_static(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
-        if self.times is None or symbol.type.base is n.Base.CHARACTER or symbol.type.derived:
+        if self.times is None or symbol.type.derived:
             return True
+        if is_text(symbol):
+            return _declaration(symbol) not in self.chosen
         return symbol in self.static if symbol.is_state else self.times.static_argument(symbol, entry)
 
     def _requests(self) -> list[Request]:
@@ -226,8 +221,12 @@ class _Translator:
             entry.key in self.notes or bool(direct and self.times and entry.key in self.times.start_up),
             self.modules.names[direct] if direct else "",
             bool(direct and direct.printed.signature.takes_state),
-            tuple(python_name(symbol.name) for symbol in arguments if symbol in self.lost),
         )
+
+
+def _declaration(symbol: n.Symbol) -> n.Symbol:
+    """Of a part, the field of its type."""
+    return next(field for field, part in symbol.part_of.parts.items() if part is symbol) if symbol.part_of else symbol
 
 
 def _variable(symbol: n.Symbol, name: str = "", init: n.Expr | None = None) -> Variable:

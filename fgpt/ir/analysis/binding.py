@@ -47,7 +47,7 @@ class _Uses:
 
 
 class BindingTimes:
-    """For a lowered program. `needed` values reach a shape or a string; `wanted` ones bound loops.
+    """For a lowered program. `needed` values reach a shape; `wanted` ones bound loops.
 
     What a step advances, or gets from a file or a clock, is traced. Where that will not do, `cautious` times let it
     be needed, and need all that decides about a file.
@@ -118,7 +118,7 @@ class BindingTimes:
         return entry if entry.unit == "program" else next(inputs, None)
 
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
-        if symbol.type.base is n.Base.CHARACTER or symbol in self.needed or (symbol.hidden and not symbol.rank):
+        if symbol in self.needed or (symbol.hidden and not symbol.rank):
             return True
         if symbol in self.dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
             return False
@@ -137,12 +137,7 @@ class BindingTimes:
         for symbol in self.state:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
             steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
-            if (
-                symbol in self.needed
-                or symbol in self._tables
-                or symbol.type.base is n.Base.CHARACTER
-                or (setting and steady and symbol not in self.dynamic)
-            ):
+            if symbol in self.needed or symbol in self._tables or (setting and steady and symbol not in self.dynamic):
                 found.add(symbol)
         return found
 
@@ -162,7 +157,7 @@ class _Reader:
         for symbol in (*formals(procedure), *procedure.locals):
             bounds = self._read([symbol.dims])
             (self.uses.wanted if symbol.storage is n.Storage.DUMMY else self.uses.needed).update(bounds)
-            self.uses.needed |= self._read(symbol.type.length)
+            (self.uses.needed if symbol.rank else self.uses.wanted).update(self._read(symbol.type.length))
         self._asked = {s for c in find(procedure.body, n.Intrinsic) if c.name == "allocated" for s in symbols(c)}
         self._body(procedure.body, set())
         return self.uses
@@ -239,8 +234,6 @@ class _Reader:
         if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
             symbol = root(stmt.target)
             return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in self._asked))
-        if isinstance(stmt, n.Assign) and stmt.target.type.base is n.Base.CHARACTER:
-            return getattr(root(stmt.target), "is_state", False)
         if isinstance(stmt, n.Io | n.IntrinsicCall):
             return self._is_at_once(stmt)
         keys, recursive = {node.key for node in find(header(stmt), n.ProcedureRef)}, self.effects.recursive
@@ -262,12 +255,12 @@ class _Reader:
             case n.ImpliedDo():
                 self.uses.needed |= self._read([node.start, node.stop, node.step])
             case n.Substring():
-                self.uses.needed |= self._read([node.start, node.stop])
-            case n.Binary(op, left) if op != "//" and left.type.base is n.Base.CHARACTER:
-                self.uses.needed |= self._read(node)
+                self.uses.wanted |= self._read([node.start, node.stop])
+            case n.Intrinsic("repeat", args):
+                self.uses.wanted |= self._read(args[1])
             case n.Intrinsic(name, args) if intrinsics.TABLE[name].category != "inquiry":
-                texts = any(arg and arg.type.base is n.Base.CHARACTER for arg in args)
-                if texts != (node.type.base is n.Base.CHARACTER):
+                texts = any(each and each.type.base is n.Base.CHARACTER for each in (node, *args))
+                if texts and name == "transfer":
                     self.uses.needed |= self._read(args)
                 shaping = (param for param in intrinsics.TABLE[name].params if param in SHAPING_PARAMETERS)
                 self.uses.needed |= self._read([intrinsics.argument(node, param) for param in shaping])

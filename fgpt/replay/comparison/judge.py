@@ -75,9 +75,6 @@ class Replay:
         for name, value in recorded.after.items():
             if variable(name) in inputs or variable(name) in self.variables.static_locals:
                 continue
-            if name in actual.lost:
-                check.note(f"{name} is not compared: JAX cannot return a string that depends on the data.")
-                continue
             if name in actual.after or not self._may_lack(name, component(name) in changed):
                 expected[name] = value
             elif component(name) in changed:

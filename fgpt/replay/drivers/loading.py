@@ -229,8 +229,7 @@ class Session:
         unchanged = {name: value for name, value in given.before.items() if not is_state(name)}
         returned = {variable(name) for name in after}
         after |= {name: value for name, value in unchanged.items() if variable(name) not in returned}
-        lost = tuple(map(fortran_name, getattr(package.entry(given.entry), "lost", ())))
-        return Snapshot(given.entry, given.before, after, given.call, lost=lost)
+        return Snapshot(given.entry, given.before, after, given.call)
 
     def printed(self) -> str:
         return self._printed.getvalue()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..intrinsics.namespace import namespace, promote
-from ..model.variables import Record, with_length
+from ..model.variables import Record, is_object_array, length_of, with_length
 
 Parts = SimpleNamespace  # the components of an element or section of an array of records
 
@@ -52,7 +52,7 @@ def broadcast(value: Any, shape: tuple[Any, ...]) -> Any:
     shape, places = broadcast_shape(value, shape)
     result = np.empty(shape, value.dtype)
     result[...] = value.reshape([extent if place in places else 1 for place, extent in enumerate(shape)])
-    return result
+    return with_length(result, length_of(value) or 0) if is_object_array(value) else result
 
 
 def conforming(value: Any, old: Any) -> Any:

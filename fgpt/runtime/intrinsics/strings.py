@@ -1,4 +1,4 @@
-"""Fortran's strings: a `str` with a code point for each byte, or an object array of them. They are never traced."""
+"""Fortran's strings: a `str` with a code point for each byte, or an object array of them."""
 
 import builtins
 import operator
@@ -72,20 +72,25 @@ def _search(wanted: bool) -> Function:
     return _counting(search)
 
 
-def _lexical(test: Function) -> Function:
-    return lambda a, b: test(compare(a, b), 0)
+def lexical_tests(compare: Function) -> list[Function]:
+    """LGE, LGT, LLE and LLT."""
+    tests = (operator.ge, operator.gt, operator.le, operator.lt)
+    return [lambda a, b, test=test: test(compare(a, b), 0) for test in tests]
 
 
 pad, concat = _elemental(_pad), _elemental(operator.add)
 substring, set_substring = _elemental(_substring), _elemental(_set_substring)
 compare = _elemental(_compare, np.int32)
 extreme_string = _elemental(_extreme)
-lge, lgt, lle, llt = map(_lexical, (operator.ge, operator.gt, operator.le, operator.lt))
+lge, lgt, lle, llt = lexical_tests(compare)
 adjustl = _elemental(lambda text: text.lstrip(" ").ljust(builtins.len(text)))
 adjustr = _elemental(lambda text: text.rstrip(" ").rjust(builtins.len(text)))
 char = achar = _elemental(lambda code: chr(code % 256))
 ichar = iachar = _counting(lambda letter: ord(letter[:1] or " "))
 len_trim = _counting(lambda text: builtins.len(text.rstrip(" ")))
+lengths = _counting(builtins.len)  # LEN, where it differs between points
+trim = _elemental(lambda text: text.rstrip(" "))
+repeat = _elemental(lambda text, ncopies: text * ncopies)
 index = _counting(lambda text, part, back=False: 1 + (text.rfind(part) if back else text.find(part)))
 scan_, verify = _search(True), _search(False)
 
@@ -94,14 +99,6 @@ def len(string: Any, dtype: Any = np.int32) -> Any:
     if (length := length_of(string)) is None:
         raise ValueError("LEN of this empty array of strings is not known; ALLOCATE it with a length")
     return to_integer(length, dtype)
-
-
-def trim(string: str) -> str:
-    return string.rstrip(" ")
-
-
-def repeat(string: str, ncopies: Any) -> str:
-    return string * int(ncopies)
 
 
 def selected_char_kind(name: str) -> int:

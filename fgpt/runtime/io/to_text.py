@@ -11,13 +11,6 @@ import numpy as np
 from .formats import Edit
 from .status import Modes
 
-UNKNOWN = "\ufffd"  # stands in a string for what is not known; no Fortran string can hold it
-
-
-class Unknown:
-    """Stands for a value that is not known when the text is made."""
-
-
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 _ROUNDING = {
     "up": decimal.ROUND_CEILING,
@@ -36,8 +29,6 @@ def _fit(text: str, width: int | None) -> str:
 
 def edited(edit: Edit, value: Any, modes: Modes) -> str:
     """The field of a data edit descriptor whose type suits `value`."""
-    if isinstance(value, Unknown):
-        return _fit(UNKNOWN, edit.w)
     if edit.code == "A" or isinstance(value, str):
         text = value if isinstance(value, str) else storage(value).decode("latin-1")
         return text[: edit.w].rjust(edit.w) if edit.w else text
@@ -58,8 +49,6 @@ def storage(value: Any) -> bytes:
 
 def listed(value: Any, modes: Modes) -> str:
     """The field of list-directed output, without the separator before it."""
-    if isinstance(value, Unknown):
-        return UNKNOWN
     if isinstance(value, str):
         quote = {"quote": '"', "apostrophe": "'"}.get(modes.delim)
         return quote + value.replace(quote, 2 * quote) + quote if quote else value

@@ -15,7 +15,6 @@ from .files import connected
 from .formatted import Editor, FormattedInput, FormattedOutput, ListOutput, ShortField
 from .list_input import ListInput
 from .status import BAD_ACTION, BAD_OPTION, CONFLICT, MISSING_OPTION, PAST_END, IoError, Status, choice
-from .to_text import Unknown
 from .unformatted import UnformattedInput, UnformattedOutput
 from .units import File, Internal, Unit
 
@@ -27,7 +26,6 @@ class Lanes:
     """An item of `write_where` whose leading axes are those of the mask."""
 
     value: Any
-    axes: int = 0  # how many those are, where it is kept in a string to be printed later
 
 
 def write(unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
@@ -36,9 +34,20 @@ def write(unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
         _write(unit, fmt, items, specifiers)
 
 
-def written(old: Any, fmt: Any, *items: Any, **specifiers: Any) -> Any:
-    """The value of the internal file `old` after a WRITE to it."""
-    return _write(old, fmt, items, specifiers).text
+def written(old: Any, fmt: Any, *items: Any, where: Any = True, **specifiers: Any) -> Any:
+    """The value of the internal file `old` after a WRITE to it. If any argument is `Lanes`, one for each point."""
+    if not any(isinstance(item, Lanes) for item in (old, fmt, *items)):
+        return _write(old, fmt, items, specifiers).text if np.any(where) else old
+    texts = as_array(old.value if isinstance(old, Lanes) else old)
+    texts = np.broadcast_to(texts, texts.shape if isinstance(old, Lanes) else where.shape + texts.shape).copy()
+    for index, (unit, form, *values) in points(where, (old, fmt, *items)):
+        texts[index] = _write(unit, form, tuple(values), specifiers).text
+    return texts
+
+
+def first_value(mask: Any, item: Any) -> Any:
+    """What an item is at the first point where `mask` is true."""
+    return next(points(mask, [item]))[1][0]
 
 
 def write_where(mask: Any, unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
@@ -80,7 +89,7 @@ def _write(unit: Any, fmt: Any, items: tuple[Any, ...], specifiers: dict[str, An
 
 
 def as_array(value: Any) -> Any:
-    if isinstance(value, str | Unknown):
+    if isinstance(value, str):
         return np.array(value, object)
     array = np.asarray(value, np.int32 if type(value) is int and -(2**31) <= value < 2**31 else None)
     return array.astype(object) if array.dtype.kind == "U" else array

@@ -6,11 +6,15 @@ from dataclasses import replace
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import own, union
+from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.references import counts
 from fgpt.backends.arrays.plan import constructors
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
+
+_CODE = n.Type(n.Base.INTEGER, 2)  # of one letter of a traced string
 
 
 def constructor(b: Builder, expr: n.ArrayConstructor) -> a.Expr:
@@ -23,8 +27,8 @@ def constructor(b: Builder, expr: n.ArrayConstructor) -> a.Expr:
     if facts.lanes:
         found = make.call("xp.stack", items, make.literal(union(facts.lanes, [own(0)]).index(own(0))))
     else:
-        found = make.call("ft.vector", items, make.dtype(expr.type))
-    typed = make.typed(found, expr.type, facts, 1)
+        found = make.call("ft.vector", items, make.dtype(_CODE if facts.traced and is_text(expr) else expr.type))
+    typed = make.typed(texts.moved(found, expr.type, facts.traced), expr.type, facts, 1)
     length = constants.length(expr) if expr.type.base is n.Base.CHARACTER else None
     return typed if length is None else make.elementwise("ft.pad", expr.type, typed, make.literal(length))
 

@@ -5,7 +5,7 @@ import numpy as np
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import own_axes
-from fgpt.backends.arrays.build import calls, constructors, intrinsics, operators, references
+from fgpt.backends.arrays.build import calls, constructors, intrinsics, operators, references, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan.values import is_elementwise
 from fgpt.ir import constants
@@ -47,9 +47,8 @@ def _value(b: Builder, expr: n.Expr) -> a.Expr:
             return intrinsics.intrinsic(b, expr)
         case n.Table(values):
             return a.Table(values, b.procedure.name, type=expr.type, axes=own_axes(np.ndim(values)))
-        case n.Substring(base, start, stop):
-            ends = (value(b, end) if end else make.NONE for end in (start, stop))
-            return make.elementwise("ft.substring", expr.type, value(b, base), *ends)
+        case n.Substring():
+            return texts.substring(b, expr)
         case n.FunctionCall():
             return calls.function(b, expr)
         case n.ArrayConstructor():

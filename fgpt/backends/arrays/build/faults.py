@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
+from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
+from fgpt.backends.arrays.plan import io
 from fgpt.backends.arrays.plan.names import site
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
@@ -18,15 +20,20 @@ def stop(b: Builder, stmt: n.Stop) -> None:
     known, mask = constants.evaluate(stmt.code), b.active
     message = f"{site(stmt.pos)}: {'ERROR STOP' if stmt.error else 'STOP'}"
     message += f" {str(known).rstrip()}" if known is not None else ""
+    shown = stmt.code and known is None and io.is_printable(b, stmt.code)
+    code = [texts.item(b, stmt.code)] if stmt.code and (shown or (known is not None and not b.jax)) else []
+    by_point = bool(stmt.code and shown and b.of(stmt.code).lanes)
     if b.jax:
+        number, where = a.Global(message), b.all_points() if by_point else mask or make.TRUE
         if b.scope.order.held:
-            b.emit(make.action("ft.hold_stop", b.all_points(), a.Global(message)))
-        b.emit(make.action("ft.stop", STOPPED, mask or make.TRUE, a.Global(message)), STOPPED)
+            b.emit(make.action("ft.hold_stop", b.all_points(), number, *code))
+        exact = [make.call("ft.stop_message", number, where, *code)] if code else []
+        b.emit(make.action("ft.stop", STOPPED, mask or make.TRUE, number, *exact), STOPPED)
         b.out.append(a.Note(message, trailing=True))
         return
     text: a.Expr = make.literal(message)
-    code = [b.value(stmt.code)] if stmt.code and b.of(stmt.code).fixed else []
-    if code and known is None:
+    code = [make.call("ft.first_value", b.all_points(), *code)] if by_point else code
+    if shown:
         spelled = make.call("ft.trim", make.call("str", *code))
         text = make.elementwise("+", n.STRING, make.literal(message + " "), spelled)
     jump = a.Jump("raise", make.call("ft.FortranStop", text, *code))

@@ -3,7 +3,7 @@
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, TRACED, without
-from fgpt.backends.arrays.build import calls, expressions, faults, io, loops, storage, stores, texts
+from fgpt.backends.arrays.build import calls, expressions, faults, io, loops, storage, stores
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.context import may_be_absent
@@ -83,8 +83,6 @@ class FunctionBuilder(Builder):
                 loops.first_point(self, symbol)
             case s.NoDerivative():
                 loops.no_derivative(self, step)
-            case s.Forget(symbol=symbol):
-                texts.forget(self, symbol)
 
     def _statement(self, step: s.Plain) -> None:
         match stmt := step.stmt:

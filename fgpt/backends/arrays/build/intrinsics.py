@@ -8,15 +8,20 @@ from fgpt.backends.arrays.axes import FIXED, Axes, Facts, lanes_of, own, own_axe
 from fgpt.backends.arrays.build import references, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import intrinsics as planned
+from fgpt.backends.arrays.plan.texts import is_ragged, is_text
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
+
+_ON_DEVICE = ("achar", "adjustl", "adjustr", "char", "trim")  # of the functions that give a string
 
 
 def intrinsic(b: Builder, call: n.Intrinsic) -> a.Expr:
     category = intrinsics.TABLE[call.name].category
     if call.name == "merge":
         return _merge(b, call)
-    if category == "elemental":
+    if call.name == "repeat":
+        return texts.repeated(b, *(b.value(arg) for arg in call.args if arg))
+    if category == "elemental" or call.name in planned.BY_POINT:
         return _elemental(b, call)
     if category == "inquiry":
         return _inquiry(b, call)
@@ -41,6 +46,11 @@ def _elemental(b: Builder, call: n.Intrinsic) -> a.Expr:
         args = [arg and make.strong(arg) for arg in args]
     axes, traced = union(*(arg.axes for arg in given)), any(arg.traced for arg in given)
     found = _apply(call, traced, *args)
+    if traced and is_text(call) and call.name not in _ON_DEVICE:
+        where = b.active or make.TRUE
+        fixed = (a.Library(str(found.function)), make.literal(constants.length(call)), where)
+        found = make.call("ft.text_on_host", *fixed, *(make.aligned(arg, axes) for arg in given))
+        return replace(found, type=call.type, axes=axes, traced=True)
     if found.keywords:
         found = _apply(call, traced, *(arg and make.aligned(arg, axes) for arg in args))
         return replace(found, type=call.type, axes=axes, traced=traced)
@@ -56,8 +66,6 @@ def _merge(b: Builder, call: n.Intrinsic) -> a.Expr:
         yes, no = b.value(first), b.value(second)
     if not condition.traced and not condition.axes and yes.axes == no.axes:
         return b.sharing(make.choice(condition, make.strong(yes), make.strong(no)), yes, no)
-    if call.type.base is n.Base.CHARACTER and condition.traced:
-        return texts.chosen(b, condition, yes, no)
     return make.select(condition, yes, no)
 
 
@@ -66,6 +74,9 @@ def _inquiry(b: Builder, call: n.Intrinsic) -> a.Expr:
         return b.value(simpler)
     subject = call.args[0]
     assert subject
+    if call.name == "len" and is_ragged(b, subject):
+        size = make.elementwise("ft.lengths", n.INTEGER, b.value(subject))
+        return size if call.type == n.INTEGER else make.cast(size, call.type)
     if call.name == "len":
         return replace(_apply(call, False, b.value(subject)), type=call.type)
     if call.name in ("present", "allocated"):
@@ -130,7 +141,8 @@ def _transformation(b: Builder, call: n.Intrinsic) -> a.Expr:
         return make.renamed(given[0], {own(0): own(1), own(1): own(0)})
     if facts.lanes:
         return _product(call, *given)
-    return make.typed(_apply(call, facts.traced, *args), call.type, facts, call.rank)
+    found = texts.moved(_apply(call, facts.traced, *args), call.type, facts.traced)
+    return make.typed(found, call.type, facts, call.rank)
 
 
 def _roll(b: Builder, call: n.Intrinsic) -> a.Expr:

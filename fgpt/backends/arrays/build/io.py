@@ -6,7 +6,7 @@ from functools import partial
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import FIXED, TRACED, Facts, union
+from fgpt.backends.arrays.axes import FIXED, TRACED, union
 from fgpt.backends.arrays.build import constructors, references, stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
@@ -49,20 +49,20 @@ def _print(b: Builder, stmt: n.Io) -> None:
 
 
 def _write_string(b: Builder, stmt: n.Io) -> None:
-    unit, unknown = stmt.get("unit"), list[bool]()
+    unit, facts = stmt.get("unit"), io.of_written(b, stmt)
     assert unit
 
     def item(expr: n.Expr) -> a.Expr:
-        if (io.is_made_later(b, stmt) or not b.scope.axes) and io.is_chosen(b, expr):
-            unknown.append(True)
-            return texts.item(b, expr, kept=True)
-        value = make.strong(b.value(expr))
-        unknown.append(not value.facts.fixed)
-        return texts.by_point(b, value, expr.rank, counted=True)
+        return texts.by_point(b, make.strong(b.value(expr)), expr.rank)
 
-    items = constructors.listing(b, stmt.items, item).operands
-    text = make.action("ft.written", b.value(unit), _format(b, stmt), *items, site=make.literal(site(stmt.pos)))
-    stores.store(b, unit, make.typed(text, n.STRING, Facts(traced=any(unknown)), unit.rank), b.active)
+    old = texts.blank(b, unit) if io.starts_blank(b, stmt) else item(unit)
+    fmt, where = item(x) if (x := stmt.get("fmt")) else make.NONE, b.all_points() if facts.lanes else b.active
+    options = _options(b, stmt, ("unit", "fmt")) | {"checked": None}  # in compiled code a failure is an error
+    values = constructors.listing(b, stmt.items, item).operands
+    text = make.action("ft.written", old, fmt, *values, where=where, **options)
+    stores.store(b, unit, make.typed(text, n.STRING, facts, unit.rank), b.active)
+    if status := stmt.get("iostat"):
+        stores.store(b, status, make.zero(status.type), b.active)
 
 
 def _results(b: Builder, stmt: n.Io, outcome: a.Expr) -> None:
@@ -107,15 +107,15 @@ def _on_host(b: Builder, stmt: n.Io) -> None:
 def _transfer(b: Builder, stmt: n.Io) -> None:
     unit, transfer = stmt.get("unit"), _outcome(b)
     assert unit
-    start = [make.literal(stmt.action), b.value(unit), _format(b, stmt)]
+    old = texts.blank(b, unit) if io.starts_blank(b, stmt) else b.value(unit)
+    start = [make.literal(stmt.action), old, _format(b, stmt)]
     b.emit(make.action("ft.Transfer", *start, **_options(b, stmt, ("unit", "fmt"))), transfer)
     if stmt.namelist:
         _namelist(b, stmt.namelist, stmt.action == "read")
     _items(b, stmt, io.items(b, stmt))
     b.emit(make.action(".end", transfer))
     if stmt.action == "write" and is_internal_file(stmt):
-        facts = Facts(traced=any(b.known(symbol).traced for symbol in b.effects.of(stmt).reads))
-        stores.store(b, unit, make.typed(make.member(transfer, "text"), n.STRING, facts, unit.rank), None)
+        stores.store(b, unit, make.typed(make.member(transfer, "text"), n.STRING, FIXED, unit.rank), None)
     _results(b, stmt, transfer)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import TRACED, own
+from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.faults import STOPPED
 from fgpt.backends.arrays.build.references import counts
@@ -89,7 +90,7 @@ class _Traced:
         self.b, self.step, self.carry = b, step, step.carry
         hidden = [(STOPPED, "stopped")] * step.carry.stops + [(_HELD, "held")] * step.carry.holds
         self.hidden = {member: a.Ref(b.temporary(name, name, kind="named")) for member, name in hidden}
-        self.values = [*map(b.peek, self.carry.symbols), *self.hidden]
+        self.values = [*(texts.carried(b, symbol) for symbol in self.carry.symbols), *self.hidden]
 
     def define(
         self, first: Sequence[n.Symbol], slices: Sequence[n.Symbol], results: Sequence[n.Symbol], start: a.Suite = ()

@@ -66,7 +66,8 @@ def binary(b: Builder, expr: n.Binary) -> a.Expr:
     left, right = b.value(expr.left), b.value(expr.right)
     if base is n.Base.CHARACTER:
         if op == "//":
-            return make.elementwise("ft.concat" if left.axes or right.axes else "+", expr.type, left, right)
+            plain = not (left.axes or right.axes or left.traced or right.traced)
+            return make.elementwise("+" if plain else "ft.concat", expr.type, left, right)
         left, right = make.elementwise("ft.compare", n.INTEGER, left, right), make.literal(0)
     elif make.is_weak(right) or (op == "**" and right.type != left.type):
         left = make.strong(left)

@@ -3,6 +3,7 @@
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, Facts, own
+from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import storage
 from fgpt.ir import nodes as n
@@ -35,9 +36,14 @@ def _create(b: Builder, symbol: n.Symbol, extents: list[n.Expr], type: n.Type, f
         made: a.Expr = (
             make.call(".array", a.Global(type.derived), shape) if sizes else make.call(".", a.Global(type.derived))
         )
+    elif type.base is n.Base.CHARACTER and type.length and not b.of(type.length).fixed:
+        b.bind(symbol, texts.repeated(b, make.literal(" "), b.value(type.length)))
+        b.learn(symbol, facts)
+        return
     elif type.base is n.Base.CHARACTER:
         made = make.elementwise("*", type, make.literal(" "), b.value(type.length) if type.length else make.literal(0))
         made = make.call("ft.filled", shape, made) if sizes else made
+        made = b.spread(make.typed(made, type, FIXED, len(sizes)), facts.lanes)
     else:
         made = b.spread(make.broadcast(make.strong(make.zero(type)), sizes, facts.traced), facts.lanes)
     b.bind(symbol, made if isinstance(made, a.Broadcast) else make.typed(made, type, FIXED, len(sizes)))

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import FIXED, Axes, lanes_of, without
-from fgpt.backends.arrays.build import references, texts
+from fgpt.backends.arrays.axes import FIXED, Axes, without
+from fgpt.backends.arrays.build import references
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.intrinsics import reduced
 from fgpt.backends.arrays.plan import storage, stores
 from fgpt.backends.arrays.plan.names import site
+from fgpt.backends.arrays.plan.texts import is_deferred
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import reduction
@@ -63,9 +64,7 @@ def store(b: Builder, target: n.Expr, value: a.Expr, mask: a.Expr | None) -> Non
 def _scalar(b: Builder, symbol: n.Symbol, value: a.Expr, mask: a.Expr | None) -> None:
     if mask and stores.merges(b, symbol):
         old = b.stored(symbol)
-        if symbol.type.base is n.Base.CHARACTER:
-            value = texts.chosen(b, mask, value, old)
-        elif b.facts[symbol].unset:  # the assignment allocates it
+        if b.facts[symbol].unset:  # the assignment allocates it
             value = make.select(mask, value, make.choice(make.is_none(old), make.strong(make.zero(symbol.type)), old))
         else:
             value = make.select(mask, value, old)
@@ -79,8 +78,9 @@ def _fitted(b: Builder, target: n.Expr, value: a.Expr) -> tuple[n.Expr, a.Expr]:
         return target.base, make.elementwise("ft.set_substring", n.STRING, b.value(target.base), *ends, value)
     symbol, known = root(target), constants.length(target)
     assert symbol
-    deferred = isinstance(target, n.Var) and symbol.allocatable and symbol.type.length is None and not symbol.rank
-    if deferred or (known is not None and value.type.length == n.Literal(known, n.INTEGER)):
+    if b.known(symbol).ragged and not symbol.allocatable:
+        return _fitted(b, n.Substring(target, None, None), value)
+    if is_deferred(symbol) or (known is not None and value.type.length == n.Literal(known, n.INTEGER)):
         return target, value
     length = make.literal(known) if known is not None else make.call("ft.len", b.stored(symbol))
     return target, make.elementwise("ft.pad", n.STRING, value, length)
@@ -110,4 +110,4 @@ def _reallocate(b: Builder, stmt: n.Assign, symbol: n.Symbol, value: a.Expr) -> 
         return
     if symbol.type.base is n.Base.CHARACTER and symbol.type.length:
         value = make.elementwise("ft.pad", value.type, value, b.value(symbol.type.length))
-    b.bind(symbol, b.unshared(b.spread(value, lanes_of(b.given.get(symbol, FIXED).lanes)), always=True))
+    b.bind(symbol, b.unshared(b.spread(value, b.given.get(symbol, FIXED).lanes), always=True))

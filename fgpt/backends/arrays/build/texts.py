@@ -1,39 +1,58 @@
-"""Strings that depend on traced values. JAX makes them only when they are printed."""
+"""Strings that the data chooses, and values that become part of one."""
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import TRACED, own_axes
+from fgpt.backends.arrays.axes import own_axes
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
+from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged, substring_length
 from fgpt.ir import nodes as n
 
 
-def by_point(b: Builder, value: a.Expr, rank: int, counted: bool = False) -> a.Expr:
-    """An item of output. One that is kept in a string is `counted`: it says how many lanes it was made for."""
+def by_point(b: Builder, value: a.Expr, rank: int) -> a.Expr:
+    """An item of output."""
     if not value.facts.lanes:
         return value
     axes = b.scope.axes
-    points = make.aligned(b.spread(value, axes), (*axes, *own_axes(rank)))
-    return make.call("ft.Lanes", points, *[make.literal(len(axes))] * counted)
+    return make.call("ft.Lanes", make.aligned(b.spread(value, axes), (*axes, *own_axes(rank))))
 
 
-def item(b: Builder, expr: n.Expr, kept: bool = False) -> a.Expr:
-    """An item of output, which may be `kept` in a string. The data may choose any part of a string here."""
-    if later := io.postponed(b, expr):
-        operands = (item(b, operand, kept=True) if operand else make.NONE for operand in later[1])
-        return make.call("ft.later", a.Library(f"ft.{later[0]}"), *operands)
+def item(b: Builder, expr: n.Expr) -> a.Expr:
     if not io.is_printable(b, expr):
         return make.call("ft.unknown_text")
-    return by_point(b, make.strong(b.value(expr)), expr.rank, kept)
+    return by_point(b, make.strong(b.value(expr)), expr.rank)
 
 
-def chosen(b: Builder, mask: a.Expr, new: a.Expr, old: a.Expr) -> a.Expr:
-    """`new` where the traced mask holds, and `old` elsewhere."""
-    if new.axes or old.axes or mask.axes != mask.facts.lanes:
-        return make.typed(make.call("ft.unknown_text"), new.type, TRACED)
-    return make.typed(make.call("ft.chosen_text", by_point(b, mask, 0, counted=True), new, old), new.type, TRACED)
+def blank(b: Builder, text: n.Expr) -> a.Expr:
+    """As many blanks as it has characters."""
+    length = b.value(n.Intrinsic("len", (text, None), n.INTEGER, 0))
+    return make.elementwise("*", n.STRING, make.literal(" "), length)
 
 
-def forget(b: Builder, symbol: n.Symbol) -> None:
-    old = [b.peek(symbol)] * (not symbol.allocatable)
-    b.poke(symbol, make.typed(make.call("ft.unknown_text", *old), symbol.type, TRACED, symbol.rank))
+def substring(b: Builder, expr: n.Substring) -> a.Expr:
+    ends = [b.value(end) if end else make.NONE for end in (expr.start, expr.stop)]
+    found = make.elementwise("ft.substring", expr.type, b.value(expr.base), *ends)
+    if all(end.facts.fixed for end in ends) or is_ragged(b, expr):
+        return found
+    return make.elementwise("ft.pad", expr.type, found, b.value(substring_length(expr)))
+
+
+def repeated(b: Builder, text: a.Expr, copies: a.Expr) -> a.Expr:
+    """A point that is not active may ask for any number of copies."""
+    if b.active and not copies.facts.fixed:
+        copies = make.where(b.active, copies, make.zero(copies.type))
+    return make.elementwise("ft.repeat", n.STRING, text, copies)
+
+
+def moved(call: a.Call, type: n.Type, traced: bool) -> a.Call:
+    """The call of a function that only rearranges arrays, in the form that takes these."""
+    if not traced or type.base is not n.Base.CHARACTER:
+        return call
+    function = a.Library(str(call.function).replace("xp.", "jnp."))
+    return a.Call("ft.by_letter", call.keywords, operands=(function, *call.operands))
+
+
+def carried(b: Builder, symbol: n.Symbol) -> a.Expr:
+    """A variable as it enters or leaves a body that JAX traces, where it cannot change its size."""
+    value = b.peek(symbol)
+    return make.like(make.call("ft.with_room", value), value) if is_deferred(symbol) else value

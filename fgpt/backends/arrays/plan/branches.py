@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from fgpt.backends.arrays.axes import TRACED, Facts
+from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan import trips
 from fgpt.backends.arrays.plan.names import mask_name
 from fgpt.backends.arrays.plan.planner import Planner
+from fgpt.backends.arrays.plan.texts import has_size
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -71,7 +72,7 @@ def switch(
     first, second = ends
     differing = {symbol for symbol, _ in first.items() ^ second.items()} if first is not second else set()
     changed = [symbol for symbol in {**first, **second} if symbol in differing] if differing else []
-    kept = [symbol for symbol in changed if symbol.rank or symbol.allocatable or p.is_kept(symbol, live)]
+    kept = [symbol for symbol in changed if has_size(symbol) or p.is_kept(symbol, live)]
     joined = {symbol: (first.get(symbol) or second[symbol]).join(second.get(symbol)) for symbol in kept}
     for p.facts, arm in zip(ends, arms, strict=True):
         with p.collecting() as steps:
@@ -129,8 +130,6 @@ def _masked(p: Planner, stmt: n.If, body: n.Body, flag: n.Symbol, waiting: froze
 
 def _skip_traced(p: Planner, body: n.Body, flag: n.Symbol, after: frozenset[n.Symbol]) -> None:
     carried = trips.kept(p, body, after)
-    if any(symbol.type.base is n.Base.CHARACTER and symbol in after for symbol in carried):
-        p.block("a string that is used after this branch", TRACED)
     with p.inside(skips=p.scope.skips + 1):
         carry = trips.carry(p, body[0], f"if_{flag.name}", body, carried, partial(p.body, body))
     p.add(s.Skip, carry)

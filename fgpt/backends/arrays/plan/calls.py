@@ -6,6 +6,7 @@ from fgpt.backends.arrays.axes import FIXED, Axis, Facts, lanes_of, own_axes, un
 from fgpt.backends.arrays.plan import references, stores
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.scope import Obstacle, Order, Request
+from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effect, pairs
 from fgpt.ir.errors import NOWHERE, refuse
@@ -71,7 +72,7 @@ class Site:
     def _argument(self, formal: n.Symbol, actual: n.Expr) -> Facts:
         if formal.allocatable and isinstance(actual, n.Var):
             return self.at.known(actual.symbol)._replace(padded=False)
-        facts = self._with_axes(self.at.of(actual), actual.rank)
+        facts = self._with_axes(self.at.of(actual), actual.rank)._replace(ragged=is_ragged(self.at, actual))
         return facts._replace(padded=True) if formal in self.padded else facts
 
     def _request(self) -> tuple[Request, dict[Axis, Axis]]:
@@ -172,7 +173,8 @@ def of_function(at: Place, call: n.FunctionCall) -> Facts:
     if len(found.lanes) - len(lanes_of(found.lanes)) + site.callee.result.rank < call.rank:
         # The result of an elemental function does not depend on its array argument, which still gives it a shape.
         found |= site.given[shaping_argument(site)]
-    return Facts(lanes_of(found.lanes), found.traced)
+    ragged = not found.fixed if is_deferred(site.callee.result) else site.result(site.callee.result).ragged
+    return Facts(lanes_of(found.lanes), found.traced, ragged=ragged)
 
 
 def of_replaced(at: Place, output: n.Symbol) -> Facts:

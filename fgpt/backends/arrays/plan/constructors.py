@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from fgpt.backends.arrays.axes import FIXED, Axis, Facts, union, without
 from fgpt.backends.arrays.plan.place import Place
+from fgpt.backends.arrays.plan.texts import is_ragged
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 
@@ -17,6 +18,8 @@ def of_constructor(at: Place, expr: n.ArrayConstructor) -> Facts:
     found = FIXED
     for item in items(at, expr.items):
         found |= at.of(item)
+        if is_ragged(at, item) and constants.length(expr) is None:
+            at.block("the length of these strings", at.of(item))
     if found.lanes and any(isinstance(item, n.ImpliedDo) or item.rank for item in expr.items):
         at.block("this array constructor", Facts(found.lanes), ragged=True)
     return found

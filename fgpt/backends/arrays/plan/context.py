@@ -14,7 +14,8 @@ from fgpt.ir.walk import bodies, find, header, holds, parts
 from fgpt.options import Options
 
 T = TypeVar("T")
-TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types that JAX can hold
+TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types of JAX's arrays
+CARRIED = (*TRACEABLE, n.Base.CHARACTER)  # and those that can pass through a compiled loop
 
 
 class Context:

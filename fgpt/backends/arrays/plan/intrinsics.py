@@ -7,6 +7,7 @@ from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan.context import TRACEABLE
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.references import is_padded
+from fgpt.backends.arrays.plan.texts import is_ragged, is_text
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import SHAPING_PARAMETERS
@@ -14,6 +15,7 @@ from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import last_name
 
 _TEXT = n.Base.CHARACTER
+BY_POINT = ("merge", "repeat", "trim")  # not elemental in Fortran, but so in the run-time support
 
 
 def of_intrinsic(at: Place, call: n.Intrinsic) -> Facts:
@@ -22,22 +24,14 @@ def of_intrinsic(at: Place, call: n.Intrinsic) -> Facts:
         return _inquiry(at, call)
     if category in ("reduction", "location"):
         return _reduction(at, call)
-    if category != "elemental" and call.name != "merge":
+    if category != "elemental" and call.name not in BY_POINT:
         return _transformation(at, call)
-    found = texts = FIXED
+    found = FIXED
     for arg in filter(None, call.args):
-        if arg.type.base is _TEXT:
-            texts |= at.of(arg)
-        else:
-            found |= at.of(arg)
-    if call.name == "merge":
-        assert call.args[2]
-        chosen = call.type.base is _TEXT and at.of(call.args[2]).traced
-        return TRACED if chosen else found | texts
-    with_text = call.type.base is _TEXT or any(arg and arg.type.base is _TEXT for arg in call.args)
-    if (texts.traced and call.type.base is not _TEXT) or (with_text and found.traced):
-        at.block("this string", TRACED)
-    return found | texts
+        found |= at.of(arg)
+    if found.traced and is_text(call) and call.name in ("max", "min"):
+        at.block(f"this {call.name.upper()} of strings", TRACED)
+    return found
 
 
 def simpler_inquiry(at: Place, call: n.Intrinsic) -> n.Expr | None:
@@ -79,6 +73,8 @@ def simpler_inquiry(at: Place, call: n.Intrinsic) -> n.Expr | None:
 def _inquiry(at: Place, call: n.Intrinsic) -> Facts:
     if simpler := simpler_inquiry(at, call):
         return at.of(simpler)
+    if call.args[0] and call.name == "len" and is_ragged(at, call.args[0]):
+        return at.of(call.args[0])
     if call.args[0] and not isinstance(call.args[0], n.Var):
         at.of(call.args[0])
     return FIXED
@@ -103,6 +99,8 @@ def _reduction(at: Place, call: n.Intrinsic) -> Facts:
     for operand in filter(None, [source, intrinsics.argument(call, "value")]):
         found |= at.of(operand)
     located = intrinsics.TABLE[call.name].category == "location"
+    if found.traced and is_text(source):
+        at.block(f"this {call.name.upper()} of strings", TRACED, ragged=True)
     if reduced_dimension(call) < 0:
         if found.lanes and (dim or (located and source.rank > 1)):
             at.block(f"this {call.name.upper()}", Facts(found.lanes), ragged=True)
@@ -151,5 +149,5 @@ def _transformation(at: Place, call: n.Intrinsic) -> Facts:
         assert call.args[0]
         found = args[params[0]]
         if found.traced and _TEXT in (call.type.base, call.args[0].type.base):
-            at.block("this string", TRACED)
+            at.block("this TRANSFER of a string", TRACED)
     return found

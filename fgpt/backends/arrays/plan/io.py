@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan import constructors, stores
 from fgpt.backends.arrays.plan.place import Place
-from fgpt.ir import build, intrinsics
+from fgpt.backends.arrays.plan.texts import is_ragged
+from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.effects import is_internal_file, is_print, is_result
 from fgpt.ir.errors import refuse
-from fgpt.ir.walk import find, full_name, root, symbols
-
-_TEXT_FUNCTIONS = ("trim", "adjustl", "adjustr", "repeat", "achar", "char", "len_trim")
+from fgpt.ir.walk import find, full_name, root
 
 
 def kind(at: Place, stmt: n.Io) -> str:
@@ -22,8 +21,9 @@ def kind(at: Place, stmt: n.Io) -> str:
     if not stmt.namelist and not _keeps_counter(at, stmt):
         if is_print(stmt):
             return "print"
-        if stmt.action == "write" and is_internal_file(stmt) and len(stmt.specifiers) == 2:
-            return "string"
+        if stmt.action == "write" and is_internal_file(stmt):
+            traced = (at.mask or FIXED).traced or any(at.known(x).traced for x in at.effects.of(stmt).reads)
+            return "transfer" if stmt.get("iostat") and not traced else "string"
     return "transfer" if stmt.action in ("read", "write") else "flush" if stmt.action == "flush" else "file"
 
 
@@ -85,7 +85,7 @@ def statement(at: Place, stmt: n.Io) -> None:
         if scope.axes and not (scope.order.held or scope.order.single):
             at.block("this output", Facts(scope.axes))
         for item in constructors.items(at, [*(s.value for s in stmt.specifiers if s.name != "advance"), *stmt.items]):
-            _item(at, item)
+            is_printable(at, item)
         at.require_fixed(stmt.get("advance"), "ADVANCE=")
     elif form == "string":
         _write_string(at, stmt)
@@ -96,39 +96,12 @@ def statement(at: Place, stmt: n.Io) -> None:
             at.block("whether this input or output happens", at.mask, Facts(scope.axes))
         for each in (each for each in stmt.specifiers if not is_result(stmt, each.name)):
             names = {"unit": "this unit", "fmt": "this format"} if form == "transfer" else {}
-            at.require_fixed(each.value, names.get(each.name, f"{each.name.upper()}="))
+            if each.name != "unit" or not starts_blank(at, stmt):
+                at.require_fixed(each.value, names.get(each.name, f"{each.name.upper()}="))
         if form == "transfer":
             _transfer(at, stmt)
         for each in (each for each in stmt.specifiers if is_result(stmt, each.name)):
             stores.store(at, each.value, FIXED, None)
-
-
-def is_chosen(at: Place, expr: n.Expr) -> bool:
-    """JAX: whether it is one string, or the length of one, in which something is traced or differs between lanes."""
-    measured = isinstance(expr, n.Intrinsic) and expr.name == "len_trim" and expr.type == n.INTEGER
-    if not at.jax or expr.rank or not (measured or expr.type.base is n.Base.CHARACTER):
-        return False
-    return any(not at.known(symbol).fixed for symbol in symbols(expr))
-
-
-def postponed(at: Place, expr: n.Expr) -> tuple[str, Sequence[n.Expr | None]] | None:
-    """For a string that the data chooses: the function that makes it when it is printed, and its operands."""
-    match expr if is_chosen(at, expr) else None:
-        case n.Paren(operand):
-            return postponed(at, operand)
-        case n.Index(n.Var() as base, subscripts):
-            each = enumerate(subscripts)
-            return "element", [
-                base,
-                *(build.subtract(s, build.lower(base, i)) for i, s in each if isinstance(s, n.Expr)),
-            ]
-        case n.Substring(base, start, stop):
-            return "substring", [base, start, stop]
-        case n.Binary("//", left, right):
-            return "concat", [left, right]
-        case n.Intrinsic(name, operands) if name in _TEXT_FUNCTIONS:
-            return name, operands
-    return None
 
 
 def is_printable(at: Place, expr: n.Expr) -> bool:
@@ -139,34 +112,32 @@ def is_printable(at: Place, expr: n.Expr) -> bool:
     return obstacle is None
 
 
-def _item(at: Place, expr: n.Expr) -> None:
-    if later := postponed(at, expr):
-        for operand in filter(None, later[1]):
-            _item(at, operand)
-    else:
-        is_printable(at, expr)
-
-
-def is_made_later(at: Place, stmt: n.Io) -> bool:
-    """Whether the text of an internal WRITE can wait until the loop around it has ended."""
-    return at.scope.order.held and root(stmt.get("unit")) not in at.context.needed
-
-
 def _write_string(at: Place, stmt: n.Io) -> None:
-    unit, later, known = stmt.get("unit"), is_made_later(at, stmt), True
+    unit = stmt.get("unit")
     assert unit
-    for item in constructors.items(at, stmt.items):
-        if (later or not at.scope.axes) and is_chosen(at, item):
-            _item(at, item)
-            known = False
-            continue
-        facts = at.of(item)
-        if facts.lanes and not (facts.traced or later):
-            at.block("this string", facts)
-        known &= facts.fixed
-    at.of(unit)
-    at.require_fixed(stmt.get("fmt"), "this format")
-    stores.store(at, unit, FIXED if known else TRACED, at.mask)
+    stores.store(at, unit, of_written(at, stmt), at.mask)
+    if status := stmt.get("iostat"):
+        stores.store(at, status, FIXED, at.mask)
+
+
+def starts_blank(at: Place, stmt: n.Io) -> bool:
+    """Whether it replaces all of a string that the data has chosen, of which it needs only the known length."""
+    unit = stmt.get("unit")
+    if stmt.action != "write" or not unit or not is_internal_file(stmt):
+        return False
+    return not (unit.rank or is_ragged(at, unit) or at.of(unit).fixed)
+
+
+def of_written(at: Place, stmt: n.Io) -> Facts:
+    """The text of an internal WRITE."""
+    unit = stmt.get("unit")
+    assert unit
+    found = FIXED if starts_blank(at, stmt) else at.of(unit)
+    for item in constructors.items(at, [*filter(None, [stmt.get("fmt")]), *stmt.items]):
+        found |= at.of(item)
+    for each in (each for each in stmt.specifiers if each.name not in ("unit", "fmt", "iostat", "iomsg")):
+        at.require_fixed(each.value, f"{each.name.upper()}=")
+    return Facts(at.scope.axes, found.traced) | at.mask if found.lanes else Facts(traced=found.traced)
 
 
 def _require_kinds(stmt: n.Io) -> None:
@@ -184,7 +155,9 @@ def _transfer(at: Place, stmt: n.Io) -> None:
             stores.store(at, var, at.known(var.symbol), None)
     _transfer_items(at, stmt, items(at, stmt))
     if stmt.action == "write" and is_internal_file(stmt) and (unit := stmt.get("unit")):
-        stores.store(at, unit, Facts(traced=any(at.known(s).traced for s in at.effects.of(stmt).reads)), None)
+        if any(at.known(s).traced for s in at.effects.of(stmt).reads):
+            at.block("what this statement writes", TRACED)
+        stores.store(at, unit, FIXED, None)
 
 
 def _transfer_items(at: Place, stmt: n.Io, items: Sequence[n.Expr | n.ImpliedDo]) -> None:

@@ -16,6 +16,7 @@ from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.scope import Obstacle
 from fgpt.backends.arrays.plan.spans import Span
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -74,7 +75,10 @@ def _stays_python(p: Planner, loop: n.Do | n.While) -> str:
         if symbol in p.context.needed and p.is_kept(symbol, p.live.after(loop)):
             return f"JAX must know {symbol.name} when it traces"
     touched = (*effect.reads, *effect.writes)
-    traced = (p.mask or FIXED).traced or "replaced" in effect.actions or any(p.known(x).traced for x in touched)
+    # Work on known strings, such as a change of case, adds nothing under a mask unless it is merged.
+    apart = any(map(is_text, effect.writes)) and not any(x.rank or p.is_awaited(x) for x in effect.writes)
+    masked = (p.mask or FIXED).traced and not (apart and effect.actions <= {"loop", "iterate"})
+    traced = masked or "replaced" in effect.actions or any(p.known(x).traced for x in touched)
     sliced = any(symbol in slices.arrays for slices in p.scope.scans for symbol in touched)
     return "" if traced or sliced else "nothing in it is traced"
 

@@ -64,7 +64,7 @@ class Planner(Reader):
     def conform(self, symbol: n.Symbol, facts: Facts) -> None:
         old = self.facts.get(symbol, FIXED if is_member(symbol) else None)
         if old is None or old.lanes != facts.lanes:
-            if facts.lanes and symbol.type.base in (n.Base.DERIVED, n.Base.CHARACTER):
+            if facts.lanes and symbol.type.base is n.Base.DERIVED:
                 self.block(symbol.name, Facts(facts.lanes))
             self.add(s.Widen, symbol, facts)
         self.learn(symbol, facts)
@@ -81,10 +81,6 @@ class Planner(Reader):
 
     def flag(self, stmt: n.Stmt, role: str, name: str, rank: int = 0) -> n.Symbol:
         return self.context.variable((id(stmt), role), name, n.LOGICAL, (n.Dim(),) * rank)
-
-    def forget(self, symbol: n.Symbol) -> None:
-        self.add(s.Forget, symbol)
-        self.learn(symbol, TRACED)
 
     def masked(self, mask: n.Symbol | None, waiting: Iterable[n.Symbol] = ()) -> AbstractContextManager[None]:
         scope = self.scope

@@ -45,7 +45,7 @@ def counted(p: Planner, loop: n.Do, span: Span, reason: str) -> None:
         "sweep" if (linear(span.step).value or 1) > 0 else "sweep_back", [recurrent, *slices.written, *kept]
     )
     carried = [symbol for symbol in kept if symbol not in slices.written]
-    carry = trips.carry(p, loop, name, loop.body, carried, run, list(slices.written), certain=True)
+    carry = trips.carry(p, loop, name, loop.body, carried, run, list(slices.written))
     p.add(s.Scan, loop, span.bounds, slices, carry)
 
 

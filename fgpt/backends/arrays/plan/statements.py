@@ -115,8 +115,8 @@ class ProcedurePlanner(Planner):
                 storage.move(self, stmt)
                 self.reshaped.add(symbol)
             case n.Stop(code):
-                if code and not self.jax:
-                    self.of(code)
+                if code:
+                    io.is_printable(self, code)
             case n.Io():
                 io.statement(self, stmt)
             case n.IntrinsicCall():

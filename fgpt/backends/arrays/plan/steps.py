@@ -93,13 +93,6 @@ class FirstPoint(Step):
 
 
 @dataclass(slots=True)
-class Forget(Step):
-    """JAX: a string leaves the loop in which it is made, and its text is no longer known."""
-
-    symbol: n.Symbol
-
-
-@dataclass(slots=True)
 class Switch(Step):
     """A Python `if`, on a condition that is one known value, or on whether any point of a mask is active."""
 

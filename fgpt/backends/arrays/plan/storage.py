@@ -5,6 +5,7 @@ from fgpt.backends.arrays.plan import stores
 from fgpt.backends.arrays.plan.context import TRACEABLE
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.spans import greatest_extent
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
@@ -57,8 +58,11 @@ def _create(at: Place, symbol: n.Symbol, extents: list[n.Expr], type: n.Type, la
         shape |= at.of(extent)
     if not shape.fixed:
         at.block(f"the shape of {symbol.name}", shape)
-    if type.base is n.Base.CHARACTER:
-        at.require_fixed(type.length, f"the length of {symbol.name}")
+    if is_text(symbol) and type.length and not (length := at.of(type.length)).fixed:
+        if not symbol.rank and (symbol.type.length is None or not symbol.allocatable):
+            reset(at, symbol, (length | at.mask)._replace(ragged=not symbol.allocatable))
+            return
+        at.block(f"the length of {symbol.name}", length)
     # A large NumPy array would become a constant in the compiled program.
     small = all(constants.integer(extent) is not None for extent in extents) and not lanes
     traced = at.scope.on_device and not small and symbol not in at.context.needed and type.base in TRACEABLE
@@ -116,7 +120,7 @@ def move(at: Place, stmt: n.Move) -> None:
         return
     lanes = at.known(source).lanes
     for each in (symbol, *parts(symbol)):
-        at.learn(each, Facts(lanes, moved.traced and each.type.base is not n.Base.CHARACTER, padded=each.padded))
+        at.learn(each, Facts(lanes, moved.traced, padded=each.padded))
 
 
 def keeps_array(at: Place, stmt: n.Assign, symbol: n.Symbol) -> bool:

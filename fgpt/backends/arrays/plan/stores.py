@@ -1,7 +1,8 @@
 """What an assignment makes of its target's lanes."""
 
-from fgpt.backends.arrays.axes import FIXED, TRACED, Axes, Facts, union, without
+from fgpt.backends.arrays.axes import FIXED, Axes, Facts, union, without
 from fgpt.backends.arrays.plan.place import Place
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import reduction
 from fgpt.ir.passes.calls.presence import asks_allocation
@@ -22,8 +23,6 @@ def store(at: Place, target: n.Expr, value: Facts, mask: Facts | None) -> None:
     facts = at.known(symbol)
     if extra := without(used, (*place.lanes, *facts.lanes)):
         at.block(f"the value of {symbol.name}", Facts(extra))
-    if mask and symbol.type.base is n.Base.CHARACTER:
-        at.block(f"the string {symbol.name}", mask)
     at.learn(symbol, facts._replace(traced=(place | facts | value | mask).traced))
 
 
@@ -44,17 +43,15 @@ def merges(at: Place, symbol: n.Symbol) -> bool:
 
 
 def _scalar(at: Place, symbol: n.Symbol, value: Facts, mask: Facts | None) -> None:
-    text = symbol.type.base is n.Base.CHARACTER
     if mask and merges(at, symbol):
         old = at.facts[symbol]
-        if old.unset and not text and asks_allocation(at.procedure, symbol, at.effects):
+        if old.unset and asks_allocation(at.procedure, symbol, at.effects):
             at.block(f"whether {symbol.name} is allocated", mask)
-        if text and (not mask.traced or symbol in at.context.needed):
-            at.block(f"the string {symbol.name}", mask)
-        value = TRACED if text else value | old | mask
-    if text and value.lanes:
-        at.block(f"the string {symbol.name}", Facts(value.lanes))
-    at.learn(symbol, Facts(value.lanes, value.traced))
+        value = value | old | mask
+    if is_text(symbol) and (old := at.known(symbol)).ragged and not symbol.allocatable:
+        at.learn(symbol, (value | old)._replace(ragged=True))  # it keeps the length that it has at each point
+    else:
+        at.learn(symbol, Facts(value.lanes, value.traced))
 
 
 def reducing_lanes(at: Place, stmt: n.Assign) -> Axes:

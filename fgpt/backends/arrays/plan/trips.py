@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from fgpt.backends.arrays.axes import TRACED
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.calls import shows_order
-from fgpt.backends.arrays.plan.context import TRACEABLE, is_member
+from fgpt.backends.arrays.plan.context import CARRIED, TRACEABLE
 from fgpt.backends.arrays.plan.names import mask_name
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.spans import Span
+from fgpt.backends.arrays.plan.texts import has_size, is_deferred
 from fgpt.ir import nodes as n
+from fgpt.ir.passes.calls.presence import asks_allocation
 from fgpt.ir.walk import symbols
 
 
 def kept(p: Planner, body: n.Body, live: frozenset[n.Symbol], arrays: bool = False) -> list[n.Symbol]:
     """What the body changes and later code needs. With `arrays`, these count even if only their shape lasts."""
-    return [x for x in p.writes(body) if p.is_kept(x, live) or (arrays and (x.rank or x.allocatable))]
+    return [x for x in p.writes(body) if p.is_kept(x, live) or (arrays and has_size(x))]
 
 
 def between_trips(p: Planner, loop: n.Do | n.While) -> frozenset[n.Symbol]:
@@ -28,9 +30,7 @@ def settle(
     p: Planner, key: n.Stmt, body: n.Body, carried: Sequence[n.Symbol], run: Callable[[], None], traced: bool = False
 ) -> s.Steps:
     """Plan a body that may run any number of times, until it leaves its variables as it found them."""
-    scratch = [
-        x for x in p.writes(body) if x not in carried and not (x.rank or x.allocatable) and x.type.base in TRACEABLE
-    ]
+    scratch = [x for x in p.writes(body) if x not in carried and not has_size(x) and x.type.base in TRACEABLE]
     p.drop(*(symbol for symbol in scratch if symbol not in p.live.before(body[0])))
     entry, guesses, axes, head = p.facts, p.heads.get(id(key), {}), set(p.scope.axes), {}
     for symbol in carried:
@@ -62,26 +62,22 @@ def carry(
     carried: Sequence[n.Symbol],
     run: Callable[[], None],
     more: Sequence[n.Symbol] = (),
-    certain: bool = False,
 ) -> s.Carry:
-    """Plan a body that JAX traces as a function. One that is `certain` to run may set a string of the model."""
-    numbers = [symbol for symbol in carried if symbol.type.base in TRACEABLE]
-    for symbol in (symbol for symbol in carried if symbol.type.base is n.Base.CHARACTER):
-        if certain and is_member(symbol) and symbol not in p.context.flow.body(body).exposed:
-            continue
-        if symbol.rank or symbol in p.context.needed or is_member(symbol) or symbol in p.live.at_exit:
-            p.block(f"the string {symbol.name}", TRACED)
-        p.forget(symbol)
+    """Plan a body that JAX traces as a function."""
+    values = [symbol for symbol in carried if symbol.type.base in CARRIED]
+    for symbol in filter(is_deferred, values):
+        if p.known(symbol).unset and asks_allocation(p.procedure, symbol, p.effects):
+            p.block(f"whether {symbol.name} is allocated", TRACED)
     outer, p.reshaped = p.reshaped, set()
     with p.inside(on_device=True):
-        steps = settle(p, key, body, [*numbers, *more], run, traced=True)
+        steps = settle(p, key, body, [*values, *more], run, traced=True)
     reshaped, p.reshaped = p.reshaped, outer
     for symbol in carried:
-        if symbol.type.base is not n.Base.CHARACTER and (symbol.type.base not in TRACEABLE or symbol in reshaped):
+        if symbol not in values or (symbol in reshaped and not is_deferred(symbol)):
             p.block(f"the allocation of {symbol.name}", TRACED)
     effect = p.effects.of(body)
     stops = not effect.actions.isdisjoint(("stop", "io"))  # a file statement that fails acts as a STOP
-    return s.Carry(name, tuple(numbers), stops, p.scope.order.held and shows_order(p, effect), steps)
+    return s.Carry(name, tuple(values), stops, p.scope.order.held and shows_order(p, effect), steps)
 
 
 def counted_trip(p: Planner, loop: n.Do, span: Span, may_leave: bool) -> None:

@@ -1,6 +1,6 @@
 """The lanes of an expression, and whether JAX traces it. Planning and building get their answers here."""
 
-from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
+from fgpt.backends.arrays.axes import FIXED, Facts
 from fgpt.backends.arrays.plan.calls import of_function
 from fgpt.backends.arrays.plan.constructors import of_constructor
 from fgpt.backends.arrays.plan.intrinsics import of_intrinsic
@@ -21,19 +21,14 @@ class Reader(Place):
                 return of_reference(self, expr)
             case n.Literal() | n.Table():
                 return FIXED
-            case n.Binary(op, left, right):
-                found = self.of(left) | self.of(right)
-                if found.traced and left.type.base is n.Base.CHARACTER and op != "//":
-                    self.block("this string", TRACED)
-                return found
+            case n.Binary(_, left, right):
+                return self.of(left) | self.of(right)
             case n.Paren(operand) | n.Convert(operand) | n.Unary(_, operand):
                 return self.of(operand)
             case n.Intrinsic():
                 return of_intrinsic(self, expr)
             case n.Substring(base, start, stop):
-                self.require_fixed(start, "this substring")
-                self.require_fixed(stop, "this substring")
-                return self.of(base)
+                return self.of(base) | (start and self.of(start)) | (stop and self.of(stop))
             case n.FunctionCall():
                 return of_function(self, expr)
             case n.ArrayConstructor():

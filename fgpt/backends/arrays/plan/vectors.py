@@ -13,6 +13,7 @@ from fgpt.backends.arrays.plan.names import mask_name, plain
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.scope import Known, Lane, Obstacle, Order
 from fgpt.backends.arrays.plan.spans import Span
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -69,6 +70,7 @@ def _guarded(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) ->
     p.add(s.Decision, loop, "vector", f"its trips are independent{totals}")
     trips, effect, run = build.trips(*span.bounds), p.effects.of(loop), partial(_vector, p, loop, span, kind, axis)
     risky = kind.last or effect.actions & {"stop", "print"} or any(x.optional for x in (*effect.reads, *effect.writes))
+    risky = risky or any(map(is_text, effect.writes))  # no points would tell no length
     if risky and not p.is_natural(linear(trips) - 1):
         branches.switch(p, build.binary(">", trips, 0), run, lambda: None, p.live.after(loop))
     else:
@@ -99,9 +101,6 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
         with p.masked(mask or scope.mask):
             p.body(loop.body)
         p.drop(*filter(None, [mask]))
-        for symbol in effect.writes:
-            if symbol.type.base is n.Base.CHARACTER and not symbol.rank and p.known(symbol).traced:
-                p.forget(symbol)
     p.scope, end = scope, p.facts
     saved = {x: _spare(p, loop, x, "outside") for x in private if _is_saved(p, x, axis, before)}
     p.steps += [s.Copy(scope, before, spare, symbol) for symbol, spare in saved.items()]
@@ -122,7 +121,7 @@ def _is_saved(p: Planner, symbol: n.Symbol, axis: Axis, before: Known) -> bool:
         return False
     if p.scope.mask and symbol in p.scope.waiting and not symbol.rank:
         return True
-    return axis in p.facts[symbol].lanes and (symbol.rank > 0 or is_member(symbol))
+    return axis in p.facts[symbol].lanes and (symbol.rank > 0 or is_member(symbol) or is_text(symbol))
 
 
 def _spare(p: Planner, loop: n.Do, symbol: n.Symbol, role: str) -> n.Symbol:

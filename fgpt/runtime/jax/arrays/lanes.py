@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 
 from ...arrays import lanes
+from ..operations.text import Text, by_letter, is_text
 from ..operations.values import any_jax, as_array
 
 
@@ -20,6 +21,8 @@ def full(shape: tuple[Any, ...], value: Any, dtype: Any = np.float64, static: bo
 
 
 def broadcast(value: Any, shape: tuple[Any, ...], static: bool = False) -> Any:
-    if value is None or (static and not any_jax(value)):
+    if isinstance(value, Text):
+        return by_letter(broadcast, value, shape)
+    if value is None or is_text(value) or (static and not any_jax(value)):
         return lanes.broadcast(value, shape)
     return lax.broadcast_in_dim(as_array(value), *lanes.broadcast_shape(value, shape))

@@ -12,6 +12,7 @@ from ..operations.carry import scope
 from ..operations.cells import SHORT
 from ..operations.faults import nan_outside
 from ..operations.indexing import at, take
+from ..operations.text import by_letter, is_chosen, is_text
 from ..operations.values import any_jax, select
 
 
@@ -81,8 +82,10 @@ def _choices(array: Any, index: tuple[Any, ...]) -> list[tuple[Any, tuple[Any, .
 
 class safe(subscripts.safe):
     def __getitem__(self, index: Any) -> Any:
-        if not any_jax(self.array, *subscripts.as_tuple(index)):
+        if not is_chosen(self.array, *subscripts.as_tuple(index)):
             return super().__getitem__(index)
+        if is_text(self.array):
+            return by_letter(lambda letters: safe(letters)[index], self.array)
         if choices := _choices(self.array, subscripts.as_tuple(index)):
             found = self[choices[0][1]]
             for points, each in choices[1:]:
@@ -133,6 +136,8 @@ class safe_at(subscripts.safe_at):
     """Gives a changed copy."""
 
     def set(self, value: Any, where: Any = None) -> Any:
+        if is_text(self.array) and is_chosen(self.array, value, where, *subscripts.as_tuple(self.index)):
+            return by_letter(lambda old, new: safe_at(old, self.index).set(new, where), self.array, value)
         if choices := _choices(self.array, subscripts.as_tuple(self.index)):
             array = self.array
             for points, each in choices:

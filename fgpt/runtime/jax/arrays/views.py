@@ -9,6 +9,7 @@ from jax import lax
 
 from ...arrays import views
 from ..operations.stop import fail_if
+from ..operations.text import Text, by_letter, is_chosen, is_text, same_width
 from ..operations.values import any_jax, as_array
 
 
@@ -26,6 +27,8 @@ def _moved(piece: Any, by: Any, size: int, axis: int) -> Any:
 
 
 def view(array: Any, offset: Any, shape: tuple[Any, ...], lanes: views.Lanes = (0, 0)) -> Any:
+    if is_text(array) and is_chosen(array, offset):
+        return by_letter(view, array, offset, shape, lanes)
     if array is None or not any_jax(offset) or shape[0] is None:
         return views.view(array, offset, shape, lanes)
     line, axis, shape = views.flat(as_array(array), lanes), lanes[0], views.fitted(shape, 0)
@@ -52,8 +55,10 @@ def _held(piece: Any, offset: Any, line: Any, axis: int, message: str) -> tuple[
 def unview(array: Any, *pieces: tuple[Any, Any], lanes: views.Lanes = (0, 0), site: str = "") -> Any:
     if array is None:
         return None
-    if not any_jax(array, *(part for pair in pieces for part in pair)):
-        return views.unview(np.array(as_array(array)), *pieces, lanes=lanes, site=site)
+    if not is_chosen(array, *(part for pair in pieces for part in pair)):
+        return views.unview(np.array(array if is_text(array) else as_array(array)), *pieces, lanes=lanes, site=site)
+    if is_text(array):
+        return _unview_text(array, pieces, lanes, site)
     old = new = views.flat(as_array(array), lanes)
     axis = lanes[0]
     if not any_jax(*(offset for offset, _ in pieces)):
@@ -65,3 +70,10 @@ def unview(array: Any, *pieces: tuple[Any, Any], lanes: views.Lanes = (0, 0), si
             piece = jnp.where(views.is_same(piece, before) & ~views.is_same(now, before), now, piece)
         new = lax.dynamic_update_slice_in_dim(new, piece, offset, axis)
     return new.reshape(np.shape(array))
+
+
+def _unview_text(array: Any, pieces: Any, lanes: views.Lanes, site: str) -> Text:
+    """The letters are one more lane."""
+    array, *codes = same_width(array, *(piece for _, piece in pieces))
+    pairs = zip((offset for offset, _ in pieces), codes, strict=True)
+    return Text(unview(array, *pairs, lanes=(lanes[0], lanes[1] + 1), site=site))

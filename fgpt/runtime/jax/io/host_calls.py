@@ -12,17 +12,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ...intrinsics.strings import set_substring
 from ...io import files
 from ...io.transfer import Transfer, as_array
 from ...model.stop import FortranStop
+from ...model.variables import copy
 from ..operations.faults import current_faults
 from ..operations.host import EFFECTS, call_host, compiling
-from ..operations.lists import Flags, Values
+from ..operations.lists import Flags, Values, chosen, replaced
+from ..operations.on_demand import decoded, typed
 from ..operations.silence import Output
 from ..operations.stop import RUNNING, running
+from ..operations.text import Text, encode, is_text
 from ..operations.values import is_traced, per_device
 from .statements import current_call, now
-from .strings import Text
 
 # A real that is to be set goes to the host as one of these NaNs. Where it comes back, the old value stays.
 _UNSET: dict[int, Any] = {4: np.uint32(0x7FC0_F6F7), 8: np.uint64(0x7FF8_0000_F6F7_0001)}
@@ -98,19 +101,19 @@ def _call(where: Any, task: _Task, olds: Values, inputs: Any) -> Values:
         raise RuntimeError(f"{task.site}: each device would read the next record here. Read it outside shard_map.")
     arrays = [_as_numbers(old) for old in olds]
     kinds = [jax.core.ShapedArray(array.shape, array.dtype) for array in arrays]
-    leaves, structure = jax.tree.flatten(([None if _is_real(x) else x for x in arrays], inputs), _is_leaf)
-    operands: list[Any] = []
-    makers = [_maker(leaf, operands) for leaf in leaves]
-    blanks = [_blank(old) for old in olds]
+    given = [Text(x) if is_text(old) else None if _is_real(x) else x for x, old in zip(arrays, olds, strict=True)]
+    leaves, structure = jax.tree.flatten((given, inputs))
+    passed = tuple(isinstance(leaf, jax.Array) for leaf in leaves)
+    operands, fixed = list(map(typed, chosen(leaves, passed))), replaced(leaves, passed, [None] * len(leaves))
 
     def rebuild(values: Values) -> Any:
-        return jax.tree.unflatten(structure, [make(values) for make in makers])
+        return decoded(jax.tree.unflatten(structure, replaced(fixed, passed, [value[()] for value in values])))
 
     def perform(values: Values) -> Values:
         given, inputs = rebuild(values)
-        each = zip(given, kinds, blanks, strict=True)
-        new = task.perform([_unset(kind) if x is None else _as_given(x, blank) for x, kind, blank in each], inputs)
-        return [_as_result(*each) for each in zip(new, kinds, blanks, strict=True)]
+        each = zip(given, kinds, strict=True)
+        before = [_unset(kind) if x is None else copy(x) if is_text(x) else np.array(x)[()] for x, kind in each]
+        return [_as_result(*each) for each in zip(task.perform(before, inputs), given, kinds, strict=True)]
 
     if not compiling() and not any(map(is_traced, (mask, *operands))):
         now(task.site, "")
@@ -122,7 +125,7 @@ def _call(where: Any, task: _Task, olds: Values, inputs: Any) -> Values:
         call.has_output = True
         if number:
             call.m.stop = jnp.where(failed, np.int32(number), call.m.stop)
-    return [_merged(mask, *each) for each in zip(results, arrays, blanks, strict=True)]
+    return [_merged(mask, *each) for each in zip(results, arrays, map(is_text, olds), strict=True)]
 
 
 def _failure(site: str) -> tuple[int, _Failure | None]:
@@ -135,48 +138,18 @@ def _failure(site: str) -> tuple[int, _Failure | None]:
     return place + 1, faults.messages[place]  # type: ignore[return-value]
 
 
-def _is_leaf(value: Any) -> bool:
-    return isinstance(value, str)
-
-
-def _maker(leaf: Any, operands: list[Any]) -> Callable[[Values], Any]:
-    """What gives the leaf on the host, from the values of the operands. Those that it needs are added."""
-    if isinstance(leaf, Text):
-        function, parts = leaf.function, [_maker(arg, operands) for arg in leaf.args]
-        return lambda values: function(*(part(values) for part in parts))
-    if not isinstance(leaf, jax.Array):
-        fixed = leaf.copy() if isinstance(leaf, np.ndarray) else leaf
-        return lambda values: fixed
-    place = len(operands)
-    operands.append(leaf.astype(np.int32) if jax.typeof(leaf).weak_type and leaf.dtype.kind == "i" else leaf)
-    return lambda values: values[place][()]
-
-
 def _is_real(array: Any) -> bool:
     return array.dtype.kind in "fc"
 
 
-def _blank(old: Any) -> Any:
-    """The length of a string; None for a number."""
-    return len(old) if isinstance(old, str) else None
-
-
 def _as_numbers(old: Any) -> Any:
-    if isinstance(old, str):
-        return np.frombuffer(str(old).encode("latin-1", "replace"), np.uint8)
-    return old if isinstance(old, jax.Array) else as_array(old)
+    return encode(old) if is_text(old) else old if isinstance(old, jax.Array) else as_array(old)
 
 
-def _decoded(codes: Any) -> str:
-    return bytes(np.asarray(codes)).decode("latin-1")
-
-
-def _as_given(numbers: Any, blank: Any) -> Any:
-    return np.array(numbers)[()] if blank is None else _decoded(numbers)
-
-
-def _as_result(new: Any, kind: Any, blank: Any) -> Any:
-    return np.asarray(new if blank is None else _as_numbers(new[:blank].ljust(blank)), kind.dtype).reshape(kind.shape)
+def _as_result(new: Any, old: Any, kind: Any) -> Any:
+    if is_text(old):
+        return encode(set_substring(old, None, None, new), kind.shape[-1])
+    return np.asarray(new, kind.dtype).reshape(kind.shape)
 
 
 def _unset(kind: Any) -> Any:
@@ -186,14 +159,12 @@ def _unset(kind: Any) -> Any:
     ]
 
 
-def _merged(mask: Any, new: Any, old: Any, blank: Any) -> Any:
+def _merged(mask: Any, new: Any, old: Any, text: bool) -> Any:
     if _is_real(new):
         bits = _UNSET[new.real.dtype.itemsize]
         mask = mask & (lax.bitcast_convert_type(new.real, bits.dtype) != bits)
     merged = jnp.where(mask, new, old)
-    if blank is None:
-        return merged
-    return Text("\0" * blank, _decoded, merged) if is_traced(merged) else _decoded(merged)
+    return Text(merged) if text else merged
 
 
 def _spread(array: Any, members: tuple[int, ...]) -> Any:

@@ -17,17 +17,18 @@ from jax import lax
 
 from ...io import files
 from ...io import transfer as numpy_io
-from ...io.to_text import UNKNOWN
 from ...io.transfer import Lanes, as_array
 from ..operations import hooks
 from ..operations.host import EFFECTS, call_host, compiling, require_running, wait
 from ..operations.lists import Flags, Values
 from ..operations.masks import any_active
+from ..operations.on_demand import typed
 from ..operations.silence import Output
-from ..operations.stop import RUNNING, Stopped, running
+from ..operations.stop import RUNNING, Stopped, message_with, running
+from ..operations.text import Text, decode
 from ..operations.values import is_traced, per_device
 from .spool import SPOOLS, Event, Place, Spool
-from .strings import Text, known
+from .strings import UNKNOWN
 
 _EMPTY, _FILLED, _SILENT = np.int32(0), np.int32(1), np.int32(-1)  # the values of `m._held`
 
@@ -94,9 +95,9 @@ def _release(call: _Call, stops: bool) -> None:
         m.stop = codes[0]
 
 
-def hold_stop(mask: Any, number: int) -> None:
+def hold_stop(mask: Any, number: int, code: Any = None) -> None:
     """A STOP in such a loop, which ends its output."""
-    _happen(mask, None, (), number)
+    _happen(mask, None, (), number, code)
 
 
 def write(unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
@@ -160,7 +161,7 @@ class Transfer(numpy_io.Transfer):
         if self._deferred:
             self._deferred.append(_frozen(value))
         else:
-            super().put(known(value))
+            super().put(value)
 
     def get(self, old: Any) -> Any:
         return _like(super().get(old), old)
@@ -190,56 +191,42 @@ def _frozen(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _typed(value: Any) -> Any:
-    """A Python integer that became a tracer is still a default integer."""
-    return value.astype(np.int32) if jax.typeof(value).weak_type and value.dtype.kind == "i" else value
-
-
 def _like(new: Any, old: Any) -> Any:
     return jnp.asarray(new) if isinstance(old, jax.Array) else new
 
 
-def _happen(mask: Any, action: Callable[..., Any] | None, items: Values, stop: int = 0) -> None:
+def _happen(mask: Any, action: Callable[..., Any] | None, items: Values, stop: int = 0, code: Any = None) -> None:
     """Call `action(spool, member, *items)` for each point of the mask, unless the Fortran has stopped by then."""
-    call, rank = current_call(), np.ndim(mask)
+    call = current_call()
     if not is_traced(mask) and not np.any(mask):
         return
     mask = mask & (call.m._held != _SILENT if call.loops else running(call.m.stop))
     if call.loops:
         xp = jnp if is_traced(mask) else np
         call.m._held = xp.where(xp.any(mask), _FILLED, call.m._held)
-    leaves: list[Any] = []
-
-    def maker(item: Any) -> Callable[[Values], Any]:
-        if isinstance(item, Text) and _fits(item, rank):
-            function, parts = item.function, list(map(maker, item.args))
-            return lambda values: function(*(part(values) for part in parts))
-        place = len(leaves)
-        leaves.append(str(item) if isinstance(item, Text) else item)
-        return lambda values: values[place]
-
-    makers = list(map(maker, items))
+    items = [*items, code]
+    values = [item.value if isinstance(item, Lanes) else item for item in items]
+    texts = [isinstance(value, Text) for value in values]
+    values = [value.codes if text else value for value, text in zip(values, texts, strict=True)]
+    numbered = message_with(stop)
 
     def act(values: Values, spool: Spool, member: Place) -> None:
         if action:
-            action(spool, member, *(make(values) for make in makers))
+            action(spool, member, *(decode(x) if text else x for x, text in zip(values[:-1], texts, strict=False)))
 
-    values = [leaf.value if isinstance(leaf, Lanes) else leaf for leaf in leaves]
+    def number(values: Values) -> int:
+        return stop if values[-1] is None else numbered(decode(values[-1]) if texts[-1] else values[-1])
+
     fixed = tuple(None if isinstance(value, jax.Array) else _frozen(value) for value in values)
     places = tuple(place for place, value in enumerate(values) if isinstance(value, jax.Array))
-    statement = _Statement(act, fixed, places, tuple(isinstance(x, Lanes) for x in leaves), bool(call.loops), stop)
-    arrays = [_typed(values[place]) for place in places]
+    statement = _Statement(act, fixed, places, tuple(isinstance(x, Lanes) for x in items), bool(call.loops), number)
+    arrays = [typed(values[place]) for place in places]
     if compiling() or any(map(is_traced, (mask, *arrays))):
         call.has_output = True
         statement(jnp.asarray(mask, bool), *arrays)
     else:
         wait()
         statement.run(0, *map(np.asarray, (mask, *arrays)))
-
-
-def _fits(text: Text, rank: int) -> bool:
-    """Whether it was made for the points that now print it."""
-    return all(arg.axes == rank for arg in text.args if isinstance(arg, Lanes))
 
 
 def _device() -> Any:
@@ -260,7 +247,7 @@ class _Statement(Output):
     places: tuple[int, ...]
     lanes: Flags  # which values have the axes of the mask in front
     held: bool
-    stop: int
+    stop: Callable[[Values], int]  # the number of its message, if it is a STOP
     members: int = 0  # how many axes of the mask are those of vmaps
 
     effects = EFFECTS
@@ -277,7 +264,7 @@ class _Statement(Output):
         for index, chosen in numpy_io.points(mask, items):
             member, trips = index[: self.members], index[self.members :]
             if self.held:
-                spool.events.append(Event(member, trips, partial(self.act, chosen), self.stop))
+                spool.events.append(Event(member, trips, partial(self.act, chosen), self.stop(chosen)))
             else:
                 self.act(chosen, spool, member)
 

@@ -39,7 +39,6 @@ class Entry(entry.Entry):
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
     direct: Callable[..., Any] | None = None  # the same in NumPy, for calls that nothing traces and JAX cannot compile
     start_up: bool = False  # NumPy runs it whenever nothing is traced; with no `direct`, it has no other form
-    lost: tuple[str, ...] = ()  # string results that depend on the data
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
@@ -95,7 +94,7 @@ class Entry(entry.Entry):
             for name, changed in changes.items():
                 groups[name] = groups[name]._of(groups[name]._fields() | changed.values)
             model = model._of(groups)
-        return self.result(outputs.values | dict.fromkeys(self.lost), model)
+        return self.result(outputs.values, model)
 
     def _trace(self, function: Callable[..., Any], model: Model, arguments: Bundle) -> Any:
         boundary = model._boundary

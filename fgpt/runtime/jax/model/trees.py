@@ -10,6 +10,7 @@ import numpy as np
 
 from ...model.records import Public
 from ...model.variables import Variable, is_object_array, length_of
+from ..operations.text import Text
 
 
 def is_concrete(value: Any) -> bool:
@@ -88,7 +89,8 @@ def _split(
     for name, value in values.items():
         variable = variables[name]
         static = variable.static is True and not variable.is_record and is_concrete(value) and name not in leaves
-        if static or variable.type is str or (type(value) is bool and variable.intent == "out"):
+        static = static or (variable.type is str and not _holds_text(value))
+        if static or (type(value) is bool and variable.intent == "out"):
             structure.append((name, _Fixed(value)))
             continue
         if variable.type is Callable:
@@ -98,6 +100,10 @@ def _split(
         children.append(value)
         structure.append((name, None))
     return tuple(children), tuple(structure)
+
+
+def _holds_text(value: Any) -> bool:
+    return any(map(_holds_text, value.flat)) if is_object_array(value) else isinstance(value, Text)
 
 
 def _join(structure: Structure, children: Any) -> dict[str, Any]:

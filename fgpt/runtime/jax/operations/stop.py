@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 
 from ...model.stop import FortranStop
+from ...model.variables import from_bytes
 from . import hooks
 from .carry import scope
 from .faults import FIRST_FAULT, NO_FAULT, Faults, current_faults
@@ -26,24 +27,45 @@ RUNNING = np.int32(0)
 class Stopped(Exception):
     """Tracing reached a STOP that is certain. `number` is for `check_stop`."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, exact: Any = None) -> None:
         super().__init__(number)
-        self.number = number
+        self.number, self.exact = number, exact  # the second is traced, if the data chooses the message
 
 
 def running(code: Any) -> Any:
     return code == RUNNING
 
 
-def stop(code: Any, mask: Any, number: int) -> Any:
-    """The stop code after a STOP that is reached where `mask` holds. The first STOP wins."""
+def stop(code: Any, mask: Any, number: int, exact: Any = None) -> Any:
+    """The stop code after a STOP that is reached where `mask` holds. The first STOP wins.
+
+    `exact` is the number of its message with a stop code that is no constant, as `stop_message` gives it.
+    """
+    if exact is not None and not is_traced(exact):
+        number, exact = int(exact) or number, None
+    new = np.int32(number) if exact is None else exact
     if is_traced(mask):
-        return select(running(code) & jnp.any(mask), np.int32(number), as_array(code))
+        return select(running(code) & jnp.any(mask), new, as_array(code))
     if not np.any(mask):
         return code
     if not scope.get().conditional:
-        raise Stopped(number if is_traced(code) else int(code) or number)
-    return select(running(code), np.int32(number), as_array(code))
+        raise Stopped(number, exact) if is_traced(code) or not code else Stopped(int(code))
+    return select(running(code), new, as_array(code))
+
+
+def message_with(number: int) -> Callable[[Any], int]:
+    """Gives the number of that message with a stop code added. It may be called when the compiled code runs."""
+    found = current_faults.get()
+
+    def add(code: Any) -> int:
+        if found is None:  # a procedure that is called without its model
+            return number
+        message = f"{found.messages[number - 1]} {from_bytes(str(code))}".rstrip()
+        if message not in found.messages:
+            found.messages.append(message)
+        return found.messages.index(message) + 1
+
+    return add
 
 
 def check_stop(code: Any, stops: Sequence[str], results: Any) -> Any:
@@ -149,8 +171,9 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
         try:
             results = function()
         except Stopped as certain:
-            if is_traced(m.stop):
-                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            number = np.int32(certain.number) if certain.exact is None else certain.exact
+            if is_traced(m.stop) or is_traced(number):
+                m.stop = select(running(m.stop), number, as_array(m.stop))
             results = _Halt(certain.number)
     if isinstance(results, _Halt):
         return results, m.stop if is_traced(m.stop) else None
