@@ -100,12 +100,16 @@ def inquiry(name: str, array: n.Expr, axis: int) -> n.Expr:
 
 def lower(array: n.Expr, axis: int) -> n.Expr:
     """The declared lower bound of a Var's or Component's last name. Axes count from 0."""
+    if isinstance(array, n.View):
+        return ONE
     symbol = last_name(array)
     assert symbol
     return symbol.dims[axis].lower or inquiry("lbound", array, axis)
 
 
 def upper(array: n.Expr, axis: int) -> n.Expr:
+    if isinstance(array, n.View):
+        return extent(array, axis)
     symbol = last_name(array)
     assert symbol
     dim = symbol.dims[axis]
@@ -118,8 +122,7 @@ def bounds(array: n.Expr, axis: int) -> tuple[n.Expr, n.Expr]:
     """Of what an Index subscripts."""
     if isinstance(array, n.Var):
         return lower(array, axis), upper(array, axis)
-    size = array.extents[axis] if isinstance(array, n.View) else None
-    return ONE, size or extent(array, axis)
+    return ONE, extent(array, axis)
 
 
 def triplet(array: n.Expr, axis: int, section: n.Range) -> tuple[n.Expr, n.Expr, n.Expr]:
@@ -169,6 +172,14 @@ def extent(expr: n.Expr, axis: int) -> n.Expr:
             if part == n.Range():
                 return extent(base, at)
             return trips(*triplet(base, at, part)) if isinstance(part, n.Range) else extent(part, 0)
+        case n.View(base, offset, extents):
+            others = product(filter(None, extents))
+            rest = subtract(intrinsics.make("size", base) if base.rank else ONE, offset)
+            # One of assumed size ends within the last of its columns.
+            whole = binary(
+                "/", n.Paren(subtract(add(rest, others), 1)), intrinsics.make("max", others, convert(ONE, others.type))
+            )
+            return extents[axis] or (whole if axis else rest)
         case n.Table(values):
             return integer(values.shape[axis])
     return inquiry("size", expr, axis)

@@ -163,7 +163,7 @@ class Symbol(Declaration):
     by_value: bool = False
     allocatable: bool = False
     pointer: bool = False
-    nulled: bool = False  # a pointer that is declared with `=> null()`
+    lasting: bool = False  # a pointer with no `=> null()`, or what stands for one: INTENT(OUT) leaves it as it is
     target: bool = False
     contiguous: bool = False
     private: bool = False
@@ -178,6 +178,7 @@ class Symbol(Declaration):
     padded: bool = False  # set by the padding pass: it is allocated longer than its last upper bound says
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
+    tag: bool = False  # it says which type a record has, or which target a pointer has
     temporary: bool = False  # a local that a pass added for its own use
     hidden: bool = False  # made by a pass
     comment: str = ""

@@ -33,6 +33,8 @@ from fgpt.ir.passes.control.jumps import remove_jumps
 from fgpt.ir.passes.derivatives.solvers import Solvers, mark_solvers
 from fgpt.ir.passes.libraries.expansion import expand_libraries
 from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters, name_loops
+from fgpt.ir.passes.pointers.owners import own_pointers
+from fgpt.ir.passes.pointers.removal import remove_pointers
 from fgpt.ir.passes.runner import Dump, Runner
 from fgpt.ir.passes.storage.allocation import simplify_allocation
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds, require_lower_bounds, track_lower_bounds
@@ -40,13 +42,14 @@ from fgpt.ir.passes.storage.caller_allocated import mark_caller_allocated
 from fgpt.ir.passes.storage.classes import remove_classes
 from fgpt.ir.passes.storage.common_blocks import remove_common_blocks
 from fgpt.ir.passes.storage.component_moves import drop_needless_moves, hoist_moves
+from fgpt.ir.passes.storage.computed_sizes import compute_sizes
 from fgpt.ir.passes.storage.overruns import follow_overruns
 from fgpt.ir.passes.storage.padding import pad_lists
-from fgpt.ir.passes.storage.pointers import own_pointers, remove_pointers
 from fgpt.ir.passes.storage.records import split_records
 from fgpt.ir.passes.storage.static_locals import save_static_locals
 from fgpt.ir.passes.storage.tables import merge_tables
 from fgpt.ir.passes.storage.tunable import make_tunable
+from fgpt.ir.passes.storage.views import write_through_views
 from fgpt.ir.walk import loops_of
 from fgpt.options import Options
 
@@ -107,12 +110,14 @@ def _structure(run: Runner) -> None:
 
 def _make_direct(run: Runner, options: Options, for_jax: bool) -> None:
     run.whole(make_tunable, options.tunable, in_place=True)
+    run.whole(compute_sizes, in_place=True)
     run.whole(remove_classes, in_place=True)
     run.whole(remove_procedure_variables, in_place=True)
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_associate, run.effects)
-    run.whole(remove_pointers)
+    run.whole(remove_pointers, in_place=True)
     run.whole(own_pointers, in_place=True)
+    run.each(write_through_views, run.effects)
     run.whole(remove_common_blocks, in_place=True)
     if for_jax:
         run.each(guard_optionals, run.effects)
@@ -152,6 +157,7 @@ def _settle_storage(run: Runner, options: Options) -> None:
     fortran = not options.reads_package  # Python has no variables without a value
     if fortran:
         run.whole(follow_overlap, run.effects, True)
+        run.each(write_through_views, run.effects)
     run.whole(merge_repeated_arguments, run.effects)
     run.each(conform_arguments, run.effects)
     run.each(name_loops)  # those that passes have made since

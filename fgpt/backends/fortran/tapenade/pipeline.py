@@ -34,10 +34,11 @@ from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
+from fgpt.ir.passes.pointers.removal import remove_pointers
 from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.classes import remove_classes
-from fgpt.ir.passes.storage.pointers import remove_pointers
+from fgpt.ir.passes.storage.computed_sizes import compute_sizes
 from fgpt.options import Options
 
 # The messages with which Tapenade admits that its result is wrong or incomplete.
@@ -95,12 +96,13 @@ def _make_direct(run: Runner) -> None:
     run.each(remove_select, False)
     run.each(hoist_block_locals)
     run.whole(unify_commons, in_place=True)
+    run.whole(compute_sizes, in_place=True)
     run.whole(remove_classes, in_place=True)
     run.whole(remove_procedure_variables, in_place=True)
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_associate, run.effects)
     run.each(optional.split_on_presence, run.effects)
-    run.whole(remove_pointers)
+    run.whole(remove_pointers, False, in_place=True)
     run.whole(state.hoist, True, in_place=True)
     run.whole(parts.lift, in_place=True)
     run.whole(inline_components, run.effects, in_place=True)

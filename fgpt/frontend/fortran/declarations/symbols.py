@@ -10,7 +10,7 @@ from fgpt.frontend.fortran.names.scopes import Context, Declared, Missing, Routi
 from fgpt.frontend.fortran.syntax import name, rule
 from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.graphs import reached
-from fgpt.ir import constants, walk
+from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.build import ONE, add, integer
 from fgpt.ir.passes.storage.static_locals import is_off_stack
@@ -81,6 +81,7 @@ def build(entity: Declared, owner: str) -> n.Symbol:
         by_value=entity.has("value"),
         allocatable=entity.has("allocatable"),
         pointer=entity.has("pointer"),
+        lasting=entity.has("pointer") and entity.init is None,
         target=entity.has("target"),
         contiguous=entity.has("contiguous"),
         protected=entity.has("protected"),
@@ -90,8 +91,6 @@ def build(entity: Declared, owner: str) -> n.Symbol:
     if new.type.base is n.Base.CHARACTER and entity.has("allocatable", "pointer", "result") and _is_assumed(entity):
         hint = "Give it a length, or make it ALLOCATABLE with the length (:)."
         raise cx.refuse(f"'{entity.name}' takes its length from the caller, which cannot be translated here", hint)
-    if any(walk.find((new.dims, new.type.length), n.Binding)):
-        raise cx.refuse(f"the size of '{entity.name}' comes from a type-bound function", "Make it ALLOCATABLE.")
     if procedure:
         new.interface = interface_of(entity)
         if new.interface:
@@ -175,7 +174,6 @@ def initialise(entity: Declared, new: n.Symbol) -> None:
     if new.pointer:
         if not values.is_null(value):
             raise cx.unsupported(f"the initial target of the pointer '{new.name}'")
-        new.nulled = True
         return
     value = values.convert(cx, value, new.type)
     known = constants.evaluate(value)

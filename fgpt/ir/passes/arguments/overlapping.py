@@ -12,13 +12,14 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
 from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
+from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import as_section, bodies, changed, find, map_statements, rewrite, root, statements, symbols
 
 _MOST_COPIES = 200
@@ -33,12 +34,12 @@ class _Name:
     actual: n.Expr
 
 
-def follow_overlap(program: n.Program, effects: Effects, if_unknown: bool = False) -> n.Program:
-    """`if_unknown`, also where nothing tells how far the parts reach. Fortran cannot spell all such copies."""
+def follow_overlap(program: n.Program, effects: Effects, views: bool = False) -> n.Program:
+    """With `views`, also where the parts differ in shape or nothing tells how far they reach. Fortran has no views."""
     procedures, waiting = dict(program.procedures), list(program.procedures)
     copies: dict[Any, str] = {}
     while waiting:
-        calls = _Calls(effects, Flow(effects), procedures, copies, if_unknown)
+        calls = _Calls(effects, Flow(effects), procedures, copies, views)
         for key in waiting:
             body = map_statements(procedures[key].body, calls.statement, n.Call)
             procedures[key] = changed(procedures[key], body=body)
@@ -54,7 +55,7 @@ class _Calls:
     flow: Flow
     procedures: dict[str, n.Procedure]
     copies: dict[Any, str]
-    if_unknown: bool
+    views: bool
 
     def statement(self, call: n.Stmt) -> n.Stmt | n.Body:
         callee = self.effects.callee(call) if isinstance(call, n.Call) else None
@@ -72,14 +73,14 @@ class _Calls:
             message = f"{callee.name} gets overlapping parts of one array as {a.formal.name} and {b.formal.name}"
             if (equal := _same_place(a, b)) and is_alike(a.formal, b.formal, call, callee):
                 same.append((equal, a, b))
-            elif _is_likely(a, b, spans):
+            elif a.actual == b.actual or _is_likely(a, b, spans):
                 for name in (name for name in (a, b) if not name.formal.is_state):
-                    if (section := _as_section(name, call, callee)) is None:
+                    if (section := _as_section(name, call, callee, self.views)) is None:
                         raise refuse(call.pos, f"{message}, and changes it", _HINT)
                     followed[name.formal] = section
             elif spans:
                 checks.append(n.Check(build.connect("and", tests), f"{message}, and changes it", pos=call.pos))
-            elif self.if_unknown:
+            elif self.views:
                 unknown[root(a.actual)] = None
         for array in unknown:
             followed |= _rests(array, call, callee)
@@ -94,7 +95,7 @@ class _Calls:
     ) -> n.Body:
         if followed or len(same) > 1:
             for name in (name for _, *names in same for name in names):
-                if section := _as_section(name, call, callee):
+                if section := _as_section(name, call, callee, self.views):
                     followed[name.formal] = section
             return (self._on_arrays(call, callee, followed),) if followed else (call,)
         for equal, a, b in same:  # with one designator twice, it is a call for `merge_repeated_arguments`
@@ -116,7 +117,8 @@ class _Calls:
                 array.is_state and (array in effect.reads or array in effect.writes)
             )
             for a, b in combinations(names, 2):
-                if a.actual != b.actual and (a.formal in effect.writes or b.formal in effect.writes):
+                repeated = a.actual == b.actual and is_alike(a.formal, b.formal, call, callee)
+                if not repeated and (a.formal in effect.writes or b.formal in effect.writes):
                     yield a, b
 
     def _spans(self, a: _Name, b: _Name, call: n.Call, callee: n.Procedure) -> tuple[list[Span], list[Span]] | None:
@@ -171,8 +173,21 @@ class _Calls:
             asks = isinstance(node, n.Intrinsic) and node.name == "present" and node.args[0] in aliases
             return build.TRUE if asks else node
 
-        body = resolve(rewrite(callee.body, given), aliases)
-        self.procedures.setdefault(key, replace(callee, key=key, args=(*callee.args, *added.actuals), body=body))
+        def in_order(stmt: n.Stmt) -> n.Stmt | n.Body:
+            """gfortran makes no copy of the value, since it takes the two names to be apart."""
+            if not isinstance(stmt, n.Assign) or not stmt.target.rank or reallocates(stmt):
+                return stmt
+            mixes = root(stmt.target) in names and names & symbols(stmt.value).keys() - {root(stmt.target)}
+            moved = isinstance(stmt.target, n.Var) and isinstance(stmt.value, n.Var)  # as one block of memory
+            return scalarise(stmt, scope, self.effects) if mixes and not moved else stmt
+
+        if key not in self.procedures:
+            scope, names = (
+                build.Scope(callee),
+                {*sections, *(s for s in map(root, sections.values()) if s and s.is_state)},
+            )
+            body = resolve(rewrite(map_statements(callee.body, in_order), given), aliases)
+            self.procedures[key] = scope.finish(body, key=key, args=(*callee.args, *added.actuals))
         own = len(callee.args)
         args = (*call.args[:own], *added.actuals.values(), *call.args[own:])
         return replace(call, callee=n.ProcedureRef(key), args=args)
@@ -195,15 +210,14 @@ class _Added:
         self.form.append((name, actual.type, actual.rank))
         return symbol
 
-    def section(self, name: str, section: n.Expr) -> n.Index:
+    def section(self, name: str, section: n.Expr) -> n.Expr:
+        if isinstance(section, n.View):
+            extents = tuple(size and self.number(f"{name}_extent", size) for size in section.extents)
+            base = self.section(name, section.base) if isinstance(section.base, n.Index) else self.whole(section.base)
+            self.form.append(("view", *(size is None for size in extents)))
+            return n.View(base, self.number(f"{name}_offset", section.offset), extents)
         array = section.base if isinstance(section, n.Index) else section
-        symbol = root(array)
-        assert symbol
-        direct = symbol.is_state and isinstance(array, n.Var)
-        if array not in self.wholes:
-            self.wholes[array] = array if direct else n.Var(self.dummy(symbol.name, array))
-        self.form.append(symbol if direct else [*self.wholes].index(array))
-        parts: list[n.Expr | n.Range] = []
+        whole, parts = self.whole(array), list[n.Expr | n.Range]()
         for axis, part in enumerate(as_section(section).subscripts):
             if isinstance(part, n.Range):
                 (low, high), step = build.bounds(array, axis), part.step or build.ONE
@@ -217,7 +231,20 @@ class _Added:
                 parts.append(n.Range(first, last, part.step and (step if known else n.Var(self.dummy("step", step)))))
             else:
                 parts.append(self.place(f"{name}_at", array, axis, part))
-        return n.Index(self.wholes[array], tuple(parts))
+        return n.Index(whole, tuple(parts))
+
+    def whole(self, array: n.Expr) -> n.Expr:
+        symbol = root(array)
+        assert symbol
+        direct = symbol.is_state and isinstance(array, n.Var)
+        if array not in self.wholes:
+            self.wholes[array] = array if direct else n.Var(self.dummy(symbol.name, array))
+        self.form.append(symbol if direct else [*self.wholes].index(array))
+        return self.wholes[array]
+
+    def number(self, name: str, value: n.Expr) -> n.Expr:
+        self.form.append(known := linear(value).value)
+        return n.Var(self.dummy(name, value)) if known is None else build.integer(known)
 
     def place(self, name: str, array: n.Expr, axis: int, subscript: n.Expr) -> n.Expr:
         """One that lies a fixed distance from another is written so, which later calls can then see."""
@@ -272,37 +299,39 @@ def _is_likely(a: _Name, b: _Name, spans: tuple[list[Span], list[Span]] | None) 
     return None not in shifts and not (by_elements and len(shifts) > 1 and spans is None)
 
 
-def _as_section(name: _Name, call: n.Call, callee: n.Procedure) -> n.Expr | None:
+def _as_section(name: _Name, call: n.Call, callee: n.Procedure, views: bool) -> n.Expr | None:
     """The elements that a dummy stands for, in its own shape."""
     formal, actual = name.formal, name.actual
-    if formal.part_of or formal.allocatable or (formal.optional and any(s.optional for s in symbols(actual))):
+    if formal.allocatable or (formal.optional and any(s.optional for s in symbols(actual))):
         return None
     extents = dummy_extents(formal, call, callee)
     if not by_storage(formal) or has_shape(actual, extents):
         return actual
     element, first = build.first_element(actual), as_section(actual).subscripts[0]
-    if actual.rank and (not isinstance(first, n.Range) or first.step):
-        return None
-    if formal.rank > 1:
-        return None if actual.rank else holding_section(element, extents, proved=False)
-    start = _starts(actual)[0]
-    stop = extents[0] and build.subtract(build.add(start, extents[0]), 1)
-    return n.Index(element.base, (n.Range(start, stop), *element.subscripts[1:]))
+    if formal.rank == 1 and element.base.rank == 1 and not (isinstance(first, n.Range) and first.step):
+        start = _starts(actual)[0]
+        return n.Index(element.base, (n.Range(start, extents[0] and build.subtract(build.add(start, extents[0]), 1)),))
+    if section := None if actual.rank else holding_section(element, extents, proved=views):
+        return section
+    if actual.rank:
+        return n.View(actual, build.ZERO, tuple(extents)) if views else None
+    return n.View(element.base, offset_of(element), tuple(extents)) if views else None
 
 
 def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.Symbol, n.Expr]:
     """The same for all the dummies that get parts of an array, where it is not known how far they are used."""
-    given = {formal: actual for formal, actual in pairs(call, callee) if root(actual) is array}
-    if array and array.rank > 1 and all(by_storage(formal) and not actual.rank for formal, actual in given.items()):
-        whole, starts = n.Var(array), {formal: build.first_element(actual) for formal, actual in given.items()}
-        if all(formal.rank == 1 for formal in given):  # such as rows, with a stride
-            flat = n.View(whole, build.ZERO, (None,))
-            return {f: n.Index(flat, (n.Range(build.add(offset_of(start), 1)),)) for f, start in starts.items()}
-        if all(has_shape(whole, [*dummy_extents(formal, call, callee)[:-1], None]) for formal in given):  # blocks
-            return {f: n.Index(whole, tuple(map(n.Range, _starts(start)))) for f, start in starts.items()}
-        return {}
-    sections = {f: s for f, actual in given.items() if (s := _as_section(_Name(f, actual), call, callee))}
-    return sections if array and array.rank == 1 and len(sections) == len(given) else {}
+    assert array
+    given, whole = {f: a for f, a in pairs(call, callee) if root(a) is array and not _is_gathered(a)}, n.Var(array)
+    found: dict[n.Symbol, n.Expr] = {}
+    for formal, actual in given.items():
+        extents = [*dummy_extents(formal, call, callee)[:-1], None]
+        if by_storage(formal) and not actual.rank and array.rank > 1 and has_shape(whole, extents):  # a block
+            found[formal] = n.Index(whole, tuple(map(n.Range, _starts(actual))))
+        elif section := _as_section(_Name(formal, actual), call, callee, True):
+            found[formal] = section
+        else:
+            raise refuse(call.pos, f"{callee.name} may get overlapping parts of {array.name}, and changes it", _HINT)
+    return found
 
 
 def _order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:

@@ -60,6 +60,8 @@ def _repeats(call: n.Call, callee: n.Procedure, effects: Effects) -> Repeats:
         if all(is_alike(a, b, call, callee) for a, b in combinations(group, 2)):
             kept = max(group, key=lambda formal: (formal.is_state, formal in effect.writes))
             found |= {formal: kept for formal in group if formal is not kept}
+        elif group[0].rank and all(formal.type == group[0].type for formal in group):
+            continue  # `follow_overlap` has seen to those of several shapes
         elif sum(formal in effect.reads or formal in effect.writes for formal in group) > 1:
             message = f"{callee.name} gets the same variable as {group[0].name} and as {group[1].name}, and changes it"
             raise refuse(call.pos, message, "Pass a copy for the one that is only read.")

@@ -20,9 +20,7 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         if callee is None or callee.replacement:
             return node
         args = tuple(
-            _conformed(actual, dummy_extents(formal, node, callee))
-            if actual and _takes_view(formal, callee)
-            else actual
+            conformed(actual, dummy_extents(formal, node, callee)) if actual and _takes_view(formal, callee) else actual
             for formal, actual in zip(formals(callee), node.args, strict=False)
         )
         return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)
@@ -81,13 +79,13 @@ def _takes_view(formal: n.Symbol, callee: n.Procedure) -> bool:
     return by_storage(formal)
 
 
-def _conformed(actual: n.Expr, extents: list[n.Expr | None]) -> n.Expr:
+def conformed(actual: n.Expr, extents: list[n.Expr | None]) -> n.Expr:
     if has_shape(actual, extents):
         return actual
     if actual.rank or not isinstance(actual, n.Index):
         return n.View(actual, build.ZERO, tuple(extents))
     if section := holding_section(actual, extents):
-        return _conformed(section, extents)
+        return conformed(section, extents)
     return n.View(actual.base, offset_of(actual), tuple(extents))
 
 

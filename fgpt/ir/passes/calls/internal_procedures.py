@@ -12,10 +12,14 @@ from fgpt.ir.walk import rewrite, symbols
 
 def lift_internal_procedures(program: n.Program) -> n.Program:
     """Changes declarations in place: give it a copy. Dummy procedures must be gone."""
-    if not any(procedure.host for procedure in program.procedures.values()):
+    return pass_variables(program, {procedure.host for procedure in program.procedures.values() if procedure.host})
+
+
+def pass_variables(program: n.Program, hosts: set[str]) -> n.Program:
+    """The variables of these procedures that others use are handed down to those, through all the calls between."""
+    if not hosts:
         return program
     own = {key: set(declared_symbols(procedure)) for key, procedure in program.procedures.items()}
-    hosts = {procedure.host for procedure in program.procedures.values()}
     hosted = {s for key in hosts & own.keys() for s in own[key] if s.storage in (n.Storage.LOCAL, n.Storage.DUMMY)}
     calls = {key: callees(procedure.body) for key, procedure in program.procedures.items()}
     free: dict[str, dict[n.Symbol, None]] = {}

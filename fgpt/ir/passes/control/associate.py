@@ -113,6 +113,8 @@ def map_subscripts(designator: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.
             return n.Index(map_subscripts(base, change), tuple(map(visit, subscripts)))
         case n.Component(base, field):
             return n.Component(map_subscripts(base, change), field)
+        case n.View(base, offset, extents):
+            return n.View(map_subscripts(base, change), change(offset), tuple(e and change(e) for e in extents))
         case n.Substring(base, start, stop):
             return n.Substring(map_subscripts(base, change), start and change(start), stop and change(stop))
     return designator

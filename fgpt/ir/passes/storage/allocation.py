@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.errors import Position
 from fgpt.ir.passes.control.constructs import default_structure
 from fgpt.ir.walk import find, map_statements
 
@@ -12,16 +13,15 @@ _ALREADY_ALLOCATED, _NOT_ALLOCATED = 5014, 1  # gfortran's STAT values
 
 def simplify_allocation(procedure: n.Procedure) -> n.Procedure:
     """Lower bounds must be tracked already: afterwards an Allocate has extents only."""
-    start: list[n.Stmt] = []
+    scope, start = build.Scope(procedure), list[n.Stmt]()
     for symbol in (*procedure.args, *filter(None, [procedure.result])):
         if symbol.intent == "out" and symbol.allocatable:
-            reset: n.Stmt = n.Deallocate(n.Var(symbol), pos=symbol.pos)
+            reset: n.Body = (n.Deallocate(n.Var(symbol), pos=symbol.pos),)
         elif symbol.type.derived and not symbol.allocatable and (symbol.intent == "out" or symbol is procedure.result):
-            reset = n.Assign(n.Var(symbol), default_structure(symbol.type), pos=symbol.pos)
+            reset = _defaults(n.Var(symbol), scope, symbol.pos)
         else:
             continue
-        start.append(n.If(intrinsics.make("present", n.Var(symbol)), (reset,)) if symbol.optional else reset)
-    scope = build.Scope(procedure)
+        start += [n.If(intrinsics.make("present", n.Var(symbol)), reset)] if symbol.optional else reset
 
     def once(stmt: n.Stmt) -> list[n.Stmt]:
         """SOURCE gives both a shape and values, and a function in it must be called only once."""
@@ -32,6 +32,30 @@ def simplify_allocation(procedure: n.Procedure) -> n.Procedure:
 
     body = map_statements(procedure.body, once, n.Allocate)
     return scope.finish((*start, *map_statements(body, _simplified, n.Allocate, n.Deallocate, "move_alloc")))
+
+
+def _defaults(record: n.Expr, scope: build.Scope, pos: Position) -> n.Body:
+    """gfortran leaves pointer components that have no default as they are, and models count on that."""
+    assert record.type.derived
+    default = default_structure(record.type)
+    if not _has_lasting(record.type):
+        return (n.Assign(record, default, pos=pos),)
+    at = [scope.variable("i", n.INTEGER) for _ in range(record.rank)]
+    out: list[n.Stmt] = []
+    for field, value in zip(record.type.derived.fields, default.values, strict=True):
+        member = n.Component(n.Index(record, tuple(at)) if at else record, field)
+        if field.allocatable and not field.lasting:
+            out.append(n.Deallocate(member, pos=pos))
+        elif value and not field.lasting:
+            nested = field.init is None and field.type.derived
+            out += _defaults(member, scope, pos) if nested else [n.Assign(member, value, pos=pos)]
+    ends = [(i, build.lower(record, axis), build.upper(record, axis), build.ONE) for axis, i in enumerate(at)]
+    return build.nest(ends, out, pos) if out else ()
+
+
+def _has_lasting(type: n.Type) -> bool:
+    fields = type.derived.fields if type.derived else ()
+    return any(field.lasting or (not field.allocatable and _has_lasting(field.type)) for field in fields)
 
 
 def _simplified(stmt: n.Stmt) -> n.Stmt | list[n.Stmt]:

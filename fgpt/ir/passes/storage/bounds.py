@@ -159,6 +159,7 @@ def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
             build.ONE if symbol.storage in (n.Storage.LOCAL, n.Storage.DUMMY) and not symbol.shifted else UNSET,
             hidden=True,
             optional=symbol.optional,
+            lasting=symbol.lasting,
             pos=symbol.pos,
         )
         for axis in range(symbol.rank)

@@ -83,10 +83,6 @@ class _Splitter:
         self.depth = 0  # of array assignments that stand for one another
         self.copying: list[n.DerivedType] = []
         for symbol in declared_symbols(procedure):
-            calls = walk.find([symbol.dims, symbol.type.length], n.FunctionCall)
-            if any(arg and arg.type.derived for call in calls for arg in call.args):
-                message = f"the size of {symbol.name} is a function of a derived type"
-                raise refuse(symbol.pos, message, "Make it allocatable, or pass the size as an argument.")
             symbol.dims = walk.map_children(symbol.dims, self.expression)
             if symbol.type.length:
                 symbol.type = walk.changed(symbol.type, length=self.expression(symbol.type.length))
@@ -94,10 +90,6 @@ class _Splitter:
                 raise refuse(
                     symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
                 )
-        if self.opened:
-            raise refuse(
-                self.pos, "a declared bound uses an allocatable component of an array", "Pass it as an argument."
-            )
 
     def body(self, body: n.Body) -> n.Body:
         return tuple(new for old in body for new in self.statement(old))

@@ -1,0 +1,1 @@
+"""Data pointers go, for targets that have no addresses or cannot restore them."""

@@ -1,0 +1,67 @@
+"""Keeps a statement with many pointers from being repeated for every combination of their targets."""
+
+from math import prod
+from typing import Any
+
+from fgpt.ir import build, intrinsics, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import pairs
+from fgpt.ir.errors import refuse
+from fgpt.ir.passes.pointers.roles import pointer_of
+from fgpt.ir.passes.pointers.targets import Targets
+
+_FEW, _MOST = 32, 512  # combinations
+
+
+def _choices(tree: Any, targets: Targets) -> list[int]:
+    refs = {ref for ref in walk.find(tree, n.Var, n.Component) if pointer_of(ref) in targets.roles.tagged}
+    return [count for ref in refs if (count := len(targets.of(pointer_of(ref)))) > 1]
+
+
+def copy_operands(procedure: n.Procedure, targets: Targets) -> n.Procedure:
+    """What such a statement only reads through a pointer is copied beforehand, by a statement with one pointer."""
+    scope, effects = build.Scope(procedure), targets.roles.effects
+
+    def statement(stmt: n.Stmt) -> list[n.Stmt]:
+        if not isinstance(stmt, n.Assign | n.Call | n.If | n.Do):
+            return [stmt]
+        if len(choices := _choices(walk.header(stmt), targets)) < 2 or prod(choices) <= _FEW:
+            return [stmt]
+        out: list[n.Stmt] = []
+
+        def visit(node: Any) -> Any:
+            if isinstance(node, n.Call | n.FunctionCall):
+                callee = effects.callee(node)
+                written = effects.procedure(callee).writes if callee else {}
+                given = dict(pairs(node, callee)) if callee else {}
+                changed = (walk.root(given[symbol]) if symbol in given else symbol for symbol in written)
+                if not callee or any(s and (s.target or s.pointer or s.type.derived) for s in changed):
+                    return node  # it might change what it reads by another name
+                kept = [a for f, a in given.items() if f in written or f.optional or f.pointer or f.target]
+                return walk.map_children(node, lambda part: part if part in kept else visit(part))
+            if isinstance(node, n.ImpliedDo) or (isinstance(node, n.Intrinsic) and node.name == "associated"):
+                return node
+            asks = isinstance(node, n.Intrinsic) and intrinsics.TABLE[node.name].category == "inquiry"
+            subject = walk.last_name(node.args[0] if asks else node)
+            if subject and _choices(node, targets) and not node.type.derived:
+                return scope.hold(subject.name, node, out, stmt.pos)
+            return node if asks or subject else walk.map_children(node, visit)
+
+        new: n.Stmt
+        if isinstance(stmt, n.Assign):
+            new = walk.map_children(stmt, lambda part: visit(part) if part is stmt.value else part)
+        else:
+            new = visit(stmt) if isinstance(stmt, n.Call) else walk.map_expressions(stmt, visit)
+        return [*out, new]
+
+    def sequence(body: n.Body) -> list[n.Stmt]:
+        nested = (old if isinstance(old, n.Where | n.Forall) else walk.map_bodies(old, sequence) for old in body)
+        return [new for old in nested for new in statement(old)]
+
+    return scope.finish(sequence(procedure.body)) if prod(_choices(procedure.body, targets)) > _FEW else procedure
+
+
+def require_few_versions(stmt: n.Stmt, targets: Targets) -> None:
+    if len(choices := _choices(stmt, targets)) > 1 and prod(choices) > _MOST:
+        message = "this statement would be repeated for too many combinations of its pointers' targets"
+        raise refuse(stmt.pos, message, "Split it, so that each statement uses a few of the pointers.")

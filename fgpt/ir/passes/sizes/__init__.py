@@ -1,0 +1,1 @@
+"""For JAX, where every shape is known when a call is traced: sizes that the data chooses."""
