@@ -72,7 +72,7 @@ SETTINGS = (
         "replace",
         "replace",
         "Call a Python function in place of a routine.",
-        pattern=r"[A-Za-z_][\w.$]*=[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*",
+        pattern=r"[A-Za-z_][\w.$%]*=[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*",
         metavar="NAME=MODULE:FUNCTION",
     ),
     _list("static", "static", "Fix a value at trace time."),

@@ -41,6 +41,7 @@ NUMPY = {
         nf_put_att nf_put_att_text nf_put_var nf_put_var1 nf_put_vara nf_put_vars""",
     "model.boundary": "Boundary",
     "model.entry": "REQUIRED Entry",
+    "model.generic": "add_generics",
     "model.records": "Model public",
     "model.replacement": "call_replacement",
     "model.stop": "FortranStop",

@@ -87,8 +87,13 @@ def _check(variables: Variables, workspace: Workspace, extents: Mapping[str, str
     problems = []
     for entry in variables.entries:
         found, hint = workspace.unit(entry), f"Capture a routine that {entry.name} calls, or one that calls it."
-        if not found or found[1].entries or entry.host or entry.unit == "program":
-            reason = "it is internal" if entry.host else "it is a main program or has ENTRY statements"
+        internal = not found or workspace.top(found[1]).kind == "program"
+        if not found or found[1].entries or internal:
+            reason = (
+                "it is internal"
+                if internal and entry.unit != "program"
+                else "it is a main program or has ENTRY statements"
+            )
             problems.append(Problem(entry.pos, f"{entry.name} cannot be captured: {reason}", hint))
         state = [variables.state[name] for name in sorted(variables.read(entry)) if name in variables.state]
         for symbol in (*arguments(entry).values(), *state):

@@ -12,6 +12,7 @@ class Layout:
         self._places: dict[n.Symbol, str] = {}
         self._groups: dict[tuple[bool, str], str] = {}
         self._methods = {python_name(program.procedures[key].name) for key in program.entries}
+        self._methods |= set(map(python_name, program.generics))
         self.records: dict[n.DerivedType, str] = {}
         for derived in derived_types(program):
             self.records[derived] = _unused(class_name(derived.name), set(self.records.values()))

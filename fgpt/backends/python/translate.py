@@ -101,6 +101,10 @@ class _Translator:
             {python_name(procedure.name): procedure.replacement for procedure in replaced},
             tuple(form for request in self.modules.functions for form in self.functions.printed(request).forms),
             chosen=frozenset(self.chosen),
+            generics={
+                python_name(generic): tuple(python_name(self.program.procedures[key].name) for key in keys)
+                for generic, keys in self.program.generics.items()
+            },
         )
 
     def _records(self) -> tuple[Record, ...]:

@@ -1,9 +1,11 @@
 """From Fortran sources to the IR."""
 
+from dataclasses import replace
+
 from fgpt.frontend.fortran.calls import standins
-from fgpt.frontend.fortran.program import switches
+from fgpt.frontend.fortran.program import entries, internal, switches
 from fgpt.frontend.fortran.program.library import Library
-from fgpt.frontend.fortran.program.link import Linker
+from fgpt.frontend.fortran.program.link import Linker, idle_hosts
 from fgpt.frontend.fortran.program.reuse import Reuse
 from fgpt.frontend.source import grammar
 from fgpt.frontend.source.tree import SourceTree
@@ -18,9 +20,10 @@ def load(options: Options, tree: SourceTree | None = None) -> n.Program:
     with grammar.installed():  # once, since that is slow
         for restoring in (True, False):
             library = Library(options, tree)
-            reuse = Reuse(library) if tree.is_large and not options.fix else None
+            keys, generics, problems = entries.resolve(library, options.entries)
+            whole = not options.fix and not any(idle_hosts(library, keys))  # as any other run would read them
+            reuse = Reuse(library) if tree.is_large and whole else None
             linker = Linker(library, reuse.restore) if reuse and restoring else Linker(library)
-            keys, problems = library.entries(options.entries)
             program, faults = linker.link(keys)
             if not reuse or (reuse.keep(linker) and not (faults and linker.restored)):
                 break
@@ -29,4 +32,4 @@ def load(options: Options, tree: SourceTree | None = None) -> n.Program:
     library.release()
     if problems:
         raise Refusal(problems)
-    return program
+    return internal.without_hosts(replace(program, generics=generics))

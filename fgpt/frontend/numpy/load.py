@@ -37,7 +37,8 @@ def read(options: Options, target: str = "jax") -> Source:
     procedures: dict[str, n.Procedure] = {}
     undeclared: list[signatures.Signature] = []
     problems: list[Problem] = []
-    for name in options.entries:
+    generics = signatures.generics(declarations, options.entries)
+    for name in (each for entry in options.entries for each in generics.get(entry.lower(), [entry])):
         try:
             signature = signatures.find(declarations, name)
             undeclared += [signature] * (not signature.declared)
@@ -61,7 +62,7 @@ def read(options: Options, target: str = "jax") -> Source:
     first = next(iter(modules))
     modules[first] = replace(modules[first], types=tuple(dict.fromkeys([*records, *declarations.types.values()])))
     files = tuple(str(path) for path in sorted(folder.rglob("*.py")))
-    program = n.Program(tuple(procedures), procedures, modules, files)
+    program = n.Program(tuple(procedures), procedures, modules, files, generics=generics)
     return Source(program, replace(options, layout=layout), tuple(undeclared))
 
 

@@ -1,6 +1,7 @@
 """How an entry is called: as `ENTRIES` in model.py declares it, or else as its function is annotated."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -58,6 +59,17 @@ def find(declarations: Declarations, name: str) -> Signature:
             Position(str(package.folder)), f"the package has {len(found) or 'no'} functions named {name}", hint
         )
     return _annotated(declarations, found[0])
+
+
+def generics(declarations: Declarations, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Those of the names that `GENERICS` has, with their specifics."""
+    call = getattr(declarations.file.names.get("GENERICS"), "node", None)
+    try:
+        found = dict(ast.literal_eval(call.args[-1])) if isinstance(call, ast.Call) else {}
+        every = {fortran_name(generic): tuple(map(fortran_name, specifics)) for generic, specifics in found.items()}
+    except (ValueError, TypeError, AttributeError, IndexError):
+        raise refuse(declarations.file.pos(declarations.file.tree), "GENERICS cannot be read", "Restore it.") from None
+    return {name: every[name] for name in map(str.lower, names) if name in every}
 
 
 def _declared(declarations: Declarations, name: str, node: ast.expr) -> Signature:

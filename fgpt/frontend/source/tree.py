@@ -14,6 +14,7 @@ from fgpt.frontend.source import cpp, files, fingerprints, forms, legacy, limits
 from fgpt.frontend.source.fingerprints import Fingerprints, Part
 from fgpt.frontend.source.index import Index, Summary, pack, unpack
 from fgpt.frontend.source.statement import Statement, Unit
+from fgpt.frontend.source.text import WORD
 from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.options import Options
 
@@ -22,6 +23,7 @@ __all__ = ["SourceTree", "Statement", "Unit"]
 
 _LARGE = 2**16  # bytes of source from which work on a tree is worth keeping between runs
 _KEPT = 2**24  # bytes of source whose statements stay in memory after indexing; others are read again if reached
+_NAMING = re.compile(r"interface\b|generic\b|procedure\b|type\b.*\bextends\b", re.I)
 _DEFINITION = re.compile(rb"(?i)\b(module|subroutine|function|program)[ \t]+(\w+)")
 
 
@@ -140,6 +142,11 @@ class SourceTree:
         found = [unit for path in homes for unit in self.file_units(path) if key in unit.lookups()]
         return _distinct(found) if found[1:] else found
 
+    def naming(self, name: str) -> list[Unit]:
+        """The sound units of the files that may have a generic, binding, parent type or internal procedure so named."""
+        units = (unit for path in self._homes.get(f"names {name}", ()) for unit in self.file_units(path))
+        return _distinct(unit for unit in units if not unit.problem)
+
     def suspects(self, name: str) -> list[Problem]:
         """What is wrong with the broken files that may define the name."""
         return [problem for path in self._homes.get(f"perhaps {name}", ()) if (problem := self._file(path).problem)]
@@ -175,9 +182,15 @@ def _read(path: Path, options: Options) -> _File:
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)
-    known = sorted({key for unit in found for key in (*unit.lookups(), *shifts.keys(unit))})
+    known = sorted({key for unit in found for key in (*unit.lookups(), *shifts.keys(unit), *_names(unit))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
     return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)
+
+
+def _names(top: Unit) -> list[str]:
+    texts = [statement.text.lower() for statement in top.statements if top.module and _NAMING.match(statement.text)]
+    internal = [inner.name for host in top.procedures().values() for inner in host.contains]
+    return [f"names {name}" for name in (*WORD.findall(" ".join(texts)), *internal)]
 
 
 def _read_again(path: Path, options: Options, summary: Summary) -> _File:

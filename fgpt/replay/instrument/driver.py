@@ -5,12 +5,12 @@ from dataclasses import replace
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import by_storage
-from fgpt.ir.errors import Position, Problem, Refusal
+from fgpt.ir.errors import Position, Problem, Refusal, refuse
 from fgpt.ir.intrinsics.libraries import F08
 from fgpt.ir.printer import show
 from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.replay.instrument.copies import free_form
-from fgpt.replay.instrument.procedures import allow_output, is_pure
+from fgpt.replay.instrument.procedures import allow_output, executable, is_pure
 from fgpt.replay.instrument.state import Instrumenter, type_text
 from fgpt.replay.instrument.transfer import Item, Scope, guarded, indented
 from fgpt.replay.instrument.workspace import Folder, Workspace
@@ -22,7 +22,7 @@ DRIVER = "fgpt_replay.f90"
 
 def with_driver(workspace: Workspace, variables: Variables, trace: bool = False, trace_pure: bool = True) -> Folder:
     """With `trace`, every procedure also records what it wrote, each time that it ends."""
-    _check(variables)
+    _check(variables, workspace)
     instrumenter = Instrumenter(workspace, variables, ("get", "put"))
     _demote_programs(workspace, variables)
     if trace:
@@ -49,12 +49,13 @@ def _home(workspace: Workspace, entry: n.Procedure) -> Position:
     return statements[0].pos if statements else entry.pos
 
 
-def _check(variables: Variables) -> None:
+def _check(variables: Variables, workspace: Workspace) -> None:
     problems = []
     for entry in variables.entries:
         hint = f"Verify a routine that calls {entry.name} instead."
-        if entry.host:
-            problems.append(Problem(entry.pos, f"{entry.name} is internal, so no driver can call it", hint))
+        if not workspace.unit(entry):
+            message = f"{entry.name} is internal, so no driver can call the original"
+            problems.append(Problem(entry.pos, message, "Verify its host, or pass --reference isolated."))
         for name, symbol in arguments(entry).items():
             derived = symbol.type.derived
             # The driver itself chooses the dynamic type.
@@ -68,9 +69,17 @@ def _check(variables: Variables) -> None:
 
 
 def _demote_programs(workspace: Workspace, variables: Variables) -> None:
-    """The driver is the main program. One that is an entry becomes a subroutine, and others go."""
+    """The driver is the main program. One that is an entry becomes a subroutine, one that holds an entry a module."""
     for key, copy, unit in workspace.units():
-        if unit.kind == "program" and key in variables.program.entries:
+        if unit.kind == "program" and key in variables.program.modules:
+            if key in variables.program.entries:
+                hint = "Verify them one at a time."
+                raise refuse(unit.header.pos, f"no driver can call both {key} and its internal procedures", hint)
+            copy.replace(unit.header, [f"module {key}"])
+            copy.replace(unit.end, ["end module"])
+            for statement in executable(unit, variables.program):
+                copy.replace(statement, ())
+        elif unit.kind == "program" and key in variables.program.entries:
             copy.replace(unit.header, [f"subroutine fgpt_program_{unit.name[:40]}"])
             if unit.end.label:
                 copy.insert(unit.contains_statement or unit.end, [f"{unit.end.label} continue"])

@@ -1,5 +1,6 @@
 """Calls the user's function in place of a procedure that --replace names."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,8 +13,18 @@ from .variables import Record, Variable, copy, is_object_array, shape_of
 Values = Mapping[str, Any]
 
 
-def call_replacement(m: Any, name: str, inputs: Values, outputs: Values, lanes: int = 0) -> tuple[Any, ...]:
-    """The new value of each of `outputs`, which holds the old ones. Arrays have `lanes` batch axes in front."""
+def call_replacement(
+    m: Any, name: str, inputs: Values, outputs: Values, lanes: int = 0, offered: int = 0
+) -> tuple[Any, ...]:
+    """The new value of each of `outputs`, which holds the old ones. Arrays have `lanes` batch axes in front.
+
+    The last `offered` inputs are no arguments of the Fortran, and the function gets only those that it has names for.
+    """
+    if offered:
+        known = inspect.signature(getattr(m.replaced, name)).parameters
+        takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
+        unasked = [key for key in list(inputs)[-offered:] if key not in known and not takes_all]
+        inputs = {key: value for key, value in inputs.items() if key not in unasked}
     if not lanes:
         return _call(m, name, inputs, outputs)
     arrays: list[Any] = []

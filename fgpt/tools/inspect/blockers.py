@@ -4,10 +4,11 @@ import os
 import re
 import traceback
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 from fgpt.backends.targets import generate
-from fgpt.frontend.fortran.program import switches
+from fgpt.frontend.fortran.program import internal, switches
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.link import Linker
 from fgpt.ir import nodes as n
@@ -51,6 +52,8 @@ def check(
         lambda: switches.relink(library, *Linker(library).link(list(keys)), strict), problems
     ) or (None, {})
     if program and not faults:
+        program = attempt(partial(internal.without_hosts, program), problems) or program
+    if program and not faults and not problems:
         attempt(lambda: generate(program, target, library.options), problems)
     found = [blocker(problem, key, program) for key, own in faults.items() for problem in own]
     return program, found + [blocker(problem, _holder(problem, program), program) for problem in problems]

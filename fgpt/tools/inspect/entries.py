@@ -8,6 +8,7 @@ from fgpt.backends.fortran.offload.plan import verdicts
 from fgpt.backends.python.translate import translate
 from fgpt.config import PYTHON_TARGETS
 from fgpt.frontend.fortran.calls import standins
+from fgpt.frontend.fortran.program.entries import resolve
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import nodes as n
@@ -28,7 +29,7 @@ _IGNORED = re.compile(r" call of ([\w$]+) ignored")
 
 def describe(options: Options, target: str) -> EntryReport:
     library = Library(options)
-    keys, unknown = library.entries(options.entries)
+    keys, _, unknown = resolve(library, options.entries)
     if unknown:
         raise Refusal(unknown)
     program, blockers = check(library, keys, target)
@@ -36,12 +37,12 @@ def describe(options: Options, target: str) -> EntryReport:
         raise Refusal(idle)
     program = program or n.Program(tuple(keys), {}, {})
     problems: list[Problem] = []
-    whole = all(key in program.procedures for key in keys) and program.entries
+    whole = all(key in program.procedures for key in program.entries) and program.entries
     lowered = attempt(lambda: lower(program, options), problems) if whole else None
     flow = Flow(Effects(lowered.program if lowered else program))
     static = attempt(lambda: tuple(_static(flow, options)), problems) if lowered else None
     return EntryReport(
-        tuple(keys),
+        program.entries,
         target,
         tuple(_procedure(procedure, program, blockers) for procedure in program.procedures.values()),
         _state(flow),

@@ -134,8 +134,11 @@ def call_user(b: Builder) -> None:
     inputs = [symbol for symbol in symbols if symbol is not procedure.result and symbol.intent != "out"]
     mappings = [make.mapping({python_name(x.name): batched(x, xs is outputs) for x in xs}) for xs in (inputs, outputs)]
     name = make.literal(python_name(procedure.name))
+    offered = make.flag(sum(x.hidden for x in inputs))
     results = [make.typed(b.fresh(x), x.type, calls.of_replaced(b, x), x.rank) for x in outputs]
-    invocation = make.action("ft.call_replacement", make.MODEL, name, *mappings, lanes=make.flag(len(lanes)))
+    invocation = make.action(
+        "ft.call_replacement", make.MODEL, name, *mappings, lanes=make.flag(len(lanes)), offered=offered
+    )
     b.out.append(a.Bind(tuple(results), invocation, unpack=True))
     for symbol, result in zip(outputs, results, strict=True):
         order = (*lanes, *own_axes(symbol.rank))

@@ -22,14 +22,14 @@ _TRANSFER = re.compile(rf"read\b|call\s+({NAME})")
 def note_call(cx: Context, name: str, given: Sequence[Argument]) -> None:
     """Mark the arguments that the call may set, and keep for `mark_variables` what else it sets."""
     routine = _routine(cx.scope, name)
-    dummies, changed = None, set[Declared]()
+    dummies, found = None, set[Declared]()
     with suppress(Refusal):
         if routine:
             scope = headers.scope_of(routine)
-            changed = _changed(routine, cx.library.changed_by)
+            found = changed(routine, cx.library.changed_by)
             declared = {dummy: scope.names.get(dummy) for dummy in scope.dummies}
-            dummies = {dummy: isinstance(d, Declared) and _is_output(d, changed) for dummy, d in declared.items()}
-    cx.library.skipped |= {entity: name for entity in changed if entity.scope.kind == "module"}
+            dummies = {dummy: isinstance(d, Declared) and _is_output(d, found) for dummy, d in declared.items()}
+    cx.library.skipped |= {entity: name for entity in found if entity.scope.kind == "module"}
     for place, argument in enumerate(given):
         dummy = argument.keyword or next(iter([*(dummies or ())][place:]), "")
         with suppress(Refusal):
@@ -43,8 +43,8 @@ def mark_variables(skipped: dict[Declared, str]) -> None:
             entity.symbol.skipped_by = name
 
 
-def _is_output(dummy: Declared, changed: set[Declared]) -> bool:
-    return dummy.attributes.get("intent") == "out" or (dummy in changed and dummy.attributes.get("intent") != "in")
+def _is_output(dummy: Declared, written: set[Declared]) -> bool:
+    return dummy.attributes.get("intent") == "out" or (dummy in written and dummy.attributes.get("intent") != "in")
 
 
 def _routine(scope: Scope, name: str) -> Routine | None:
@@ -56,7 +56,7 @@ def _routine(scope: Scope, name: str) -> Routine | None:
     return None
 
 
-def _changed(routine: Routine, known: dict[Routine, set[Declared]]) -> set[Declared]:
+def changed(routine: Routine, known: dict[Routine, set[Declared]]) -> set[Declared]:
     """What it, or anything that it calls, assigns, reads from a file or hands to a procedure without source."""
     if routine not in known:
         found = known[routine] = set()
@@ -76,7 +76,7 @@ def _changed_by(text: str, scope: Scope, known: dict[Routine, set[Declared]]) ->
     elif transfer := _TRANSFER.match(shape, start):
         names = WORD.findall(text[transfer.end() :])
         if transfer[1] and (callee := _routine(scope, transfer[1])):
-            yield from (inner := _changed(callee, known))
+            yield from (inner := changed(callee, known))
             dummies = [headers.scope_of(callee).names.get(dummy) for dummy in headers.scope_of(callee).dummies]
             names *= any(isinstance(dummy, Declared) and _is_output(dummy, inner) for dummy in dummies)
     for entity in (entity for name in names for entity in scope.lookup(name)):

@@ -88,12 +88,13 @@ def stand_in(cx: Context, name: str, what: str, given: Sequence[Argument]) -> n.
 
 
 def replaced(library: Resolver, *names: str) -> str:
-    """The Python function that --replace gives for a procedure with these names."""
-    given = _matches(library, list(library.options.replace), names)
+    """The Python function that --replace gives for a procedure with these names, of which its key is the last."""
+    generics = [library.replaced_generics[name] for name in names[-1:] if name in library.replaced_generics]
+    given = _matches(library, list(library.options.replace), [*names, *generics])
     return library.options.replace[given] if given else ""
 
 
-def _made(cx: Context, procedure: n.Procedure) -> Routine:
+def made(cx: Context, procedure: n.Procedure) -> Routine:
     routine = Routine(procedure.key, procedure.name, Statement("", None, cx.pos), cx.library.root, form="made")
     routine.signature = procedure
     cx.library.made[procedure.key] = routine
@@ -106,7 +107,7 @@ def replacement(cx: Context, name: str, entity: Entity | None, actuals: Actuals,
     name = entity.name if isinstance(entity, Missing | Declared) else name
     if isinstance(entity, Routine) or isinstance(entity, Declared) and entity.has("argument", "pointer"):
         return None
-    if not (python := replaced(library, name)):
+    if not (python := replaced(library, name)) or name in library.replaced_generics.values():
         return None
     if name in library.made or library.external(name):
         return library.made.get(name)
@@ -124,7 +125,7 @@ def replacement(cx: Context, name: str, entity: Entity | None, actuals: Actuals,
             raise cx.refuse(f"the type of '{name}' is unknown", "Add a module that declares its interface.")
         type = specifiers.declared_type(entity if isinstance(entity, Declared) else Declared(name, cx.scope, cx.pos))
         result = n.Symbol(name, type, owner=name, pos=cx.pos)
-    return _made(cx, n.Procedure(name, name, args, result, replacement=python, pos=cx.pos, end=cx.pos))
+    return made(cx, n.Procedure(name, name, args, result, replacement=python, pos=cx.pos, end=cx.pos))
 
 
 def wrapper(cx: Context, name: str) -> Routine:
@@ -141,7 +142,7 @@ def wrapper(cx: Context, name: str) -> Routine:
     value = intrinsics.resolve(name, [(None, n.Var(arg)) for arg in args], cx.library.options.default_real, cx.pos)
     result = n.Symbol(key, value.type, owner=key, pos=cx.pos)
     body = (n.Assign(n.Var(result), value, pos=cx.pos),)
-    return _made(cx, n.Procedure(key, key, args, result, body=body, pure=True, pos=cx.pos, end=cx.pos))
+    return made(cx, n.Procedure(key, key, args, result, body=body, pure=True, pos=cx.pos, end=cx.pos))
 
 
 def _words(unit: Unit) -> Iterator[str]:
@@ -157,6 +158,7 @@ def unmatched(library: Resolver) -> list[Problem]:
     options = library.options
     given = {"--ignore": options.ignore, "--stop": options.stop, "--replace": tuple(options.replace)}
     idle = [(flag, name) for flag, names in given.items() for name in names if name not in library.matched]
+    idle = [(flag, name) for flag, name in idle if name not in library.replaced_generics.values()]
     known = sorted({word for unit in library.tree.units() for word in _words(unit)}) if idle else []
     return [
         Problem(

@@ -380,6 +380,11 @@ class Resolver(ABC):
         self.data_cells: dict[n.Symbol, np.ndarray[Any, Any]] = {}
         self._busy: set[Hashable] = set()
 
+    @cached_property
+    @abstractmethod
+    def replaced_generics(self) -> dict[str, str]:
+        """The generic names in --replace, by the keys of their specifics."""
+
     @abstractmethod
     def module(self, name: str) -> Scope | None: ...
 

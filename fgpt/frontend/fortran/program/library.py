@@ -1,20 +1,22 @@
 """A source tree, resolved as far as anyone asks. Work done for one entry or procedure is kept for the next."""
 
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.declarations import data, headers, records, signatures
 from fgpt.frontend.fortran.names import specification, supplied
-from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope, suggestion
+from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
+from fgpt.frontend.fortran.program import entries
 from fgpt.frontend.fortran.statements import procedures
 from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.errors import NOWHERE, Refusal, refuse
 from fgpt.options import Options
 
 
@@ -39,24 +41,6 @@ class Library(Resolver):
 
     # ------------------------------------------------------------ for users
 
-    def find(self, name: str) -> str:
-        """The key of the procedure that an entry's name means."""
-        name = name.lower()
-        last = name.rpartition(".")[2]
-        units = [*self.tree.candidates(f"external {last}"), *self.tree.candidates(f"inner {last}")]
-        keys = dict.fromkeys(key for unit in units if not unit.problem for key in unit.procedures())
-        found = [key for key in keys if name in (key, key.rpartition(".")[2])]
-        if name in found or len(found) == 1:
-            return name if name in found else found[0]
-        if found:
-            raise refuse(NOWHERE, f"the entry '{name}' is ambiguous", f"Choose one of {', '.join(found)}.")
-        if broken := [unit.problem for unit in units if unit.problem] or self.tree.suspects(last):
-            raise Refusal(broken)
-        every = (key for unit in self.tree.units() for key in unit.procedures())
-        known = dict.fromkeys(key if "." in name else key.rpartition(".")[2] for key in every)
-        hint = suggestion(name, list(known)) or "`fgpt inspect` lists the procedures."
-        raise refuse(NOWHERE, f"there is no procedure '{name}' in the sources", hint)
-
     def lower(self, key: str) -> Lowered:
         """One procedure, with its own problems only. It never refuses."""
         if key not in self._lowered:
@@ -64,6 +48,9 @@ class Library(Resolver):
             try:
                 routine = self.routine(key)
                 self._lowered[key] = procedures.lower(routine, standins.replaced(self, routine.name, key), self.lower)
+                if (procedure := self._lowered[key].procedure) and (generic := self.replaced_generics.get(key)):
+                    named = replace(procedure, name=entries.last_word(generic))  # which is its place in the model
+                    self._lowered[key] = replace(self._lowered[key], procedure=named)
             except Refusal as refusal:
                 self._lowered[key] = Lowered(None, refusal.problems)
             except Exception:  # so that it never passes for a procedure without problems
@@ -71,16 +58,13 @@ class Library(Resolver):
                 raise
         return self._lowered[key]
 
-    def entries(self, names: Sequence[str]) -> tuple[list[str], list[Problem]]:
-        """The keys of those that are found, and why the others are not."""
-        problems = [] if names else [Problem(NOWHERE, "no entry is given", "Name a procedure with --entry.")]
-        keys = []
-        for name in names:
-            try:
-                keys.append(self.find(name))
-            except Refusal as refusal:
-                problems += refusal.problems
-        return list(dict.fromkeys(keys)), problems
+    @cached_property
+    def replaced_generics(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name in self.options.replace:
+            for keys in entries.generic_names(self, name).values():
+                found |= dict.fromkeys(keys, name)
+        return found
 
     def release(self) -> None:
         """End its use. Scopes and entities refer to each other, so only a slow search for cycles would free them."""
@@ -159,14 +143,16 @@ class Library(Resolver):
             return self.routines[key]
         module, _, name = key.rpartition(".")
         found: object = None
-        if module and (scope := self.module(module)):
+        if "." in module or (module and not self.module(module)):  # an internal procedure
+            found = headers.scope_of(self.routine(module)).names.get(name)
+        elif module and (scope := self.module(module)):
             found = scope.names.get(name)
             if not isinstance(found, Routine) or not found.unit:
                 found = self.separate(module, name)
         elif not module and (unit := self.tree.external(name)):
             found = self.unit_routines(unit)[name]
         if not isinstance(found, Routine):
-            raise refuse(NOWHERE, f"there is no procedure '{key}' in the sources")
+            raise refuse(NOWHERE, f"there is no procedure '{key}' in the sources", "Add its file.")
         return self.routines.setdefault(key, found)
 
     # ------------------------------------------------------------ for the layers below

@@ -70,6 +70,7 @@ class Linker:
     ) -> None:
         self.library, self.restore = library, restore
         self.known = known or dead.Known(library.options.tunable)
+        self.idle: set[str] = set()
         self.bodies: dict[str, n.Body] = {}  # without what is dead or unread
         self.restored: dict[str, Linked] = {}
         self.procedures: dict[str, n.Procedure] = {}
@@ -90,6 +91,7 @@ class Linker:
 
         Types are shared between the programs of one library, and list the bindings of the latest.
         """
+        self.idle = set(idle_hosts(self.library, keys))
         with progress.stage("Reading procedures") as advance:
             self.close(keys, advance)
         program = self.program(keys)
@@ -171,7 +173,8 @@ class Linker:
             lowered = self.library.lower(need.key)
             problems: list[Problem] = []
             if procedure := lowered.procedure:
-                self.bodies[need.key], problems = unread.taken_out(dead.live(procedure.body, self.known))
+                body = () if need.key in self.idle else procedure.body
+                self.bodies[need.key], problems = unread.taken_out(dead.live(body, self.known))
                 own = [*procedure.args, *filter(None, [procedure.result])]
                 host = [n.ProcedureRef(procedure.host)] if procedure.host else []
                 self.uses[need] = list(dict.fromkeys([*own, *host, *needs(self.bodies[need.key])]))
@@ -344,6 +347,15 @@ class Linker:
                 if outer in self.library.units and outer.pos != libraries.place(outer.owner):
                     yield self.library.units[outer]
         yield from (routine.unit for routine in routines if routine.unit and routine.host is self.library.root)
+
+
+def idle_hosts(library: Library, keys: Sequence[str]) -> Iterator[str]:
+    """Those that only lend their declarations to an entry."""
+    for key in keys:
+        with suppress(Refusal):
+            host = library.routine(key).host
+            if host and host.kind == "procedure" and host.owner not in keys:
+                yield host.owner
 
 
 def initialises(scope: Scope, block: str) -> bool:

@@ -45,7 +45,7 @@ class Reuse:
         self.fingerprint = functools.cache(library.tree.fingerprints().of)
 
     def restore(self, key: str) -> Linked | None:
-        if not (data := self.store.get(self.fingerprint(key))):
+        if key in self.library.replaced_generics or not (data := self.store.get(self.fingerprint(key))):
             return None
         unpickler = _Unpickler(io.BytesIO(data))
         unpickler.find = self.find

@@ -7,7 +7,7 @@ from fgpt import graphs
 from fgpt.frontend.fortran.program import dead, fixed
 from fgpt.frontend.fortran.program.dead import Known, Place, Setting
 from fgpt.frontend.fortran.program.library import Library
-from fgpt.frontend.fortran.program.link import Faults, Linker
+from fgpt.frontend.fortran.program.link import Faults, Linker, idle_hosts
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
@@ -49,6 +49,7 @@ class _Follower:
         self.program, self.roots = program, roots
         self.known = Known(library.options.tunable, dict(roots))
         self.bodies = {key: p.body for key in program.procedures if (p := library.lower(key).procedure)}
+        self.bodies |= dict.fromkeys(idle_hosts(library, program.entries), ())
         self.effects = Effects(program)
         self.bound: dict[str, set[str]] = defaultdict(set)  # the procedures that a binding's name may stand for
         for type in derived_types(program):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fgpt import graphs
 from fgpt.frontend.fortran import expressions
-from fgpt.frontend.fortran.calls import libraries
+from fgpt.frontend.fortran.calls import hosted, libraries
 from fgpt.frontend.fortran.declarations import headers, records, signatures
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.statements import actions
@@ -37,7 +37,7 @@ def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -
     except Refusal as refusal:
         return Lowered(None, refusal.problems)
     if replacement:
-        return Lowered(replace(procedure, replacement=replacement), (), scope)
+        return Lowered(hosted.replaced(routine, replace(procedure, replacement=replacement)), (), scope)
     flow = Flow(scope, procedure, [*scope.executable, routine.unit.end if routine.unit else routine.header])
     builder = Builder(flow)
     builder.attempt(lambda: records.check_scope(scope), None)
