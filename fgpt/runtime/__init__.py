@@ -71,13 +71,16 @@ JAX = {
     "jax.loops.scan": "scan slices",
     "jax.loops.search": "Root",
     "jax.model.boundary": "Boundary",
-    "jax.model.entry": "Entry",
+    "jax.model.entry": "Entry InNumpy",
     "jax.model.trees": "real_variables",
     "jax.operations.checks": "watch",
     "jax.operations.indexing": "at take",
     "jax.operations.stop": "RUNNING fail_if running stop",
     "jax.operations.text": "by_letter",
 }
+
+# The NumPy part of a JAX package draws from the model's generator too.
+NUMPY_IN_JAX = dict.fromkeys(("random_number", "random_seed"), "jax.intrinsics.system")
 
 # Every package has these: its own files, the tools and the user docs count on them.
 ALWAYS = "Array Boundary Callable Entry FortranStop Model REQUIRED Record Variable public real_variables"

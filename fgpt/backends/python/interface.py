@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position
 
+NUMPY_FOLDER = "_numpy"
 Path = tuple[str, ...]  # Python names: (argument, field, ...) or (group, variable, field, ...)
 
 
@@ -37,30 +38,34 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """Called as `function([m,] *arguments)`. Every argument is passed, `intent(out)` arrays as zeros.
+class Function:
+    """Called as `name([m,] *arguments)`. Every argument is passed, `intent(out)` arrays as zeros.
 
     It returns `returned`: nothing, one bare value, or a tuple. What is written but not returned was changed in
     place: records, and in NumPy the arrays that are not allocatable.
     """
 
+    file: str  # the Python module that holds it
+    name: str
+    takes_state: bool
+    returned: tuple[str, ...]  # names of the result and arguments
+
+
+@dataclass(frozen=True)
+class Entry:
     name: str  # of the method
     procedure: n.Procedure  # its dims refer to the symbols of `arguments` and of the state
-    file: str  # the Python module that holds the function
-    function: str
-    takes_state: bool
+    function: Function | None  # JAX: none if only NumPy runs it
     arguments: tuple[Variable, ...]
     result: Variable | None
-    returned: tuple[str, ...]  # names of the result and arguments
     read: frozenset[Path]  # scalar and array leaves of the arguments whose incoming value may be used
     written: frozenset[Path]
     state_read: frozenset[Path]
     state_written: frozenset[Path]
     static: frozenset[Path]  # JAX: leaves of the arguments that must be known at trace time
     may_stop: bool  # JAX: `m.stop` must start as `ft.RUNNING`, and is looked at afterwards
-    start_up: bool  # JAX: NumPy runs it whenever nothing is traced; with no `direct`, `function` is for NumPy
-    direct: str = ""  # JAX: a function of the same file that does the same in NumPy, for calls with no tracer
-    direct_takes_state: bool = False
+    in_numpy: Function | None  # JAX: the same in `NUMPY_FOLDER`, for calls with no tracer that cannot be compiled
+    start_up: bool  # JAX: NumPy takes every call with no tracer
 
 
 class Form(NamedTuple):

@@ -2,6 +2,7 @@
 
 import ast
 from pathlib import PurePath
+from typing import Any
 
 from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, is_allocatable, spell
@@ -33,7 +34,9 @@ class Method:
         symbol = argument.symbol
         if symbol.intent == "out":
             return "out"
-        written = argument.name in self.entry.returned or any(path[0] == argument.name for path in self.entry.written)
+        function = self.entry.function or self.entry.in_numpy
+        assert function
+        written = argument.name in function.returned or any(path[0] == argument.name for path in self.entry.written)
         return "inout" if written and not symbol.by_value else "in"
 
     def _formulas(self, argument: Variable) -> list[str]:
@@ -141,23 +144,29 @@ class Method:
                 static=self.declarations.static(variable, static),
             )
             variables.append(bracketed(f"            {literals.string(variable.name)}: ft.Variable(", parts, "),"))
-        options = {"returns": entry.returned, "takes_state": entry.takes_state}
+        function = entry.function
+        options: dict[str, Any] = (
+            {"returns": function.returned, "takes_state": function.takes_state} if function else {}
+        )
         if self.translation.target == "jax":
             writes = tuple(sorted({".".join(path[:2]) for path in entry.state_written if len(path) > 1}))
             options |= {"writes": writes, "start_up": entry.start_up}
         else:
             options["writes_state"] = bool(entry.state_written)
-        lines = [f"    {spell(entry.name)}: ft.Entry(", f"        {spell(entry.name)},", f"        _{entry.name},"]
+        lines = [
+            f"    {spell(entry.name)}: ft.Entry(",
+            f"        {spell(entry.name)},",
+            f"        _{entry.name}," if function else "        None,",
+        ]
         lines += ["        {", *variables, "        },"] if variables else ["        {},"]
-        direct = f"_{entry.name}_direct"
-        if entry.takes_state != entry.direct_takes_state:  # compiled loops that use files carry `m.stop`
-            direct = f"lambda m, *args: {direct}(*args)"
-        lines += [f"        direct={direct},"] * bool(entry.direct)
+        if host := entry.in_numpy:
+            fields = [f"_{entry.name}_in_numpy", spell(host.returned), str(host.takes_state)]
+            lines.append(bracketed("        in_numpy=ft.InNumpy(", fields, "),"))
         for key, value in options.items():
             if isinstance(value, tuple) and len(value) > 1:
                 lines.append(bracketed(f"        {key}=(", [spell(item) for item in value], "),"))
             elif value:
-                lines.append(f"        {key}={spell(value)},")  # type: ignore[arg-type]
+                lines.append(f"        {key}={spell(value)},")
         return "\n".join([*lines, *["        stops=STOPS,"] * entry.may_stop, "    ),"])
 
 

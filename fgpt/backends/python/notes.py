@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.python.interface import Form
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis import outside
 from fgpt.ir.errors import NOWHERE, Position, Problem
 from fgpt.ir.walk import full_name
 
@@ -18,6 +19,12 @@ def _note(pos: Position, text: str) -> str:
 def numpy_only(entry: n.Procedure, pos: Position, cause: str) -> str:
     text = f"{entry.name} is start-up and runs in NumPy, not under jit: {cause}."
     return _note(entry.pos if pos == NOWHERE else pos, f"{text} If it is a step, pass --dynamic {entry.name}.")
+
+
+def loading(entry: n.Procedure, cause: n.Stmt | n.Procedure) -> str:
+    if isinstance(cause, n.Io | n.IntrinsicCall):
+        return numpy_only(entry, cause.pos, f"it reads a file with this {outside.title(cause)}")
+    return _note(entry.pos, f"the main program {entry.name} runs in NumPy. Name its start-up and its step as entries.")
 
 
 def slow_forms(entry: n.Procedure, forms: Iterable[Form]) -> Iterator[str]:

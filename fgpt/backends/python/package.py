@@ -6,7 +6,7 @@ from fgpt.backends.names import class_name
 from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, covered, is_allocatable, spell
 from fgpt.backends.python.extents import Extents
-from fgpt.backends.python.interface import Path, Translation, Variable
+from fgpt.backends.python.interface import NUMPY_FOLDER, Path, Translation, Variable
 from fgpt.backends.python.methods import Method, place
 from fgpt.backends.python.support import support, used_names
 from fgpt.backends.python.wrapping import bracketed
@@ -22,8 +22,10 @@ def package(translation: Translation, options: Options) -> dict[str, str | bytes
     writer = _Writer(translation, options.layout)
     own = {"__init__.py": writer.init(), "model.py": writer.model(), "_types.py": writer.types()}
     files = {**translation.files, **own, **writer.tables.files}
-    used = used_names(text for text in files.values() if isinstance(text, str))
-    return dict(sorted({**files, **support(translation.target, used)}.items()))
+    texts = {name: text for name, text in files.items() if isinstance(text, str)}
+    inner = [texts.pop(name) for name in files if name.startswith(f"{NUMPY_FOLDER}/")]
+    runtime = support(translation.target, used_names(texts.values()), used_names(inner) if inner else None)
+    return dict(sorted({**files, **runtime}.items()))
 
 
 class _Writer:
@@ -89,9 +91,12 @@ class _Writer:
 
     def model(self) -> str:
         translation = self.translation
-        imports = [f"from .{e.file.removesuffix('.py')} import {e.function} as _{e.name}" for e in translation.entries]
-        direct = [entry for entry in translation.entries if entry.direct]
-        imports += [f"from .{e.file.removesuffix('.py')} import {e.direct} as _{e.name}_direct" for e in direct]
+        imports = [f"from .{f.file} import {f.name} as _{e.name}" for e in translation.entries if (f := e.function)]
+        imports += [
+            f"from .{NUMPY_FOLDER}.{f.file} import {f.name} as _{e.name}_in_numpy"
+            for e in translation.entries
+            if (f := e.in_numpy)
+        ]
         parts = [
             '"""The model: the variables that last between calls, and a method for each entry.\n\n'
             "Docstrings give axes as you pass them; `ft.Variable` as procedures see them: reversed from Fortran.\n"
@@ -142,14 +147,27 @@ class _Writer:
         return "\n".join([decorator, f"class {name}(ft.Record):", f"    {doc}", *[""] * bool(lines), *lines])
 
     def _static_fields(self) -> set[tuple[str, str]]:
-        """A field that is static in any variable is so in its class, which is all that a caller's `jit` can see."""
-        uses = [(method.entry.arguments, method.static_paths()) for method in self.methods]
+        """A field that is static in any variable is so in its class, which is all that a caller's `jit` can see.
+
+        But not if a step advances it in another: today's date has the type of the first day's.
+        """
+        uses = [
+            (method.entry.arguments, method.static_paths(), method.entry.read & method.entry.written)
+            for method in self.methods
+        ]
+        stepped = {path for e in self.translation.entries if not e.start_up for path in e.state_read & e.state_written}
         for group, variables in self.state.items():
-            uses.append((variables, frozenset(path[1:] for path in self.translation.static_state if path[0] == group)))
-        static = set()
-        for variables, paths in uses:
+            within = (
+                frozenset(x[1:] for x in each if x[0] == group) for each in (self.translation.static_state, stepped)
+            )
+            uses.append((variables, next(within), next(within)))
+        static, advanced = set(), set()
+        for variables, paths, changed in uses:
             for path, chain in (leaf for variable in variables for leaf in self.declarations.leaves(variable)):
                 owner = self.declarations.record(chain[-2]) if len(chain) > 1 else None
-                if owner and covered(path, paths) and chain[-1].symbol.type.base is not n.Base.CHARACTER:
-                    static.add((owner.name, path[-1]))
-        return static
+                if owner and chain[-1].symbol.type.base is not n.Base.CHARACTER:
+                    if covered(path, paths):
+                        static.add((owner.name, path[-1]))
+                    elif path in changed:
+                        advanced.add((owner.name, path[-1]))
+        return static - advanced

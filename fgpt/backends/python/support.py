@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fgpt import output, runtime
 from fgpt.backends.python.extracts import Extract, from_import, statements
+from fgpt.backends.python.interface import NUMPY_FOLDER
 from fgpt.ir.errors import Position, refuse
 
 FOLDER = "_runtime/"
@@ -22,6 +23,7 @@ import sys
 for _name in ("entry", "records"):
     sys.modules[f"{{__name__}}.{{_name}}"] = sys.modules[f"{{__name__}}.model.{{_name}}"]
 '''
+_INNER = '"""The run-time support of this folder, which knows it as `ft`."""\n\n# ruff: noqa\n'
 _LEFT_OUT = """
 
 def __getattr__(name):
@@ -36,21 +38,33 @@ def used_names(texts: Iterable[str]) -> set[str]:
     return {name for text in texts for name in _USE.findall(text)}
 
 
-def support(target: str, used: Iterable[str] | None = None) -> dict[str, str]:
-    """The files that give a package these names of `ft`, or all of them. Words that are no such names are ignored."""
+def support(target: str, used: Iterable[str] | None = None, in_numpy: set[str] | None = None) -> dict[str, str]:
+    """The files that give a package these names of `ft`, or all of them. Words that are no such names are ignored.
+
+    The NumPy part of a JAX package has an `ft` of its own, with the names `in_numpy`.
+    """
     exports, extract = runtime.exports(target), Extract(Path(runtime.__file__).parent)
     wanted = exports.keys() if used is None else exports.keys() & {*runtime.ALWAYS.split(), *used}
-    by_module = defaultdict(list)
-    for name in sorted(wanted):
-        by_module[exports[name]].append(name)
-        extract.add(exports[name], name)
+    imports = _imports(".", exports, wanted, extract)
     if target == "jax":
         # All are chosen before any is added, since the tuner has loops of its own.
         for module in [module for module, words in runtime.PLUG_INS.items() if extract.words & {*words.split()}]:
             extract.add(module)
-    init = _INIT.format("".join(from_import(f".{module}", by_module[module]) for module in sorted(by_module)))
+    init = _INIT.format(imports)
+    plain = runtime.exports("numpy") | runtime.NUMPY_IN_JAX
+    whole = target == "jax" and used is None
+    inner = _INNER + _imports(".._runtime.", plain, plain.keys() if whole else in_numpy or (), extract)
     files = {"__init__.py": init + _LEFT_OUT * (used is not None), **extract.files()}
-    return {FOLDER + name: text for name, text in files.items()}
+    files = {FOLDER + name: text for name, text in files.items()}
+    return files if in_numpy is None else files | {f"{NUMPY_FOLDER}/_runtime.py": inner}
+
+
+def _imports(prefix: str, exports: dict[str, str], names: Iterable[str], extract: Extract) -> str:
+    by_module = defaultdict(list)
+    for name in sorted(exports.keys() & names):
+        by_module[exports[name]].append(name)
+        extract.add(exports[name], name)
+    return "".join(from_import(prefix + module, by_module[module]) for module in sorted(by_module))
 
 
 def complete(package: Path, force: bool) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.backends.names import python_name
 from fgpt.backends.python import notes
+from fgpt.backends.python.entries import InNumpy, entry_request, function_of
 from fgpt.backends.python.functions import Functions
 from fgpt.backends.python.interface import Entry, Form, Record, Translation, Variable
 from fgpt.backends.python.layout import Layout
@@ -16,7 +16,6 @@ from fgpt.backends.python.limits import require_small_types
 from fgpt.backends.python.modules import Modules
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
@@ -56,33 +55,32 @@ class _Translator:
         options = context.options
         self.times = BindingTimes(context.flow, options.static, options.dynamic, bool(setback)) if context.jax else None
         self.static = self.times.static_state() if self.times else set()
-        self.direct: dict[str, Request] = {}
         self.notes: dict[str, str] = {}  # by entry, why it has no compiled form
         # JAX: the strings that are traced. A component stands for itself in every record of its type.
         self.chosen = set(map(_declaration, filter(is_text, self.times.dynamic))) if self.times else set()
         context.needed = self.times.needed if self.times else set()
         self.functions, self.layout = Functions(context), Layout(self.program)
         self.modules = Modules(self.program, self.layout, self.functions.printed)
+        self.numpy = InNumpy(context, self.layout)
 
-    def plan(self) -> list[Request]:
-        """The request for each entry. State that turns out to be set from traced values is traced itself."""
+    def plan(self) -> dict[str, Request]:
+        """The request for each entry that has one. State that turns out to be set from traced values is traced."""
         while True:
             requests = self._requests()
-            traced = [s for each in requests for s, facts in self.functions.outcome(each).facts.items() if facts.traced]
+            outcomes = map(self.functions.outcome, requests.values())
+            traced = [s for outcome in outcomes for s, facts in outcome.facts.items() if facts.traced]
             texts = set(map(_declaration, filter(is_text, traced)))
             if self.static.isdisjoint(traced) and texts <= self.chosen:
                 return requests
             self.static.difference_update(traced)
             self.chosen |= texts
 
-    def run(self, requests: list[Request]) -> Translation:
-        for entry, request in zip(self.entries, requests, strict=True):
-            if any(form.form == "at once" for form in self._forms(request)):
-                self._add_direct(entry)
-        files = self.modules.write([*requests, *self.direct.values()])
-        if lines := dict.fromkeys(
-            line for pair in zip(self.entries, requests, strict=True) for line in self._notes(*pair)
-        ):
+    def run(self, requests: dict[str, Request]) -> Translation:
+        for entry in self.entries:
+            if any(form.form == "at once" for form in self._forms(requests.get(entry.key))):
+                self.numpy.add(entry)
+        files = self.modules.write(requests.values()) | self.numpy.write()
+        if lines := {line: None for entry in self.entries for line in self._notes(entry, requests.get(entry.key))}:
             files[notes.FILE] = "\n".join(lines) + "\n"
         self.functions.write_dumps()
         replaced = [procedure for procedure in self.program.procedures.values() if procedure.replacement]
@@ -90,7 +88,7 @@ class _Translator:
         return Translation(
             self.target,
             files,
-            tuple(map(self._entry, self.entries, requests)),
+            tuple(self._entry(entry, requests.get(entry.key)) for entry in self.entries),
             self._records(),
             {
                 group: tuple(_variable(s, name) for s, name in members.items())
@@ -121,16 +119,16 @@ class _Translator:
             records[derived] = Record(name, derived, tuple(fields))
         return tuple(records.values())
 
-    def _forms(self, request: Request) -> Iterator[Form]:
+    def _forms(self, request: Request | None) -> Iterator[Form]:
         """Of all that it calls."""
-        found, seen = [request], {request}
-        for each in found if self.times else ():
+        found, seen = [request] if request and self.times else [], {request}
+        for each in found:
             printed = self.functions.printed(each)
             yield from printed.forms
             found += (new := [x for x in dict.fromkeys(printed.references) if isinstance(x, Request) and x not in seen])
             seen.update(new)
 
-    def _notes(self, entry: n.Procedure, request: Request) -> Iterator[str]:
+    def _notes(self, entry: n.Procedure, request: Request | None) -> Iterator[str]:
         yield from filter(None, [self.notes.get(entry.key)])
         if self.times and self.setback and (frozen := self.times.progress.get(entry.key, set()) & self.static):
             yield notes.static_progress(entry, frozen, self.setback)
@@ -144,54 +142,41 @@ class _Translator:
             return _declaration(symbol) not in self.chosen
         return symbol in self.static if symbol.is_state else self.times.static_argument(symbol, entry)
 
-    def _requests(self) -> list[Request]:
-        requests, problems = [], list[Problem]()
+    def _requests(self) -> dict[str, Request]:
+        requests, problems = {}, list[Problem]()
         for entry in self.entries:
             try:
-                requests.append(self._choose(entry))
+                if request := self._choose(entry):
+                    requests[entry.key] = request
             except Refusal as refusal:
                 problems += refusal.problems
         if problems:
             raise Refusal(problems)
         return requests
 
-    def _choose(self, entry: n.Procedure) -> Request:
-        """What only fills the model needs no compiling, and is never traced if it reads files."""
+    def _choose(self, entry: n.Procedure) -> Request | None:
+        """What only fills the model needs no compiling, and is left to NumPy alone if it reads files."""
         starts = self.times is not None and entry.key in self.times.start_up
         loading = self.times.loading.get(entry.key) if self.times else None
-        request = self._request(entry, traced=not loading)
-        obstacle = self.functions.outcome(request).obstacle
-        if obstacle and starts and not self.functions.outcome(direct := self._request(entry, traced=False)).obstacle:
-            self.direct.pop(entry.key, None)
-            self.notes[entry.key] = notes.numpy_only(entry, obstacle.pos, f"{obstacle.what} depends on the data")
-            return direct
-        if obstacle:
-            pos = entry.pos if obstacle.pos == NOWHERE else obstacle.pos
-            raise refuse(pos, f"{obstacle.what} depends on the data", _HINT)
-        if loading:
-            reads = (
-                isinstance(loading, n.Io | n.IntrinsicCall) and f"it reads a file with this {outside.title(loading)}"
-            )
-            self.notes[entry.key] = notes.numpy_only(entry, loading.pos, reads or "it is a main program")
-        elif starts and (request.on_device or self.context.weight(entry, entry.body) > _COMPILED_START_UP):
-            self._add_direct(entry)
+        if loading and self.numpy.add(entry):
+            self.notes[entry.key] = notes.loading(entry, loading)
+            return None
+        request = self._request(entry)
+        if obstacle := self.functions.outcome(request).obstacle:
+            cause = f"{obstacle.what} depends on the data"
+            if not (starts and self.numpy.add(entry)):
+                raise refuse(entry.pos if obstacle.pos == NOWHERE else obstacle.pos, cause, _HINT)
+            self.notes[entry.key] = notes.numpy_only(entry, obstacle.pos, cause)
+            return None
+        if starts and (request.on_device or self.context.weight(entry, entry.body) > _COMPILED_START_UP):
+            self.numpy.add(entry)
         return request
 
-    def _add_direct(self, entry: n.Procedure) -> None:
-        if not self.functions.outcome(direct := self._request(entry, traced=False)).obstacle:
-            self.direct[entry.key] = direct
+    def _request(self, entry: n.Procedure) -> Request:
+        return entry_request(self.context, entry, lambda symbol: not self._is_static(symbol, entry))
 
-    def _request(self, entry: n.Procedure, traced: bool) -> Request:
-        effect = self.context.effects.procedure(entry)
-        symbols = [*entry.args, *(s for s in {**effect.reads, **effect.writes} if s.is_state)]
-        facts = tuple((s, Facts(traced=traced and not self._is_static(s, entry))) for s in symbols)
-        return Request(
-            entry.key, (), facts, entry=True, on_device=traced and self.context.jax and "io" in effect.actions
-        )
-
-    def _entry(self, entry: n.Procedure, request: Request) -> Entry:
-        context, function = self.context, self.modules.functions[request]
-        takes_state = function.printed.signature.takes_state
+    def _entry(self, entry: n.Procedure, request: Request | None) -> Entry:
+        context = self.context
         effect, exposed = context.effects.procedure(entry), context.flow.procedure(entry)[0]
         arguments = [symbol for symbol in entry.args if not symbol.part_of]
         for symbol in arguments:
@@ -204,27 +189,21 @@ class _Translator:
         def paths(symbols: list[n.Symbol]) -> frozenset[tuple[str, ...]]:
             return frozenset(map(self.layout.path, symbols))
 
-        direct = self.modules.functions[self.direct[entry.key]] if entry.key in self.direct else None
-        direct = direct if direct and direct.printed.signature.takes_state <= takes_state else None
         static = [s for s in leaves if context.jax and not s.type.derived and self._is_static(s, entry)]
         return Entry(
             python_name(entry.name),
             replace(entry, args=tuple(arguments)),
-            self.modules.file(function),
-            self.modules.names[function],
-            takes_state,
+            request and function_of(self.context, self.modules, request),
             tuple(map(_variable, arguments)),
             entry.result and _variable(entry.result),
-            tuple(python_name(symbol.name) for symbol in context.returned(entry)),
             paths([s for s in leaves if s in exposed]),
             paths([s for s in leaves if s in effect.writes]),
             paths(read),
             paths([s for s in effect.writes if outermost(s).is_state]),
             paths(static),
             context.jax and "stop" in effect.actions,
-            entry.key in self.notes or bool(direct and self.times and entry.key in self.times.start_up),
-            self.modules.names[direct] if direct else "",
-            bool(direct and direct.printed.signature.takes_state),
+            self.numpy.function(entry),
+            bool(self.times and entry.key in self.times.start_up and entry.key in self.numpy.requests),
         )
 
 

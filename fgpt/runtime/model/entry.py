@@ -41,20 +41,21 @@ class Entry:
         try:
             with np.errstate(all="ignore"):
                 m = SimpleNamespace(**groups, _boundary=model._boundary)
-                outputs = self.run(self.function, model._boundary, m, given, access)
+                outputs = self.run(self, model._boundary, self.arguments(model._boundary, m, given, access), m)
         finally:
             for group in groups.values():
                 group._store()
         return self.result(outputs, model)
 
-    def run(
-        self, function: Callable[..., Any], boundary: Boundary, m: Any, given: Mapping[str, Any], access: str
-    ) -> dict[str, Any]:
-        """The outputs by name, for the state `m` and the user's arguments."""
-        values = _Arguments(self, boundary, m, given, access).complete()
-        returned = function(*[m] * self.takes_state, *values.values())
-        if self.returns:
-            values.update(zip(self.returns, returned if len(self.returns) > 1 else [returned], strict=True))
+    def arguments(self, boundary: Boundary, m: Any, given: Mapping[str, Any], access: str) -> dict[str, Any]:
+        """All of them as the function takes them, for the state `m` and those that the user gave."""
+        return _Arguments(self, boundary, m, given, access).complete()
+
+    def run(self, form: Any, boundary: Boundary, values: dict[str, Any], m: Any) -> dict[str, Any]:
+        """The outputs by name. `form` has a `function`, and says what it `returns` and whether it `takes_state`."""
+        returned = form.function(*[m] * form.takes_state, *values.values())
+        if form.returns:
+            values.update(zip(form.returns, returned if len(form.returns) > 1 else [returned], strict=True))
         return {k: boundary.outward(variable, values[k]) for k, variable in self.variables.items() if _output(variable)}
 
     def result(self, outputs: Mapping[str, Any], model: Model) -> Any:

@@ -37,7 +37,7 @@ class Context:
         if self.options.dump_ir or not self.program.cache:
             return compute()
         procedure = self.program.procedures[request.key]
-        return self.effects.kept(procedure, (what, request, self.may_stop, self._needs(procedure)), compute)
+        return self.effects.kept(procedure, (what, request, self.jax, self.may_stop, self._needs(procedure)), compute)
 
     def _needs(self, procedure: n.Procedure) -> bytes:
         """A digest of what is `needed` in it and in all that it calls, which the rest of the program decides too."""

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from ...intrinsics.namespace import namespace, plain
-from ..operations.host import EFFECTS, call_host, compiling
+from ..operations.hooks import compiling
+from ..operations.host import EFFECTS, call_host
 from ..operations.lists import Values
 from ..operations.operation import Operation
 from ..operations.values import as_array, per_device

@@ -18,7 +18,8 @@ from ...io.transfer import Transfer, as_array
 from ...model.stop import FortranStop
 from ...model.variables import copy
 from ..operations.faults import current_faults
-from ..operations.host import EFFECTS, call_host, compiling
+from ..operations.hooks import compiling
+from ..operations.host import EFFECTS, call_host
 from ..operations.lists import Flags, Values, chosen, replaced
 from ..operations.on_demand import decoded, typed
 from ..operations.silence import Output

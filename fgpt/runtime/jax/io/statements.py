@@ -19,7 +19,8 @@ from ...io import files
 from ...io import transfer as numpy_io
 from ...io.transfer import Lanes, as_array
 from ..operations import hooks
-from ..operations.host import EFFECTS, call_host, compiling, require_running, wait
+from ..operations.hooks import compiling
+from ..operations.host import EFFECTS, call_host, require_running, wait
 from ..operations.lists import Flags, Values
 from ..operations.masks import any_active
 from ..operations.on_demand import typed

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -28,21 +28,27 @@ _ABSENT = (
     "its condition is static, so translate with --static and the name of the switch."
 )
 _START_UP = (
-    "{0} is start-up that reads files, so it runs in NumPy and cannot compute with traced values. Call it before "
-    "jit, grad or vmap, or translate with --dynamic {0}."
+    "{0} is start-up that runs in NumPy (NOTES.txt says why), so it {1}. Call it before jit, scan, grad or vmap. "
+    "If it is a step, translate with --dynamic {0}."
 )
+
+
+class InNumpy(NamedTuple):
+    function: Callable[..., Any]
+    returns: tuple[str, ...]
+    takes_state: bool
 
 
 @dataclasses.dataclass(eq=False)
 class Entry(entry.Entry):
     writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
-    direct: Callable[..., Any] | None = None  # the same in NumPy, for calls that nothing traces and JAX cannot compile
-    start_up: bool = False  # NumPy runs it whenever nothing is traced; with no `direct`, it has no other form
+    in_numpy: InNumpy | None = None  # for calls that nothing traces and JAX cannot compile
+    start_up: bool = False  # NumPy takes every call that nothing traces, and with no `function` all others too
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
-            return call_whole(partial(self._trace, self.function, model, arguments))
+            return call_whole(partial(self._trace, model, arguments))
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
@@ -51,29 +57,30 @@ class Entry(entry.Entry):
         self._not_compilable: set[Any] = set()  # the static values with which it reaches a statement that prevents it
 
     def _evaluate(self, model: Model, arguments: Bundle) -> Any:
-        if self.start_up and not (self.direct and _is_traced(model, arguments)):
-            return self._start(model, arguments)
+        """The results, and the number of the STOP that was reached."""
+        if self.start_up and (self.function is None or not _is_traced(model, arguments)):
+            return self._start(model, arguments), None
         if not self._not_compilable or jax.tree.structure((model, arguments)) not in self._not_compilable:
             try:
                 return self._compiled(model, arguments)
             except hooks.NotCompilable:
                 self._not_compilable.add(jax.tree.structure((model, arguments)))
         traced = _is_traced(model, arguments)
-        if self.direct and not traced:
-            return self._trace(_in_numpy(self.direct), model, arguments)
+        if self.in_numpy and not traced and not hooks.compiling():
+            return self._run_in_numpy(model, arguments), None
         with protecting(derivatives=traced):
-            return self._trace(self.function, model, arguments)
+            return self._trace(model, arguments)
 
     def _start(self, model: Model, arguments: Bundle) -> Any:
-        run = partial(self._trace, _in_numpy(self.direct or self.function), model, arguments)
         if not _is_traced(model, arguments):
             with jax.ensure_compile_time_eval():  # a caller's jit stays out
-                return run()
+                return self._run_in_numpy(model, arguments)
+        if hooks.compiling():
+            raise RuntimeError(_START_UP.format(self.name, "would happen once, while JAX traces the code"))
         try:  # it may well leave alone all that is traced
-            with protecting(derivatives=True):
-                return run()
-        except (TypeError, ValueError) as error:
-            raise TypeError(_START_UP.format(self.name)) from error
+            return self._run_in_numpy(model, arguments)
+        except (TypeError, ValueError, AttributeError) as error:
+            raise TypeError(_START_UP.format(self.name, "cannot compute with traced values")) from error
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         require_64_bits()
@@ -96,7 +103,7 @@ class Entry(entry.Entry):
             model = model._of(groups)
         return self.result(outputs.values, model)
 
-    def _trace(self, function: Callable[..., Any], model: Model, arguments: Bundle) -> Any:
+    def _state(self, model: Model) -> SimpleNamespace:
         boundary = model._boundary
         m = SimpleNamespace(_boundary=boundary)
         for name, group in model._fields().items():
@@ -105,20 +112,36 @@ class Entry(entry.Entry):
                 for key, variable in group._variables.items()
             }
             setattr(m, name, group._internal(**state))
-        with np.errstate(all="ignore"):
-            return hooks.run_entry(partial(self._results, function, model, m, arguments), m, self._messages)
+        return m
 
-    def _results(
-        self, function: Callable[..., Any], model: Model, m: SimpleNamespace, arguments: Bundle
-    ) -> tuple[Bundle, dict[str, Bundle]]:
+    def _trace(self, model: Model, arguments: Bundle) -> Any:
+        m = self._state(model)
+
+        def run() -> Any:
+            try:
+                outputs = self.run(
+                    self, model._boundary, self.arguments(model._boundary, m, arguments.values, "copy"), m
+                )
+            except (TypeError, AttributeError) as error:
+                if "None" in str(error) and (absent := _absent_variables(error)):
+                    error.add_note(_ABSENT.format(" or ".join(absent)))
+                raise
+            return self._results(model, m, outputs)
+
+        with np.errstate(all="ignore"):
+            return hooks.run_entry(run, m, self._messages)
+
+    def _run_in_numpy(self, model: Model, arguments: Bundle) -> Any:
+        jax.effects_barrier()  # type: ignore[no-untyped-call]
+        m = self._state(model)
+        values = self.arguments(model._boundary, m, arguments.values, "copy")
+        with np.errstate(all="ignore"):
+            outputs = self.run(self.in_numpy, model._boundary, {k: _on_host(x) for k, x in values.items()}, _on_host(m))
+        return self._results(model, m, outputs)
+
+    def _results(self, model: Model, m: SimpleNamespace, outputs: dict[str, Any]) -> tuple[Bundle, dict[str, Bundle]]:
         """The outputs, and the changes to each group of variables."""
         boundary = model._boundary
-        try:
-            outputs = self.run(function, boundary, m, arguments.values, "copy")
-        except (TypeError, AttributeError) as error:
-            if "None" in str(error) and (absent := _absent_variables(error)):
-                error.add_note(_ABSENT.format(" or ".join(absent)))
-            raise
         changes: dict[str, Bundle] = {}
         for path in self.writes:
             name, key = path.split(".")
@@ -152,14 +175,10 @@ def _is_traced(*trees: Any) -> bool:
     return any(map(is_traced, jax.tree.leaves(trees)))
 
 
-def _in_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: function(*map(_on_host, args))
-
-
 def _on_host(value: Any) -> Any:
-    """With NumPy arrays in place of JAX ones. Records are changed in place."""
+    """With NumPy arrays of its own. Records are changed in place."""
     if isinstance(value, Record | SimpleNamespace):
         vars(value).update({name: _on_host(part) for name, part in vars(value).items()})
     if is_object_array(value):
         return each(_on_host, value)
-    return np.asarray(value)[()] if isinstance(value, jax.Array) and not is_traced(value) else value
+    return np.array(value)[()] if isinstance(value, jax.Array | np.ndarray) and not is_traced(value) else value

@@ -4,6 +4,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+from jax import lax
+
+from .values import is_traced
+
+
+def compiling() -> bool:
+    """Whether what is done now would be done once, however often the code runs.
+
+    Under jit, scan and the like even an operation on constants is traced.
+    """
+    return is_traced(lax.bitwise_not(np.True_))
+
 
 class NotCompilable(RuntimeError):
     """Tracing reached a statement that can only happen at once."""

@@ -6,21 +6,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 from jax.experimental import io_callback
 from jax.extend import core
 from jax.interpreters import mlir
 
-from .hooks import NotCompilable
-from .values import is_traced
-
-
-def compiling() -> bool:
-    """Whether what is done now would be done once, however often the code runs.
-
-    Under jit, scan and the like even an operation on constants is traced.
-    """
-    return is_traced(lax.bitwise_not(np.True_))
+from .hooks import NotCompilable, compiling
 
 
 def call_host(function: Callable[..., Any], results: Sequence[Any], *args: Any) -> list[Any]:
