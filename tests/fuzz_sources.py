@@ -18,7 +18,7 @@ from pathlib import Path
 from fgpt.frontend.source import cpp, files, forms
 from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.tree import SourceTree
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
 
 PIECES = [
@@ -51,8 +51,9 @@ def preprocessed(path, defines=(), include_dirs=()):
     if b"internal compiler error" in done.stderr:
         raise NoVerdict
     theirs = [line.rstrip() for line in done.stdout.decode("latin-1").split("\n") if line.strip()]
-    ours = [line[0].rstrip() for line in lines if line[0].strip()]
-    return None if problem else ours, None if done.returncode else theirs
+    refused = problem or any(isinstance(line, Problem) for line in lines)
+    ours = None if refused else [line[0].rstrip() for line in lines if line[0].strip()]
+    return ours, None if done.returncode else theirs
 
 
 def meaning(path, *flags):

@@ -9,6 +9,7 @@ from pathlib import Path
 from fgpt.frontend.source.condition import is_true
 from fgpt.frontend.source.files import Line, Reader, position, readable
 from fgpt.frontend.source.macros import NAME, CppError, Macros, Scanner
+from fgpt.frontend.source.statement import NOT_FOUND
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 
 # What gfortran 12 defines on a 64-bit little-endian machine, less the macros that describe code generation.
@@ -37,8 +38,11 @@ class _Conditional:
     has_else: bool = False
 
 
-def preprocess(reader: Reader, defines: Sequence[str]) -> tuple[list[Line], Problem | None]:
-    """The lines of the reader's file and the first fault in it, after which the lines only tell what it defines."""
+def preprocess(reader: Reader, defines: Sequence[str]) -> tuple[Sequence[Line | Problem], Problem | None]:
+    """The lines of the reader's file and the first fault in it, after which the lines only tell what it defines.
+
+    A missing included file is no such fault, unless a later conditional asks for a macro that it may define.
+    """
     preprocessor = _Preprocessor(reader, predefined(defines))
     preprocessor.run(reader.lines(reader.path), [])
     return preprocessor.out, preprocessor.problem
@@ -73,7 +77,8 @@ class _Preprocessor:
     def __init__(self, reader: Reader, macros: Macros) -> None:
         self.reader = reader
         self.macros = macros
-        self.out: list[Line] = []
+        self.out: list[Line | Problem] = []
+        self.missing: Problem | None = None  # the first included file that was not found
         self.problem: Problem | None = None
         self.once: set[str] = set()
 
@@ -104,7 +109,11 @@ class _Preprocessor:
             except CppError as error:
                 self._fail(Problem(position(line), str(error), _HINT))
             except Refusal as refusal:
-                self._fail(refusal.problems[0])
+                if (problem := refusal.problems[0]).message.startswith(NOT_FOUND):
+                    self.missing = self.missing or problem
+                    self.out.append(problem)
+                else:
+                    self._fail(problem)
         if stack:
             self._fail(Problem(position(stack[-1].line), "this conditional has no #endif", _HINT))
 
@@ -151,6 +160,12 @@ class _Preprocessor:
         conditional.active = False
         if conditional.taken:
             return
+        if self.missing and name != "else":
+            asked = NAME.findall(
+                self.macros.expand(text, lambda: None, directive=True) if name in ("if", "elif") else text
+            )
+            if any(word != "defined" and word not in self.macros.table for word in asked):
+                self._fail(self.missing)
         if name in ("if", "elif"):
             conditional.active = is_true(self.macros.expand(text, lambda: None, directive=True), self.macros.table)
         else:

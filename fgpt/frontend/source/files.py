@@ -7,6 +7,7 @@ from pathlib import Path
 from fgpt import output
 from fgpt.cache import digest
 from fgpt.frontend.source import limits
+from fgpt.frontend.source.statement import NOT_FOUND
 from fgpt.ir.errors import Position, refuse
 from fgpt.ir.names import HEADERS
 from fgpt.options import Options
@@ -143,4 +144,5 @@ class Reader:
             self.inputs |= {} if installed else {str(path): ""}
         if name in HEADERS:  # it stays a statement
             return [(f"      include '{name}'", *at[1:])]
-        raise refuse(position(at), f"cannot find the included file '{readable(name)}'", "Name its folder with -I.")
+        hint = "Name its folder with -I. If it holds nothing that is needed, an empty file of that name will do."
+        raise refuse(position(at), f"{NOT_FOUND} '{readable(name)}'", hint)

@@ -1,7 +1,7 @@
 """Lines to statements, in free and fixed form, with INCLUDE lines replaced."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fgpt.frontend.source import fixed, limits
 from fgpt.frontend.source.files import Line, Reader, position, readable
@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(r"#\s*(if|endif|define|include)?")
 _USE_CPP = "Pass --cpp to preprocess every file. A file named by INCLUDE is never preprocessed."
 
 
-def statements(lines: list[Line], reader: Reader, columns: int) -> list[Statement]:
+def statements(lines: Sequence[Line | Problem], reader: Reader, columns: int) -> list[Statement]:
     """`columns` is as `files.columns` gives it."""
     form = _Fixed(columns) if columns else _Free()
     for line in _included(lines, reader, columns, [str(reader.path)]):
@@ -34,8 +34,13 @@ def statements(lines: list[Line], reader: Reader, columns: int) -> list[Statemen
     return form.out
 
 
-def _included(lines: list[Line], reader: Reader, columns: int, chain: list[str]) -> Iterator[Line | Problem]:
+def _included(
+    lines: Sequence[Line | Problem], reader: Reader, columns: int, chain: list[str]
+) -> Iterator[Line | Problem]:
     for line in lines:
+        if isinstance(line, Problem):
+            yield line
+            continue
         match = _FIXED_INCLUDE.fullmatch(line[0], 0, columns) if columns else _INCLUDE.fullmatch(line[0])
         if not match:
             yield line

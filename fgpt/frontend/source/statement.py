@@ -9,6 +9,8 @@ from functools import cached_property
 
 from fgpt.ir.errors import Position, Problem
 
+NOT_FOUND = "cannot find the included file"
+
 _USE = re.compile(r"use\b\s*(?:,\s*non_intrinsic\s*)?(?:::)?\s*([a-z][\w$]*)\s*(?:,|$)", re.I)
 _PARENT = re.compile(r"submodule\s*\([^:)]*:\s*([\w$]+)", re.I)
 
@@ -24,6 +26,11 @@ class Statement:
     before: tuple[str, ...] = ()  # comment lines above it
     problem: Problem | None = None  # why it cannot be used; `parse` raises it
     beside: Sequence[tuple[str, str]] = ()  # the code and the comment of each of its lines that has one
+
+    @property
+    def is_missing_file(self) -> bool:
+        """Whether it stands for an included file that was not found."""
+        return self.problem is not None and self.problem.message.startswith(NOT_FOUND)
 
     def comment_on(self, name: str) -> str:
         """What a declaration says of one name. Where several lines have a comment, that is the one on its own line."""

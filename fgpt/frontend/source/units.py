@@ -33,6 +33,8 @@ def split(statements: list[Statement]) -> list[Unit]:
         unit = splitter.open[-1]
         unread = (statement for statement in (unit.header, *unit.statements) if statement.problem)  # the likely cause
         splitter.fail(next(unread, unit.header), f"{unit.kind} {unit.name} has no END")
+    if splitter.included and not splitter.out:
+        splitter.stray = splitter.stray or splitter.included[0].problem
     if splitter.stray and not splitter.out:
         splitter.add(Statement("end", None, splitter.stray.pos))
     for unit in splitter.out:
@@ -63,6 +65,7 @@ class _Splitter:
         self.contains = False  # the innermost open unit is past its CONTAINS
         self.interfaces = 0
         self.in_type = False
+        self.included: list[Statement] = []  # missing files between units, which hold others or start a main program
         self.stray: Problem | None = None  # a fault between units, which may bear on them all
 
     def fail(self, statement: Statement, message: str) -> None:
@@ -70,6 +73,12 @@ class _Splitter:
         self.open[0].problem = self.open[0].problem or problem
 
     def add(self, statement: Statement) -> None:
+        if statement.is_missing_file and self.open and self.contains and self.open[-1].module:
+            self.open[-1].statements.append(statement)  # it may define procedures, as a missing module may
+            return
+        if statement.is_missing_file and not self.open and not statement.pos.text.startswith("#"):
+            self.included.append(statement)
+            return
         if not statement.text and (not self.open or self.contains):
             if self.open:
                 self.open[0].problem = self.open[0].problem or statement.problem
@@ -82,7 +91,7 @@ class _Splitter:
                 return
             if not self.open:
                 header = Statement("program main", None, statement.pos)
-                self._begin(Unit("program", "main", header, header))
+                self._begin(Unit("program", "main", header, header, list(self.included)))
             if match := _END.fullmatch(text):
                 self._end(statement, match)
                 return
@@ -114,6 +123,7 @@ class _Splitter:
             self.open = []
             self.out.append(unit)
         self.open.append(unit)
+        self.included = []
         self.contains = self.in_type = False
         return True
 

@@ -126,6 +126,7 @@ class Fortran:
         workspace.libraries.update(used(program))
         workspace.missing = {k: v for k, v in workspace.missing.items() if LIBRARIES.get(k) not in workspace.libraries}
         stubs.drop_ignored(workspace, self.options)
+        stubs.drop_missing_includes(workspace)
         stubs.save_large_locals(workspace, program)
         if hollow:
             stubs.hollow(workspace, program)

@@ -36,6 +36,14 @@ def drop_ignored(workspace: Workspace, options: Options) -> None:
                 copy.replace(statement, [labelled(statement, "continue")])
 
 
+def drop_missing_includes(workspace: Workspace) -> None:
+    for copy in workspace.copies.values():
+        for statement in copy.statements:
+            if statement.is_missing_file:
+                copy.replace(statement, ())
+                copy.flatten = True
+
+
 def save_large_locals(workspace: Workspace, program: n.Program) -> None:
     """gfortran keeps them between calls. Without SAVE, the -finit flags would set them again at each."""
     done = set()

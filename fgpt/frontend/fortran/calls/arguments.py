@@ -119,14 +119,15 @@ def without_interface(procedure: n.Procedure, actuals: Actuals) -> Bound:
         raise Mismatch("keyword arguments need an explicit interface")
     if len(actuals) != len(procedure.args):
         raise Mismatch(f"it takes {len(procedure.args)} arguments, and is given {len(actuals)}")
-    args = []
-    for dummy, (_, value) in zip(procedure.args, actuals, strict=True):
-        if dummy.rank and not by_storage(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
-            raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
-        if not dummy.rank and isinstance(value, n.Var) and by_storage(value.symbol):
-            value = n.Index(value, tuple(dim.lower or build.ONE for dim in value.symbol.dims))  # its first element
-        args.append(value)
-    return tuple(args)
+    return tuple(arriving(dummy, value) for dummy, (_, value) in zip(procedure.args, actuals, strict=True))
+
+
+def arriving(dummy: n.Symbol, value: n.Expr) -> n.Expr:
+    if dummy.rank and not by_storage(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
+        raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
+    if not dummy.rank and isinstance(value, n.Var) and by_storage(value.symbol):
+        return n.Index(value, tuple(dim.lower or build.ONE for dim in value.symbol.dims))  # its first element
+    return value
 
 
 def rank(cx: Context, procedure: n.Procedure, args: Bound) -> int:

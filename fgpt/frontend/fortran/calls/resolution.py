@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fgpt.frontend.fortran.calls import arguments, libraries, scalars, standins, targets
+from fgpt.frontend.fortran.calls import arguments, libraries, loose, scalars, standins, targets
 from fgpt.frontend.fortran.calls.targets import Candidate, Target
 from fgpt.frontend.fortran.declarations import records
 from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, TypeDef
@@ -58,7 +58,7 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
             if target.explicit:
                 args = arguments.place(interface, actuals, target.passed)
             else:
-                args = arguments.without_interface(interface, actuals)
+                args = _without_interface(cx, target, interface, actuals)
             result = interface.result.type if interface.result else None
         if bool(result) != function:
             raise Mismatch("it is a function" if result else "it is a subroutine")
@@ -80,6 +80,21 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
     if result and result.length and constants.integer(result.length) is None:
         result = replace(result, length=None)  # it is in terms of the callee's arguments
     return Resolved(target.callee(), args, result, rank, interface)
+
+
+def _without_interface(cx: Context, target: Target, interface: n.Procedure, actuals: Actuals) -> Bound:
+    try:
+        arguments.check(cx, interface, args := arguments.without_interface(interface, actuals))
+        return args
+    except Mismatch:
+        if not isinstance(target.callee(), n.ProcedureRef) or not (found := loose.spare(cx, interface, actuals)):
+            raise
+    args = tuple(
+        value and arguments.arriving(dummy, value) for dummy, value in zip(interface.args, found[0], strict=True)
+    )
+    arguments.check(cx, interface, args)
+    loose.leave_out(cx, found[1])
+    return args
 
 
 def _no_specific(cx: Context, name: str, actuals: Actuals) -> Refusal:

@@ -42,7 +42,10 @@ def no_source(cx: Context, name: str, cause: Refusal | None = None) -> Refusal:
     elif cause:
         because = f": {cause.problems[0].message}"
     elif cx.scope.missing_modules:
-        because = f" (it may be in module {' or '.join(cx.scope.missing_modules)})"
+        places = (
+            f"module {m}" if isinstance(m, str) else f"the file included at {m.pos}" for m in cx.scope.missing_modules
+        )
+        because = f" (it may be in {' or '.join(places)})"
     return cx.refuse(f"'{name}' has no source{because}", f"Add its file to the sources. {options_hint(name)}")
 
 

@@ -22,7 +22,7 @@ from fgpt.frontend.source.parse import parse
 from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
+from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 
 ADD_SOURCE = "Add the file that defines it to the sources, or a short module of that name that declares it."
 
@@ -164,6 +164,7 @@ class Scope:
     formats: dict[int, Statement] = field(default_factory=dict)
     executable: list[Statement] = field(default_factory=list)
     unreadable: list[tuple[set[str] | None, Refusal]] = field(default_factory=list)  # the names it may bear on
+    absent: list[Problem] = field(default_factory=list)  # the missing files that its declarations include
     literal_types: dict[tuple[n.Base, str | None], n.Type] = field(default_factory=dict)  # by base and kind suffix
     _found: dict[str, list[Entity]] = field(default_factory=dict)
 
@@ -267,9 +268,9 @@ class Scope:
         return refuse(use.pos, f"module '{use.module}' has no public name '{name}'", hint)
 
     @cached_property
-    def missing_modules(self) -> list[str]:
-        """Modules without source from which any name might come."""
-        missing = list(self.host.missing_modules) if self.host else []
+    def missing_modules(self) -> list[str | Problem]:
+        """Modules without source, and missing included files, from which any name might come."""
+        missing: list[str | Problem] = [*self.absent, *(self.host.missing_modules if self.host else ())]
         for use in self.uses:
             if not use.only and not self._is_standard(use):
                 module = self.library.module(use.module)
@@ -284,6 +285,8 @@ class Scope:
         for scope in self.chain():
             if name[0] in scope.implicit:
                 return scope, scope.implicit[name[0]]
+            if scope.absent:  # which may hold an IMPLICIT statement
+                return scope, None
             if scope.kind == "interface":
                 break
         return None
@@ -389,6 +392,10 @@ class Resolver(ABC):
     def module(self, name: str) -> Scope | None: ...
 
     @abstractmethod
+    def running(self, key: str) -> n.Procedure | None:
+        """A procedure with the statements that can run; None unless all of those are known."""
+
+    @abstractmethod
     def external(self, name: str) -> Routine | None: ...
 
     @abstractmethod
@@ -426,6 +433,8 @@ def suggestion(name: str, known: list[str]) -> str:
     return f"Did you mean {' or '.join(near)}?" if near else ""
 
 
-def _may_come_from(pos: Position, name: str, modules: list[str]) -> Refusal:
+def _may_come_from(pos: Position, name: str, modules: list[str | Problem]) -> Refusal:
+    if included := [problem for problem in modules if isinstance(problem, Problem)]:
+        return Refusal(included)
     listing = " or ".join(f"'{module}'" for module in modules)
     return refuse(pos, f"'{name}' may come from module {listing}, which is not in the sources", ADD_SOURCE)

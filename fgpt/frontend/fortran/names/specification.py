@@ -47,21 +47,27 @@ def read(scope: Scope, statements: list[Statement], start: int) -> int:
     reader = _Reader(scope)
     rest = iter(enumerate(statements[start:], start))
     for index, statement in rest:
-        shape = syntax.outline(statement.text)
-        if is_assignment(shape):
+        end, shape = index, syntax.outline(statement.text)
+        if statement.is_missing_file:
+            scope.absent += filter(None, [statement.problem])
+        elif is_assignment(shape):
             if not _statement_function(scope, statement):
-                return index
+                break
         elif construct_name(statement):
-            return index
-        elif statement.problem:  # an INCLUDE that is missing, say, which might have declared anything
+            break
+        elif statement.problem:  # it might have declared anything
             scope.unreadable.append((None, Refusal([statement.problem])))
         elif shape.startswith("entry"):
             scope.executable.append(statement)
         elif SPECIFICATION.match(shape) or shape.startswith(_HELD_APART):
             reader.statement(statement, shape, (later for _, later in rest))
         else:
-            return index
-    return len(statements)
+            break
+    else:
+        end = len(statements)
+    while end > start and statements[end - 1].is_missing_file and scope.kind != "module":
+        end -= 1  # after the last declaration, it may hold statements that run
+    return end
 
 
 def _statement_function(scope: Scope, statement: Statement) -> bool:

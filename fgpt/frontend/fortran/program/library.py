@@ -9,8 +9,8 @@ from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.declarations import data, headers, records, signatures
 from fgpt.frontend.fortran.names import specification, supplied
 from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
-from fgpt.frontend.fortran.program import entries
-from fgpt.frontend.fortran.statements import procedures
+from fgpt.frontend.fortran.program import dead, entries
+from fgpt.frontend.fortran.statements import procedures, unread
 from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
 from fgpt.frontend.source.statement import Unit
@@ -65,6 +65,13 @@ class Library(Resolver):
             for keys in entries.generic_names(self, name).values():
                 found |= dict.fromkeys(keys, name)
         return found
+
+    def running(self, key: str) -> n.Procedure | None:
+        lowered = self.lower(key)
+        if not (procedure := lowered.procedure) or procedure.replacement or lowered.problems or not lowered.scope:
+            return None
+        body, problems = unread.taken_out(dead.live(procedure.body, dead.Known(self.options.tunable)))
+        return None if problems else replace(procedure, body=body)
 
     def release(self) -> None:
         """End its use. Scopes and entities refer to each other, so only a slow search for cycles would free them."""

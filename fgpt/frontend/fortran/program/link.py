@@ -11,7 +11,7 @@ from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
-from fgpt.frontend.fortran.program import dead
+from fgpt.frontend.fortran.program import absent, dead
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.order import compile_order
 from fgpt.frontend.fortran.statements import unread
@@ -96,7 +96,8 @@ class Linker:
             self.close(keys, advance)
         program = self.program(keys)
         ignored.mark_variables(self.library.skipped)
-        for key, problem in scalars.overruns(self.library, program.procedures):
+        doubts = () if self.problems else absent.doubts(self.library, program)
+        for key, problem in (*doubts, *scalars.overruns(self.library, program.procedures)):
             self.problems.setdefault(key, []).append(problem)
         return program, {key: tuple(sorted(set(found))) for key, found in self.problems.items()}
 

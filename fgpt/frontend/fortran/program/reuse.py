@@ -146,6 +146,7 @@ def _dependent(linker: Linker, every: dict[str, Linked]) -> Iterator[str]:
     for symbol in (*library.declared, *library.components):
         if symbol.interface:  # which holds the very arguments of that procedure
             yield symbol.interface.key
+    yield from (scope.procedure for scope in linker.scopes if scope.absent)  # it depends on all that is reached
     for scope in linker.scopes:
         with suppress(Refusal):
             if not any(initialises(scope, block) for block in scope.commons):

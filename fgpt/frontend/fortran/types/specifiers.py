@@ -7,6 +7,7 @@ from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands
 from fgpt.ir import nodes as n
 from fgpt.ir.build import ONE
+from fgpt.ir.errors import Refusal
 
 _KINDS = {
     n.Base.INTEGER: (1, 2, 4, 8),
@@ -79,6 +80,8 @@ def declared_type(entity: Declared) -> n.Type:
     if entity.has("enumerator"):
         return n.INTEGER
     type = type_of(cx, entity.type, entity.length) if entity.type else implicit_type(cx, entity.name)
+    if type is None and (absent := [problem for scope in cx.scope.chain() for problem in scope.absent]):
+        raise Refusal(absent)
     if type is None:
         raise cx.refuse(f"'{entity.name}' has no type", "Declare its type.")
     return type

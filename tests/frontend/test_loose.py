@@ -1,0 +1,114 @@
+"""What old code gets away with: wrong arguments that nothing uses, and included files that nothing needs."""
+
+import pytest
+from oracle import Probe, check, new_folder
+
+from fgpt.ir.errors import Refusal
+
+STUBS = """
+subroutine share(k)
+end subroutine
+subroutine plot(name, field, n, m, total)
+  character(*) :: name
+  real(8) :: field(n, m), total
+  logical, parameter :: drawing = .false.
+  if (drawing) print *, name, field
+  call share(n)
+  total = total + 1
+end subroutine
+function twice(v, unit, extra)
+  real(8) :: twice, v
+  external extra
+  twice = 2*v
+end function
+subroutine measure(name, k, total)
+  character(*) :: name
+  real(8) :: total
+  total = len(name)
+end subroutine
+"""
+
+
+def sources(body):
+    folder = new_folder()
+    (folder / "stubs.f90").write_text(STUBS)
+    head = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n), twice\nlogical :: on = .true.\ny = x\n"
+    (folder / "probe.f90").write_text(f"{head}{body}\nend subroutine")
+    return {"source": folder / "probe.f90", "sources": (folder / "stubs.f90", folder / "probe.f90")}
+
+
+def test_arguments_that_the_callee_never_uses():
+    body = """call share(on)
+    call share()
+    call plot('t', x, 3, 4, y(1))
+    do i = 1, n
+      call plot(1.0, on, 'three', x, y(i), 6, 7)
+      y(i) = twice(y(i))
+    end do"""
+    check(targets=("numpy", "jax", "fortran", "openacc", "tapenade"), **sources(body))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("call plot('t', x, 3, 4)", "it takes 5 arguments, and is given 4"),
+        ("call plot('t', x, 3, 4, 1.0, 2)", "its argument 'total' is real\\(8\\), and is given real\\(4\\)"),
+        ("call measure('t', 1, y(1), 2)", "the length of the string 'name' would be lost"),
+        ("call share(1, twice(y(1)))", "it takes 1 arguments, and is given 2"),
+    ],
+)
+def test_an_argument_that_matters_must_match(call, message):
+    with pytest.raises(Refusal, match=message):
+        Probe(**sources(call)).folder("numpy")
+
+
+INCLUDES = """
+include 'library.inc'
+module m
+  implicit none
+{include} "timers.h"
+  real(8), parameter :: gain = 2
+  {module}
+contains
+  subroutine unused()
+{include} "plots.h"
+    call plot(pen)
+  end subroutine
+  subroutine s(x)
+{include} "names.h"
+    real(8), intent(inout) :: x(3)
+    integer :: i
+{body}
+    do i = 1, 3
+      x(i) = gain*x(i)
+    end do
+  end subroutine
+{include} "more.h"
+end module
+"""
+
+
+def included(include, module="", body=""):
+    return {"m.F90": INCLUDES.format(include=include, module=module, body=body)}
+
+
+@pytest.mark.parametrize("include", ["include", "#include"])
+def test_a_missing_include_that_nothing_needs(run, include):
+
+    status, text = run("verify . --entry s --to numpy", included(include))
+    assert status == 0, text
+
+
+@pytest.mark.parametrize(
+    ("module", "body", "file"),
+    [
+        ("", "x = pen", "names.h"),
+        ("", "real(8) :: offset\nx = x + offset", "names.h"),
+        ("real(8) :: offset", "x = x + offset", "timers.h"),
+        ("", "real(8) :: last\ncommon /c/ last\nlast = 1", "names.h"),
+        ("", '#include "start.h"', "start.h"),
+        ("", "#ifdef FAST\nx = 0\n#endif", "timers.h"),
+    ],
+)
+def test_a_missing_include_that_may_matter(refused, module, body, file):
+    assert f"cannot find the included file '{file}'" in refused(included("#include", module, body))
