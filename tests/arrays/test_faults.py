@@ -312,3 +312,34 @@ def test_a_compiled_loop_takes_branches_that_nest_too_deeply_for_python():
       end do
     end"""
     Probe(source).check("jax")
+
+
+GUARDED = """subroutine sized(m, x, y)
+  real(8) :: x(6), y(6)
+  if (x(1) < 0 .or. x(2) > m) stop 3
+  y(:m) = x(7 - m:) + y(1:2)
+end subroutine
+subroutine swept(m, x, y)
+  real(8) :: x(6), y(6)
+  do k = 1, 20
+    if (m /= 2) stop 4
+    y(:m) = x(7 - m:) + y(1:2)*k
+  end do
+end subroutine
+subroutine left_out(x, y)
+  real(8) :: x
+  real(8), optional :: y
+  if (x > 0 .and. .not. present(y)) x = y
+end subroutine
+"""
+
+
+def test_a_stop_comes_before_the_error_that_it_guards_against():
+    made = package(GUARDED, "jax", ["sized", "swept", "left_out"])
+    with pytest.raises(made.FortranStop, match="s.f90:3: STOP 3"):
+        made.Model().sized(m=3, x=np.full(6, 5.0))
+    with pytest.raises(made.FortranStop, match="s.f90:9: STOP 4"):
+        made.Model().swept(m=3, x=np.ones(6))
+    with pytest.raises(made.FortranStop, match="s.f90:16: y is used, but is absent"):
+        made.Model().left_out(x=1.0)
+    assert made.Model().left_out(x=-1.0).x == -1

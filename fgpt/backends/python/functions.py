@@ -27,8 +27,9 @@ class Functions:
         return self.versions.outcome(request)
 
     def signature(self, request: Request) -> Signature:
-        """A recursive procedure takes the model, whether or not it uses it."""
-        return Signature() if self._printed.get(request, True) is None else self.printed(request).signature
+        """A recursive procedure takes the model and its mask, whether or not it uses them."""
+        unfinished = self._printed.get(request, True) is None
+        return Signature(True, request.mask is not None) if unfinished else self.printed(request).signature
 
     def printed(self, request: Request) -> Printed:
         if (found := self._printed.get(request)) is None:

@@ -167,7 +167,11 @@ class Flow:
             symbol, formal = access.symbol, access.formal
             read, replaced = self.procedure(access.callee) if access.callee else ((), ())
             undefined = self._trusting and formal and formal.intent == "out" and access.expr
-            if access.write:
+            if access.callee and formal is access.callee.result and isinstance(access.expr, n.Var):
+                if access.write:  # a function's result replaces all of the variable that takes it
+                    add_region(changed, symbol, declared(symbol), False)
+                    add_region(defined, symbol, declared(symbol), True)
+            elif access.write:
                 region, exact = self._region(access)
                 add_region(changed, symbol, region, False)
                 if exact and (access.certain or formal in replaced) or undefined and isinstance(access.expr, n.Var):

@@ -57,9 +57,9 @@ end
 !+       sum_ = sum_ + t(i, i_ + 1)  (lane1, traced)  under i_up_to_top
 !+     t(i, 1) = e + sum_  (traced)
 !+   if (n > 4) error stop 'a substring of label is out of range'
-!+   ! line 22 takes the form for: this substring varies (plan.f90:23)
-!+   for i = 1, n, 1
-!+     ! line 23 takes the form if: its condition is one known value
-!+     if label(i:i) == 'x'
-!+       if (m < 2) error stop 'a subscript of t is out of range'
-!+       t(i, 2) = 0.0d0  (traced)
+!+   ! line 22 takes the form vector: its trips are independent
+!+   vector i = 1, n  (lane1)
+!+     define label_matches = label(i:i) == 'x'
+!+     ! line 23 takes the form mask: its condition differs between points
+!+     if (m < 2) error stop 'a subscript of t is out of range'  under label_matches
+!+     t(i, 2) = 0.0d0  (traced)  under label_matches

@@ -7,7 +7,6 @@ from dataclasses import replace
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import TRACED, own
-from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.faults import STOPPED
 from fgpt.backends.arrays.build.references import counts
@@ -16,6 +15,8 @@ from fgpt.backends.arrays.plan.context import may_be_absent
 from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.references import lower
 from fgpt.backends.arrays.plan.slices import Window
+from fgpt.backends.arrays.plan.storage import is_allocated_early
+from fgpt.backends.arrays.plan.texts import is_deferred
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -83,6 +84,17 @@ def repeat(b: Builder, step: s.Repeat) -> None:
         b.out.append(a.Loop(steps, b.suite(step.body, first), counter))
 
 
+def _carried(b: Builder, symbol: n.Symbol) -> a.Expr:
+    """A variable as it enters or leaves a traced body, where assignment can neither allocate nor resize it."""
+    value = b.peek(symbol)
+    if is_deferred(symbol):
+        return make.like(make.call("ft.with_room", value), value)
+    if is_allocated_early(b, symbol):
+        zero = b.spread(make.strong(make.zero(symbol.type)), value.facts.lanes)
+        return make.choice(make.is_none(value), zero, value)
+    return value
+
+
 class _Traced:
     """A body as a function of the variables that pass through it."""
 
@@ -90,7 +102,7 @@ class _Traced:
         self.b, self.step, self.carry = b, step, step.carry
         hidden = [(STOPPED, "stopped")] * step.carry.stops + [(_HELD, "held")] * step.carry.holds
         self.hidden = {member: a.Ref(b.temporary(name, name, kind="named")) for member, name in hidden}
-        self.values = [*(texts.carried(b, symbol) for symbol in self.carry.symbols), *self.hidden]
+        self.values = [*(_carried(b, symbol) for symbol in self.carry.symbols), *self.hidden]
 
     def define(
         self, first: Sequence[n.Symbol], slices: Sequence[n.Symbol], results: Sequence[n.Symbol], start: a.Suite = ()

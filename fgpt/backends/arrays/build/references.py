@@ -158,7 +158,7 @@ class _Locator:
         moving = [lane for lane in b.scope.lanes if lane.loop.var.symbol in form.symbols()]
         if self.reading and moving and (rolled := self._rolled(dimension, form, moving, taken)):
             return rolled
-        self._check(dimension, subscript)
+        self._check(dimension, subscript, point=True)
         if len(moving) == 1 and moving[0].axis not in taken and (parts := form.split(moving[0].loop.var.symbol)):
             lane, (factor, rest) = moving[0], parts
             if all(b.of(term).fixed for term in (*rest.terms, self.low(dimension))):
@@ -185,11 +185,12 @@ class _Locator:
         self.base = make.like(make.call("xp.roll", self.base, make.literal(-1 - shift), axis=axis), self.base)
         return _Run(lane.axis)
 
-    def _check(self, dimension: int, subscript: n.Expr) -> None:
+    def _check(self, dimension: int, subscript: n.Expr, point: bool = False) -> None:
         if self.checked and not self.doubtful:
             form = linear(subscript)
             margins = (form - linear(self.low(dimension)), linear(self.high(dimension)) - form)
-            at_edge = any(margin.value == 0 for margin in margins)
+            # A slice may end at the edge of an empty array, but there is no element there.
+            at_edge = not point and any(margin.value == 0 for margin in margins)
             self.doubtful = not at_edge and not all(self.b.is_natural(margin, if_any=True) for margin in margins)
 
     def _slice(self, at: Axis, run: _Run) -> a.Expr:

@@ -5,7 +5,7 @@ from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import own_axes
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
-from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged, substring_length
+from fgpt.backends.arrays.plan.texts import is_ragged, substring_length
 from fgpt.ir import nodes as n
 
 
@@ -50,9 +50,3 @@ def moved(call: a.Call, type: n.Type, traced: bool) -> a.Call:
         return call
     function = a.Library(str(call.function).replace("xp.", "jnp."))
     return a.Call("ft.by_letter", call.keywords, operands=(function, *call.operands))
-
-
-def carried(b: Builder, symbol: n.Symbol) -> a.Expr:
-    """A variable as it enters or leaves a body that JAX traces, where it cannot change its size."""
-    value = b.peek(symbol)
-    return make.like(make.call("ft.with_room", value), value) if is_deferred(symbol) else value

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from fgpt.backends.arrays.axes import Facts
+from fgpt.backends.arrays.plan import absent, trips
 from fgpt.backends.arrays.plan import steps as s
-from fgpt.backends.arrays.plan import trips
 from fgpt.backends.arrays.plan.names import mask_name
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.texts import has_size
@@ -63,9 +63,9 @@ def switch(
 ) -> None:
     """A Python `if` with two branches, after both of which every variable has the same lanes."""
     start, ends, arms = p.facts, [], []
-    for plan in (yes, no):
+    for plan, holding in ((yes, terms(condition, "and")), (no, map(build.negate, terms(condition, "or")))):
         p.facts = start
-        with p.collecting() as steps:
+        with p.collecting() as steps, p.inside(switches=(*p.scope.switches, *holding)):
             plan()
         ends.append(p.facts)
         arms.append(steps)
@@ -81,6 +81,13 @@ def switch(
         arm += steps
     p.drop(*(symbol for symbol in changed if symbol not in joined))
     p.steps.append(s.Switch(p.scope, start, condition, tuple(arms[0]), tuple(arms[1]), unsure))
+
+
+def if_present(p: Planner, stmts: n.Body, arguments: list[n.Symbol]) -> None:
+    """Statements that use these optional arguments. Without them, it is an error for any point to get here."""
+    message = f"{' or '.join(symbol.name for symbol in arguments)} is used, but is absent"
+    fail = partial(p.plain, n.Check(build.TRUE, message, pos=stmts[0].pos))
+    switch(p, absent.presence(arguments), partial(p.body, stmts), fail, p.live.after(stmts[-1]))
 
 
 def where(p: Planner, stmt: n.Where) -> None:

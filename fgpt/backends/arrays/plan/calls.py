@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fgpt.backends.arrays.axes import FIXED, Axis, Facts, lanes_of, own_axes, union
-from fgpt.backends.arrays.plan import references, stores
+from fgpt.backends.arrays.plan import recursion, references, stores
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.scope import Obstacle, Order, Request
 from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged
@@ -45,6 +45,7 @@ class Site:
         self.flag = (self.elemental and at.scope.elements) or at.scope.mask
         self.mask = self.flag and self._with_axes(at.known(self.flag), self.flag.rank)
         self.request, self.outward = self._request()
+        recursion.require_end(at, call, callee)
         self.outcome = at.outcome(self.request) if at.obstacle is None else None
         if self.outcome and (inner := self.outcome.obstacle):
             back = [self.outward[axis] for axis in inner.lanes if axis in self.outward]

@@ -85,7 +85,8 @@ class Planner(Reader):
     def masked(self, mask: n.Symbol | None, waiting: Iterable[n.Symbol] = ()) -> AbstractContextManager[None]:
         scope = self.scope
         anchored = scope.anchored and not (mask or scope.mask)
-        return self.inside(mask=mask, waiting=scope.waiting.union(waiting), anchored=anchored)
+        undecided = scope.undecided or mask not in (None, scope.mask)
+        return self.inside(mask=mask, waiting=scope.waiting.union(waiting), anchored=anchored, undecided=undecided)
 
     def instead(self, rewrite: Rewrite) -> None:
         """Plan statements that stand in for one of the procedure's."""

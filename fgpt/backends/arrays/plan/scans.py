@@ -58,7 +58,8 @@ def iterate(p: Planner, loop: n.Do | n.While, reason: str) -> None:
     unless_stopped = p.context.may_stop and isinstance(loop, n.While)
 
     def run() -> None:
-        with p.masked(active if p.known(active).lanes else None, p.live.after(loop)), p.inside(anchored=False):
+        mask = active if p.known(active).lanes else None
+        with p.masked(mask, p.live.after(loop)), p.inside(anchored=False, undecided=True):
             p.body(loop.body)
             if isinstance(loop, n.Do):
                 p.define(loop.var.symbol, build.add(loop.var, loop.step), None)

@@ -67,6 +67,13 @@ class Scope(NamedTuple):
     order: Order = Order()
     on_device: bool = False  # JAX: some input is traced
     skips: int = 0  # how many branches around this one JAX may skip
+    switches: tuple[n.Expr, ...] = ()  # the known conditions that hold here, since a Python `if` has tested them
+    undecided: bool = False  # the data decides whether this code runs, beyond the caller's mask
+
+    @property
+    def speculative(self) -> bool:
+        """Whether Python may run this code although the Fortran does not."""
+        return self.undecided or self.mask is not None
 
 
 class Request(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fgpt.backends.arrays.axes import FIXED, Facts
-from fgpt.backends.arrays.plan import branches, calls, io, loops, storage, stores
+from fgpt.backends.arrays.plan import absent, branches, calls, io, loops, storage, stores
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.scope import Outcome, Scope
@@ -38,8 +38,14 @@ class ProcedurePlanner(Planner):
         return s.Plan(request, procedure, self.scope, start, tuple(self.steps), self.facts, outcome)
 
     def body(self, stmts: n.Body) -> None:
-        for stmt in stmts:
+        for place, stmt in enumerate(stmts):
             if self.obstacle:
+                return
+            if not self.scope.elements and (arguments := absent.doubtful(self, stmt)):
+                others = (k for k in range(place + 1, len(stmts)) if absent.doubtful(self, stmts[k]) != arguments)
+                end = next(others, len(stmts))
+                branches.if_present(self, stmts[place:end], arguments)
+                self.body(stmts[end:])
                 return
             if stmt.comment and bodies(stmt):
                 self.add(s.Remark, stmt.comment)

@@ -77,6 +77,12 @@ def _is_scratch(at: Place, symbol: n.Symbol) -> bool:
     return local and not asks_allocation(at.procedure, symbol, at.effects)
 
 
+def is_allocated_early(at: Place, symbol: n.Symbol) -> bool:
+    """Whether it is a scalar that may be given a value before a traced body, in case an assignment there does so."""
+    unset = symbol.allocatable and not symbol.rank and at.known(symbol).unset
+    return unset and not asks_allocation(at.procedure, symbol, at.effects)
+
+
 def is_put_off(at: Place, stmt: n.Allocate | n.Deallocate) -> bool:
     """Whether it frees an array that the lanes which are not active still need."""
     return isinstance(stmt, n.Deallocate) and at.scope.mask is not None and root(stmt.target) in at.scope.waiting

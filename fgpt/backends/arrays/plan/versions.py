@@ -6,7 +6,7 @@ from dataclasses import replace
 from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.rewrites import Rewrites
-from fgpt.backends.arrays.plan.scope import Obstacle, Outcome, Request
+from fgpt.backends.arrays.plan.scope import Outcome, Request
 from fgpt.backends.arrays.plan.statements import ProcedurePlanner
 from fgpt.backends.arrays.plan.steps import Plan
 from fgpt.ir.errors import refuse
@@ -24,9 +24,6 @@ class Versions:
         self._recursed: set[Request] = set()
 
     def outcome(self, request: Request) -> Outcome:
-        if (request.lanes or request.mask) and any(other.key == request.key for other in self._assumed):
-            cause = Facts(request.lanes) | request.mask
-            return Outcome(obstacle=Obstacle("the depth of this recursion", cause.lanes, cause.traced))
         if request in self._assumed:
             self._recursed.add(request)
             return self._assumed[request]
@@ -55,7 +52,9 @@ class Versions:
 
     def _settle(self, request: Request) -> Plan:
         """A recursive call is first taken to leave nothing traced, and then what it was found to."""
-        assumed, earlier = Outcome(), len(self._outcomes)
+        written = self.context.effects.procedure(self.context.program.procedures[request.key]).writes
+        spread = {symbol: Facts(facts.lanes) for symbol, facts in request.facts if facts.lanes and symbol in written}
+        assumed, earlier = Outcome(spread), len(self._outcomes)
         while True:
             self._assumed[request] = assumed
             plan = ProcedurePlanner(self.context, request, self.outcome, self._rewrites).plan()

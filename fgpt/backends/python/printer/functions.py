@@ -23,7 +23,8 @@ class Printer(Expressions, ABC):
     def function(self, function: a.Function, masked: bool, recursive: bool) -> Printed:
         needed, (model, *parameters) = needs(function.body), function.parameters
         mask = parameters.pop() if masked else None
-        signature = Signature(a.MODEL in needed or recursive, mask is not None and mask[0].variable in needed)
+        takes_mask = mask is not None and (recursive or mask[0].variable in needed)
+        signature = Signature(a.MODEL in needed or recursive, takes_mask)
         parameters = [*[model] * signature.takes_state, *parameters, *filter(None, [mask] * signature.takes_mask)]
         targets = (a.holder(target) for each in a.statements(function.body) for target in a.targets(each))
         bound = (variable for variable in targets if variable.kind in ("declared", "constant"))

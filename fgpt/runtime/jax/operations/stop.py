@@ -50,7 +50,13 @@ def stop(code: Any, mask: Any, number: int, exact: Any = None) -> Any:
         return code
     if not scope.get().conditional:
         raise Stopped(number, exact) if is_traced(code) or not code else Stopped(int(code))
+    _note_due(number)
     return select(running(code), new, as_array(code))
+
+
+def _note_due(number: int) -> None:
+    if found := current_faults.get():
+        found.due = found.due or number
 
 
 def message_with(number: int) -> Callable[[Any], int]:
@@ -124,9 +130,9 @@ class _StopCheck(Operation):
 
 
 @contextmanager
-def collecting(messages: list[str]) -> Iterator[Faults]:
+def collecting(messages: list[str], m: Any = None) -> Iterator[Faults]:
     """For the run of an entry. New messages join the list."""
-    token = current_faults.set(found := Faults(messages))
+    token = current_faults.set(found := Faults(messages, m))
     try:
         yield found
     finally:
@@ -145,6 +151,8 @@ def fail_if(condition: Any, message: str) -> None:
         return
     if message not in found.messages:
         found.messages.append(message)
+    if not is_traced(condition):
+        _note_due(found.messages.index(message) + 1)
     code = TALLY.type(FIRST_FAULT - found.messages.index(message))
     found.add(jnp.max(jnp.asarray(condition, TALLY), initial=0) * code)
 
@@ -163,11 +171,12 @@ class _Halt:
     """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
 
     number: int
+    error: Exception | None = None  # with no number: what tracing met, which counts if nothing has stopped before it
 
 
 def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
     m.stop = RUNNING
-    with hooks.output_of(m), collecting(messages) as faults:
+    with hooks.output_of(m), collecting(messages, m) as faults:
         try:
             results = function()
         except Stopped as certain:
@@ -175,6 +184,12 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
             if is_traced(m.stop) or is_traced(number):
                 m.stop = select(running(m.stop), number, as_array(m.stop))
             results = _Halt(certain.number)
+        except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+            # Tracing goes on past a STOP that the data decides, with the very sizes that it guards against.
+            if not is_traced(code := with_faults(m.stop, faults)) and not faults.due:
+                raise
+            m.stop = select(running(code), np.int32(faults.due), as_array(code))
+            results = _Halt(faults.due, error)
     if isinstance(results, _Halt):
         return results, m.stop if is_traced(m.stop) else None
     code = with_faults(m.stop, faults)
@@ -184,7 +199,8 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
 def _finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
     if isinstance(results, _Halt):
         jax.effects_barrier()  # type: ignore[no-untyped-call]
-        raise FortranStop(str(messages[(results.number if code is None or is_traced(code) else int(code)) - 1]))
+        number = results.number if code is None or is_traced(code) else int(code)
+        raise results.error if results.error and not number else FortranStop(str(messages[number - 1]))
     # Outside our own jit, a plain call can raise at once, with no callback.
     return results if code is None else check_stop(code, messages, results)
 
