@@ -120,6 +120,8 @@ class BindingTimes:
     def static_argument(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
         if symbol in self.needed or (symbol.hidden and not symbol.rank):
             return True
+        if symbol.type.base is n.Base.CHARACTER:
+            return symbol not in self.dynamic and symbol not in self.effects.procedure(entry).writes
         if symbol in self.dynamic or symbol.rank or is_real(symbol) or symbol.type.base is n.Base.DERIVED:
             return False
         if symbol.fixed:
@@ -136,6 +138,7 @@ class BindingTimes:
         found = set()
         for symbol in self.state:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
+            setting |= symbol.type.base is n.Base.CHARACTER
             steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
             if symbol in self.needed or symbol in self._tables or (setting and steady and symbol not in self.dynamic):
                 found.add(symbol)

@@ -105,7 +105,7 @@ def _static(flow: Flow, options: Options) -> Iterator[Static]:
         if symbol.type.base is n.Base.CHARACTER:
             return "it is a string"
         if symbol in times.needed:
-            return "it decides a shape, a string or a file"
+            return "it decides a shape or a file"
         if symbol in times.wanted:
             return "it bounds an array or a loop"
         return "it is a switch" if symbol.type.base is n.Base.LOGICAL else "it is a setting"
