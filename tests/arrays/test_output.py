@@ -63,3 +63,28 @@ def test_the_verifier_finds(statement, fault):
     function = nodes.Function(n.Procedure("s", "s"), ((ROW, None),), (statement,), traced=False)
     with pytest.raises(AssertionError, match=fault):
         verifier.verify(function, jax=False)
+
+
+def test_a_size_that_is_set_inside_a_branch_does_not_unroll_the_columns(tmp_path):
+    source = """subroutine land(n, m, kinds, y, status)
+      integer :: kinds(n), status
+      real(8) :: y(n)
+      do i = 1, n
+        if (kinds(i) > 0) then
+          layers = m
+          call soil(layers, kinds(i), y(i), status)
+          if (status /= 0) return
+        end if
+      end do
+    end
+    subroutine soil(layers, k, y, status)
+      integer :: status
+      real(8) :: y, work(layers)
+      status = merge(1, 0, k > 9)
+      work = y
+      y = sum(work)
+    end"""
+    (tmp_path / "s.f90").write_text(source)
+    report = fgpt.inspect(tmp_path / "s.f90", entry="land")
+    assert {each.name for each in report.static} == {"n", "m"}
+    assert "for" not in {each.form for each in report.plan}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from fgpt.ir import build, intrinsics
@@ -14,6 +14,7 @@ from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, is_result, pairs
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.start_up import is_start_up
+from fgpt.ir.analysis.liveness import Liveness, liveness
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import bodies, children, find, full_name, header, root, symbols, walk
 
@@ -85,7 +86,7 @@ class BindingTimes:
     def _uses(self, entries: list[n.Procedure]) -> _Uses:
         uses, reached = _Uses(), set(self.effects.reached([entry.key for entry in entries]))
         for procedure in (self.effects.program.procedures[key] for key in self.effects.order if key in reached):
-            reader = _Reader(procedure, self.effects, uses.insisting, self._cautious)
+            reader = _Reader(procedure, self.flow, uses.insisting, self._cautious)
             uses.include(self.effects.kept(procedure, ("binding", self._cautious), reader.read))
         return uses
 
@@ -151,9 +152,10 @@ class BindingTimes:
 
 
 class _Reader:
-    def __init__(self, procedure: n.Procedure, effects: Effects, insisting: set[str], cautious: bool) -> None:
-        self.cautious = cautious
-        self.procedure, self.effects, self._insisting_callees = procedure, effects, insisting
+    def __init__(self, procedure: n.Procedure, flow: Flow, insisting: set[str], cautious: bool) -> None:
+        self.cautious, self.flow = cautious, flow
+        self._around: list[n.Stmt] = []  # the loops and branches
+        self.procedure, self.effects, self._insisting_callees = procedure, flow.effects, insisting
 
     def read(self) -> _Uses:
         procedure, self.uses = self.procedure, _Uses()
@@ -183,11 +185,23 @@ class _Reader:
 
     def _flows(self, target: n.Symbol | None, sources: set[n.Symbol], conditions: set[n.Symbol]) -> None:
         if target is not None:
-            self.uses.sources[target] |= sources | conditions
+            self.uses.sources[target] |= sources | conditions if conditions and self._outlasts(target) else sources
             if target.type.base is n.Base.INTEGER:
                 self.uses.integers[target] |= {s for s in sources if s.type.base is n.Base.INTEGER}
             if _is_count(target):
                 self.uses.sizes[target] |= set(filter(_is_count, sources))
+
+    def _outlasts(self, symbol: n.Symbol) -> bool:
+        """Whether what is set here meets what was not. Only then does a count depend on the conditions."""
+        if not _is_count(symbol) or symbol.storage is not n.Storage.LOCAL or symbol.part_of:
+            return True
+        live = self._live
+        starts = (part[0] for stmt in self._around for part in bodies(stmt)[isinstance(stmt, n.If) :] if part)
+        return any(symbol in each for each in (*map(live.after, self._around), *map(live.before, starts)))
+
+    @cached_property
+    def _live(self) -> Liveness:
+        return liveness(self.flow, self.procedure)
 
     def _body(self, body: n.Body, conditions: set[n.Symbol]) -> None:
         for stmt in (stmt for stmt in body if not isinstance(stmt, n.Check)):
@@ -219,8 +233,10 @@ class _Reader:
                 case n.IntrinsicCall():
                     for access in self.effects.accesses(stmt):
                         self._flows(access.symbol if access.write else None, self._read(stmt.args), conditions)
+            self._around.append(stmt)
             for part in bodies(stmt):
                 self._body(part, inner)
+            self._around.pop()
 
     def _io(self, stmt: n.Io, conditions: set[n.Symbol]) -> None:
         written = [access.symbol for access in self.effects.accesses(stmt) if access.write]
