@@ -2,12 +2,17 @@
 
 import functools
 import os
+import re
 import subprocess
 
 import numpy as np
 from oracle import N, Probe, listed_sources, new_folder
 
+from fgpt.options import Options
 from fgpt.replay.drivers.libraries import flags
+from fgpt.translation import translate
+
+os.environ["UCX_TLS"] = "self"  # one rank of MPI needs no network
 
 _MAIN = """
 {use}
@@ -30,9 +35,16 @@ def build(sources, main, library, extra=()):
     return folder / "a.out"
 
 
+def translated(source, target, *entries, **options):
+    """The folder for a Path, or for Fortran text."""
+    if isinstance(source, str):
+        text, source = source, new_folder() / "case.F90"
+        source.write_text(text)
+    return translate(Options(sources=(source,), entries=entries, **options), target, new_folder() / target).folder
+
+
 def run(program, folder, text=""):
-    environment = {**os.environ, "UCX_TLS": "self"}  # one rank needs no network
-    done = subprocess.run([program], cwd=folder, input=text, env=environment, capture_output=True, text=True)
+    done = subprocess.run([program], cwd=folder, input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -41,12 +53,8 @@ class MpiProbe(Probe):
     """MPI starts once in a process, so each pair of calls is a run of a program."""
 
     def program(self, sources, extra=()):
-        homes = [key.partition(".")[0] for key in ("world.setup", "team.setup") if f"module {key[:-6]}" in self.source]
+        homes = re.findall(r"^module (\w+)", self.options.sources[0].read_text(), re.M)
         return build(sources, _MAIN.format(use="".join(f"use {home}" for home in homes)), "mpi", extra)
-
-    @functools.cached_property
-    def source(self):
-        return self.options.sources[0].read_text()
 
     @functools.cached_property
     def reference(self):

@@ -38,7 +38,8 @@ NUMPY = {
         nf_get_att nf_get_var nf_get_var1 nf_get_vara nf_get_vars nf_inq nf_inq_att nf_inq_attid nf_inq_attlen
         nf_inq_atttype nf_inq_dim nf_inq_dimlen nf_inq_dimname nf_inq_format nf_inq_natts nf_inq_ndims nf_inq_nvars
         nf_inq_unlimdim nf_inq_var nf_inq_vardimid nf_inq_varname nf_inq_varnatts nf_inq_varndims nf_inq_vartype
-        nf_put_att nf_put_att_text nf_put_var nf_put_var1 nf_put_vara nf_put_vars""",
+        nf_put_att nf_put_att_text nf_put_var nf_put_var1 nf_put_vara nf_put_vars nf90_create_par nf90_open_par
+        nf90_inq_libvers nf90_var_par_access""",
     "model.boundary": "Boundary",
     "model.entry": "REQUIRED Entry",
     "model.generic": "add_generics",

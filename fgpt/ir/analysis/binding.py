@@ -13,8 +13,8 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.effects import Effects, formals, is_internal_file, is_print, is_result, pairs
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.analysis.start_up import is_start_up
 from fgpt.ir.analysis.liveness import Liveness, liveness
+from fgpt.ir.analysis.start_up import is_start_up
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import bodies, children, find, full_name, header, root, symbols, walk
 
@@ -231,8 +231,9 @@ class _Reader:
                 case n.Io():
                     self.uses.needed |= self._read([stmt.get("fmt"), stmt.get("advance")])
                 case n.IntrinsicCall():
+                    given = self._read(stmt.args[intrinsics.libraries.has_result(stmt.name) :])
                     for access in self.effects.accesses(stmt):
-                        self._flows(access.symbol if access.write else None, self._read(stmt.args), conditions)
+                        self._flows(access.symbol if access.write else None, given, conditions)
             self._around.append(stmt)
             for part in bodies(stmt):
                 self._body(part, inner)

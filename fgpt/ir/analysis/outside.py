@@ -22,7 +22,7 @@ def is_input(stmt: n.Stmt) -> bool:
     """Whether it brings something in from a file."""
     if isinstance(stmt, n.Io):
         return stmt.action in ("read", "inquire") and not is_internal_file(stmt)
-    return isinstance(stmt, n.IntrinsicCall) and getattr(intrinsics.TABLE[stmt.name], "input", False)
+    return isinstance(stmt, n.IntrinsicCall) and intrinsics.TABLE[stmt.name].input
 
 
 def title(stmt: n.Io | n.IntrinsicCall) -> str:

@@ -77,6 +77,8 @@ def resolve_call(name: str, actuals: Actuals, default_real: int = 4, pos: Positi
         raise _refusal(name, error, pos) from None
     if name in ("abort", "exit"):
         return n.Stop(given.get("status"), error=name == "abort", pos=pos)
+    if name == "backtrace":  # it only prints, and Python's errors have their own
+        return n.Comment(" call of backtrace left out", pos=pos)
     if name == "flush":
         return n.Io("flush", (n.Specifier("unit", given.get("unit", integer(6))),), pos=pos)
     return n.IntrinsicCall(name, tuple(given.get(param) for param in spec.params), pos=pos)

@@ -15,11 +15,14 @@ from fgpt.ir.intrinsics.signatures import Actuals, Bound, Mismatch, bind, intege
 from fgpt.ir.intrinsics.table import TABLE, Spec, parameters
 from fgpt.ir.walk import find, root
 
-LIBRARIES = {"netcdf": "netcdf", "netcdf_inc": "netcdf", "mpi": "mpi", "mpif_h": "mpi", "mpi_f08": "mpi"}  # by module
+LIBRARIES = {  # by module
+    **dict.fromkeys(("netcdf", "netcdf_inc", "typesizes"), "netcdf"),
+    **dict.fromkeys(("mpi", "mpif_h", "mpi_f08"), "mpi"),
+}
 F08 = "_f08"  # ends the table's names for the calls of mpi_f08
 PREFIX = re.compile(r"(nf90|nf|mpi)_")
 
-_STRING80 = n.Type(n.Base.CHARACTER, 1, integer(80))
+STRING80 = n.Type(n.Base.CHARACTER, 1, integer(80))
 
 
 def _add(library: str, name: str, text: str, python: str = "") -> None:
@@ -40,12 +43,15 @@ for _name, _text in netcdf.TYPED.items():
         _add("netcdf", f"nf_{_name}_{_suffix}", f">result {_text}", f"nf_{_name}")
 for _name, _text in netcdf.NF.items():
     _add("netcdf", f"nf_{_name}", f">result {_text}")
+for _name in ("nf90_inq_libvers", "nf_inq_libvers"):
+    _add("netcdf", _name, ">result:S0", "nf90_inq_libvers")
 for _name in ("nf90_strerror", "nf_strerror"):
     _signature = parameters("ncerr:I0")
     TABLE[_name] = Spec(_name, ("ncerr",), "elemental", _signature, "string", "nf90_strerror", library="netcdf")
 for _name, _text in mpi.CALLS.items():
     _add("mpi", f"mpi_{_name}", f"{_text} >ierror")
     _add("mpi", f"mpi_{_name}{F08}", f"{_text} >ierror?", f"mpi_{_name}")
+_add("mpi", "mpi_abort", "comm?:A0 errorcode? >ierror?")  # it never returns, so old code gets by with fewer
 for _name in mpi.CLOCKS:
     _add("mpi", f"mpi_{_name}", ">result:R0")
     _add("mpi", f"mpi_{_name}{F08}", ">result:R0", f"mpi_{_name}")
@@ -63,8 +69,8 @@ def has_result(name: str) -> bool:
 
 
 def result_type(name: str) -> n.Type | None:
-    if TABLE[name].category != "subroutine":
-        return _STRING80
+    if name.endswith(("_strerror", "_libvers")):
+        return STRING80
     return (n.REAL8 if TABLE[name].library == "mpi" else n.INTEGER) if has_result(name) else None
 
 
@@ -120,7 +126,8 @@ def _check(spec: Spec, given: Bound) -> None:
     for p in (p for p in spec.signature if p.name in given):
         value, written = given[p.name], p.name in spec.writes
         symbol = root(value)
-        if written and (symbol is None or symbol.storage is n.Storage.PARAMETER) and not is_mark(value):
+        unused = is_mark(value) or p.name == "recvbuf"  # which only the root needs
+        if written and not unused and (symbol is None or symbol.storage is n.Storage.PARAMETER):
             raise Mismatch(f"the argument `{p.name}` must be a variable")
         if p.bases in ((n.Base.INTEGER,), (n.Base.LOGICAL,)) and value.type.kind != 4 and (written or p.rank != "0"):
             raise Mismatch(f"the argument `{p.name}` must be of the default kind")

@@ -37,6 +37,9 @@ HANDLES = {
     ),
 }
 VALUES = INTEGERS | {name: value for family in HANDLES.values() for name, value in family.items()}
+# What the program makes. The low byte of a communicator tells which axes of its grid are periodic, and the next four
+# bits how many there are.
+NEW_COMM, NEW_GROUP = -0x7C000000, -0x78000000
 # The library knows these by their address, so they mean something only where they stand in a call.
 MARKS = ("mpi_in_place", "mpi_status_ignore", "mpi_statuses_ignore")
 

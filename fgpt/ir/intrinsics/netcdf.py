@@ -18,6 +18,7 @@ INTEGERS = """
     enotnc4=-111 estrictnc3=-112 enotnc3=-113 enopar=-114 ebadgrpid=-116 elatefill=-122 elatedef=-123 enogrp=-125
     ebadchunk=-127 enotbuilt=-128
 """
+KINDS = "onebyteint=1 twobyteint=2 fourbyteint=4 eightbyteint=8 fourbytereal=4 eightbytereal=8"  # of `typesizes`
 # The header has default integers for the two short kinds.
 FILLS = {
     "real(4)": ("float real real4", "9.9692099683868690e36_4"),
@@ -27,9 +28,13 @@ FILLS = {
 }
 
 _SLAB = "start?:I1 count?:I1 stride?:I1 map?:I1"
+_TUNING = "cache_size? cache_nelems? cache_preemption?:IR0 comm? info?"  # with one rank, these change no result
 NF90 = {
-    "open": "path:S0 mode >ncid >chunksize?",
-    "create": "path:S0 cmode >ncid initialsize? >chunksize?",
+    "open": f"path:S0 mode >ncid >chunksize? {_TUNING}",
+    "create": f"path:S0 cmode >ncid initialsize? >chunksize? {_TUNING}",
+    "open_par": "path:S0 cmode comm info >ncid",
+    "create_par": "path:S0 cmode comm info >ncid",
+    "var_par_access": "ncid varid access",
     "close": "ncid",
     "sync": "ncid",
     "abort": "ncid",
@@ -65,7 +70,7 @@ NF90 = {
 # The calls of the older interface that do the same as their namesakes.
 SHARED = """open create close sync abort redef enddef set_fill def_grp inq_ncid inq_grp_ncid def_dim inq_dimid
     rename_dim def_var_chunking def_var_deflate def_var_fill inq_varid rename_var inq_attname rename_att del_att
-    copy_att"""
+    copy_att open_par create_par var_par_access"""
 NF = {
     "inq": "ncid <ndims <nvars <ngatts <unlimdimid",
     **{f"inq_{what}": f"ncid <{what}" for what in ("ndims", "nvars", "natts", "unlimdim", "format")},

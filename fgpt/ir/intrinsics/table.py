@@ -261,6 +261,7 @@ def _outside(name: str, text: str, reads: str = "") -> None:
 _subroutine("move_alloc", "from:A to:A", writes=("from", "to"))
 _subroutine("mvbits", "from:I frompos:I len:I to:I topos:I", writes=("to",))
 _subroutine("abort", "")
+_subroutine("backtrace", "")
 _subroutine("exit", "status?:I0")
 _subroutine("flush", "unit?:I0")
 _outside("random_number", "harvest:R")

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from fgpt.ir import nodes as n
+from fgpt.ir.intrinsics import libraries, mpi
 from fgpt.replay import snapshot
 from fgpt.replay.cases import PRINTED_NUMBERS, PRINTED_TEXT, Call, Case, Start, make_call
 from fgpt.replay.comparison.compare import Measure, Tolerances, compare, same, stored_measure
@@ -83,6 +85,7 @@ class Replay:
                 left_out[name] = left_out.get(name, False) | unset
         for name in sorted({component(name) for name in left_out} & (changed | outputs)):
             check.note(f"Elements of {name} that nothing sets are not compared.")
+        actual = replace(actual, after=_with_real_handles(actual.after, expected)) if self._uses_mpi else actual
         left_out |= {name: left_out.get(name, False) | mask for name, mask in tainted.items()}
         check.doubt = check.doubt or self.unset.crashes.get(call, "")
         measure = measure or stored_measure(recorded.rounding)
@@ -103,6 +106,10 @@ class Replay:
             fault = "the translation prints, where the reference does not"
             rows += [Row(PRINTED_TEXT, differing=1, fault=fault)] * (not any(map(self.tolerances.skips, extra)))
         return rows
+
+    @cached_property
+    def _uses_mpi(self) -> bool:
+        return "mpi" in libraries.used(self.variables.program)
 
     def _left_unset(self, name: str, call: Call, recorded: Snapshot, actual: Snapshot, is_output: bool) -> Array:
         """What nothing sets is whatever was in memory, and zero or NaN in a translation."""
@@ -129,6 +136,18 @@ class Replay:
         if symbol is None:
             return is_state(name)
         return symbol.pointer or symbol.storage is not n.Storage.MODULE or symbol in self.variables.equivalenced
+
+
+def _with_real_handles(actual: Values, expected: Values) -> Values:
+    """A communicator or group that the model makes has whatever number the library gives it."""
+    found = dict(actual)
+    for name, got in actual.items():
+        if got and (real := expected.get(name)) and got.data.dtype == np.int32 and got.data.shape == real.data.shape:
+            made = np.isin(got.data & ~0xFFF, (mpi.NEW_COMM, mpi.NEW_GROUP)) & (
+                real.data != mpi.VALUES["mpi_comm_null"]
+            )
+            found[name] = replace(got, data=np.where(made, real.data, got.data))
+    return found
 
 
 _UNKNOWN = Value(np.array(None))

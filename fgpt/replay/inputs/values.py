@@ -110,7 +110,7 @@ class Inputs:
         if any(s.init or s in variables.ever_written for s in family) or symbol.storage is n.Storage.SAVED:
             return False
         wanted = symbol.type.base in (n.Base.REAL, n.Base.COMPLEX, n.Base.DERIVED) or symbol in self.roles.sizes
-        return (wanted or symbol.allocatable) and not variables.obstacle(symbol)
+        return (wanted or symbol.allocatable or symbol in self.roles.of_mpi) and not variables.obstacle(symbol)
 
 
 def _part(values: Values, name: str) -> Values:
@@ -298,6 +298,8 @@ class _Call:
             data = constants.evaluate(symbol.fixed or symbol.init)
         elif blank or wanted.kind == "O":
             data = "" if wanted.kind == "O" else 0
+        elif symbol in self.inputs.roles.of_mpi:
+            data = self.inputs.roles.of_mpi[symbol]
         elif wanted.kind == "i" and not symbol.rank:
             data = self.inputs.implied.get(name, self.inputs.size if symbol in self.inputs.roles.sizes else 1)
         else:

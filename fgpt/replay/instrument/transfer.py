@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fgpt.frontend.source.tree import Unit
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position
+from fgpt.ir.intrinsics.libraries import is_supplied
 from fgpt.replay.instrument.workspace import Workspace
 from fgpt.replay.variables import Variables
 
@@ -145,7 +146,8 @@ class Scope:
         return lines
 
     def _record(self, action: str, code: str, derived: n.DerivedType) -> list[str]:
-        if derived.owner not in self.transfers.variables.program.modules:  # a procedure's own type hides nothing
+        home = self.transfers.variables.program.modules.get(derived.owner)
+        if not home or is_supplied(home):  # a procedure's own type hides nothing, nor does a handle of MPI
             return self.components(action, code, derived)
         return [f"call {self.imported(derived.owner, self.transfers.visitor(action, derived))}({code})"]
 

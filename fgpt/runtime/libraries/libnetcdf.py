@@ -48,10 +48,11 @@ def _library() -> ctypes.PyDLL:
     return ctypes.PyDLL(extension.__file__)
 
 
-def message(status: int) -> str:
-    function = _library().nc_strerror
+def text(name: str, *args: int) -> str:
+    """Of a function that gives a string."""
+    function = getattr(_library(), f"nc_{name}")
     function.restype = ctypes.c_char_p
-    return str(function(status).decode("latin-1"))
+    return str(function(*args).decode("latin-1"))[:80].ljust(80)
 
 
 def _argument(value: Any) -> Any:
@@ -83,6 +84,15 @@ def ask_id(name: str, *args: Any) -> int:
         return ask(name, *args) + 1
     except _Failed as failure:
         raise _Failed(*failure.args, -1) from None
+
+
+def create(*args: Any) -> int:
+    """netCDF4 changes the format that a file gets by default, so the library's own is put back meanwhile."""
+    former = ask("set_default_format", 1)
+    try:
+        return ask("_create", *args)
+    finally:
+        ask("set_default_format", former)
 
 
 def ask_name(name: str, *args: Any) -> str:
@@ -130,8 +140,8 @@ def storage(values: Any) -> Any:
 def _like(old: Any, new: Any) -> Any:
     """A value in the type of its argument. An array keeps the elements that come after the new ones."""
     if _is_text(old):
-        text, width = new if isinstance(new, str) else new.tobytes().decode("latin-1"), extents(old)[0]
-        texts = [text[i * width : (i + 1) * width].ljust(width) for i in range(np.asarray(old, object).size)]
+        letters, width = new if isinstance(new, str) else new.tobytes().decode("latin-1"), extents(old)[0]
+        texts = [letters[i * width : (i + 1) * width].ljust(width) for i in range(np.asarray(old, object).size)]
         return texts[0] if isinstance(old, str) else with_length(np.array(texts, object).reshape(old.shape), width)
     require(np.size(new), np.size(old))
     held = storage(old)

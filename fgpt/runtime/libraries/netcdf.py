@@ -10,16 +10,17 @@ from .libnetcdf import (
     ask_id,
     ask_name,
     call,
+    create,
     dimensions,
     extents,
     function,
     get_attribute,
     length,
-    message,
     put_attribute,
     reversed_,
     size,
     storage,
+    text,
     transfer,
 )
 
@@ -27,22 +28,42 @@ _MOST_DIMS = 1024
 
 
 def nf90_strerror(status: Any) -> str:
-    return message(int(status))[:80].ljust(80)
+    return text("strerror", int(status))
+
+
+def nf90_inq_libvers(result: str, site: str = "") -> str:
+    return text("inq_libvers")
 
 
 # ---------------------------------------------------------------- files
 
 
 @function(2, 3)
-def nf90_open(path: str, mode: Any, ncid: Any, chunksize: Any = None) -> Any:
+def nf90_open(path: str, mode: Any, ncid: Any, chunksize: Any = None, *tuning: Any) -> Any:
     hint = np.array([0 if chunksize is None else chunksize], np.uintp)
     return ask("_open", path, mode, hint), int(hint[0])
 
 
 @function(2, 4)
-def nf90_create(path: str, cmode: Any, ncid: Any, initialsize: Any = None, chunksize: Any = None) -> Any:
+def nf90_create(path: str, cmode: Any, ncid: Any, initialsize: Any = None, chunksize: Any = None, *tuning: Any) -> Any:
     hint = np.array([0 if chunksize is None else chunksize], np.uintp)
-    return ask("_create", path, cmode, size(initialsize or 0), hint), int(hint[0])
+    return create(path, cmode, size(initialsize or 0), hint), int(hint[0])
+
+
+@function(4)
+def nf90_open_par(path: str, mode: Any, comm: Any, info: Any, ncid: Any) -> Any:
+    return ask("open", path, mode)
+
+
+@function(4)
+def nf90_create_par(path: str, cmode: Any, comm: Any, info: Any, ncid: Any) -> Any:
+    return create(path, cmode, size(0), np.zeros(1, np.uintp))
+
+
+@function()
+def nf90_var_par_access(ncid: Any, varid: Any, access: Any) -> None:
+    """One rank reads and writes alike in either mode."""
+    ask("inq_nvars", ncid)
 
 
 @function()

@@ -191,7 +191,7 @@ def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
     axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)
     function = f"ft.{stmt.name[1:]}" if stmt.name.startswith("_") else intrinsics.python_name(stmt)
     outputs, where = io.outputs(stmt), make.literal(site(stmt.pos))
-    options: dict[str, a.Expr | None] = {"site": where if getattr(intrinsics.TABLE[stmt.name], "library", "") else None}
+    options: dict[str, a.Expr | None] = {"site": where if intrinsics.TABLE[stmt.name].library else None}
     results = [make.typed(b.fresh(symbol), x.type, facts, x.rank) for x in outputs if (symbol := root(x))]
     args = [make.aligned(arg, axes) for arg in args] if intrinsics.TABLE[stmt.name].reproducible else args
     if io.is_on_host(b, stmt):

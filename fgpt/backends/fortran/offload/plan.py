@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fgpt.backends.fortran.common_overruns import Overruns
 from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.data import place_data
+from fgpt.backends.fortran.offload.exchanges import with_exchanges
 from fgpt.backends.fortran.offload.nodes import HOST, IN_KERNEL, Kernel, Verdict
 from fgpt.backends.fortran.offload.packing import with_contiguous_arguments
 from fgpt.backends.fortran.offload.planner import Planner, loops_of
@@ -96,7 +97,7 @@ class _Program:
         """With its kernels and transfers; None if it has neither. Its callees have been planned."""
         key, new = procedure.key, procedure
         if key not in self.serial:
-            planner = Planner(procedure, self.routines, self.dependences, self.reorder)
+            planner = Planner(with_exchanges(procedure, self.touches), self.routines, self.dependences, self.reorder)
             new, self.said[key] = planner.plan(), planner.verdicts
         touch = self.touches.summarise(new, self.prepared.frozen.get(key, ""))
         outside = list(touch.device) if key in self.called else []

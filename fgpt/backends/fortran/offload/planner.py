@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from fgpt.backends.fortran.offload import legality, places
+from fgpt.backends.fortran.offload import exchanges, legality, places
 from fgpt.backends.fortran.offload.elements import Elements, is_array_statement
 from fgpt.backends.fortran.offload.fusion import Fusion, Nest
 from fgpt.backends.fortran.offload.independence import Independence
@@ -166,9 +166,9 @@ class Planner:
     def _host(self, stmt: n.Stmt) -> n.Body:
         if isinstance(stmt, n.Call):
             return self._call(stmt)
-        if isinstance(stmt, n.SelectType) or (isinstance(stmt, n.Block) and stmt.locals):
+        if isinstance(stmt, n.SelectType | exchanges.Exchange) or (isinstance(stmt, n.Block) and stmt.locals):
             for loop in loops_of((stmt,)):
-                self._say(loop.pos, HOST, self.touches.own(stmt).opaque)
+                self._say(loop.pos, HOST, self.touches.own(stmt).opaque or exchanges.REASON)
             return (stmt,)
         if isinstance(stmt, n.Do | n.While):
             self._say(stmt.pos, HOST, self._by_itself(stmt).reason or f"it has fewer than {FEWEST_TRIPS} trips")

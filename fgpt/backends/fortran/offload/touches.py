@@ -103,7 +103,8 @@ class Touches:
         for access in self.effects.accesses(bare):
             if access.expr is not None and not access.callee:
                 _add(touch.host, places.path(access.expr), access.write)
-                frees = isinstance(stmt, n.Allocate | n.Deallocate | n.IntrinsicCall) and _is_allocatable(access.expr)
+                moves = isinstance(stmt, n.IntrinsicCall) and stmt.name == "move_alloc"
+                frees = (moves or isinstance(stmt, n.Allocate | n.Deallocate)) and _is_allocatable(access.expr)
                 resizes = isinstance(stmt, n.Assign) and reallocates(stmt)
                 if access.write and (frees or resizes or not places.is_flat(access.expr.type)):
                     touch.reshaped[places.path(access.expr)] = True

@@ -70,7 +70,9 @@ def separate(home: Scope, procedure: n.Procedure, extras: list[n.Symbol]) -> n.B
     def visit(stmt: n.Stmt) -> n.Body:
         if isinstance(stmt, n.Where | n.Forall) and any(map(_acts, walk.walk(stmt))):
             raise refuse(stmt.pos, "a library call in this construct cannot be translated", "Write it as a DO loop.")
-        return hoist(walk.map_bodies(stmt, lambda body: [new for old in body for new in visit(old)]), _acts, scope)
+        stmt = walk.map_bodies(stmt, lambda body: [new for old in body for new in visit(old)])
+        scope.used.clear()
+        return hoist(stmt, _acts, _Temporaries(procedure, extras) if isinstance(stmt, n.Associate) else scope)
 
     return walk.map_statements([new for old in procedure.body for new in visit(old)], as_call, n.Intrinsic)
 
@@ -119,13 +121,19 @@ def _acts(node: Any) -> bool:
 
 
 class _Temporaries(build.Scope):
-    """The linker gives them free names."""
+    """Statements share them. The linker gives them free names."""
 
     def __init__(self, procedure: n.Procedure, extras: list[n.Symbol]) -> None:
         super().__init__(procedure)
-        self.extras = extras
+        self.extras, self.used = extras, set[n.Symbol]()
 
     def variable(self, stem: str, type: n.Type, dims: tuple[n.Dim, ...] = (), **attributes: Any) -> n.Var:
-        name = {n.INTEGER: "status", n.REAL8: "seconds"}.get(type, stem)
-        self.extras.append(n.Symbol(name, type, owner=self.procedure.key, pos=self.procedure.pos))
-        return n.Var(self.extras[-1])
+        symbol = next((s for s in self.added if s.type == type and s not in self.used), None)
+        if symbol is None:
+            name = {n.INTEGER: "status", n.REAL8: "seconds"}.get(type, "version")
+            type = libraries.STRING80 if type == n.STRING else type
+            symbol = n.Symbol(name, type, owner=self.procedure.key, pos=self.procedure.pos)
+            self.added.append(symbol)
+            self.extras.append(symbol)
+        self.used.add(symbol)
+        return n.Var(symbol)

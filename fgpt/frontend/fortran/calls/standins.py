@@ -24,7 +24,7 @@ _ARGUMENT_TYPES = {
 UNTRANSLATED = re.compile(
     r"command_argument_count|get_command(_argument)?|get_environment_variable|execute_command_line|random_init|"
     r"iargc|get(arg|env|cwd|pid|log)|system|chdir|hostnm|unlink|sleep|loc|[is]?rand|ran|[cdeil]?time|secnds|second|"
-    r"[fi]date|backtrace|this_image|num_images"
+    r"[fi]date|this_image|num_images"
 )
 
 

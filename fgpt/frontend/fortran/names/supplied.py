@@ -36,6 +36,9 @@ def _externals(names: list[str]) -> Iterator[str]:
 
 
 def _netcdf(module: str) -> Iterator[str]:
+    if module == "typesizes":
+        yield "integer, parameter :: " + ", ".join(netcdf.KINDS.split())
+        return
     prefix = "nf90_" if module == "netcdf" else "nf_"
     yield "integer, parameter :: " + ", ".join(prefix + item for item in netcdf.INTEGERS.split())
     yield f"{'character' if module == 'netcdf' else 'integer'}, parameter :: {prefix}fill_char = " + (

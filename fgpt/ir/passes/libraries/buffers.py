@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
-from fgpt.ir.errors import Position, refuse
+from fgpt.ir.errors import Position, Refusal, refuse
 from fgpt.ir.intrinsics import mpi
 
 _TEXT = n.Base.CHARACTER
@@ -80,10 +80,13 @@ def datatype_size(datatype: n.Expr) -> n.Expr:
 
 
 class Writer:
-    """Collects the statements that take the place of one call. `helpers` are the procedures that they call."""
+    """Collects the statements that take the place of one call. `helpers` are the procedures that they call.
 
-    def __init__(self, scope: build.Scope, helpers: dict[str, n.Procedure], pos: Position) -> None:
-        self.scope, self.helpers, self.pos = scope, helpers, pos
+    A call that stands under a condition may be for other ranks, so its faults count only when it is reached.
+    """
+
+    def __init__(self, scope: build.Scope, helpers: dict[str, n.Procedure], pos: Position, certain: bool) -> None:
+        self.scope, self.helpers, self.pos, self.certain = scope, helpers, pos, certain
         self.out: list[n.Stmt] = []
 
     def set(self, target: n.Expr, value: n.Expr | int) -> None:
@@ -122,6 +125,16 @@ class Writer:
     # ------------------------------------------------------------ moving data
 
     def move(self, source: Buffer, target: Buffer) -> None:
+        try:
+            self._move(source, target)
+        except Refusal as refusal:
+            if self.certain:
+                raise
+            self.fail_if(build.TRUE, refusal.problems[0].message)
+
+    def _move(self, source: Buffer, target: Buffer) -> None:
+        if not (symbol := walk.root(target.data)) or symbol.storage is n.Storage.PARAMETER:
+            raise refuse(self.pos, "the buffer that receives must be a variable", "Correct the call.")
         if source.data.type != target.data.type or source.data.type.derived:
             what = "records" if source.data.type.derived else "a buffer into one of another type or kind"
             raise refuse(self.pos, f"MPI cannot move {what} here", "Use buffers of one intrinsic type, or --replace.")

@@ -27,13 +27,17 @@ def expand_libraries(program: n.Program) -> n.Program:
     def expanded(procedure: n.Procedure) -> n.Procedure:
         scope, body = build.Scope(procedure), messages.unrolled(procedure.body)
         exchange = messages.Exchange(scope, body, effects.of(procedure.body).writes)
+        certain = {id(stmt) for stmt in body} if not walk.holds(body[:-1], n.Return, n.Goto) else set()
 
         def change(stmt: n.Stmt) -> n.Body:
             if not isinstance(stmt, n.IntrinsicCall) or not (spec := TABLE[stmt.name]).library:
                 return (stmt,)
-            w, given = Writer(scope, helpers, stmt.pos), libraries.arguments(stmt)
+            w, given = Writer(scope, helpers, stmt.pos, id(stmt) in certain), libraries.arguments(stmt)
+            result = given.get("result")
+            if result and result.type != n.STRING and walk.root(result) not in walk.symbols(stmt.args[1:]):
+                w.set(result, 0)  # the old value only gives the type, and must not count as read
             if spec.library == "netcdf":
-                return (_with_arrays(w, stmt),)
+                return *w.out, _with_arrays(w, stmt)
             try:
                 if spec.python in _ON_HOST:
                     w.out.append(replace(stmt, args=stmt.args[:2]))
@@ -52,7 +56,18 @@ def expand_libraries(program: n.Program) -> n.Program:
     modules = dict(program.modules)
     if flags := tuple(flag.symbol for flag in phases.values() if isinstance(flag, n.Var)):
         modules = {"mpi_state": n.Module("mpi_state", flags, pos=libraries.place("mpi_state"))} | modules
-    return replace(program, procedures=program.procedures | changed | helpers, modules=modules)
+    return _with_results(replace(program, procedures=program.procedures | changed | helpers, modules=modules), program)
+
+
+def _with_results(program: n.Program, original: n.Program) -> n.Program:
+    """An entry still returns an argument that MPI sets to what it was, as a broadcast does."""
+    before, after, procedures = analyse(original).effects, analyse(program).effects, dict(program.procedures)
+    for entry in (program.procedures[key] for key in program.entries):
+        lost = before.procedure(original.procedures[entry.key]).writes.keys() - after.procedure(entry).writes.keys()
+        plain = (s for s in entry.args if s in lost and s.intent != "in" and not (s.allocatable or s.pointer))
+        if kept := [n.Assign(n.Var(s), n.Var(s), pos=entry.pos) for s in plain if not s.optional]:
+            procedures[entry.key] = replace(entry, body=(*kept, *entry.body))
+    return build.with_procedures(program, procedures)
 
 
 def _phases(called: set[str]) -> dict[str, n.Expr]:

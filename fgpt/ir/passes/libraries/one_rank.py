@@ -5,14 +5,11 @@ from collections.abc import Mapping
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.intrinsics import libraries
-from fgpt.ir.intrinsics.mpi import VALUES
+from fgpt.ir.intrinsics.mpi import NEW_COMM, NEW_GROUP, VALUES
 from fgpt.ir.intrinsics.signatures import Bound
 from fgpt.ir.passes.libraries import messages
 from fgpt.ir.passes.libraries.buffers import Buffer, Writer, choose, compare, datatype_size, item, number
 
-# A communicator that the program makes. Its low byte tells which axes of a grid are periodic, and the next how many
-# there are.
-_COMM, _GROUP = -0x7C000000, -0x78000000
 _NO_COMM, _EMPTY, _UNDEFINED, _NOBODY = (
     VALUES[f"mpi_{name}"] for name in ("comm_null", "group_empty", "undefined", "proc_null")
 )
@@ -21,7 +18,7 @@ _ANSWERS = {  # the argument that a call sets, and its value
     "mpi_cart_rank": ("rank", 0),
     "mpi_comm_size": ("size", 1),
     "mpi_comm_free": ("comm", _NO_COMM),
-    "mpi_comm_group": ("group", _GROUP),
+    "mpi_comm_group": ("group", NEW_GROUP),
     "mpi_group_free": ("group", VALUES["mpi_group_null"]),
 }
 _IDLE = ("mpi_barrier", "mpi_bcast", "mpi_comm_set_errhandler")
@@ -87,13 +84,14 @@ def _grid(w: Writer, name: str, a: Bound) -> None:
         case "mpi_cart_create":
             w.fail_if(compare(">", a["ndims"], 8), "this grid of ranks has more than 8 dimensions")
             made = w.scope.variable("grid", n.INTEGER)
-            w.set(made, build.add(build.multiply(a["ndims"], 256), _COMM))
+            w.set(made, build.add(build.multiply(a["ndims"], 256), NEW_COMM))
             with w.counting(a["ndims"]) as i:
                 w.fail_if(compare("/=", item(a["dims"], i), 1), "MPI has only rank 0")
                 with w.when(item(a["periods"], i)):
                     w.set(made, intrinsics.make("ibset", made, i))
             w.set(a["comm_cart"], made)
         case "mpi_cart_coords":
+            w.fail_if(compare("==", _bits(a["comm"], 8, 4), 0), "this communicator has no grid")
             with w.counting(a["maxdims"]) as i, w.when(compare("<", i, _bits(a["comm"], 8, 4))):
                 w.set(item(a["coords"], i), 0)
         case "mpi_cart_shift":
@@ -106,22 +104,24 @@ def _grid(w: Writer, name: str, a: Bound) -> None:
 def _other(w: Writer, name: str, a: Bound) -> None:
     match name:
         case "mpi_abort":
-            w.out.append(n.Stop(a["errorcode"], error=True, pos=w.pos))
+            w.out.append(n.Stop(a.get("errorcode"), error=True, pos=w.pos))
         case "mpi_error_string":  # no call here gives another code
             w.fail_if(compare("/=", a["errorcode"], 0), "this is no error code of MPI")
             text = "No MPI error"
             w.set(a["string"], n.Literal(text, n.Type(n.Base.CHARACTER, 1, build.integer(len(text)))))
             w.set(a["resultlen"], len(text))
         case "mpi_comm_dup":
-            w.set(a["newcomm"], build.add(_bits(a["comm"], 0, 12), _COMM))
+            w.set(a["newcomm"], build.add(_bits(a["comm"], 0, 12), NEW_COMM))
         case "mpi_comm_split" | "mpi_comm_split_type":
-            w.set(a["newcomm"], choose(compare("==", a.get("color") or a["split_type"], _UNDEFINED), _NO_COMM, _COMM))
+            w.set(
+                a["newcomm"], choose(compare("==", a.get("color") or a["split_type"], _UNDEFINED), _NO_COMM, NEW_COMM)
+            )
         case "mpi_comm_create":
-            w.set(a["newcomm"], choose(compare("==", number(a["group"]), _EMPTY), _NO_COMM, _COMM))
+            w.set(a["newcomm"], choose(compare("==", number(a["group"]), _EMPTY), _NO_COMM, NEW_COMM))
         case "mpi_group_incl":
             with w.counting(a["n"]) as i:
                 w.fail_if(compare("/=", item(a["ranks"], i), 0), "MPI has only rank 0")
-            w.set(a["newgroup"], choose(compare("==", a["n"], 0), _EMPTY, _GROUP))
+            w.set(a["newgroup"], choose(compare("==", a["n"], 0), _EMPTY, NEW_GROUP))
         case "mpi_type_size":
             w.set(a["size"], datatype_size(a["datatype"]))
         case "mpi_wait":
