@@ -31,7 +31,7 @@ def commands(page):
 
 
 def run(command, folder):
-    environment = os.environ | {"PATH": PATH}
+    environment = os.environ | {"PATH": PATH, "UCX_TLS": "self"}  # one rank of MPI needs no network
     done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
@@ -43,19 +43,22 @@ def lake(tmp_path):
     return tmp_path
 
 
-def test_the_tutorial_prints_what_it_shows(lake):
-    printed, program, shown = "", "", []
-    for part in parts(ROOT / "docs/tutorial.md"):
+@pytest.mark.parametrize("example", ["lake", "planet"])
+def test_the_tutorial_prints_what_it_shows(example, tmp_path):
+    folder = shutil.copytree(ROOT / "examples" / example, tmp_path / example)
+    page, printed, program, shown = ROOT / "docs/tutorial.md", "", "", []
+    middle = page.read_text().index("## A whole model")
+    for part in (part for part in parts(page) if (part.start() > middle) == (example == "planet")):
         if part["command"]:
-            printed += run(part["command"], lake)
+            printed += run(part["command"], folder)
         elif part["language"] == "toml":
-            (lake / "fgpt.toml").write_text(part["code"])
+            (folder / "fgpt.toml").write_text(part["code"])
         elif part["language"] == "python":
             program += part["code"]
         else:
             shown += part["code"].splitlines()
-    (lake / "program.py").write_text(program)
-    printed += run("python program.py", lake)
+    (folder / "program.py").write_text(program)
+    printed += run("python program.py", folder)
     assert shown and [line for line in shown if line not in printed] == []
 
 
