@@ -84,6 +84,13 @@ SETTINGS = (
         pattern=r"(?a)[A-Za-z_][\w$]*([.%][\w$]+)*=.*",
         metavar="NAME=VALUE",
     ),
+    _list(
+        "bound",
+        "bounds",
+        "The most that an extent of a local array can be, where the data chooses it.",
+        pattern=r"(?a)[A-Za-z_][\w$]*(\.[\w$]+)?=\d{1,9}",
+        metavar="NAME=N",
+    ),
     _list("tunable", "tunable", "Make a real PARAMETER a differentiable field of the model."),
     Setting("max-iterations", "max_iterations", "Differentiable trips of an open-ended loop.", int, metavar="N"),
     _list(
@@ -204,7 +211,10 @@ def _problems(config: Config) -> list[Problem]:
 
 def _items(setting: Setting, value: Any) -> list[Any]:
     """A list may be written as its one item, and NAME=VALUE items as a table."""
-    if isinstance(value, Mapping) and setting.key == "fix":  # TOML reads `module.name = 1` as a table in a table
+    if isinstance(value, Mapping) and setting.key in (
+        "fix",
+        "bound",
+    ):  # TOML reads `module.name = 1` as a table in a table
         inner = {name: _items(setting, item) for name, item in value.items() if isinstance(item, Mapping)}
         plain = [f"{name}={item}" for name, item in value.items() if name not in inner]
         return plain + [f"{name}.{item}" for name, items in inner.items() for item in items]
@@ -255,7 +265,7 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
     if problems:
         raise Refusal(problems)
     targets = tuple(dict.fromkeys(values.pop("", ())))
-    for key in ("replace", "fix"):
+    for key in ("replace", "fix", "bounds"):
         values[key] = {name.lower(): text for name, text in (item.split("=", 1) for item in values.get(key, ()))}
     options = Options(**values)
     if options.reads_package and not given.keys() & {"ignore", "stop", "fix"}:

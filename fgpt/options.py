@@ -27,6 +27,7 @@ class Options:
     static: tuple[str, ...] = ()
     dynamic: tuple[str, ...] = ()
     fix: Mapping[str, str] = field(default_factory=dict)  # switch -> its value, as text
+    bounds: Mapping[str, str] = field(default_factory=dict)  # local array -> the most that its varying extents can be
     tunable: tuple[str, ...] = ()
     max_iterations: int = 4096  # how many trips of an open-ended loop can be differentiated
     implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution

@@ -175,7 +175,6 @@ class Symbol(Declaration):
     fixed: Literal | None = None  # the value that --fix gives it
     skipped_by: str = ""  # an ignored procedure that may have set it
     changing_bounds: bool = False  # set by the bounds pass: its declared upper bounds hold only on entry
-    padded: bool = False  # set by the padding pass: it is allocated longer than its last upper bound says
     part_of: Symbol | None = None  # set by the records pass: the variable that this is a component of
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
     tag: bool = False  # it says which type a record has, or which target a pointer has

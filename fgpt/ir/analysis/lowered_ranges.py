@@ -34,7 +34,7 @@ class Ranges(Walker):
         """The subscripts of one array tell how large others are."""
         for index in evaluated(header(stmt)) if isinstance(stmt, n.Assign | n.If) else ():
             array = index.base
-            if not isinstance(array, n.Var) or index.or_nan or array.symbol.padded:
+            if not isinstance(array, n.Var) or index.or_nan:
                 continue
             for axis, subscript in enumerate(index.subscripts):
                 if isinstance(subscript, n.Expr) and not subscript.rank:

@@ -35,7 +35,7 @@ def _is_changed(term: n.Expr, effect: Effect) -> bool:
 
 def _sized(term: n.Expr) -> n.Symbol | None:
     array = term.args[0] if isinstance(term, n.Intrinsic) and term.name == "size" else None
-    return array.symbol if isinstance(array, n.Var) and not array.symbol.padded else None
+    return array.symbol if isinstance(array, n.Var) else None
 
 
 def _inputs(term: n.Expr) -> frozenset[n.Symbol]:

@@ -36,6 +36,9 @@ from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters, n
 from fgpt.ir.passes.pointers.owners import own_pointers
 from fgpt.ir.passes.pointers.removal import remove_pointers
 from fgpt.ir.passes.runner import Dump, Runner
+from fgpt.ir.passes.sizes.lazy import fill_tables_first
+from fgpt.ir.passes.sizes.lengths import hold_at_bounds
+from fgpt.ir.passes.sizes.ragged import stack_components
 from fgpt.ir.passes.storage.allocation import simplify_allocation
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds, require_lower_bounds, track_lower_bounds
 from fgpt.ir.passes.storage.caller_allocated import mark_caller_allocated
@@ -44,7 +47,6 @@ from fgpt.ir.passes.storage.common_blocks import remove_common_blocks
 from fgpt.ir.passes.storage.component_moves import drop_needless_moves, hoist_moves
 from fgpt.ir.passes.storage.computed_sizes import compute_sizes
 from fgpt.ir.passes.storage.overruns import follow_overruns
-from fgpt.ir.passes.storage.padding import pad_lists
 from fgpt.ir.passes.storage.records import split_records
 from fgpt.ir.passes.storage.static_locals import save_static_locals
 from fgpt.ir.passes.storage.tables import merge_tables
@@ -81,6 +83,8 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         declared = {symbol: symbol.dims for key in program.entries for symbol in run.program.procedures[key].args}
         _flatten(run, for_jax)
         _settle_storage(run, options)
+        if for_jax:
+            run.whole(hold_at_bounds, options.bounds)
         run.each(isolate_counters, run.flow, keep=True)
         run.each(expose_subscripts, run.effects, keep=True)
         solvers: Solvers = {}
@@ -144,12 +148,14 @@ def _flatten(run: Runner, for_jax: bool) -> None:
     whole = run.program
     run.whole(split_records, run.effects, in_place=True)
     if run.program is not whole:
+        if for_jax:
+            run.whole(stack_components, run.flow)
         run.each(drop_needless_moves, run.effects)
         run.each(hoist_moves, run.effects)
     run.reach(forms.FLAT)
     run.each(track_allocation, run.effects)
     if for_jax:
-        run.each(pad_lists, run.effects, in_place=True)
+        run.whole(fill_tables_first)
 
 
 def _settle_storage(run: Runner, options: Options) -> None:

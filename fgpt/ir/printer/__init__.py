@@ -6,7 +6,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.printer.statements import Construct, Line, StatementPrinter, indented
 from fgpt.ir.walk import full_name
 
-_MARKS = ("shifted", "foreign_bounds", "changing_bounds", "padded")
+_MARKS = ("shifted", "foreign_bounds", "changing_bounds")
 
 
 class _Listing(StatementPrinter):

@@ -15,7 +15,7 @@ from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import reduction
 from fgpt.ir.analysis.effects import reallocates
-from fgpt.ir.passes.storage.padding import keeps_shape
+from fgpt.ir.analysis.varying import keeps_shape
 from fgpt.ir.walk import root
 
 _REDUCTIONS = {"+": "sum", "*": "product", "max": "maxval", "min": "minval", "and": "all", "or": "any"}

@@ -14,6 +14,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.lowered_ranges import terms
 from fgpt.ir.passes.control.else_if_chains import is_long
+from fgpt.ir.walk import root
 
 # A branch of this weight is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
@@ -63,8 +64,11 @@ def switch(
 ) -> None:
     """A Python `if` with two branches, after both of which every variable has the same lanes."""
     start, ends, arms = p.facts, [], []
-    for plan, holding in ((yes, terms(condition, "and")), (no, map(build.negate, terms(condition, "or")))):
+    for plan, holding in ((yes, terms(condition, "and")), (no, [*map(build.negate, terms(condition, "or"))])):
         p.facts = start
+        for test in (test for test in holding if isinstance(test, n.Intrinsic) and test.name == "allocated"):
+            if (symbol := root(test.args[0])) and symbol in start:
+                p.learn(symbol, start[symbol]._replace(unset=False))
         with p.collecting() as steps, p.inside(switches=(*p.scope.switches, *holding)):
             plan()
         ends.append(p.facts)

@@ -5,7 +5,6 @@ from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.passes.storage.padding import capacity
 
 
 def of_reference(at: Place, expr: n.Expr) -> Facts:
@@ -41,6 +40,11 @@ def lower(array: n.Expr, dimension: int) -> n.Expr:
 
 def is_padded(at: Place, array: n.Expr, dimension: int) -> bool:
     return isinstance(array, n.Var) and dimension == array.rank - 1 and at.known(array.symbol).padded
+
+
+def capacity(array: n.Var) -> n.Expr:
+    """The last extent of the array that holds a padded variable."""
+    return n.Intrinsic("size", (array, build.integer(-1)), n.INTEGER, 0)
 
 
 def stored_upper(at: Place, array: n.Expr, dimension: int) -> n.Expr:

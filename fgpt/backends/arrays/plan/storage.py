@@ -4,22 +4,23 @@ from fgpt.backends.arrays.axes import FIXED, Axes, Facts, union, without
 from fgpt.backends.arrays.plan import stores
 from fgpt.backends.arrays.plan.context import TRACEABLE
 from fgpt.backends.arrays.plan.place import Place
+from fgpt.backends.arrays.plan.references import capacity
 from fgpt.backends.arrays.plan.spans import greatest_extent
 from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import formals
+from fgpt.ir.analysis.varying import keeps_shape
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.presence import asks_allocation
-from fgpt.ir.passes.storage.padding import capacity, keeps_shape
 from fgpt.ir.walk import outermost, parts, root
 
 
 def declare(at: Place, symbol: n.Symbol) -> bool:
     """Give a local variable what it has on entry. False for a scalar number, which has nothing."""
     if symbol.allocatable:
-        reset(at, symbol, Facts(unset=True, padded=symbol.padded))
+        reset(at, symbol, Facts(unset=True))
     elif symbol.rank or symbol.type.base in (n.Base.CHARACTER, n.Base.DERIVED):
         _create(at, symbol, declared_extents(symbol), symbol.type, ())
     else:
@@ -66,7 +67,7 @@ def _create(at: Place, symbol: n.Symbol, extents: list[n.Expr], type: n.Type, la
     # A large NumPy array would become a constant in the compiled program.
     small = all(constants.integer(extent) is not None for extent in extents) and not lanes
     traced = at.scope.on_device and not small and symbol not in at.context.needed and type.base in TRACEABLE
-    reset(at, symbol, Facts(lanes, traced, padded=stored is not extents or symbol.padded))
+    reset(at, symbol, Facts(lanes, traced, padded=stored is not extents))
 
 
 def _is_scratch(at: Place, symbol: n.Symbol) -> bool:
@@ -126,7 +127,7 @@ def move(at: Place, stmt: n.Move) -> None:
         return
     lanes = at.known(source).lanes
     for each in (symbol, *parts(symbol)):
-        at.learn(each, Facts(lanes, moved.traced, padded=each.padded))
+        at.learn(each, Facts(lanes, moved.traced))
 
 
 def keeps_array(at: Place, stmt: n.Assign, symbol: n.Symbol) -> bool:

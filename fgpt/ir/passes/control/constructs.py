@@ -87,10 +87,6 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
     if symbol not in symbols(tree):
         return tree
     variable = n.Var(symbol)
-    if symbol.padded:
-        copy = scope.variable(f"{symbol.name}_old", symbol.type, symbol.dims, allocatable=True, padded=True)
-        out.append(n.Move(copy, variable, pos=stmt.pos))  # JAX never changes an array in place
-        return substitute(tree, {symbol: copy})
     if all(dim.upper for dim in symbol.dims) and not symbol.changing_bounds and not symbol.allocatable:
         copy = scope.variable(f"{symbol.name}_old", symbol.type, symbol.dims)
         out.append(n.Assign(copy, variable, pos=stmt.pos))

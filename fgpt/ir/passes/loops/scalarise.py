@@ -235,6 +235,8 @@ class _Scalariser:
             repeated = any(find(expr, n.FunctionCall)) or (written and interferes(written, expr, self.effects, False))
             return self.scope.hold("value", expr, self.out, self.pos) if repeated else expr
         if isinstance(expr, n.Index):
+            if isinstance(expr.base, n.FunctionCall):
+                expr = replace(expr, base=self.scope.hold("values", expr.base, self.out, self.pos))
             return replace(expr, subscripts=tuple(self._prepare(s, written) for s in expr.subscripts))
         if root(expr):
             return expr

@@ -1,0 +1,194 @@
+"""Tables that are made on first use, deep in a loop or a branch, are made when the entry starts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from fgpt.ir import build, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import formals
+from fgpt.ir.analysis.manager import Analyses, analyse
+from fgpt.ir.analysis.varying import Varying
+from fgpt.ir.declarations import sizes, with_own_symbols
+
+
+@dataclass(frozen=True)
+class _Guard:
+    procedure: n.Procedure
+    stmt: n.If
+
+
+def fill_tables_first(program: n.Program) -> n.Program:
+    """Inner tables come first, so that those which are made from them then depend on nothing that changes."""
+    while True:
+        analyses = analyse(program)
+        guards = defaultdict[n.Expr, list[_Guard]](list)
+        for procedure in program.procedures.values():
+            for stmt in walk.find(procedure.body, n.If):
+                if _subject(stmt.condition) and _subject(stmt.condition) in analyses.effects.of(stmt.body).writes:
+                    guards[stmt.condition].append(_Guard(procedure, stmt))
+        deep = _deep(analyses, {id(g.stmt) for each in guards.values() for g in each}) if guards else set()
+        moved = (_moved(analyses, each, deep) for each in guards.values() if any(id(g.stmt) in deep for g in each))
+        if (new := next(filter(None, moved), None)) is None:
+            return program
+        program = new
+
+
+def _subject(condition: n.Expr) -> n.Symbol | None:
+    """The variable of the model that a test such as `first`, `.not. ready` or `.not. allocated(table)` asks."""
+    match condition:
+        case n.Var(symbol) | n.Unary("not", n.Var(symbol) | n.Intrinsic("allocated", (n.Var(symbol),))):
+            return symbol if symbol.is_state else None
+    return None
+
+
+def _deep(analyses: Analyses, guards: set[int]) -> set[int]:
+    """The guards that stand in a loop, or in a branch that the data chooses, here or in a caller."""
+    program, effects, found = analyses.program, analyses.effects, set[int]()
+    varying = Varying(analyses.flow, program.procedures)
+
+    @cache
+    def procedure(key: str, deep: bool) -> None:
+        if key not in effects.recursive:
+            body(program.procedures[key].body, deep)
+
+    def body(stmts: n.Body, deep: bool) -> None:
+        for stmt in stmts:
+            if id(stmt) in guards:
+                found.update([id(stmt)] * deep)
+                body(stmt.otherwise, deep)  # type: ignore[attr-defined]
+                continue
+            for _, callee in effects.called(walk.header(stmt)):
+                procedure(callee.key, deep)
+            inner = deep or isinstance(stmt, n.Do | n.While) or varying.by_data(walk.header(stmt))
+            for part in walk.bodies(stmt):
+                body(part, inner)
+            deep |= inner and bool(walk.jumps_out([stmt]))
+
+    for key in program.entries:
+        procedure(key, False)
+    return found
+
+
+def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Program | None:
+    """None unless doing it early can change nothing but when it is done."""
+    program, effects = analyses.program, analyses.effects
+    doing = {_doing(guard, guards, analyses).stmt.body: guard for guard in guards}
+    first, inner = next(iter(doing.values())), {id(s) for g in guards for s in walk.statements(g.stmt.body)}
+    if len(doing) > 1 or not all(_is_apart(guard, analyses) for guard in guards):
+        return None
+    effect, gone = effects.of(first.stmt.body), {id(guard.stmt) for guard in guards} & deep
+    helpers = set(effects.reached([callee.key for guard in guards for _, callee in effects.called(guard.stmt.body)]))
+    tables = {symbol for symbol in effect.writes if symbol.is_state}
+    if not _switches_off(_doing(first, guards, analyses).stmt):
+        return None
+    users = {guard.procedure.key for guard in guards if id(guard.stmt) in gone}
+    entries = [key for key in program.entries if users.intersection(effects.reached([key]))]
+    inputs = {symbol for symbol in effect.reads if symbol.is_state}
+    for key in effects.reached(entries):
+        for stmt in (s for s in walk.statements(program.procedures[key].body) if id(s) not in inner):
+            own = (a for a in effects.accesses(stmt) if a.write and a.expr)
+            if key not in helpers and any(access.symbol in tables or access.symbol in inputs for access in own):
+                return None
+    unguarded = _Unguarded(analyses, {id(guard.stmt) for guard in guards}, tables)
+    if any(s.allocatable for s in inputs - tables) or any(map(unguarded.reads, entries)):
+        return None
+    fill = _outlined(first, program)
+
+    def without(stmt: n.Stmt) -> n.Stmt | n.Body:
+        return () if id(stmt) in gone else walk.map_bodies(stmt, lambda body: walk.map_children(body, without))
+
+    def change(procedure: n.Procedure) -> n.Procedure:
+        start = [n.Call(n.ProcedureRef(fill.key), (), pos=first.stmt.pos)] * (procedure.key in entries)
+        return walk.changed(procedure, body=(*start, *walk.map_children(procedure.body, without)))
+
+    program = build.each_procedure(program, change)
+    return replace(program, procedures={**program.procedures, fill.key: fill})
+
+
+def _acting(body: n.Body) -> list[n.Stmt]:
+    return [stmt for stmt in body if not isinstance(stmt, n.Comment | n.Return)]
+
+
+def _doing(guard: _Guard, guards: list[_Guard], analyses: Analyses) -> _Guard:
+    """The one that does the work, where this one only calls a routine that tests again."""
+    match _acting(guard.stmt.body):
+        case [n.Call(args=()) as call] if callee := analyses.effects.callee(call):
+            found = (other for other in guards if _acting(callee.body) == [other.stmt])
+            return next(found, _Guard(callee, replace(guard.stmt, body=callee.body)))
+    return guard
+
+
+def _is_apart(guard: _Guard, analyses: Analyses) -> bool:
+    """Whether it only fills variables of the model, from others."""
+    stmt, procedure = guard.stmt, guard.procedure
+    effect = analyses.effects.of(stmt.body)
+    own = {symbol for symbol in (*effect.reads, *effect.writes) if not symbol.is_state}
+    given = {*formals(procedure), *analyses.flow.body(stmt.body).exposed, *analyses.liveness(procedure).after(stmt)}
+    sized = any(s.storage is not n.Storage.PARAMETER for s in walk.symbols(sizes(own)))
+    quiet = effect.actions <= {"loop", "iterate"} and not walk.jumps_out(stmt.body) and not stmt.otherwise
+    return quiet and not own & given and not sized and not any(symbol.part_of for symbol in own)
+
+
+def _switches_off(guard: n.If) -> bool:
+    """Whether the last thing that it does to its test is to make it fail."""
+    subject, last = _subject(guard.condition), False
+    for stmt in guard.body:
+        if walk.root(getattr(stmt, "target", None)) is subject and isinstance(stmt, n.Allocate | n.Deallocate):
+            last = isinstance(stmt, n.Allocate)
+        elif isinstance(stmt, n.Assign) and walk.root(stmt.target) is subject and subject and subject.allocatable:
+            last = last or isinstance(stmt.target, n.Var)
+        elif isinstance(stmt, n.Assign) and walk.root(stmt.target) is subject:
+            last = isinstance(stmt.value, n.Literal) and stmt.value.value == isinstance(guard.condition, n.Unary)
+        elif subject and not subject.allocatable and subject in walk.symbols(stmt):
+            last = False
+    return last
+
+
+class _Unguarded:
+    """Finds reads of the tables that could come before any guard, and so would see them empty."""
+
+    def __init__(self, analyses: Analyses, guards: set[int], tables: set[n.Symbol]) -> None:
+        self.effects, self.guards, self.tables = analyses.effects, guards, tables
+        self.summary = cache(self._summary)
+
+    def reads(self, key: str) -> bool:
+        return self.summary(key)[0]
+
+    def _summary(self, key: str) -> tuple[bool, bool]:
+        procedure = self.effects.program.procedures[key]
+        if key in self.effects.recursive:
+            return not self.tables.isdisjoint(self.effects.procedure(procedure).reads), False
+        return self._body(procedure.body)
+
+    def _body(self, body: n.Body) -> tuple[bool, bool]:
+        """Whether it may read one first, and whether it surely passes a guard."""
+        sure = True
+        for stmt in body:
+            if id(stmt) in self.guards:
+                return False, sure
+            called = [self.summary(callee.key) for _, callee in self.effects.called(walk.header(stmt))]
+            if any(self._own(stmt)) or any(reads for reads, _ in (*called, *map(self._body, walk.bodies(stmt)))):
+                return True, False
+            if isinstance(stmt, n.Call) and called[0][1]:
+                return False, sure
+            sure &= not walk.jumps_out([stmt])
+        return False, False
+
+    def _own(self, stmt: n.Stmt) -> Iterator[bool]:
+        """What is not allocated cannot be read, only asked about."""
+        yield from (a.symbol in self.tables and not a.symbol.allocatable for a in self.effects.accesses(stmt) if a.expr)
+        asked = (call.args[0] for call in walk.find(walk.header(stmt), n.Intrinsic) if call.name == "allocated")
+        yield from (walk.root(array) in self.tables for array in asked)
+
+
+def _outlined(guard: _Guard, program: n.Program) -> n.Procedure:
+    procedure, subject = guard.procedure, _subject(guard.stmt.condition)
+    assert subject
+    used = walk.symbols(guard.stmt)
+    declared = tuple(s for s in procedure.locals if s in used or s.is_state or s.storage is n.Storage.PARAMETER)
+    name, pos = f"on_first_use_{subject.name}", guard.stmt.pos
+    key = f"{procedure.key}~{name}{len(program.procedures)}"
+    made = n.Procedure(key, name, locals=declared, body=(guard.stmt,), module=procedure.module, pos=pos, end=pos)
+    return with_own_symbols(replace(made, host=procedure.host), constants=False)
