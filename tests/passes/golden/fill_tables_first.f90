@@ -7,3 +7,18 @@ subroutine s(x)
     x(i) = x(i)*table(2)
   end do
 end
+! ----
+!  subroutine s(x)
+!    real :: x(9)
+!    real, allocatable, saved, foreign_bounds :: table(:)
+!    integer :: i
+!+   call s~on_first_use_table1()
+!    loop: do i = 1, 9
+!-     if (.not. allocated(table)) table = [1.0, 2.0]
+!      x(i) = x(i)*table(2)
+!    end do
+!  end subroutine
+!+ subroutine s~on_first_use_table1()
+!+   real, allocatable, saved, foreign_bounds :: table(:)
+!+   if (.not. allocated(table)) table = [1.0, 2.0]
+!+ end subroutine

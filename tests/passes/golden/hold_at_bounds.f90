@@ -9,12 +9,13 @@ end
 !  subroutine s(a, x)
 !    real :: a(9)
 !    real :: x
-!-   real, allocatable :: wet(:)
+!    real, allocatable :: wet(:)
 !-   wet = pack(a, a > 0.0)
-!+   real, allocatable, padded :: wet(wet_length_)
-!+   integer :: wet_length_
-!+   wet_length_ = count(a > 0.0)
+!-   x = sum(wet)
+!+   integer :: wet_length
 !+   allocate (wet(9))
-!+   wet(:) = pack(a, a > 0.0)
-!    x = sum(wet)
+!+   wet_length = max(count(a > 0.0), 0)
+!+   if ((wet_length > 9)) error stop 'wet is longer than its bound. Give a greater one with --bound wet=N'
+!+   wet(1:wet_length) = pack(a, a > 0.0)
+!+   x = sum(wet(1:wet_length))
 !  end subroutine

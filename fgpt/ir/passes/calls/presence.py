@@ -142,7 +142,8 @@ def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     flags = {
         s: scope.variable(f"{s.name}_allocated", n.LOGICAL)
         for s in passed
-        if s in sometimes and s.allocatable and s in procedure.locals and not s.is_state and not s.type.derived
+        if s in sometimes and s.allocatable and s in procedure.locals
+        if not (s.is_state or s.type.derived or s.temporary)
     }
     if not flags:
         return procedure
@@ -179,7 +180,7 @@ def asks_allocation(procedure: n.Procedure, symbol: n.Symbol, effects: Effects, 
             return True
         if isinstance(node, n.Call | n.FunctionCall) and whole in node.args and (callee := effects.callee(node)):
             for formal in (formal for formal, actual in pairs(node, callee) if actual == whole):
-                if _may_be_left_out(formal) and (depth or symbol.type.derived):
+                if _may_be_left_out(formal) and (depth or symbol.type.derived or symbol.temporary):
                     return True
                 if formal.allocatable and (depth > 8 or asks_allocation(callee, formal, effects, depth + 1)):
                     return True

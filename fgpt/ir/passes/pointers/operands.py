@@ -1,5 +1,6 @@
 """Keeps a statement with many pointers from being repeated for every combination of their targets."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -7,6 +8,7 @@ from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.calls.presence import optional_actuals, with_actual
 from fgpt.ir.passes.pointers.roles import pointer_of
 from fgpt.ir.passes.pointers.targets import Targets
 
@@ -23,6 +25,9 @@ def copy_operands(procedure: n.Procedure, targets: Targets) -> n.Procedure:
     scope, effects = build.Scope(procedure), targets.roles.effects
 
     def statement(stmt: n.Stmt) -> list[n.Stmt]:
+        if isinstance(stmt, n.Call) and 2 ** len(_optional(stmt, targets)) > _FEW:
+            before, call, after = _copy_optional(stmt, targets, scope)
+            return [*before, *statement(call), *after]
         if not isinstance(stmt, n.Assign | n.Call | n.If | n.Do):
             return [stmt]
         if len(choices := _choices(walk.header(stmt), targets)) < 2 or prod(choices) <= _FEW:
@@ -58,10 +63,29 @@ def copy_operands(procedure: n.Procedure, targets: Targets) -> n.Procedure:
         nested = (old if isinstance(old, n.Where | n.Forall) else walk.map_bodies(old, sequence) for old in body)
         return [new for old in nested for new in statement(old)]
 
-    return scope.finish(sequence(procedure.body)) if prod(_choices(procedure.body, targets)) > _FEW else procedure
+    return scope.finish(sequence(procedure.body)) if targets.first(procedure.body) else procedure
+
+
+def _optional(tree: Any, targets: Targets) -> list[n.Expr]:
+    """The pointers that count as absent if they have no target."""
+    given = optional_actuals(tree, targets.roles.effects)
+    return [actual for actual in dict.fromkeys(given) if pointer_of(actual) in targets.roles.tagged]
+
+
+def _copy_optional(call: n.Call, targets: Targets, scope: build.Scope) -> tuple[list[n.Stmt], n.Call, list[n.Stmt]]:
+    """Each is passed as an allocatable, which is absent in the same way."""
+    before, after, effects, pos = list[n.Stmt](), list[n.Stmt](), targets.roles.effects, call.pos
+    written = [access.expr for access in effects.accesses(call) if access.write]
+    for ref in _optional(call, targets):
+        pointer, there = pointer_of(ref), intrinsics.make("associated", ref)
+        copy = scope.variable(pointer.name, replace(pointer.type, length=None), pointer.dims, allocatable=True)
+        before.append(n.If(there, (n.Assign(copy, n.Paren(ref), pos=pos),), (n.Deallocate(copy, pos=pos),), pos=pos))
+        after += [n.If(there, (n.Assign(ref, copy, pos=pos),), pos=pos)] * (ref in written)
+        call = with_actual(call, ref, copy, effects)
+    return before, call, after
 
 
 def require_few_versions(stmt: n.Stmt, targets: Targets) -> None:
-    if len(choices := _choices(stmt, targets)) > 1 and prod(choices) > _MOST:
+    if len(choices := _choices(stmt, targets) + [2] * len(_optional(stmt, targets))) > 1 and prod(choices) > _MOST:
         message = "this statement would be repeated for too many combinations of its pointers' targets"
         raise refuse(stmt.pos, message, "Split it, so that each statement uses a few of the pointers.")
