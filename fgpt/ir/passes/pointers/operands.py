@@ -79,7 +79,7 @@ def _copy_optional(call: n.Call, targets: Targets, scope: build.Scope) -> tuple[
     for ref in _optional(call, targets):
         pointer, there = pointer_of(ref), intrinsics.make("associated", ref)
         copy = scope.variable(pointer.name, replace(pointer.type, length=None), pointer.dims, allocatable=True)
-        before.append(n.If(there, (n.Assign(copy, n.Paren(ref), pos=pos),), (n.Deallocate(copy, pos=pos),), pos=pos))
+        before.append(n.If(there, (n.Assign(copy, n.Paren(ref), pos=pos),), (build.free(copy, pos),), pos=pos))
         after += [n.If(there, (n.Assign(ref, copy, pos=pos),), pos=pos)] * (ref in written)
         call = with_actual(call, ref, copy, effects)
     return before, call, after
