@@ -65,7 +65,7 @@ JAX = {
     "jax.intrinsics.system": "random_number random_seed",
     "jax.intrinsics.transfer": "transfer",
     "jax.io.host_calls": "io_on_host on_host",
-    "jax.io.statements": "Transfer file hold_output hold_stop now release_output write write_where",
+    "jax.io.statements": "Transfer file hold_exit hold_output hold_stop now release_output write write_where",
     "jax.io.strings": "stop_message text_on_host unknown_text written",
     "jax.loops.control": "iterate when",
     "jax.loops.fixed_point": "FixedPoint",

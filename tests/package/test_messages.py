@@ -1,6 +1,7 @@
 """Strings that the data chooses, as the caller sees them."""
 
 import pickle
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -21,6 +22,8 @@ contains
     errmsg = ''
     w = 0
     do i = 1, n
+      if (v(i) > 200) print '(a,i0)', 'late ', i
+      if (v(i) > 150) print '(a,i0)', 'odd ', i
       if (v(i) > 100) then
         write (errmsg, '(a,i0,a,f6.1)') 'point ', i, ' holds', v(i)
         message = 'é: '//errmsg
@@ -71,13 +74,15 @@ def made(build):
     return lambda target: build(SOURCE, "settle sort is_wet insist", target)
 
 
-def test_the_text_reaches_the_caller(made, target):
+def test_the_text_reaches_the_caller(made, target, capsys):
     model = made(target).Model()
     assert str(model.settle(v=GOOD, errmsg=ROOM).errmsg) == ""
     out = model.settle(v=BAD, errmsg=ROOM)
     assert str(out.errmsg) == "point 3 holds 150.5" and out.errmsg == "point 3 holds 150.5" and "150" in out.errmsg
     assert f"{out.model.report.message}" == "é: point 3 holds 150.5"
     assert out.w.tolist() == [1, 4, 0, 0]
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "odd 3\n"
 
 
 def test_arrays_and_components(made, target):
@@ -118,6 +123,7 @@ def test_the_program_does_not_grow_with_the_points(made):
     lowered = jax.jit(lambda v: made("jax").Model().settle(v=v, errmsg=ROOM)).lower
     small, large = (len(lowered(np.ones(n)).as_text().splitlines()) for n in (100, 400))
     assert large < 1.2 * small
+    assert "ft.scan(" not in Path(made("jax").report.__file__).read_text().partition("def sort")[0]
 
 
 @pytest.mark.parametrize(("v", "text"), [([1.0, -1, -2, 0], "negative at 2"), (BAD, "large: 150.5")])

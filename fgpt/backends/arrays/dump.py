@@ -54,6 +54,8 @@ def _step(step: s.Step) -> str:
                 lists[word] = tuple(part for window in windows for part in window.slices)
             said = "; ".join(f"{word} {', '.join(map(full_name, found))}" for word, found in lists.items() if found)
             return f"{type(step).__name__.lower()} {step.carry.name}: {said}"
+        case s.Silence():
+            return "silence the later trips"
         case s.FirstPoint(symbol=symbol):
             return f"first point {symbol.name}"
     return "no derivative" if isinstance(step, s.NoDerivative) else "repeat"

@@ -111,7 +111,7 @@ class Dependences:
         for stmt in statements(loop.body):
             for access in self.effects.accesses(stmt):
                 if access.symbol in uses:
-                    uses[access.symbol].append(_Use(access, self._subscripts(access), stmt))
+                    uses[access.symbol].append(_Use(access, self.subscripts(access), stmt))
         private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
         for symbol, found in uses.items():
             if symbol in self.effects.overlaid:
@@ -180,7 +180,7 @@ class Dependences:
             if steady and isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var):
                 now.discard(stmt.target.symbol)
 
-    def _subscripts(self, access: Access) -> tuple[Linear | None, ...]:
+    def subscripts(self, access: Access) -> tuple[Linear | None, ...]:
         expr, formal = access.expr, access.formal
         if not formal and isinstance(expr, n.Var):
             return ()
@@ -223,7 +223,7 @@ class Dependences:
             for stmt in statements(procedure.body):
                 for access in self.effects.accesses(stmt):
                     if access.symbol.rank:
-                        here = {i: steady[s] for i, s in enumerate(self._subscripts(access)) if s and s in steady}
+                        here = {i: steady[s] for i, s in enumerate(self.subscripts(access)) if s and s in steady}
                         pins[access.symbol] = dict(here.items() & pins.get(access.symbol, here).items())
             self._pins[procedure.key] = pins
         return self._pins[procedure.key]

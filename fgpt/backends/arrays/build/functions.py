@@ -81,6 +81,9 @@ class FunctionBuilder(Builder):
                 loops.skip(self, step)
             case s.FirstPoint(symbol=symbol):
                 loops.first_point(self, symbol)
+            case s.Silence(condition=condition):
+                left = make.both(self.active, make.negation(self.value(condition)))
+                self.emit(make.action("ft.hold_exit", self.spread(left, self.scope.axes)))
             case s.NoDerivative():
                 loops.no_derivative(self, step)
 

@@ -33,7 +33,8 @@ def counted(p: Planner, loop: n.Do) -> None:
         p.instead(p.rewrites.as_while(p.procedure, loop))
     elif reason := vectors.objection(p, loop, span) or _setback(p, "Trip by trip", vectors.vectorise(p, loop, span)):
         unrolled = _stays_python(p, loop) or _is_short(p, loop, span)
-        unrolled = unrolled or _compile(p, loop, lambda: scans.counted(p, loop, span, reason))
+        if not unrolled and not vectors.despite_messages(p, loop, span):
+            unrolled = _compile(p, loop, lambda: scans.counted(p, loop, span, reason))
         if unrolled:
             both = f"{reason}; {unrolled}" if p.jax and unrolled != reason else reason
             p.add(s.Decision, loop, "for", both, _covers_grid(p, loop, span))

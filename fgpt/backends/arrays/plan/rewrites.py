@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays.plan.context import Context
+from fgpt.backends.arrays.plan.reports import Apart, take_apart
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -29,6 +30,8 @@ class Rewrites:
         self.context = context
         self.last_trips: dict[tuple[int, n.Symbol], n.Symbol] = {}  # the trip that each loop's last values come from
         self.chained: set[int] = set()  # the IFs around the parts of long chains
+        self.leaving: dict[int, n.Expr] = {}  # of each loop that was taken apart, whether a trip lets it go on
+        self._apart: dict[int, Apart | None] = {}
         self._made: dict[tuple[int, str], Rewrite] = {}
         self._generations: dict[int, int] = {}
 
@@ -80,6 +83,12 @@ class Rewrites:
             return (*noted.before, noted.loop, *noted.after)
 
         return self._once(procedure, loop, "noted", make)
+
+    def apart(self, procedure: n.Procedure, loop: n.Do) -> Apart | None:
+        if id(loop) not in self._apart:
+            made = self._apart[id(loop)] = take_apart(self.context, procedure, loop)
+            self.leaving |= {id(made.loop): loop.running} if made and loop.running else {}
+        return self._apart[id(loop)]
 
     def short_chains(self, procedure: n.Procedure, stmt: n.If) -> Rewrite:
         made = self._once(procedure, stmt, "chains", lambda scope: split_chain(stmt, scope))

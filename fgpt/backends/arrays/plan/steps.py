@@ -93,6 +93,13 @@ class FirstPoint(Step):
 
 
 @dataclass(slots=True)
+class Silence(Step):
+    """JAX: drops the held output of all trips after the first for which the condition is false."""
+
+    condition: n.Expr
+
+
+@dataclass(slots=True)
 class Switch(Step):
     """A Python `if`, on a condition that is one known value, or on whether any point of a mask is active."""
 

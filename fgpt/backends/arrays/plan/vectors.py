@@ -19,7 +19,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.sums import is_plain_sum
-from fgpt.ir.walk import find, symbols
+from fgpt.ir.walk import find, root, statements, symbols
 
 
 def objection(p: Planner, loop: n.Do, span: Span) -> str:
@@ -53,6 +53,31 @@ def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
 
 
+def despite_messages(p: Planner, loop: n.Do, span: Span) -> bool:
+    """JAX: plans a loop whose trips are independent but for their error status, if it is one."""
+    inner = (stmt for stmt in statements(loop.body, n.Do) if isinstance(stmt, n.Do) and stmt.running)
+    if p.scope.axes or span.inside or (_position(loop) and not all(map(_position, inner))):
+        return False  # the last: its inner loop runs over the columns
+    made = p.rewrites.apart(p.procedure, loop)
+    if not made or objection(p, made.loop, span):
+        return False
+    sliced = {array for slices in p.scope.scans for array in slices.written}
+    if any(root(p.sliced(section)) in sliced for section in made.saved):
+        return False
+
+    def plan() -> None:
+        for symbol in made.temporaries:
+            p.declare(symbol)
+        with p.inside(anchored=False):
+            p.body(made.before)
+            obstacle = vectorise(p, made.loop, span)
+            p.obstacle = p.obstacle or obstacle
+            p.body(made.after)
+        p.drop(*made.temporaries)
+
+    return p.attempt(loop, "apart", plan, lambda _: True) is None
+
+
 def _position(loop: n.Do) -> int:
     """The subscript in which the counter mostly stands, so that few references need a transpose."""
     places = Counter(
@@ -67,6 +92,7 @@ def _position(loop: n.Do) -> int:
 def _guarded(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> None:
     """What is the same in every lane happens even if there are none, so such a loop may need a test."""
     totals = f", but for {', '.join(symbol.name for symbol in kind.reductions)}" if kind.reductions else ""
+    totals = ", but for the first that leaves it" if id(loop) in p.rewrites.leaving else totals
     p.add(s.Decision, loop, "vector", f"its trips are independent{totals}")
     trips, effect, run = build.trips(*span.bounds), p.effects.of(loop), partial(_vector, p, loop, span, kind, axis)
     risky = kind.last or effect.actions & {"stop", "print"} or any(x.optional for x in (*effect.reads, *effect.writes))
@@ -100,6 +126,8 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
             p.define(mask, span.inside, scope.mask)
         with p.masked(mask or scope.mask):
             p.body(loop.body)
+            if inside.order.held and (going := p.rewrites.leaving.get(id(loop))):
+                p.add(s.Silence, going)
         p.drop(*filter(None, [mask]))
     p.scope, end = scope, p.facts
     saved = {x: _spare(p, loop, x, "outside") for x in private if _is_saved(p, x, axis, before)}

@@ -10,6 +10,7 @@ from typing import Any
 
 Place = tuple[int, ...]
 _SERIALS = count()
+LEFT = -1  # in place of the number of a STOP: the trip leaves its loop
 
 
 @dataclass
@@ -43,9 +44,11 @@ class Spool:
         With `cut`, a STOP ended an open loop for all points, so what was computed after it means nothing.
         """
         events, self.events = self.events, []
+        if any(event.stop > 0 for event in events):  # even a later trip's STOP counts, with the output that explains it
+            events = [event for event in events if event.stop != LEFT]
         limits: dict[Place, int] = {}
         for event in events if cut else ():
-            if event.stop:
+            if event.stop > 0:
                 limits[event.member] = min(event.serial, limits.get(event.member, event.serial))
         stops: dict[Place, int] = {}
         for event in events:
@@ -55,7 +58,7 @@ class Spool:
                 stops[event.member] = event.stop
             elif event.happen and event.serial <= limits.get(event.member, event.serial):
                 event.happen(self, event.member)
-        return stops
+        return {member: number for member, number in stops.items() if number != LEFT}
 
     def gather(self, member: Place, items: Sequence[Any], first: bool) -> None:
         """Keep some items of a statement whose list has a length that the data chooses."""

@@ -28,7 +28,7 @@ from ..operations.silence import Output
 from ..operations.stop import RUNNING, Stopped, message_with, running
 from ..operations.text import Text, decode
 from ..operations.values import is_traced, per_device
-from .spool import SPOOLS, Event, Place, Spool
+from .spool import LEFT, SPOOLS, Event, Place, Spool
 from .strings import UNKNOWN
 
 _EMPTY, _FILLED, _SILENT = np.int32(0), np.int32(1), np.int32(-1)  # the values of `m._held`
@@ -99,6 +99,11 @@ def _release(call: _Call, stops: bool) -> None:
 def hold_stop(mask: Any, number: int, code: Any = None) -> None:
     """A STOP in such a loop, which ends its output."""
     _happen(mask, None, (), number, code)
+
+
+def hold_exit(mask: Any) -> None:
+    """These trips leave such a loop, so that later ones print nothing."""
+    _happen(mask, None, (), LEFT)
 
 
 def write(unit: Any, fmt: Any, *items: Any, **specifiers: Any) -> None:
