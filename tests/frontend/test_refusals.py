@@ -62,7 +62,6 @@ TREES = {
     },
     "circular include of 'b.h'": {"a.F90": 'subroutine s(x)\n#include "b.h"\nend\n', "b.h": '#include "b.h"\n'},
     "circular include of 'c.h'": {"a.f90": "subroutine s(x)\ninclude 'c.h'\nend\n", "c.h": "include 'c.h'\n"},
-    "FINAL": {"a.f90": "module m\ntype t\ncontains\nfinal :: f\nend type\nend\nsubroutine s\nuse m\ntype(t) a\nend\n"},
     "neighbours": {"a.f90": "subroutine s\ncommon a, b\nk = 2\ncall many(a, k)\nend\n" + EXTERNAL},
     "passed on as an array": {
         "a.f90": "subroutine s(x)\nreal x(9)\ncall t(x)\nend\nsubroutine t(y)\ncall u(y)\nend\n"

@@ -6,7 +6,7 @@ from functools import partial
 
 from fgpt.frontend.fortran.calls import arguments, standins
 from fgpt.frontend.fortran.declarations import records, signatures, symbols
-from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, Routine
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, Resolver, Routine
 from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import refuse
@@ -99,6 +99,11 @@ def _method_target(cx: Context, on: n.Expr, name: str) -> Target:
         return procedure_value(home, method.procedure, method.scope.find(method.procedure))
 
     return Target(name, callee, interface, passed_object(cx, interface, method.attributes, on))
+
+
+def bound_interface(library: Resolver, type: n.DerivedType, name: str) -> n.Procedure | None:
+    method = records.method(library.definitions[type], name)
+    return symbols.named_interface(Context(method.scope, method.pos), method.procedure) if method else None
 
 
 def specifics(cx: Context, name: str, function: bool) -> list[Candidate]:

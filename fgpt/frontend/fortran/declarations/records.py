@@ -5,7 +5,7 @@ import re
 from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.declarations import symbols
 from fgpt.frontend.fortran.names import specification
-from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Method, Missing, Scope, TypeDef
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Method, Missing, TypeDef
 from fgpt.frontend.fortran.syntax import rule
 from fgpt.frontend.fortran.types import values
 from fgpt.frontend.source.parse import parse
@@ -13,7 +13,7 @@ from fgpt.frontend.source.statement import Statement
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal
 
-_BINDING = re.compile(r"(procedure|generic)(?:\(([\w$]+)\))?(?:(.*)::)?(.*)$")
+_BINDING = re.compile(r"(procedure|generic|final)(?:\(([\w$]+)\))?(?:(.*)::)?(.*)$")
 
 
 def find(cx: Context, name: str) -> TypeDef:
@@ -48,36 +48,9 @@ def _header(definition: TypeDef) -> dict[str, str]:
     return specification.attributes(listing)[0]
 
 
-def check_scope(scope: Scope) -> None:
-    """Refuse what matters in a procedure or BLOCK even if no statement uses it."""
-    if scope.unreadable:
-        raise Refusal(problem for _, refusal in scope.unreadable for problem in refusal.problems)
-    for entity in list(scope.names.values()):
-        if isinstance(entity, Declared) and rule(entity.type) == "Declaration_Type_Spec" and not entity.has("pointer"):
-            definition = scope.find(syntax.name(entity.type.items[1]))
-            if isinstance(definition, TypeDef):
-                refuse_final(definition)
-
-
-def refuse_final(definition: TypeDef, seen: tuple[TypeDef, ...] = ()) -> None:
-    """FINAL procedures run unasked, even for a variable or component that nothing uses."""
-    if definition in seen:
-        return
-    texts = ["".join(syntax.code(s.text).split()) for s in (definition.header, *definition.statements)]
-    for text, statement in zip(texts[1:], definition.statements, strict=True):
-        if text.startswith("final"):
-            raise Context(definition.scope, statement.pos).unsupported(f"the FINAL procedure of '{definition.name}'")
-    for text in texts:
-        if (found := re.search(r"(?:^type|^class|,extends)\(([\w$]+)\)", text)) and ",pointer" not in text:
-            inner = definition.scope.find(found[1])
-            if isinstance(inner, TypeDef):
-                refuse_final(inner, (*seen, definition))
-
-
 def _resolve(definition: TypeDef) -> None:
     scope, header = definition.scope, definition.header
     attributes = _header(definition)
-    refuse_final(definition)
     made = n.DerivedType(definition.name, scope.owner, pos=header.pos)
     made.abstract, made.bind_c = "abstract" in attributes, "bind" in attributes
     made.doc = specification.documentation(header, [])
@@ -152,6 +125,9 @@ def _binding(definition: TypeDef, statement: Statement) -> None:
     if not found:
         raise Context(definition.scope, statement.pos).refuse("this is not a type-bound procedure")
     word, interface, listing, rest = found.groups()
+    if word == "final":
+        definition.finals |= dict.fromkeys(rest.split(","), statement.pos)
+        return
     if word == "generic":
         generic, _, specifics = rest.rpartition("=>")
         definition.generics.setdefault(syntax.generic_name(generic), []).extend(specifics.split(","))

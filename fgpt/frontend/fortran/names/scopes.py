@@ -98,6 +98,7 @@ class TypeDef:
     unusable: dict[str, Refusal] = field(default_factory=dict)  # components left out of `fields`
     methods: dict[str, Method] = field(default_factory=dict)
     generics: dict[str, list[str]] = field(default_factory=dict)
+    finals: dict[str, Position] = field(default_factory=dict)
 
     def lineage(self) -> list[TypeDef]:
         """This type, then its ancestors."""
@@ -201,6 +202,11 @@ class Scope:
         if not isinstance(entity, Declared):
             raise refuse(pos, f"'{name}' is declared twice", "Rename or remove one of them.")
         return entity
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Of its declarations. In a procedure or BLOCK they matter even if no statement uses them."""
+        return [problem for _, refusal in self.unreadable for problem in refusal.problems]
 
     def is_public(self, name: str) -> bool:
         return self.access.get(name, self.access.get("", True))

@@ -11,7 +11,7 @@ from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
-from fgpt.frontend.fortran.program import absent, dead
+from fgpt.frontend.fortran.program import absent, dead, finals
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.order import compile_order
 from fgpt.frontend.fortran.statements import unread
@@ -72,6 +72,7 @@ class Linker:
         self.known = known or dead.Known(library.options.tunable)
         self.idle: set[str] = set()
         self.bodies: dict[str, n.Body] = {}  # without what is dead or unread
+        self.finalised: dict[str, n.Body] = {}  # the same with the calls of FINAL procedures
         self.restored: dict[str, Linked] = {}
         self.procedures: dict[str, n.Procedure] = {}
         self.called: list[n.ProcedureRef] = []  # external and module procedures that are still to be read
@@ -137,6 +138,8 @@ class Linker:
             if not self.called:
                 self.dispatch()
                 self.initial_values()
+            if not self.called and not self.waiting:
+                self.finalise(keys)
         for (declared, name), (user, pos) in self.dispatched.items():
             if not any(found.get(name) for type, found in self.bindings.items() if values.extends(type, declared)):
                 message = f"nothing that is reached provides the deferred procedure '{name}' of '{declared.name}'"
@@ -232,6 +235,29 @@ class Linker:
             self.bindings[type][name] = target.key
             self.add([target], user)
 
+    def finalise(self, entries: Sequence[str]) -> None:
+        """Add the calls of FINAL procedures. Which these are depends on all the types that are reached."""
+        types = [need for need in self.reached if isinstance(need, n.DerivedType)]
+        if not any(self.library.definitions[type].finals for type in types):
+            return
+        finalisers = finals.Finalisers(self.library, sorted(types, key=lambda type: (type.pos, type.name)))
+        self.library.tied.update(self.restored, map(self.outermost, self.bodies))
+        for key in self.bodies:
+            self.attempt(key, self.finalise_in, key, finalisers, key in entries)
+
+    def finalise_in(self, key: str, finalisers: finals.Finalisers, is_entry: bool) -> None:
+        lowered = self.library.lower(key)
+        assert lowered.procedure
+        # gfortran passes over a variable that no statement names, but not one that only dead code does.
+        inner = (self.library.lower(other).procedure for other in self.bodies if other.startswith(f"{key}."))
+        mentioned = walk.symbols([procedure.body for procedure in (lowered.procedure, *inner) if procedure])
+        rewriter = finals.Finalising(finalisers, lowered.procedure, mentioned)
+        body = rewriter.body(self.bodies[key], is_entry)
+        self.finalised[key] = dead.live(body, dead.Known(self.known.tunable))
+        found = [need for need in needs(self.finalised[key]) if need not in rewriter.added]
+        self.add(found, key)
+        self.uses[n.ProcedureRef(key)] = list(dict.fromkeys([*self.uses[n.ProcedureRef(key)], *found]))
+
     def initial_values(self) -> None:
         """Reach the BLOCK DATA, and any other DATA in reach, that sets a COMMON block in use."""
         blocks = set(self.blocks)
@@ -295,7 +321,7 @@ class Linker:
         extras = [symbol for symbol in lowered.extras if symbol in self.reached]
         hoisted = [symbol for symbol in local if self.library.declared[symbol].scope.kind == "construct"]
         _rename(hoisted + extras, [*local, *mentioned], scope)
-        return replace(procedure, body=self.bodies[key], locals=(*local, *extras), **own)
+        return replace(procedure, body=self.finalised.get(key, self.bodies[key]), locals=(*local, *extras), **own)
 
     def symbols_behind(self, need: Need) -> list[Need]:
         return self.uses.get(need, []) if isinstance(need, n.Symbol) else []

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fgpt.frontend.fortran import syntax
-from fgpt.frontend.fortran.declarations import headers, records
+from fgpt.frontend.fortran.declarations import headers
 from fgpt.frontend.fortran.names import specification
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Scope
 from fgpt.frontend.fortran.statements import actions, constructs, io, unread
@@ -286,7 +286,7 @@ class Builder:
     def _block(self, cx: Context, opener: Statement) -> Statements:
         scope = cx.scope.nested()
         self.index = specification.read(scope, self.flow.statements, self.index)
-        self.attempt(lambda: records.check_scope(scope), None)
+        self.problems += scope.problems
         body = tuple(self.body(scope))
         self.close(scope, opener, "endblock")
         declared = [entity.symbol for entity in scope.names.values() if isinstance(entity, Declared)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fgpt import graphs
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import hosted, libraries
-from fgpt.frontend.fortran.declarations import headers, records, signatures
+from fgpt.frontend.fortran.declarations import headers, signatures
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
 from fgpt.frontend.fortran.statements import actions
 from fgpt.frontend.fortran.statements.blocks import Builder
@@ -40,7 +40,7 @@ def lower(routine: Routine, replacement: str, other: Callable[[str], Lowered]) -
         return Lowered(hosted.replaced(routine, replace(procedure, replacement=replacement)), (), scope)
     flow = Flow(scope, procedure, [*scope.executable, routine.unit.end if routine.unit else routine.header])
     builder = Builder(flow)
-    builder.attempt(lambda: records.check_scope(scope), None)
+    builder.problems += scope.problems
     try:
         body = _formula(routine, flow) if routine.form == "statement" else _body(routine, builder)
     except Refusal as refusal:
