@@ -49,6 +49,8 @@ c     The older interface, through its header and as plain externals.
       s(14) = nf_get_vara_real(f, v, [1, 1, 1], [9, 9, 9], r)
       s(15) = nf_inq_varid(f, 'b', i)
       print *, b, x, h, name, s(:15), nf_strerror(s(15)), nf_fill_real
+      i = nf_get_var1_text(f, c, 4, name)
+      print *, name
       call finish(f)
       end
 

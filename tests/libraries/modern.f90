@@ -140,6 +140,9 @@ contains
     call say('not numbers', nf90_get_var(file, 4, part))
     call say('not masked', nf90_get_var(file, 5, whole))
     print *, wide(:4, 1), total, names, name, '|', whole
+    call say('too long', nf90_get_var(file, 4, name))
+    call say('too few', nf90_inquire_variable(file, id, dimids=dimids(:2)))
+    print *, name, '|'
     range = 9
     call say('attribute', nf90_inquire_attribute(file, id, 'valid_range', type, length, i))
     call say('attname', nf90_inq_attname(file, id, 2, name))

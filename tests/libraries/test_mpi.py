@@ -14,7 +14,7 @@ import fgpt
 from fgpt.ir.errors import Refusal
 
 HERE = Path(__file__).parent
-PROBES = ["collectives.f90", "halos.f", "handles.f90"]
+PROBES = ["collectives.f90", "halos.f", "handles.f90", "neighbours.f90"]
 
 
 @pytest.mark.parametrize("name", PROBES)

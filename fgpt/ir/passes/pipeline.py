@@ -103,7 +103,6 @@ def _structure(run: Runner) -> None:
     if not run.program.cache:  # which would make it this translation's own
         run.whole(copy_program)
     run.whole(remove_statuses)
-    run.whole(expand_libraries, in_place=True)
     run.each(end_program)
     run.each(structure_gotos)
     run.each(remove_select)
@@ -123,6 +122,7 @@ def _make_direct(run: Runner, options: Options, for_jax: bool) -> None:
     run.whole(own_pointers, in_place=True)
     run.each(write_through_views, run.effects)
     run.whole(remove_common_blocks, in_place=True)
+    run.whole(expand_libraries, in_place=True)
     if for_jax:
         run.each(guard_optionals, run.effects)
     run.whole(track_presence, run.effects, in_place=True)

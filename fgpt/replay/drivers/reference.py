@@ -123,7 +123,7 @@ class Fortran:
         program = self.variables.program
         replaced = [p.pos.file for p in program.procedures.values() if p.replacement and p.pos.file]
         workspace = Workspace(SourceTree(self.options), [*program.files, *replaced, *extra])
-        workspace.libraries.update(used(program))
+        workspace.libraries = {*used(program), *filter(libraries.is_found, workspace.libraries)}
         workspace.missing = {k: v for k, v in workspace.missing.items() if LIBRARIES.get(k) not in workspace.libraries}
         stubs.drop_ignored(workspace, self.options)
         stubs.drop_missing_includes(workspace)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from fgpt.frontend.fortran.names import supplied
 from fgpt.frontend.source.text import NAME, RENAME
 from fgpt.ir import nodes as n
+from fgpt.ir.intrinsics.libraries import LIBRARIES
 from fgpt.ir.passes.storage.static_locals import is_off_stack
 from fgpt.options import Options
 from fgpt.replay.instrument.copies import free_form, labelled
@@ -39,7 +41,8 @@ def drop_ignored(workspace: Workspace, options: Options) -> None:
 def drop_missing_includes(workspace: Workspace) -> None:
     for copy in workspace.copies.values():
         for statement in copy.statements:
-            if statement.is_missing_file:
+            library = LIBRARIES.get(supplied.included(statement))
+            if statement.is_missing_file or (library and library not in workspace.libraries):
                 copy.replace(statement, ())
                 copy.flatten = True
 

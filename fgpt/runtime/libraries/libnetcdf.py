@@ -17,7 +17,8 @@ from ..model.stop import FortranStop
 from ..model.variables import is_object_array, with_length
 
 _RANGE = -60  # the status of a conversion that did not fit; the other values are still transferred
-_NAME_BYTES, _MOST_DIMS = 257, 1024
+_INVALID, _OUTSIDE, _EDGE = -36, -40, -57
+_NAME_BYTES, MOST_DIMS = 257, 1024
 # The library's name and number for each type.
 TYPES = {
     "S1": ("text", 2),
@@ -101,7 +102,7 @@ def ask_name(name: str, *args: Any) -> str:
 
 
 def dimensions(ncid: Any, varid: Any) -> Any:
-    call("inq_vardimid", ncid, varid - 1, ids := np.zeros(_MOST_DIMS, np.int32))
+    call("inq_vardimid", ncid, varid - 1, ids := np.zeros(MOST_DIMS, np.int32))
     return ids[: ask("inq_varndims", ncid, varid - 1)][::-1] + 1
 
 
@@ -113,6 +114,11 @@ def reversed_(values: Any, count: int, dtype: Any = np.intp) -> Any:
     """The first numbers of an argument, for the library."""
     require(count, np.size(values))
     return np.append(np.ravel(values)[: max(count, 0)][::-1], 0).astype(dtype)
+
+
+def invalid_if(test: bool) -> None:
+    if test:
+        raise _Failed(_INVALID)
 
 
 def require(needed: int, held: int) -> None:
@@ -202,8 +208,6 @@ def transfer(action: str, ncid: Any, varid: Any, values: Any, start: Any, count:
         if needed > len(held) and action == "get":  # a block that the file lacks is a status, and touches nothing
             _require_block(ncid, varid, lists)
         require(needed, len(held))
-    if action == "get" and _is_text(values):
-        held[: extents(values)[0]] = b" "
     return _fill(f"{action}_var{'asm'[len(steps)]}", held, ncid, varid - 1, *lists)
 
 
@@ -211,20 +215,26 @@ def _require_block(ncid: Any, varid: Any, lists: list[Any]) -> None:
     for axis, dimid in enumerate(dimensions(ncid, varid)[::-1]):
         first, count, end = int(lists[0][axis]), int(lists[1][axis]), length(ncid, dimid)
         if not 0 <= first < end or first + (count - 1) * int(lists[2][axis] if lists[2:] else 1) >= end:
-            raise _Failed(-57 if 0 <= first < end else -40)
+            raise _Failed(_EDGE if 0 <= first < end else _OUTSIDE)
+
+
+def blanked(values: Any, read: Callable[[Any], Any]) -> Any:
+    """The Fortran interface blanks the first string before it reads, and so also if it then fails."""
+    if not _is_text(values):
+        return read(values)
+    held = storage(values)
+    held[: extents(values)[0]] = b" "
+    try:
+        return read(_like(values, held))
+    except _Failed as failure:
+        raise _Failed(failure.args[0], held) from None
 
 
 def get_attribute(ncid: Any, varid: Any, name: str, values: Any) -> Any:
-    held = storage(values)
-    if _is_text(values):
-        held[: extents(values)[0]] = b" "
-    try:
-        count = ask("inq_attlen", ncid, varid - 1, name, dtype=np.uintp)
-        if (ask("inq_atttype", ncid, varid - 1, name) == TYPES["S1"][1]) == _is_text(values):
-            require(count, len(held))
-        return _fill("get_att", held, ncid, varid - 1, name)
-    except _Failed as failure:  # a string is blanked even so
-        raise _Failed(*failure.args, *[held] * _is_text(values)) from None
+    held, count = storage(values), ask("inq_attlen", ncid, varid - 1, name, dtype=np.uintp)
+    if (ask("inq_atttype", ncid, varid - 1, name) == TYPES["S1"][1]) == _is_text(values):
+        require(count, len(held))
+    return _fill("get_att", held, ncid, varid - 1, name)
 
 
 def put_attribute(ncid: Any, varid: Any, name: str, xtype: Any, count: Any, values: Any) -> None:

@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from .libnetcdf import (
+    MOST_DIMS,
     TYPES,
     ask,
     ask_id,
     ask_name,
+    blanked,
     call,
     create,
     dimensions,
     extents,
     function,
     get_attribute,
+    invalid_if,
     length,
     put_attribute,
     reversed_,
@@ -23,8 +26,6 @@ from .libnetcdf import (
     text,
     transfer,
 )
-
-_MOST_DIMS = 1024
 
 
 def nf90_strerror(status: Any) -> str:
@@ -185,6 +186,13 @@ def nf90_inq_varid(ncid: Any, name: str, varid: Any) -> Any:
 
 @function(2, 3, 4, 5, 6)
 def nf90_inquire_variable(ncid: Any, varid: Any, *answers: Any) -> Any:
+    found, room = nf_inq_var.__wrapped__(ncid, varid), answers[3] if answers[3:] else None  # type: ignore[attr-defined]
+    invalid_if(room is not None and len(room) < found[2])
+    return found
+
+
+@function(2, 3, 4, 5, 6)
+def nf_inq_var(ncid: Any, varid: Any, *answers: Any) -> Any:
     name, dimids = ask_name("inq_varname", ncid, varid - 1), dimensions(ncid, varid)
     return name, ask("inq_vartype", ncid, varid - 1), len(dimids), dimids, ask("inq_varnatts", ncid, varid - 1)
 
@@ -198,7 +206,7 @@ def _block(values: Any, start: Any = None, count: Any = None, stride: Any = None
     """What is not given follows from the shape of the values."""
 
     def numbers(*layers: Any) -> Any:
-        found = np.ones(_MOST_DIMS, np.int64)
+        found = np.ones(MOST_DIMS, np.int64)
         for layer in (layer for layer in layers if layer is not None):
             found[: len(layer)] = layer
         return found
@@ -210,7 +218,7 @@ def _block(values: Any, start: Any = None, count: Any = None, stride: Any = None
 
 @function(2)
 def nf90_get_var(ncid: Any, varid: Any, values: Any, *block: Any) -> Any:
-    return transfer("get", ncid, varid, values, *_block(values, *block))
+    return blanked(values, lambda held: transfer("get", ncid, varid, held, *_block(values, *block)))
 
 
 @function()
@@ -230,7 +238,7 @@ def nf90_put_att(ncid: Any, varid: Any, name: str, values: Any) -> None:
 
 @function(3)
 def nf90_get_att(ncid: Any, varid: Any, name: str, values: Any) -> Any:
-    return get_attribute(ncid, varid, name, values)
+    return blanked(values, lambda held: get_attribute(ncid, varid, name, held))
 
 
 def _attribute(ncid: Any, varid: Any, name: str) -> tuple[int, int, int]:
@@ -284,12 +292,11 @@ nf_inq_format = _part(nf90_inquire, 1, 4)
 nf_inq_dim = nf90_inquire_dimension
 nf_inq_dimname = _part(nf90_inquire_dimension, 2, 0)
 nf_inq_dimlen = _part(nf90_inquire_dimension, 2, 1)
-nf_inq_var = nf90_inquire_variable
-nf_inq_varname = _part(nf90_inquire_variable, 2, 0)
-nf_inq_vartype = _part(nf90_inquire_variable, 2, 1)
-nf_inq_varndims = _part(nf90_inquire_variable, 2, 2)
-nf_inq_vardimid = _part(nf90_inquire_variable, 2, 3)
-nf_inq_varnatts = _part(nf90_inquire_variable, 2, 4)
+nf_inq_varname = _part(nf_inq_var, 2, 0)
+nf_inq_vartype = _part(nf_inq_var, 2, 1)
+nf_inq_varndims = _part(nf_inq_var, 2, 2)
+nf_inq_vardimid = _part(nf_inq_var, 2, 3)
+nf_inq_varnatts = _part(nf_inq_var, 2, 4)
 nf_inq_att = nf90_inquire_attribute
 nf_inq_atttype = _part(nf90_inquire_attribute, 3, 0)
 nf_inq_attlen = _part(nf90_inquire_attribute, 3, 1)
@@ -316,10 +323,12 @@ def _mover(action: str, lists: int) -> Any:
     """`lists` is how many of start, count and stride it takes: none for a whole variable, and one for an element."""
 
     def move(ncid: Any, varid: Any, *args: Any) -> Any:
-        *block, values = args
-        if not block:
-            block = [np.ones(_MOST_DIMS, int), [length(ncid, dimid) for dimid in dimensions(ncid, varid)]]
-        return transfer(action, ncid, varid, values, *block, *[np.ones(_MOST_DIMS, int)] * (lists == 1))
+        def moved(values: Any) -> Any:
+            ones = np.ones(MOST_DIMS, int)
+            block = args[:-1] or (ones, [length(ncid, dimid) for dimid in dimensions(ncid, varid)])
+            return transfer(action, ncid, varid, values, *block, *[ones] * (lists == 1))
+
+        return blanked(args[-1], moved) if action == "get" and lists != 1 else moved(args[-1])
 
     move.__name__ = f"nf_{action}_var{('', '1', 'a', 's')[lists]}"
     return function(*[2 + lists] * (action == "get"))(move)

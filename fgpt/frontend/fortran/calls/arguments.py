@@ -125,8 +125,8 @@ def without_interface(procedure: n.Procedure, actuals: Actuals) -> Bound:
 def arriving(dummy: n.Symbol, value: n.Expr) -> n.Expr:
     if dummy.rank and not by_storage(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
         raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
-    if not dummy.rank and isinstance(value, n.Var) and by_storage(value.symbol):
-        return n.Index(value, tuple(dim.lower or build.ONE for dim in value.symbol.dims))  # its first element
+    if not dummy.rank and isinstance(value, n.Var) and value.rank:
+        return build.first_element(value)
     return value
 
 

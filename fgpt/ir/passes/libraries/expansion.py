@@ -27,7 +27,7 @@ def expand_libraries(program: n.Program) -> n.Program:
     def expanded(procedure: n.Procedure) -> n.Procedure:
         scope, body = build.Scope(procedure), messages.unrolled(procedure.body)
         exchange = messages.Exchange(scope, body, effects.of(procedure.body).writes)
-        certain = {id(stmt) for stmt in body} if not walk.holds(body[:-1], n.Return, n.Goto) else set()
+        certain = {id(stmt) for stmt in body} if not walk.holds(body[:-1], n.Return) else set()
 
         def change(stmt: n.Stmt) -> n.Body:
             if not isinstance(stmt, n.IntrinsicCall) or not (spec := TABLE[stmt.name]).library:

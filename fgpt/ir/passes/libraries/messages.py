@@ -43,14 +43,15 @@ def unrolled(body: n.Body) -> n.Body:
         if not isinstance(loop, n.Do) or not _has(loop.body, SENDS + RECEIVES):
             return (loop,)
         start, stop, step = (constants.integer(each) for each in (loop.start, loop.stop, loop.step))
-        named = walk.holds(loop.body, n.Exit, n.Cycle, n.Goto, n.Label, n.Block, n.Associate, n.SelectType)
+        named = walk.holds(loop.body, n.Exit, n.Cycle, n.Block)
         if start is None or stop is None or not step or named or _has(loop.body, ("mpi_wait", "mpi_waitall")):
             return (loop,)
         trips = range(start, stop + (1 if step > 0 else -1), step)
         if len(trips) > _MOST_TRIPS:
             return (loop,)
         values = [build.integer(value, loop.var.type) for value in (*trips, start + len(trips) * step)]
-        copies = (walk.substitute(stmt, {loop.var.symbol: value}) for value in values[:-1] for stmt in loop.body)
+        inner = walk.map_statements(loop.body, lambda s: replace(s, name="") if isinstance(s, n.Do | n.While) else s)
+        copies = (walk.substitute(stmt, {loop.var.symbol: value}) for value in values[:-1] for stmt in inner)
         return *copies, n.Assign(loop.var, values[-1], pos=loop.pos)
 
     return walk.map_statements(body, change, n.IntrinsicCall)
@@ -76,9 +77,7 @@ class Exchange:
         calls = [call for call in walk.find(body, n.IntrinsicCall) if _name(call) in SENDS + RECEIVES]
         self.flags = [scope.variable("unsent" if _name(call) in SENDS else "awaited", n.LOGICAL) for call in calls]
         self.places = [call.pos for call in calls]
-        self.repeats = walk.holds(body, n.Goto) or any(
-            _has((loop,), SENDS + RECEIVES) for loop in walk.find(body, n.Do, n.While)
-        )
+        self.repeats = any(_has((loop,), SENDS + RECEIVES) for loop in walk.find(body, n.Do, n.While))
         self.posts: list[_Post] = []
 
     def around(self, body: n.Body) -> n.Body:
