@@ -147,7 +147,7 @@ def test_a_step_reads_each_time_and_start_up_once(package):
     assert force(1.0) == 2
     Path("table").write_text("5 3")
     assert force(1.0) == 5
-    with pytest.raises(RuntimeError, match="start is start-up .* would happen once"):
+    with pytest.raises(RuntimeError, match="start runs in NumPy .* would happen once"):
         jax.lax.scan(lambda model, _: (model.start().model, None), model, length=2)
 
 

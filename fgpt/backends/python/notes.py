@@ -17,13 +17,13 @@ def _note(pos: Position, text: str) -> str:
 
 
 def numpy_only(entry: n.Procedure, pos: Position, cause: str) -> str:
-    text = f"{entry.name} is start-up and runs in NumPy, not under jit: {cause}."
-    return _note(entry.pos if pos == NOWHERE else pos, f"{text} If it is a step, pass --dynamic {entry.name}.")
+    return _note(entry.pos if pos == NOWHERE else pos, f"{entry.name} runs in NumPy, not under jit: {cause}.")
 
 
 def loading(entry: n.Procedure, cause: n.Stmt | n.Procedure) -> str:
     if isinstance(cause, n.Io | n.IntrinsicCall):
-        return numpy_only(entry, cause.pos, f"it reads a file with this {outside.title(cause)}")
+        why = f"it is start-up, and reads a file with this {outside.title(cause)}"
+        return numpy_only(entry, cause.pos, f"{why}. If it is a step, pass --dynamic {entry.name}")
     return _note(entry.pos, f"the main program {entry.name} runs in NumPy. Name its start-up and its step as entries.")
 
 
@@ -39,3 +39,10 @@ def static_progress(entry: n.Procedure, names: Iterable[n.Symbol], cause: Proble
     listed = ", ".join(sorted(map(full_name, names)))
     text = f"{entry.name} compiles anew at each call and cannot go into lax.scan, since it changes the static {listed}"
     return _note(cause.pos, f"{text}. Otherwise, {cause.message}.")
+
+
+def first_call(entry: n.Procedure, changed: Iterable[n.Symbol]) -> str:
+    names = sorted({full_name(symbol) for symbol in changed if not symbol.hidden}) or ["a pointer or a bound"]
+    listed = ", ".join([*names[:4], *["..."] * (len(names) > 4)])
+    text = f"{entry.name} may change the structure of the model, since it allocates or sets the static {listed}"
+    return _note(entry.pos, f"{text}. If its first call does, make that call before lax.scan.")

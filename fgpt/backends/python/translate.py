@@ -17,6 +17,7 @@ from fgpt.backends.python.modules import Modules
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
+from fgpt.ir.analysis.start_up import left_allocated
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
 from fgpt.ir.passes.pipeline import lower
@@ -35,29 +36,37 @@ def translate(program: n.Program, target: str, options: Options) -> Translation:
     require_small_types(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
-    translator = _Translator(Context(lowered, target == "jax", options), target)
-    try:
-        requests = translator.plan()
-    except Refusal as refusal:
-        second = _Translator(Context(lowered, target == "jax", options), target, refusal.problems[0])
-        if second.context.needed <= translator.context.needed:
-            raise
-        translator, requests = second, second.plan()
+    setbacks: dict[str, Problem] = {}
+    for frozen in (False, False, True):
+        translator = _Translator(Context(lowered, target == "jax", options), target, setbacks, frozen)
+        try:
+            requests = translator.plan()
+        except Refusal as refusal:
+            if frozen or not translator.may_yield():
+                raise
+            # The last try lets every entry yield, since what one advances may be what another has to know.
+            others = dict.fromkeys(program.entries if setbacks else (), refusal.problems[0])
+            setbacks = others | translator.setbacks | setbacks
+        else:
+            break
     return translator.run(requests)
 
 
 class _Translator:
-    def __init__(self, context: Context, target: str, setback: Problem | None = None) -> None:
-        """A `setback` is what went wrong while all that the steps advance was traced."""
-        self.setback = setback
+    def __init__(self, context: Context, target: str, earlier: dict[str, Problem], frozen: bool) -> None:
+        """The `earlier` setbacks are what went wrong with each entry while all that it advances was traced."""
+        self.earlier, self.setbacks = earlier, dict[str, Problem]()
         self.context, self.target, self.program = context, target, context.program
         self.entries = [self.program.procedures[key] for key in self.program.entries]
         options = context.options
-        self.times = BindingTimes(context.flow, options.static, options.dynamic, bool(setback)) if context.jax else None
+        self.times = (
+            BindingTimes(context.flow, options.static, options.dynamic, earlier, frozen) if context.jax else None
+        )
         self.static = self.times.static_state() if self.times else set()
         self.notes: dict[str, str] = {}  # by entry, why it has no compiled form
         # JAX: the strings that are traced. A component stands for itself in every record of its type.
         self.chosen = set(map(_declaration, filter(is_text, self.times.dynamic))) if self.times else set()
+        self.chosen |= {s for s in self.times.scratch if is_text(s) and not s.part_of} if self.times else set()
         context.needed = self.times.needed if self.times else set()
         self.functions, self.layout = Functions(context), Layout(self.program)
         self.modules = Modules(self.program, self.layout, self.functions.printed)
@@ -74,6 +83,11 @@ class _Translator:
                 return requests
             self.static.difference_update(traced)
             self.chosen |= texts
+
+    def may_yield(self) -> bool:
+        """Whether another try could differ: some entry advances something, or uses files or clocks."""
+        uses = (self.context.effects.procedure(entry).actions for entry in self.entries)
+        return bool(self.times and (any(self.times.progress.values()) or any("io" in actions for actions in uses)))
 
     def run(self, requests: dict[str, Request]) -> Translation:
         for entry in self.entries:
@@ -130,10 +144,14 @@ class _Translator:
 
     def _notes(self, entry: n.Procedure, request: Request | None) -> Iterator[str]:
         yield from filter(None, [self.notes.get(entry.key)])
-        if self.times and self.setback and (frozen := self.times.progress.get(entry.key, set()) & self.static):
-            yield notes.static_progress(entry, frozen, self.setback)
-        if self.times and entry.key not in self.times.start_up:
-            yield from notes.slow_forms(entry, self._forms(request))
+        if not self.times or entry.key in self.times.start_up or request is None:
+            return
+        written = self.context.effects.procedure(entry).writes
+        if entry.key in self.earlier and (advanced := self.times.progress[entry.key] & self.static):
+            yield notes.static_progress(entry, advanced, self.earlier[entry.key])
+        elif changed := left_allocated(entry, self.context.effects) | (self.static & written.keys()):
+            yield notes.first_call(entry, changed)
+        yield from notes.slow_forms(entry, self._forms(request))
 
     def _is_static(self, symbol: n.Symbol, entry: n.Procedure) -> bool:
         if self.times is None or symbol.type.derived:
@@ -150,6 +168,7 @@ class _Translator:
                     requests[entry.key] = request
             except Refusal as refusal:
                 problems += refusal.problems
+                self.setbacks[entry.key] = refusal.problems[0]
         if problems:
             raise Refusal(problems)
         return requests
@@ -164,7 +183,8 @@ class _Translator:
         request = self._request(entry)
         if obstacle := self.functions.outcome(request).obstacle:
             cause = f"{obstacle.what} depends on the data"
-            if not (starts and self.numpy.add(entry)):
+            reads = self.times and entry.key in self.earlier and self.times.loading_of(entry)
+            if not ((starts or reads) and self.numpy.add(entry)):
                 raise refuse(entry.pos if obstacle.pos == NOWHERE else obstacle.pos, cause, _HINT)
             self.notes[entry.key] = notes.numpy_only(entry, obstacle.pos, cause)
             return None

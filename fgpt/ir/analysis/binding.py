@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -50,14 +50,19 @@ class _Uses:
 class BindingTimes:
     """For a lowered program. `needed` values reach a shape; `wanted` ones bound loops.
 
-    What a step advances, or gets from a file or a clock, is traced. Where that will not do, `cautious` times let it
-    be needed, and need all that decides about a file.
+    What a step advances is traced, and so is what it gets from files and clocks. Where that will not do, an entry is
+    made `cautious`: its counters may be needed, and all that decides about a file is. With `frozen`, so may its fields.
     """
 
     def __init__(
-        self, flow: Flow, static: Sequence[str] = (), dynamic: Sequence[str] = (), cautious: bool = False
+        self,
+        flow: Flow,
+        static: Sequence[str] = (),
+        dynamic: Sequence[str] = (),
+        cautious: Collection[str] = (),
+        frozen: bool = False,
     ) -> None:
-        self.flow, self.effects, self._cautious = flow, flow.effects, cautious
+        self.flow, self.effects, self._cautious = flow, flow.effects, set(flow.effects.reached([*cautious]))
         program = flow.effects.program
         entries = [program.procedures[key] for key in program.entries]
         self.state = {s: None for e in entries for s in _touched(self.effects, e) if s.is_state}
@@ -68,17 +73,21 @@ class BindingTimes:
         self._sizes = everything.sizes
         self.start_up = self._start_up(entries, everything, static, dynamic)
         # Start-up that reads files is never traced, so it does not matter what JAX would have to know of it.
-        self.loading = {e.key: cause for e in entries if e.key in self.start_up and (cause := self._loading(e))}
+        self.loading = {e.key: cause for e in entries if e.key in self.start_up and (cause := self.loading_of(e))}
         traced = [entry for entry in entries if entry.key not in self.loading]
         uses = self._uses(traced) if self.loading else everything
         steps = [entry for entry in entries if entry.key not in self.start_up]
         fields = {s for entry in steps for s in entry.args if is_real(s) and s.rank and s in flow.procedure(entry)[0]}
         self.progress = {entry.key: self._progress(entry) for entry in steps}
-        fields = fields if cautious else fields.union(*self.progress.values())
+        for key, progress in self.progress.items():
+            fields |= {s for s in progress if key not in cautious or (s.rank and not frozen)}
         self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources), self._static)
         self.needed = _reached((uses.needed - data) | self._static, uses.sources, data)
         self.wanted = _reached(uses.wanted | uses.needed, uses.sizes, self.dynamic) - self.dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
+        # A step sets these before any entry reads them. Were they static, its first call would change the structure.
+        self.scratch = {s for s in self._stepped if s.is_state and not s.allocatable} - self._static
+        self.scratch.difference_update(*(flow.procedure(entry)[0] for entry in traced))
         filled = {s for entry in entries if entry.key in self.start_up for s in self.effects.procedure(entry).writes}
         bounding = _reached(self.wanted, uses.integers, self.dynamic)
         self._tables = {s for s in bounding if s.rank and (s in filled or s.init)} - self._stepped
@@ -86,8 +95,9 @@ class BindingTimes:
     def _uses(self, entries: list[n.Procedure]) -> _Uses:
         uses, reached = _Uses(), set(self.effects.reached([entry.key for entry in entries]))
         for procedure in (self.effects.program.procedures[key] for key in self.effects.order if key in reached):
-            reader = _Reader(procedure, self.flow, uses.insisting, self._cautious)
-            uses.include(self.effects.kept(procedure, ("binding", self._cautious), reader.read))
+            reader = _Reader(procedure, self.flow, uses.insisting, procedure.key in self._cautious)
+            insisting = [key in uses.insisting for key in self.effects.calls[procedure.key]]
+            uses.include(self.effects.kept(procedure, ("binding", reader.cautious, *insisting), reader.read))
         return uses
 
     def _carried(self, entry: n.Procedure) -> set[n.Symbol]:
@@ -113,7 +123,7 @@ class BindingTimes:
             found |= {entry.key} if is_start_up(entry, self.flow, _reached(changing, users), counts) else set()
         return found
 
-    def _loading(self, entry: n.Procedure) -> n.Stmt | n.Procedure | None:
+    def loading_of(self, entry: n.Procedure) -> n.Stmt | n.Procedure | None:
         """The first statement that reads a file. A main program is a cause in itself."""
         inputs = filter(outside.is_input, outside.reached(entry.body, self.effects))
         return entry if entry.unit == "program" else next(inputs, None)
@@ -143,7 +153,7 @@ class BindingTimes:
             steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
             if symbol in self.needed or symbol in self._tables or (setting and steady and symbol not in self.dynamic):
                 found.add(symbol)
-        return found
+        return found - self.scratch
 
     def _sets_up(self, entry: n.Procedure) -> bool:
         """Whether it is start-up that may make settings of its arguments."""

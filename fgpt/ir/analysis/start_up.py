@@ -4,9 +4,9 @@ from collections.abc import Iterator, Set
 
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
-from fgpt.ir.analysis.effects import formals
+from fgpt.ir.analysis.effects import Effects, formals
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.walk import bodies, header, holds, root, statements, symbols
+from fgpt.ir.walk import bodies, header, root, statements, symbols
 
 
 def is_start_up(entry: n.Procedure, flow: Flow, moving: Set[n.Symbol], counts: bool) -> bool:
@@ -18,7 +18,7 @@ def is_start_up(entry: n.Procedure, flow: Flow, moving: Set[n.Symbol], counts: b
     if any(map(_is_real, results)) and any(_is_real(s) and s in exposed for s in entry.args):
         return False
     always = list(_at_every_call(entry.body, flow, {*moving, *effect.reshapes}, set()))
-    if _loads(always, moving) or _runs_once(entry, always, flow):
+    if _loads(always, moving) or left_allocated(entry, flow.effects, always):  # a second call would fail
         return True
     outer = list(outside.reached(entry.body, flow.effects))
     reads_on = any(map(outside.is_input, outer)) and not any(map(_opens, outer))
@@ -64,11 +64,12 @@ def _loads(always: list[n.Stmt], moving: Set[n.Symbol]) -> bool:
     return any(map(_opens, fixed)) and any(reads)
 
 
-def _runs_once(entry: n.Procedure, always: list[n.Stmt], flow: Flow) -> bool:
-    """Whether it allocates state that it never frees, so that a second call would fail."""
-    made = {s for stmt in always if isinstance(stmt, n.Allocate) and (s := root(stmt.target)) and s.is_state}
-    procedures = map(flow.effects.program.procedures.__getitem__, flow.effects.reached([entry.key]) if made else ())
-    for procedure in (each for each in procedures if holds(each, n.Deallocate, n.Move)):
-        for stmt in statements(procedure.body, n.Deallocate, n.Move):
-            made -= symbols(stmt).keys() if isinstance(stmt, n.Deallocate | n.Move) else set()
-    return bool(made)
+def left_allocated(entry: n.Procedure, effects: Effects, among: list[n.Stmt] | None = None) -> set[n.Symbol]:
+    """The state that it allocates, with these of its statements or with any, and never frees."""
+    if not effects.procedure(entry).reshapes:
+        return set()
+    procedures = (effects.program.procedures[key] for key in effects.reached([entry.key]))
+    found = [stmt for each in procedures for stmt in statements(each.body, n.Allocate, n.Deallocate, n.Move)]
+    made = {root(stmt.target) for stmt in (found if among is None else among) if isinstance(stmt, n.Allocate)}
+    freed = symbols([stmt for stmt in found if isinstance(stmt, n.Deallocate | n.Move)])
+    return {symbol for symbol in made if symbol and symbol.is_state and symbol not in freed}

@@ -27,10 +27,7 @@ _ABSENT = (
     "{} is absent or not allocated. If the Fortran does not use it here: JAX computes both sides of a branch unless "
     "its condition is static, so translate with --static and the name of the switch."
 )
-_START_UP = (
-    "{0} is start-up that runs in NumPy (NOTES.txt says why), so it {1}. Call it before jit, scan, grad or vmap. "
-    "If it is a step, translate with --dynamic {0}."
-)
+_START_UP = "{0} runs in NumPy (NOTES.txt says why), so it {1}. Call it before jit, scan, grad or vmap."
 
 
 class InNumpy(NamedTuple):
@@ -44,7 +41,7 @@ class Entry(entry.Entry):
     writes: tuple[str, ...] = ()  # the state that it may change, as "group.variable"
     stops: tuple[str, ...] = ()  # the message of each STOP, if it can reach one
     in_numpy: InNumpy | None = None  # for calls that nothing traces and JAX cannot compile
-    start_up: bool = False  # NumPy takes every call that nothing traces, and with no `function` all others too
+    start_up: bool = False  # NumPy takes every call that nothing traces, as it takes all if there is no `function`
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
@@ -58,7 +55,7 @@ class Entry(entry.Entry):
 
     def _evaluate(self, model: Model, arguments: Bundle) -> Any:
         """The results, and the number of the STOP that was reached."""
-        if self.start_up and (self.function is None or not _is_traced(model, arguments)):
+        if self.function is None or (self.start_up and not _is_traced(model, arguments)):
             return self._start(model, arguments), None
         if not self._not_compilable or jax.tree.structure((model, arguments)) not in self._not_compilable:
             try:
@@ -72,7 +69,8 @@ class Entry(entry.Entry):
             return self._trace(model, arguments)
 
     def _start(self, model: Model, arguments: Bundle) -> Any:
-        if not _is_traced(model, arguments):
+        traced = _is_traced(model, arguments)
+        if not traced and (self.start_up or not hooks.compiling()):
             with jax.ensure_compile_time_eval():  # a caller's jit stays out
                 return self._run_in_numpy(model, arguments)
         if hooks.compiling():
