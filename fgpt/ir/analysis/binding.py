@@ -149,7 +149,7 @@ class BindingTimes:
         found = set()
         for symbol in self.state:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
-            setting |= symbol.type.base is n.Base.CHARACTER
+            setting |= symbol.type.base is n.Base.CHARACTER or bool(symbol.tag)
             steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
             if symbol in self.needed or symbol in self._tables or (setting and steady and symbol not in self.dynamic):
                 found.add(symbol)
