@@ -92,9 +92,9 @@ def test_the_header_of_an_installed_mpi_gives_way(tmp_path):
 @pytest.mark.parametrize(
     ("statements", "message"),
     [
-        (["call mpi_send(x, n, ..., i)"], "must be sent and received"),
-        (["call mpi_recv(x, n, ..., st, i)"], "must be sent and received"),
-        (["do k = 1, n; call mpi_irecv(y(k), 1, ..., j, i); end do", "call mpi_send(x, 1, ..., i)"], "run once"),
+        (["call mpi_send(x, n, ..., i)"], "has no partner"),
+        (["call mpi_recv(x, n, ..., st, i)"], "has no partner"),
+        (["do k = 1, n; call mpi_irecv(y(k), 1, ..., j, i); end do", "call mpi_send(x, 1, ..., i)"], "runs again"),
         (["call mpi_irecv(y, 1, ..., j, i); call mpi_send(x, n, ..., i)"], "longer than the buffer"),
         (["call mpi_bcast(x, n, mpi_real8, n, mpi_comm_world, i)"], "only rank 0"),
         (["if (n > 1) call mpi_reduce(x, 0, n, mpi_real8, mpi_sum, 0, mpi_comm_world, i)"], "must be a variable"),

@@ -22,10 +22,8 @@ _NO_REQUEST = VALUES["mpi_request_null"]
 # The request of a receive is its tag, or one of these.
 _OF_SEND, _FROM_NOBODY = -2, -3
 _MOST_TRIPS = 32
-_ALONE = (
-    "on one rank, an MPI message must be sent and received by one call of one procedure, through the same "
-    "communicator, and by statements that run once until it arrives. Use --replace for this exchange"
-)
+_ALONE = "this MPI message to rank 0 has no partner in its procedure; --replace the exchange"
+_AGAIN = "this MPI call runs again while a message waits; --replace the exchange"
 
 
 def _name(stmt: n.Stmt) -> str:
@@ -89,7 +87,7 @@ class Exchange:
 
     def post(self, w: Writer, name: str, a: Bound) -> None:
         sends, flag = name in SENDS, self.flags[len(self.posts)]
-        w.fail_if(some(*self.flags[len(self.posts) :]) if self.repeats else build.FALSE, _ALONE)
+        w.fail_if(some(*self.flags[len(self.posts) :]) if self.repeats else build.FALSE, _AGAIN)
         w.set(flag, active := _is_self(w, a["dest" if sends else "source"], sends))
         buffer = Buffer(a["buf"], a["count"], a["datatype"])
         post = _Post(sends, flag, buffer, a["tag"], a["comm"], a.get("request"))
