@@ -16,7 +16,7 @@ from fgpt.cache import Store, fingerprint
 from fgpt.config import FILE_NAME, PYTHON_TARGETS, Config
 from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
-from fgpt.ir.errors import NOWHERE, refuse
+from fgpt.ir.errors import NOWHERE, Refusal, refuse
 from fgpt.options import Options
 from fgpt.stack import with_deep_stack
 
@@ -62,17 +62,27 @@ def _reused(options: Options, target: str) -> Output:
 
 
 def _from_fortran(tree: SourceTree, target: str) -> Output:
-    from fgpt.frontend.fortran.load import load  # slow to import, and an unchanged run does without it
+    from fgpt import refusals  # slow to import, and an unchanged run does without them
+    from fgpt.frontend.fortran.load import Incomplete, load
     from fgpt.ir.cache import ProcedureCache
 
     with _rare_collections() if tree.is_large else nullcontext(lambda: None) as settle:
-        program = load(tree.options, tree)
+        options = tree.options
+        keeps = tree.is_large and target in PYTHON_TARGETS and not options.dump_ir
+        store = Store("passes", options, target) if keeps else None
+        try:
+            program = load(options, tree)
+        except Incomplete as refusal:
+            settle()
+            raise Refusal(refusals.completed(refusal.problems, refusal.program, target, options, store)) from None
         settle()
-        if tree.is_large and target in PYTHON_TARGETS and not tree.options.dump_ir:
-            program = replace(program, cache=ProcedureCache(Store("passes", tree.options, target)))
-        files = generate(program, target, tree.options)
-        if program.cache:
-            program.cache.store.save()
+        try:
+            files = generate(replace(program, cache=store and ProcedureCache(store)), target, options)
+        except Refusal as refusal:
+            intact = load(options, tree) if store else program
+            raise Refusal(refusals.completed(refusal.problems, intact, target, options, store)) from None
+        if store:
+            store.save()
     if target == "fortran":
         from fgpt.replay.standalone import replay_files
 

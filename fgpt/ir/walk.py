@@ -227,6 +227,15 @@ def statements(body: Iterable[n.Stmt], *kinds: Kind) -> list[n.Stmt]:
     return found
 
 
+def paths(body: Iterable[n.Stmt], wanted: Callable[[n.Stmt], bool]) -> Iterator[list[n.Stmt]]:
+    """For each statement that is wanted: the constructs around it, outer ones first, and then itself."""
+    for stmt in body:
+        if wanted(stmt):
+            yield [stmt]
+        for inner in bodies(stmt):
+            yield from ([stmt, *path] for path in paths(inner, wanted))
+
+
 def map_bodies(stmt: n.Stmt, change: Callable[[n.Body], Iterable[n.Stmt]]) -> n.Stmt:
     """The construct with `change` applied to each statement list directly inside it."""
 

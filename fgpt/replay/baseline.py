@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from fgpt import output
+from fgpt import output, refusals
 from fgpt.backends.targets import generate
 from fgpt.config import Config
 from fgpt.frontend.fortran.load import load
@@ -135,7 +135,10 @@ class Baseline:
 
     def files(self, target: str) -> Files:
         if target not in self._files:
-            self._files[target] = generate(self.program, target, self.options)
+            try:
+                self._files[target] = generate(self.program, target, self.options)
+            except Refusal as refusal:
+                raise Refusal(refusals.completed(refusal.problems, self.program, target, self.options)) from None
         return self._files[target]
 
     def folder(self, target: str) -> Path:

@@ -7,7 +7,7 @@ from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.backends.names import python_name
-from fgpt.backends.python import notes
+from fgpt.backends.python import notes, obstacles
 from fgpt.backends.python.entries import InNumpy, entry_request, function_of
 from fgpt.backends.python.functions import Functions
 from fgpt.backends.python.interface import Entry, Form, Record, Translation, Variable
@@ -20,22 +20,39 @@ from fgpt.ir.analysis.binding import BindingTimes
 from fgpt.ir.analysis.start_up import left_allocated
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
-from fgpt.ir.passes.pipeline import lower
+from fgpt.ir.passes.pipeline import Lowered, lower
 from fgpt.ir.passes.storage.random_state import expose_generator
 from fgpt.ir.walk import outermost, parts
 from fgpt.options import Options
 
 _COMPILED_START_UP = 300  # the most statements; see `Context.weight`
-_HINT = (
-    "JAX must know it when it traces the call. Name the inputs that it follows from with --static, "
-    "drop the routine with --ignore, or use --to numpy."
-)
 
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
     require_small_types(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
+    try:
+        translator, requests = _planned(lowered, target, options)
+    except Refusal as refusal:
+        raise Refusal(_explained(problem, lowered, options) for problem in refusal.problems) from None
+    return translator.run(requests)
+
+
+def _explained(problem: Problem, lowered: Lowered, options: Options) -> Problem:
+    def helps(names: list[str]) -> bool:
+        try:
+            _planned(lowered, "jax", replace(options, static=(*options.static, *names)))
+        except Refusal as refusal:
+            return all(other.pos.line and other.pos != problem.pos for other in refusal.problems)
+        return True
+
+    if problem.hint or not problem.message.endswith(obstacles.CAUSE):
+        return problem
+    return obstacles.explained(problem, BindingTimes(lowered.analyses.flow, options.static, options.dynamic), helps)
+
+
+def _planned(lowered: Lowered, target: str, options: Options) -> tuple["_Translator", dict[str, Request]]:
     setbacks: dict[str, Problem] = {}
     for frozen in (False, False, True):
         translator = _Translator(Context(lowered, target == "jax", options), target, setbacks, frozen)
@@ -45,11 +62,11 @@ def translate(program: n.Program, target: str, options: Options) -> Translation:
             if frozen or not translator.may_yield():
                 raise
             # The last try lets every entry yield, since what one advances may be what another has to know.
-            others = dict.fromkeys(program.entries if setbacks else (), refusal.problems[0])
+            others = dict.fromkeys(lowered.program.entries if setbacks else (), refusal.problems[0])
             setbacks = others | translator.setbacks | setbacks
         else:
             break
-    return translator.run(requests)
+    return translator, requests
 
 
 class _Translator:
@@ -182,10 +199,10 @@ class _Translator:
             return None
         request = self._request(entry)
         if obstacle := self.functions.outcome(request).obstacle:
-            cause = f"{obstacle.what} depends on the data"
+            cause = obstacle.what + obstacles.CAUSE
             reads = self.times and entry.key in self.earlier and self.times.loading_of(entry)
             if not ((starts or reads) and self.numpy.add(entry)):
-                raise refuse(entry.pos if obstacle.pos == NOWHERE else obstacle.pos, cause, _HINT)
+                raise refuse(entry.pos if obstacle.pos == NOWHERE else obstacle.pos, cause)
             self.notes[entry.key] = notes.numpy_only(entry, obstacle.pos, cause)
             return None
         if starts and (request.on_device or self.context.weight(entry, entry.body) > _COMPILED_START_UP):

@@ -14,6 +14,12 @@ from fgpt.ir.errors import Refusal
 from fgpt.options import Options
 
 
+class Incomplete(Refusal):
+    """With as much of the program as could be read."""
+
+    program: n.Program
+
+
 def load(options: Options, tree: SourceTree | None = None) -> n.Program:
     """The entries and all that they need. Raises one Refusal with every problem found."""
     tree = tree or SourceTree(options)
@@ -30,6 +36,12 @@ def load(options: Options, tree: SourceTree | None = None) -> n.Program:
         program, faults = switches.relink(library, program, faults)
     problems += [problem for found in faults.values() for problem in found] + standins.unmatched(library)
     library.release()
+    try:
+        program = internal.without_hosts(replace(program, generics=generics))
+    except Refusal as refusal:
+        raise Refusal([*problems, *refusal.problems]) from None
     if problems:
-        raise Refusal(problems)
-    return internal.without_hosts(replace(program, generics=generics))
+        incomplete = Incomplete(problems)
+        incomplete.program = program
+        raise incomplete
+    return program

@@ -70,7 +70,7 @@ class BindingTimes:
         self.dynamic = _named(dynamic, visible, entries, "--dynamic")
         self._static = _named(static, visible, entries, "--static")
         everything = self._uses(entries)
-        self._sizes = everything.sizes
+        self._sizes, self.sources = everything.sizes, everything.sources
         self.start_up = self._start_up(entries, everything, static, dynamic)
         # Start-up that reads files is never traced, so it does not matter what JAX would have to know of it.
         self.loading = {e.key: cause for e in entries if e.key in self.start_up and (cause := self.loading_of(e))}

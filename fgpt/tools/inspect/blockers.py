@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
+from fgpt import refusals
 from fgpt.backends.targets import generate
 from fgpt.frontend.fortran.program import internal, switches
 from fgpt.frontend.fortran.program.library import Library
@@ -46,15 +47,19 @@ def attempt(work: Callable[[], T], problems: list[Problem]) -> T | None:
 def check(
     library: Library, keys: Iterable[str], target: str, strict: bool = True
 ) -> tuple[n.Program | None, list[Blocker]]:
-    """As much of the procedures as can be read, and what the frontend, or else the backend, refuses."""
+    """As much of the procedures as can be read, and what is refused. Unless `strict`, only the first refusals."""
     problems: list[Problem] = []
     program, faults = attempt(
         lambda: switches.relink(library, *Linker(library).link(list(keys)), strict), problems
     ) or (None, {})
-    if program and not faults:
+    if program:
         program = attempt(partial(internal.without_hosts, program), problems) or program
     if program and not faults and not problems:
         attempt(lambda: generate(program, target, library.options), problems)
+    read = [problem for own in faults.values() for problem in own]
+    if program and strict and (read or problems):
+        every = refusals.completed([*read, *problems], program, target, library.options)
+        problems = [problem for problem in every if problem not in read]
     found = [blocker(problem, key, program) for key, own in faults.items() for problem in own]
     return program, found + [blocker(problem, _holder(problem, program), program) for problem in problems]
 

@@ -158,7 +158,8 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
         return libraries.resolve(cx, supplied, entity, actuals, function)
     if intrinsic := _intrinsic_name(name, entity, function):
         if not intrinsics.is_intrinsic(intrinsic):
-            raise cx.refuse(f"the intrinsic '{intrinsic}' cannot be translated", standins.options_hint(intrinsic))
+            hint = standins.options_hint(intrinsic, standins.can_drop(cx, name))
+            raise cx.refuse(f"the intrinsic '{intrinsic}' cannot be translated", hint)
         if function:
             return _intrinsic_function(cx, intrinsic, actuals)
         return intrinsics.resolve_call(intrinsic, actuals, cx.library.options.default_real, cx.pos)

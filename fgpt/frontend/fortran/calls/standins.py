@@ -28,11 +28,20 @@ UNTRANSLATED = re.compile(
 )
 
 
-def options_hint(name: str) -> str:
+def options_hint(name: str, droppable: bool) -> str:
+    if not droppable:
+        return f"Call Python in its place with --replace {name}=package.module:function."
     return (
         f"Drop the call with --ignore {name}, make it an error with --stop {name}, "
         f"or call Python with --replace {name}=package.module:function."
     )
+
+
+def can_drop(cx: Context, name: str) -> bool:
+    """Whether this is a CALL of it, or a statement like `status = f(...)`. Elsewhere its value is needed."""
+    here = (statement for statement in cx.scope.unit.words.get(name, ()) if statement.pos == cx.pos)
+    whole = re.compile(rf"(?:call|=){re.escape(name)}(?:\(\))?$")
+    return all(whole.search(syntax.outline(statement.text)) for statement in here)
 
 
 def no_source(cx: Context, name: str, cause: Refusal | None = None) -> Refusal:
@@ -46,7 +55,9 @@ def no_source(cx: Context, name: str, cause: Refusal | None = None) -> Refusal:
             f"module {m}" if isinstance(m, str) else f"the file included at {m.pos}" for m in cx.scope.missing_modules
         )
         because = f" (it may be in {' or '.join(places)})"
-    return cx.refuse(f"'{name}' has no source{because}", f"Add its file to the sources. {options_hint(name)}")
+    return cx.refuse(
+        f"'{name}' has no source{because}", f"Add its file to the sources. {options_hint(name, can_drop(cx, name))}"
+    )
 
 
 def _matches(library: Resolver, patterns: Sequence[str], names: Sequence[str]) -> str:

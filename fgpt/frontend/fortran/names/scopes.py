@@ -355,7 +355,11 @@ class Context:
         return refuse(self.pos, message, hint)
 
     def unsupported(self, what: str) -> Refusal:
-        return self.refuse(f"{what} cannot be translated", "Rewrite it, or --replace or --ignore the routine.")
+        hint, routine = "Rewrite it.", self.scope.unit.routine
+        if routine and routine.unit and routine.unit.kind in ("subroutine", "function", "procedure"):
+            dropping = f", or drop its calls with --ignore {routine.name}" * (routine.unit.kind == "subroutine")
+            hint = f"Rewrite it, or call Python with --replace {routine.name}=package.module:function{dropping}."
+        return self.refuse(f"{what} cannot be translated", hint)
 
     def nested(self, *symbols: n.Symbol) -> Context:
         return Context(self.scope.nested(*symbols), self.pos)

@@ -17,8 +17,8 @@ from fgpt.ir.names import fresh
 
 def without_hosts(program: n.Program) -> n.Program:
     """Changes the hosts' declarations in place."""
-    entries = (program.procedures[key] for key in program.entries)
-    for key in dict.fromkeys(entry.host for entry in entries if entry.host):
+    entries = (program.procedures[key] for key in program.entries if key in program.procedures)
+    for key in dict.fromkeys(entry.host for entry in entries if entry.host in program.procedures):
         host = program.procedures[key]
         program = _as_module(program, host) if host.unit == "program" else _lifted(program, host)
     return program

@@ -1,13 +1,16 @@
 """Follows switches into the dummies and locals that take their values, and links what they leave on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from fgpt import graphs
 from fgpt.frontend.fortran.program import dead, fixed
 from fgpt.frontend.fortran.program.dead import Known, Place, Setting
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.link import Faults, Linker, idle_hosts
+from fgpt.frontend.fortran.statements.unread import Unread
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import nodes as n
 from fgpt.ir import walk
@@ -41,6 +44,8 @@ def relink(library: Library, program: n.Program, faults: Faults, strict: bool = 
         if faults and strict if constants else roots:
             found = Linker(library, known=follower.follow(constants)).link(program.entries)
             program, faults = found if not constants or found[1] != faults else (program, faults)
+    if strict:
+        faults = {key: tuple(follower.advised(key, problem) for problem in own) for key, own in faults.items()}
     return fixed.guard_entries(program, roots) if roots else program, faults
 
 
@@ -70,6 +75,61 @@ class _Follower:
             if found.keys() <= self.known.settings.keys():
                 return self.known
             self.known.settings = found | self.known.settings
+
+    def advised(self, key: str, problem: Problem) -> Problem:
+        """With the option that would turn its line off, if there is one."""
+
+        def is_at_fault(stmt: n.Stmt) -> bool:
+            return isinstance(stmt, Unread) and problem in stmt.problems
+
+        places = [(key, path) for path in walk.paths(self.bodies.get(key, ()), is_at_fault)]
+        for _ in self.bodies:  # up through the callers, as long as there is one place
+            if len(places) != 1:
+                break
+            key, path = places[0]
+            if option := next(self._turning_off(path), ""):
+                return replace(
+                    problem, hint=f"{problem.hint} If you never use this branch, pass --fix {option}.".lstrip()
+                )
+            places = self.sites[key] if key not in self.program.entries else []
+        return problem
+
+    @cached_property
+    def sites(self) -> dict[str, list[tuple[str, list[n.Stmt]]]]:
+        """Where each procedure is called."""
+        found = defaultdict(list)
+        for key, body in self.bodies.items():
+            for path in walk.paths(dead.live(body, self.known), lambda s: walk.holds(walk.header(s), n.ProcedureRef)):
+                for callee in callees(walk.header(path[-1])):
+                    found[callee].append((key, path))
+        return found
+
+    def _turning_off(self, path: list[n.Stmt]) -> Iterator[str]:
+        """Settings of one switch under which the last statement is not reached."""
+        for stmt in (stmt for stmt in path[:-1] if isinstance(stmt, n.If | n.Select)):
+            tested = stmt.value if isinstance(stmt, n.Select) else stmt.condition
+            equated = [each.left for each in walk.find(tested, n.Binary) if each.op in ("==", "/=")]
+            for switch in walk.find(tested, n.Var, n.Component):
+                place = self.known.place(switch)
+                if switch.rank or not place or place in self.known.settings or not self._is_setting(place):
+                    continue
+                tried: Sequence[int] = ()
+                if switch.type.base is n.Base.LOGICAL:
+                    tried = (False, True)
+                elif switch.type.base is n.Base.INTEGER and switch in (tested, *equated):
+                    tried = range(10)
+                for value in tried:
+                    setting = {place: Setting(n.Literal(value, switch.type), frozenset())}
+                    kept = dead.live((stmt,), replace(self.known, settings=self.known.settings | setting))
+                    if not any(other is path[-1] for other in walk.statements(kept)):
+                        owner = place[-1].owner.rpartition(".")[2] + (".", "%")[len(place) > 1]
+                        text = str(value).lower() if isinstance(value, bool) else "VALUE"
+                        yield f"{owner.lstrip('.')}{place[-1].name}={text}"
+
+    def _is_setting(self, place: Place) -> bool:
+        symbol = place[-1]
+        plain = not (symbol.rank or symbol.pointer or symbol.allocatable or symbol.intent in ("out", "inout"))
+        return plain and symbol.storage in (n.Storage.MODULE, n.Storage.COMMON, n.Storage.FIELD, n.Storage.DUMMY)
 
     def _agreed(self) -> Iterator[tuple[Place, Setting]]:
         given: dict[n.Symbol, list[Given]] = defaultdict(list)
