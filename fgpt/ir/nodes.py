@@ -115,6 +115,8 @@ class DerivedType(Declaration):
     parent: DerivedType | None = None
     bindings: dict[str, str | None] = field(default_factory=dict)  # see Binding; None where deferred
     defaults: dict[Symbol, Expr] = field(default_factory=dict)  # set by passes, in place of a field's `init`
+    # Set by the classes pass, where callers choose among the types that this one stands for: each one's tag and fields.
+    variants: dict[str, tuple[int, dict[str, str]]] = field(default_factory=dict)
     abstract: bool = False
     sequence: bool = False
     bind_c: bool = False

@@ -44,6 +44,7 @@ NUMPY = {
     "model.entry": "REQUIRED Entry",
     "model.generic": "add_generics",
     "model.records": "Model public",
+    "model.variants": "variant",
     "model.replacement": "call_replacement",
     "model.stop": "FortranStop",
     "model.variables": "Array Callable Record Variable copy table",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fgpt.backends.names import class_name
+from fgpt.backends.names import class_name, python_name
 from fgpt.backends.python import literals
 from fgpt.backends.python.declarations import Declarations, covered, is_allocatable, spell
 from fgpt.backends.python.extents import Extents
@@ -72,9 +72,11 @@ class _Writer:
             f"_LAYOUT = {spell(self.layout)}",
             "",
         ]
+        variants = [class_name(name) for record in self.translation.records for name in record.type.variants]
         if records:
-            lines += [*(f"{name} = _runtime.public(_types.{name})" for name in records), ""]
-        lines.append(bracketed("__all__ = [", [spell(name) for name in ("Model", *tools, *records)], "]"))
+            lines += [f"{name} = _runtime.public(_types.{name})" for name in records]
+            lines += [*(f"{name} = _types.{name}" for name in variants), ""]
+        lines.append(bracketed("__all__ = [", [spell(name) for name in ("Model", *tools, *records, *variants)], "]"))
         return "\n".join(lines) + "\n"
 
     def types(self) -> str:
@@ -87,6 +89,10 @@ class _Writer:
             title = f"TYPE {record.type.name}{place(record.type.pos)}.\n\n{record.type.doc}"
             paths: list[Path] = [(field.name,) for field in record.fields if (record.name, field.name) in static]
             parts.append(self._class(record.name, title, record.fields, paths, declarations))
+            for name, (tag, fields) in record.type.variants.items():
+                names = ", ".join(": ".join(spell(python_name(each)) for each in pair) for pair in fields.items())
+                listed = [record.name, spell(class_name(name)), str(tag), f"{{{names}}}"]
+                parts.append(bracketed(f"{class_name(name)} = ft.variant(", listed, ")"))
         return "\n\n\n".join(parts) + "\n"
 
     def model(self) -> str:

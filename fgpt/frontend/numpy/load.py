@@ -1,5 +1,6 @@
 """From a NumPy package to the IR."""
 
+import ast
 from dataclasses import dataclass, replace
 
 from fgpt.backends.names import fortran_name
@@ -58,6 +59,11 @@ def read(options: Options, target: str = "jax") -> Source:
         members.setdefault(symbol.owner, []).append(symbol)
     types = package.file("_types")
     records = [declarations.derived(x) for x in types.names.values() if isinstance(x, Class)]
+    for made in (x.node for x in types.names.values() if isinstance(x, Constant)):
+        if isinstance(made, ast.Call) and ast.unparse(made.func) == "ft.variant":
+            name, tag, fields = map(ast.literal_eval, made.args[1:])
+            names = {fortran_name(own): fortran_name(kept) for own, kept in fields.items()}
+            declarations.derived(types.find(ast.unparse(made.args[0]))).variants[name] = (tag, names)
     modules = {name: n.Module(name, tuple(symbols)) for name, symbols in members.items()}
     first = next(iter(modules))
     modules[first] = replace(modules[first], types=tuple(dict.fromkeys([*records, *declarations.types.values()])))

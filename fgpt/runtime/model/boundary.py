@@ -208,7 +208,7 @@ class Boundary:
         ranks = (*ranks, len(variable.shape))
         if variable.is_record:
             fields = variable.type._variables.items()
-            return variable.type._public._of({k: self.outward(field, getattr(value, k), ranks) for k, field in fields})
+            return variable.type._public._typed({k: self.outward(f, getattr(value, k), ranks) for k, f in fields})
         if variable.type is str:
             return self.turn(self.leave_text(value, variable), ranks)
         return self.leave(self.turn(value, ranks), variable)

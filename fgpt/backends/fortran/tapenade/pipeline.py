@@ -97,7 +97,7 @@ def _make_direct(run: Runner) -> None:
     run.each(hoist_block_locals)
     run.whole(unify_commons, in_place=True)
     run.whole(compute_sizes, in_place=True)
-    run.whole(remove_classes, in_place=True)
+    run.whole(remove_classes, False, in_place=True)
     run.whole(remove_procedure_variables, in_place=True)
     run.whole(mark_changing_bounds, run.effects, in_place=True)
     run.each(remove_associate, run.effects)

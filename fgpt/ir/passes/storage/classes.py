@@ -1,15 +1,19 @@
 """CLASS goes. The types of a family that is used polymorphically merge into one, with a tag if several are in use."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from dataclasses import field as made
 from typing import Any
 
-from fgpt.ir import build, constants, walk
+from fgpt.graphs import reached
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import callees
-from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types, sizes
+from fgpt.ir.analysis.effects import callees, formals
+from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types, rewrite_procedure, sizes
 from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.names import fresh
+from fgpt.ir.passes.calls.presence import presence_tests
 from fgpt.ir.passes.calls.procedure_variables import Choices, dispatch
 from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.walk import lineage
@@ -21,6 +25,8 @@ class _Family:
     merged: n.DerivedType
     fields: tuple[n.Symbol, ...]
     tag: n.Symbol | None = None
+    same: dict[n.Symbol, n.Symbol] = made(default_factory=dict)  # the field that stands for each of the members'
+    names: dict[n.DerivedType, dict[str, str]] = made(default_factory=dict)  # and its name for each of their names
 
     def number(self, member: n.DerivedType | None) -> n.Expr:
         return build.integer(self.members.index(member) + 1 if member in self.members else 0)
@@ -34,10 +40,17 @@ class _Family:
         return build.connect("or", (n.Binary("==", tag, self.number(member)) for member in members))
 
 
-def remove_classes(program: n.Program) -> n.Program:
-    """Changes declarations in place. Afterwards no type has a parent or bindings."""
+def remove_classes(program: n.Program, in_entries: bool = True) -> n.Program:
+    """Changes declarations in place. Afterwards no type has a parent or bindings.
+
+    Without `in_entries`, it is refused where that would change the type of an entry's argument.
+    """
     types = derived_types(program)
     families = _families(program, types)
+    given = (s for key in program.entries for s in program.procedures[key].args if not in_entries)
+    if mixed := [s for s in given if s.type.derived in families and families[s.type.derived].tag]:
+        hint = "Name an entry that makes the object, or that takes its components."
+        raise Refusal(Problem(s.pos, f"`{s.name}` belongs to a family of several types", hint) for s in mixed)
     if families:
         program = _Merger(program, families).run()
     for derived in types:
@@ -59,23 +72,44 @@ def _families(program: n.Program, types: list[n.DerivedType]) -> dict[n.DerivedT
     for root in dict.fromkeys(_root(symbol.type.derived) for symbol in classes):
         related = [derived for derived in types if _root(derived) is root]
         members = [derived for derived in related if derived in used] or [root]
-        family = _Family(members, members[0], members[0].fields)
-        if len(members) > 1:
-            fields, taken = dict.fromkeys(field for member in members for field in member.fields), set[str]()
-            family = _Family(members, root, (*fields, tag := n.Symbol("type_tag", n.INTEGER, (), n.Storage.FIELD)), tag)
-            for field in family.fields:
-                field.name = fresh(field.name, taken)
+        family = _merged(members, root) if len(members) > 1 else _Family(members, members[0], members[0].fields)
         families |= dict.fromkeys(related, family)
-    hint = "Name an entry that makes the object, or that takes its components."
-    given = (s for key in program.entries for s in program.procedures[key].args)
-    if mixed := [s for s in given if s.type.derived in families and families[s.type.derived].tag]:
-        raise Refusal(Problem(s.pos, f"`{s.name}` belongs to a family of several types", hint) for s in mixed)
     return families
+
+
+def _merged(members: list[n.DerivedType], root: n.DerivedType) -> _Family:
+    """Fields of different members that are declared alike become one."""
+    tag = n.Symbol("type_tag", n.INTEGER, (), n.Storage.FIELD, root.name, tag=True, hidden=True, lasting=True)
+    family, kept, taken = _Family(members, root, (), tag), dict[object, n.Symbol](), set[str]()
+    for field in dict.fromkeys(field for member in members for field in member.fields):
+        form = (field.name, field.type, field.type.length, field.dims, field.init, field.allocatable, field.pointer)
+        family.same[field] = kept.setdefault((*form, field.lasting, field.shifted, field.fixed), field)
+    family.fields, tag.init = (*kept.values(), tag), family.number(root)
+    for field in family.fields:
+        inner = reached([field], lambda f: f.type.derived.fields if f.type.derived and not _is_deferred(f) else ())
+        if any(f.type.derived and _root(f.type.derived) is root and not _is_deferred(f) for f in inner):
+            message = f"`{field.name}` is of the same polymorphic family as the type that holds it"
+            raise refuse(field.pos, message, "Make it a POINTER.")
+    given, counts = {field: field.name for field in family.same}, Counter(field.name for field in family.fields)
+    for field in family.fields:
+        field.name = fresh(f"{field.name}_{field.owner}" if counts[field.name] > 1 else field.name, taken)
+    family.names = {member: {given[field]: family.same[field].name for field in member.fields} for member in members}
+    return family
+
+
+def _is_deferred(field: n.Symbol) -> bool:
+    return field.allocatable or field.pointer
+
+
+def _given(program: n.Program) -> list[n.Symbol]:
+    """The arguments and results of the entries, and their components."""
+    found = [symbol for key in program.entries for symbol in formals(program.procedures[key])]
+    return reached(found, lambda symbol: symbol.type.derived.fields if symbol.type.derived else ())
 
 
 def _instantiated(program: n.Program, types: list[n.DerivedType]) -> Iterator[n.DerivedType | None]:
     yield from (s.type.derived for s in all_symbols(program) if not s.type.polymorphic)
-    for symbol in (s for key in program.entries for s in program.procedures[key].args if s.type.polymorphic):
+    for symbol in (symbol for symbol in _given(program) if symbol.type.polymorphic):
         yield from (derived for derived in types if symbol.type.derived in [*lineage(derived)] and not derived.abstract)
     for node in walk.walk([procedure.body for procedure in program.procedures.values()]):
         if isinstance(node, n.Structure):
@@ -88,8 +122,13 @@ class _Merger:
     def __init__(self, program: n.Program, families: dict[n.DerivedType | None, _Family]) -> None:
         self.program, self.families = program, families
         self.moved = {family.merged: family for family in families.values()}
+        self.same = {field: kept for family in self.moved.values() for field, kept in family.same.items()}
 
     def run(self) -> n.Program:
+        for symbol in _given(self.program):
+            if (family := self.families.get(symbol.type.derived)) and family.tag:
+                others = (member for member in family.members if member is not family.merged)
+                family.merged.variants = {m.name: (family.members.index(m) + 1, family.names[m]) for m in others}
         program = build.each_procedure(self.program, self._decide)
         program = _reached(program)
         symbols = list(all_symbols(self.program))
@@ -102,7 +141,7 @@ class _Merger:
         for symbol in dict.fromkeys(symbols):
             symbol.init = symbol.init and walk.rewrite(symbol.init, self._retyped)
             symbol.type = self._type(symbol.type)
-        program = build.each_procedure(program, lambda p: replace(p, body=walk.rewrite(p.body, self._retyped)))
+        program = build.each_procedure(program, lambda p: rewrite_procedure(p, self._retyped))
         for merged, family in self.moved.items():
             merged.fields = family.fields
         modules = {name: replace(m, types=self._kept(m.types)) for name, m in program.modules.items()}
@@ -170,8 +209,29 @@ class _Merger:
 
         own = [s for s in declared_symbols(procedure) if s.storage is n.Storage.LOCAL and self._is_tagged(s)]
         start = [stmt for symbol in own for stmt in self._tagging(n.Var(symbol), symbol.type, procedure)]
+        if procedure.key in self.program.entries:
+            start += [stmt for dummy in procedure.args for stmt in self._from_caller(dummy)]
         body = walk.map_statements(procedure.body, statement)
         return dispatch(replace(procedure, body=(*start, *body)), self._choices)
+
+    def _from_caller(self, dummy: n.Symbol) -> n.Body:
+        """In Python, nothing else keeps a caller from giving a type of the same family that does not fit."""
+        family, record, pos = self.families.get(dummy.type.derived), n.Var(dummy), dummy.pos
+        if not family or not family.tag or not dummy.type.derived:
+            return ()
+        if dummy.intent == "out" and dummy.allocatable:
+            return ()
+        if dummy.intent == "out" and not dummy.type.polymorphic:
+            body = tuple(self._tagging(record, dummy.type, self.program.procedures[dummy.owner]))
+        else:
+            kinds = [m for m in family.members if dummy.type.derived in (lineage(m) if dummy.type.polymorphic else [m])]
+            tests = (n.Binary("/=", n.Component(record, family.tag), family.number(member)) for member in kinds)
+            wrong = build.connect("and", tests)
+            message = f"{dummy.name} must be of the type {' or '.join(member.name for member in kinds)}"
+            body = (n.Check(intrinsics.make("any", wrong) if dummy.rank else wrong, message, pos=pos),)
+        for test in reversed(presence_tests(record)) if body else ():
+            body = (n.If(test, body, pos=pos),)
+        return body
 
     def _select(self, stmt: n.SelectType) -> list[n.Stmt]:
         family, chosen = self.families[stmt.selector.type.derived], dict[int, list[n.DerivedType]]()
@@ -189,12 +249,15 @@ class _Merger:
 
     def _retyped(self, node: Any) -> Any:
         match node:
-            case n.Var() | n.Component() | n.Index() | n.Paren():
+            case n.Component(base, field):
+                return n.Component(base, self.same.get(field, field))
+            case n.Var() | n.Index() | n.Paren():
                 return replace(node)  # takes the new type of what it is made of
             case n.Structure(values, n.Type(derived=n.DerivedType() as derived)) if derived in self.families:
                 family: _Family | None = self.families[derived]
                 assert family
-                given: dict[n.Symbol | None, n.Expr | None] = dict(zip(derived.fields, values, strict=True))
+                fields = (self.same.get(field, field) for field in derived.fields)
+                given: dict[n.Symbol | None, n.Expr | None] = dict(zip(fields, values, strict=True))
                 given[family.tag] = family.number(derived)
                 filled = (
                     given[f] if f in given else walk.rewrite((_initial(f),), self._retyped)[0] for f in family.fields
@@ -228,7 +291,7 @@ def _blank(type: n.Type) -> n.Expr:
 
 
 def _initial(field: n.Symbol) -> n.Expr | None:
-    return None if field.allocatable or field.pointer else field.init or _blank(field.type)
+    return None if _is_deferred(field) else field.init or _blank(field.type)
 
 
 def _without_names(tree: Any) -> Any:
