@@ -178,7 +178,9 @@ def _value(cx: Context, found: Resolved | n.Expr | n.Stmt) -> n.Expr:
         if (value := args[i]) is None:
             continue
         if id(value) in cx.library.parents and (dummy.intent != "in" or dummy.target):
-            raise cx.unsupported("a parent component as an argument that a function may change or point to")
+            if dummy.target or not cx.copy_parent:
+                raise cx.unsupported("a parent component as an argument that a function may change or point to")
+            args[i] = cx.copy_parent(value)
         if arguments.is_lone_scalar(dummy, value):
             if arguments.may_change(dummy, value) or not arguments.may_have_one_element(dummy):
                 hint = "Pass an array."

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import difflib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -343,6 +343,7 @@ class Context:
 
     scope: Scope
     pos: Position
+    copy_parent: Callable[[n.Expr], n.Expr] | None = None  # where a function may work on a copy of a parent component
 
     @property
     def library(self) -> Resolver:

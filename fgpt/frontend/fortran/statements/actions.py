@@ -29,7 +29,18 @@ def assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
     if len(parts) == 1 and len(parts[0].lists) == 1 and not expressions.takes_subscripts(cx, parts[0]):
         expressions.named(cx, parts[0].name)
         raise cx.refuse(f"'{parts[0].name}' is not an array", "Declare its dimensions.")
-    return assign(cx, flow, expressions.lower(cx, left), expressions.lower(cx, right))
+    target, before, after = expressions.lower(cx, left), list[n.Stmt](), list[n.Stmt]()
+
+    def copy_parent(parent: n.Expr) -> n.Expr:
+        if walk.root(target) in walk.symbols(parent):
+            raise cx.unsupported("a function that changes the parent component of the record that takes its value")
+        copy = n.Var(flow.temporary("parent", parent.type, cx))
+        before.append(n.Assign(copy, parent))
+        after.extend(_copy_back(cx, parent, copy))
+        return copy
+
+    value = expressions.lower(replace(cx, copy_parent=copy_parent), right)
+    return [*before, *assign(cx, flow, target, value), *after]
 
 
 def assign(cx: Context, flow: Flow, target: n.Expr, value: n.Expr) -> Statements:
