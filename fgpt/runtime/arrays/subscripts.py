@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..model.variables import is_object_array, length_of
+
 
 def through(first: Any, last: Any, step: Any) -> slice:
     """A slice for `safe` that includes its last position."""
@@ -59,6 +61,10 @@ def _clipped(array: Any, index: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(clip, index, array.shape))
 
 
+def _blank(array: Any) -> Any:
+    return np.array(" " * (length_of(array) or 0), object) if is_object_array(array) else 0
+
+
 @dataclass(frozen=True)
 class safe:
     """`safe(a)[index]` is `a[index]`, with some finite value wherever a subscript is out of range."""
@@ -70,9 +76,9 @@ class safe:
         array = self.array
         if not array.size:
             sizes = [len(range(n)[i]) if isinstance(i, slice) else 1 for i, n in zip(index, array.shape, strict=True)]
-            array = np.zeros(sizes, array.dtype)
+            array = np.full(sizes, _blank(array), array.dtype)
         found = array[_clipped(array, index)]
-        return np.pad(found, cuts) if any(map(any, cuts)) else found
+        return np.pad(found, cuts, constant_values=_blank(array)) if any(map(any, cuts)) else found
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def open_ended(p: Planner, loop: n.While) -> None:
         unrolled = _stays_python(p, loop) or _compile(p, loop, lambda: scans.iterate(p, loop, reason))
     if unrolled:
         p.add(s.Decision, loop, "while", f"{reason}; {unrolled}" if p.jax else reason)
-        _python_while(p, loop)
+        _python_while(p, loop, unrolled)
     scans.refuse_derivative(p, loop, compiled=not unrolled)
 
 
@@ -113,14 +113,15 @@ def _python_for(p: Planner, loop: n.Do, span: Span) -> None:
     p.add(s.Repeat, loop, span.bounds, steps)
 
 
-def _python_while(p: Planner, loop: n.While) -> None:
+def _python_while(p: Planner, loop: n.While, why: str) -> None:
     outer, active = p.scope.mask, p.flag(loop, "active", "active")
     traced = (p.mask or FIXED).traced
 
     def run() -> None:
         condition = p.of(loop.condition)
         if condition.traced or (condition.lanes and traced):
-            p.block("the number of trips of this loop", TRACED if condition.traced else Facts(condition.lanes))
+            what = f"JAX cannot compile this loop, since {why}, and its number of trips"
+            p.block(what, TRACED if condition.traced else Facts(condition.lanes))
         if condition.lanes:
             p.define(active, loop.condition, active)
         p.add(s.Leave, n.Var(active) if condition.lanes else loop.condition)

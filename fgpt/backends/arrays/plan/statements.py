@@ -7,6 +7,7 @@ from fgpt.backends.arrays.plan import absent, branches, calls, io, loops, storag
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.scope import Outcome, Scope
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import reallocates
 from fgpt.ir.errors import NOWHERE, Position, Refusal, refuse
@@ -152,7 +153,10 @@ class ProcedurePlanner(Planner):
         symbols = [*filter(None, [procedure.result]), *procedure.args]
         if any(symbol.type.derived for symbol in symbols) and (lanes or mask):
             self.block(f"the derived types that {procedure.name} is given", mask, Facts(lanes))
-        for symbol in (x for x in symbols if not x.part_of and x in self.effects.procedure(procedure).writes):
+        written = self.effects.procedure(procedure).writes
+        if lanes and any(is_text(x) and (x in written or self.known(x).lanes) for x in symbols):
+            self.block(f"the strings that {procedure.name} is given", Facts(lanes))
+        for symbol in (x for x in symbols if not x.part_of and x in written):
             for part in parts(symbol):
                 self.learn(part, Facts(traced=self.jax and part.type.base is not n.Base.CHARACTER))
             if not symbol.type.derived:
