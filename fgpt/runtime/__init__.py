@@ -61,8 +61,8 @@ JAX = {
     "jax.intrinsics.reductions": "dot_product maxval minval norm2 product sum",
     "jax.intrinsics.special": """bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn erf erfc erfc_scaled gamma
         log_gamma""",
-    "jax.intrinsics.strings": """achar adjustl adjustr char compare concat iachar ichar index len_trim lengths lge lgt
-        lle llt merge pad repeat scan_ set_substring substring trim verify with_room""",
+    "jax.intrinsics.strings": """achar adjustl adjustr as_text char compare concat iachar ichar index is_allocated
+        len_trim lengths lge lgt lle llt merge pad repeat scan_ set_substring substring trim verify with_room""",
     "jax.intrinsics.system": "random_number random_seed",
     "jax.intrinsics.transfer": "transfer",
     "jax.io.host_calls": "io_on_host on_host",

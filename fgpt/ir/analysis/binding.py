@@ -263,6 +263,12 @@ class _Reader:
     def _insists(self, stmt: n.Stmt) -> bool:
         if isinstance(stmt, n.Allocate | n.Deallocate | n.Move):
             symbol = root(stmt.target)
+            if (
+                symbol
+                and symbol.type == n.STRING
+                and not (symbol.type.length or symbol.rank or isinstance(stmt, n.Move))
+            ):
+                return False  # each point has its own allocation of such a string
             return bool(symbol and (symbol.storage is not n.Storage.LOCAL or symbol in self._asked))
         if isinstance(stmt, n.Io | n.IntrinsicCall):
             return self._is_at_once(stmt)

@@ -3,7 +3,7 @@
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, TRACED, without
-from fgpt.backends.arrays.build import calls, expressions, faults, io, loops, storage, stores
+from fgpt.backends.arrays.build import calls, expressions, faults, io, loops, storage, stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.context import may_be_absent
@@ -62,6 +62,7 @@ class FunctionBuilder(Builder):
                 storage.declare(self, symbol, new)
             case s.Widen(symbol=symbol, new=new):
                 old = self.peek(symbol) if may_be_absent(symbol) else self.stored(symbol)
+                old = texts.by_allocation(symbol, old) if new.lanes else old
                 self.poke(symbol, self.spread(old, new.lanes, new.traced))
             case s.Copy():
                 self._copy(step)

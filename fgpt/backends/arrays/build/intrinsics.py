@@ -8,7 +8,7 @@ from fgpt.backends.arrays.axes import FIXED, Axes, Facts, lanes_of, own, own_axe
 from fgpt.backends.arrays.build import references, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import intrinsics as planned
-from fgpt.backends.arrays.plan.texts import is_ragged, is_text
+from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 
@@ -74,7 +74,9 @@ def _inquiry(b: Builder, call: n.Intrinsic) -> a.Expr:
         return b.value(simpler)
     subject = call.args[0]
     assert subject
-    if call.name == "len" and is_ragged(b, subject):
+    if planned.is_by_point(b, call):
+        if isinstance(subject, n.Var) and call.name == "allocated":
+            return make.elementwise("ft.is_allocated", call.type, b.peek(subject.symbol))
         size = make.elementwise("ft.lengths", n.INTEGER, b.value(subject))
         return size if call.type == n.INTEGER else make.cast(size, call.type)
     if call.name == "len":

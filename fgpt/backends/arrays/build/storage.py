@@ -3,9 +3,10 @@
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, Facts, own
-from fgpt.backends.arrays.build import texts
+from fgpt.backends.arrays.build import stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import storage
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 
 
@@ -18,7 +19,12 @@ def declare(b: Builder, symbol: n.Symbol, facts: Facts) -> None:
 
 def change(b: Builder, stmt: n.Allocate | n.Deallocate, facts: Facts) -> None:
     assert isinstance(stmt.target, n.Var)
-    if isinstance(stmt, n.Allocate):
+    if storage.is_assignment(b, stmt):
+        value: a.Expr = make.literal(None, stmt.target.type)
+        if isinstance(stmt, n.Allocate):
+            value = texts.repeated(b, make.literal(" "), b.value(storage.allocation(stmt)[1].length or build.ZERO))
+        stores.store(b, stmt.target, value, b.active)
+    elif isinstance(stmt, n.Allocate):
         _create(b, stmt.target.symbol, *storage.allocation(stmt), facts)
     elif not storage.is_put_off(b, stmt):
         _free(b, stmt.target.symbol, facts)

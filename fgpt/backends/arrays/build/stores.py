@@ -5,7 +5,7 @@ from dataclasses import replace
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import FIXED, Axes, without
-from fgpt.backends.arrays.build import references
+from fgpt.backends.arrays.build import references, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.intrinsics import reduced
 from fgpt.backends.arrays.plan import storage, stores
@@ -63,8 +63,8 @@ def store(b: Builder, target: n.Expr, value: a.Expr, mask: a.Expr | None) -> Non
 
 def _scalar(b: Builder, symbol: n.Symbol, value: a.Expr, mask: a.Expr | None) -> None:
     if mask and stores.merges(b, symbol):
-        old = b.stored(symbol)
-        if b.facts[symbol].unset:  # the assignment allocates it
+        old = texts.by_allocation(symbol, b.stored(symbol))
+        if b.facts[symbol].unset and not is_deferred(symbol):  # the assignment allocates it
             value = make.select(mask, value, make.choice(make.is_none(old), make.strong(make.zero(symbol.type)), old))
         else:
             value = make.select(mask, value, old)

@@ -1,11 +1,13 @@
 """Strings that the data chooses, and values that become part of one."""
 
+from dataclasses import replace
+
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import own_axes
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
-from fgpt.backends.arrays.plan.texts import is_ragged, substring_length
+from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged, substring_length
 from fgpt.ir import nodes as n
 
 
@@ -27,6 +29,13 @@ def blank(b: Builder, text: n.Expr) -> a.Expr:
     """As many blanks as it has characters."""
     length = b.value(n.Intrinsic("len", (text, None), n.INTEGER, 0))
     return make.elementwise("*", n.STRING, make.literal(" "), length)
+
+
+def by_allocation(symbol: n.Symbol, value: a.Expr) -> a.Expr:
+    """The value of a variable that is about to differ between points."""
+    if not is_deferred(symbol):
+        return value
+    return replace(make.like(make.call("ft.as_text", value), value), traced=True)
 
 
 def substring(b: Builder, expr: n.Substring) -> a.Expr:

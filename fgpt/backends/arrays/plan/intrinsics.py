@@ -7,7 +7,7 @@ from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan.context import TRACEABLE
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.references import is_padded
-from fgpt.backends.arrays.plan.texts import is_ragged, is_text
+from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged, is_text, require_one
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import SHAPING_PARAMETERS
@@ -29,6 +29,8 @@ def of_intrinsic(at: Place, call: n.Intrinsic) -> Facts:
     found = FIXED
     for arg in filter(None, call.args):
         found |= at.of(arg)
+    if call.name in ("repeat", "trim"):
+        require_one(at, found, f"the length of this {call.name.upper()}")
     if found.traced and is_text(call) and call.name in ("max", "min"):
         at.block(f"this {call.name.upper()} of strings", TRACED)
     return found
@@ -70,10 +72,18 @@ def simpler_inquiry(at: Place, call: n.Intrinsic) -> n.Expr | None:
     return build.convert(build.at_least_zero(size), call.type)
 
 
+def is_by_point(at: Place, call: n.Intrinsic) -> bool:
+    """Whether it asks for the length or allocation of a string, which is not one known value."""
+    subject = call.args[0]
+    if call.name == "allocated" and isinstance(subject, n.Var):
+        return is_deferred(subject.symbol) and not at.known(subject.symbol).fixed
+    return call.name == "len" and subject is not None and is_ragged(at, subject)
+
+
 def _inquiry(at: Place, call: n.Intrinsic) -> Facts:
     if simpler := simpler_inquiry(at, call):
         return at.of(simpler)
-    if call.args[0] and call.name == "len" and is_ragged(at, call.args[0]):
+    if call.args[0] and is_by_point(at, call):
         return at.of(call.args[0])
     if call.args[0] and not isinstance(call.args[0], n.Var):
         at.of(call.args[0])

@@ -6,15 +6,13 @@ from fgpt.backends.arrays.plan.context import TRACEABLE
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.references import capacity
 from fgpt.backends.arrays.plan.spans import greatest_extent
-from fgpt.backends.arrays.plan.texts import is_text
+from fgpt.backends.arrays.plan.texts import is_deferred, is_text, require_one
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
-from fgpt.ir.analysis.effects import formals
 from fgpt.ir.analysis.varying import keeps_shape
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.calls.presence import asks_allocation
-from fgpt.ir.walk import outermost, parts, root
+from fgpt.ir.walk import parts, root
 
 
 def declare(at: Place, symbol: n.Symbol) -> bool:
@@ -61,6 +59,7 @@ def _create(at: Place, symbol: n.Symbol, extents: list[n.Expr], type: n.Type, la
         at.block(f"the shape of {symbol.name}", shape)
     if is_text(symbol) and type.length and not (length := at.of(type.length)).fixed:
         if not symbol.rank and (symbol.type.length is None or not symbol.allocatable):
+            require_one(at, length, f"the length of {symbol.name}")
             reset(at, symbol, (length | at.mask)._replace(ragged=not symbol.allocatable))
             return
         at.block(f"the length of {symbol.name}", length)
@@ -72,16 +71,19 @@ def _create(at: Place, symbol: n.Symbol, extents: list[n.Expr], type: n.Type, la
 
 def _is_scratch(at: Place, symbol: n.Symbol) -> bool:
     """Whether nothing can tell if it is allocated in the lanes that are not active."""
-    if symbol not in at.scope.waiting:
-        return True
-    local = outermost(symbol).storage is n.Storage.LOCAL and outermost(symbol) not in formals(at.procedure)
-    return local and not asks_allocation(at.procedure, symbol, at.effects)
+    return symbol not in at.scope.waiting or stores.is_unobserved(at, symbol)
 
 
 def is_allocated_early(at: Place, symbol: n.Symbol) -> bool:
-    """Whether it is a scalar that may be given a value before a traced body, in case an assignment there does so."""
-    unset = symbol.allocatable and not symbol.rank and at.known(symbol).unset
-    return unset and not asks_allocation(at.procedure, symbol, at.effects)
+    """Whether it is a number that gets a value before a traced body, in case an assignment there allocates it."""
+    number = symbol.type.base in TRACEABLE and not symbol.rank
+    return number and at.known(symbol).unset and stores.is_unobserved(at, symbol)
+
+
+def is_assignment(at: Place, stmt: n.Allocate | n.Deallocate) -> bool:
+    """JAX: whether it only changes a string at the active points, each of which has its own allocation."""
+    symbol = root(stmt.target)
+    return bool(at.jax and symbol and is_deferred(symbol) and at.mask and stores.merges(at, symbol))
 
 
 def is_put_off(at: Place, stmt: n.Allocate | n.Deallocate) -> bool:
@@ -94,6 +96,10 @@ def change(at: Place, stmt: n.Allocate | n.Deallocate) -> bool:
     if not isinstance(stmt.target, n.Var):
         raise refuse(stmt.pos, "this allocates a component of a whole array", "Use a DO loop.")
     symbol, facts = stmt.target.symbol, at.known(stmt.target.symbol)
+    if is_assignment(at, stmt):
+        length = allocation(stmt)[1].length if isinstance(stmt, n.Allocate) else None
+        stores.store(at, stmt.target, at.of(length or build.ZERO), at.mask)
+        return False
     again = isinstance(stmt, n.Allocate) and not facts.unset
     if at.mask and symbol in at.scope.waiting and (again or not _is_scratch(at, symbol)):
         at.block(f"whether {symbol.name} is allocated", at.mask)

@@ -2,11 +2,12 @@
 
 from fgpt.backends.arrays.axes import FIXED, Axes, Facts, union, without
 from fgpt.backends.arrays.plan.place import Place
-from fgpt.backends.arrays.plan.texts import is_text
+from fgpt.backends.arrays.plan.texts import is_deferred, is_text, require_one
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import reduction
+from fgpt.ir.analysis.effects import formals
 from fgpt.ir.passes.calls.presence import asks_allocation
-from fgpt.ir.walk import root
+from fgpt.ir.walk import outermost, root
 
 
 def store(at: Place, target: n.Expr, value: Facts, mask: Facts | None) -> None:
@@ -42,12 +43,21 @@ def merges(at: Place, symbol: n.Symbol) -> bool:
     return symbol in at.facts and at.is_awaited(symbol)
 
 
+def is_unobserved(at: Place, symbol: n.Symbol) -> bool:
+    """Whether nothing can tell if it is allocated."""
+    local = outermost(symbol).storage is n.Storage.LOCAL and outermost(symbol) not in formals(at.procedure)
+    return local and not asks_allocation(at.procedure, symbol, at.effects)
+
+
 def _scalar(at: Place, symbol: n.Symbol, value: Facts, mask: Facts | None) -> None:
     if mask and merges(at, symbol):
         old = at.facts[symbol]
-        if old.unset and asks_allocation(at.procedure, symbol, at.effects):
+        if old.unset and not (is_deferred(symbol) or is_unobserved(at, symbol)):
             at.block(f"whether {symbol.name} is allocated", mask)
         value = value | old | mask
+    if is_text(symbol):
+        require_one(at, value, f"the string {symbol.name}")
+        value |= Facts(traced=at.jax and is_deferred(symbol) and bool(value.lanes))  # only then can some be unallocated
     if is_text(symbol) and (old := at.known(symbol)).ragged and not symbol.allocatable:
         at.learn(symbol, (value | old)._replace(ragged=True))  # it keeps the length that it has at each point
     else:

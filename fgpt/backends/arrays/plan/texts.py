@@ -1,5 +1,6 @@
-"""Which strings have a length that is not one known value."""
+"""Strings whose text, length or allocation is not one known value."""
 
+from fgpt.backends.arrays.axes import Facts
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
@@ -17,6 +18,12 @@ def is_deferred(symbol: n.Symbol) -> bool:
 def has_size(symbol: n.Symbol) -> bool:
     """Whether its shape, length or allocation is needed even where its value is not."""
     return bool(symbol.rank or symbol.allocatable or is_text(symbol))
+
+
+def require_one(at: Place, facts: Facts, what: str) -> None:
+    """NumPy makes one string at a time, which keeps its code plain enough to be read back."""
+    if facts.lanes and not at.jax:
+        at.block(what, Facts(facts.lanes))
 
 
 def is_ragged(at: Place, expr: n.Expr) -> bool:

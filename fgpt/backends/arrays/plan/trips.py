@@ -9,9 +9,9 @@ from fgpt.backends.arrays.plan.context import CARRIED, TRACEABLE
 from fgpt.backends.arrays.plan.names import mask_name
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.spans import Span
+from fgpt.backends.arrays.plan.storage import is_allocated_early
 from fgpt.backends.arrays.plan.texts import has_size, is_deferred
 from fgpt.ir import nodes as n
-from fgpt.ir.passes.calls.presence import asks_allocation
 from fgpt.ir.walk import symbols
 
 
@@ -65,8 +65,8 @@ def carry(
 ) -> s.Carry:
     """Plan a body that JAX traces as a function."""
     values = [symbol for symbol in carried if symbol.type.base in CARRIED]
-    for symbol in filter(is_deferred, values):
-        if p.known(symbol).unset and asks_allocation(p.procedure, symbol, p.effects):
+    for symbol in (x for x in values if p.known(x).unset and not x.rank):
+        if not (is_deferred(symbol) or is_allocated_early(p, symbol)):
             p.block(f"whether {symbol.name} is allocated", TRACED)
     outer, p.reshaped = p.reshaped, set()
     with p.inside(on_device=True):

@@ -6,6 +6,7 @@ from fgpt.backends.arrays.plan.constructors import of_constructor
 from fgpt.backends.arrays.plan.intrinsics import of_intrinsic
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.references import of_reference, of_view
+from fgpt.backends.arrays.plan.texts import require_one
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, refuse
@@ -28,7 +29,9 @@ class Reader(Place):
             case n.Intrinsic():
                 return of_intrinsic(self, expr)
             case n.Substring(base, start, stop):
-                return self.of(base) | (start and self.of(start)) | (stop and self.of(stop))
+                ends = FIXED | (start and self.of(start)) | (stop and self.of(stop))
+                require_one(self, ends, "this substring")
+                return self.of(base) | ends
             case n.FunctionCall():
                 return of_function(self, expr)
             case n.ArrayConstructor():

@@ -13,6 +13,7 @@ from ..operations.text import (
     END,
     LONGEST,
     SHIFT,
+    UNALLOCATED,
     Text,
     blanked,
     cut,
@@ -71,14 +72,23 @@ def _found(matches: Any, back: Any) -> Any:
 
 
 def merge(tsource: Any, fsource: Any, mask: Any) -> Any:
-    if is_text(tsource) and is_chosen(tsource, fsource, mask):
+    if (is_text(tsource) or is_text(fsource)) and is_chosen(tsource, fsource, mask):
         return Text(jnp.where(_across(mask), *same_width(tsource, fsource)))
     return rearranging.merge(tsource, fsource, mask)
 
 
+def as_text(text: Any) -> Text:
+    """An allocatable string, or None, in the form that may be allocated at some points and not at others."""
+    return Text(encode(text))
+
+
+def is_allocated(text: Any) -> Any:
+    return encode(text, 1)[..., 0] != UNALLOCATED
+
+
 def with_room(text: Any) -> Any:
     """For a loop or branch that may give the string any length, at its start and at its end."""
-    codes = encode("" if text is None else text, LONGEST)
+    codes = encode(text, LONGEST)
     fail_if(codes.shape[-1] > LONGEST and codes[..., LONGEST] != END, _TOO_LONG)
     return Text(codes[..., :LONGEST])
 

@@ -55,7 +55,8 @@ class Boundary(boundary.Boundary):
         if isinstance(value, Text):
             if is_traced(value.codes) or variable.chosen or not (variable.static or isinstance(variable.length, str)):
                 return value
-            value = np.asarray(value)[()]
+            if (value := np.asarray(value)[()]) is None:
+                return None
         value = super().convert_text(variable, value, name)
         return self.leave_text(self.enter_text(variable, value, name, False), variable) if variable.chosen else value
 
@@ -64,7 +65,7 @@ class Boundary(boundary.Boundary):
             return super().enter_text(variable, value, name, static)
         if not is_traced(value.codes):
             width = value.width if variable.length is None and not variable.allocatable else variable.length
-            return boundary.padded(decode(value.codes), width, name)
+            return None if (texts := decode(value.codes)) is None else boundary.padded(texts, width, name)
         if static or isinstance(variable.length, str):
             raise _traced_error(name)
         if variable.allocatable and variable.length is None:

@@ -14,6 +14,7 @@ from .values import is_traced
 
 # A letter is its byte less that of a blank, so that whatever fills an array with zeros fills it with blanks.
 SHIFT, END = np.int16(32), np.int16(-33)  # END stands in the places after a string that is shorter than the axis
+UNALLOCATED = np.int16(-34)  # in the first place of an allocatable string
 LONGEST = 1024  # the room for a string whose length nothing limits
 
 
@@ -53,7 +54,7 @@ class Text:
         return map(Text, self.codes) if self.ndim else iter(str(self))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return np.asarray(each(from_bytes, decode(self.codes)), dtype or object)
+        return np.asarray(each(lambda text: text and from_bytes(text), decode(self.codes)), dtype or object)
 
     def __str__(self) -> str:
         return str(np.asarray(self)[()])
@@ -69,7 +70,7 @@ class Text:
         return bool(np.asarray(self))
 
     def __contains__(self, part: str) -> bool:
-        return part in np.asarray(self)[()]
+        return part in (np.asarray(self)[()] or "")
 
     def __eq__(self, other: Any) -> Any:
         """As in Fortran, trailing blanks do not count."""
@@ -96,6 +97,8 @@ def encode(value: Any, width: int = 0) -> Any:
     if isinstance(value, Text):
         more = max(width - value.width, 0)
         return jnp.pad(value.codes, [(0, 0)] * value.ndim + [(0, more)], constant_values=END) if more else value.codes
+    if value is None:
+        return np.array([UNALLOCATED, *[END] * (width - 1)])
     texts = np.asarray(value, object)
     width = max(width, length_of(value) or 0, *map(len, texts.flat))
     alike = len(set(texts.flat)) == 1  # then the compiled program holds it once
@@ -109,7 +112,9 @@ def decode(codes: Any) -> Any:
     codes = np.asarray(codes)
     texts = np.empty(codes.shape[:-1], object)
     for index in np.ndindex(texts.shape):
-        texts[index] = (codes[index][codes[index] != END] + SHIFT).astype(np.uint8).tobytes().decode("latin-1")
+        letters = codes[index][codes[index] != END]
+        if UNALLOCATED not in letters:
+            texts[index] = (letters + SHIFT).astype(np.uint8).tobytes().decode("latin-1")
     return with_length(texts, codes.shape[-1])[()]
 
 
