@@ -60,6 +60,40 @@ contains
     call l%focus(v)
   end subroutine
 end module
+module mirrors
+  use scaling
+  type, extends(lens) :: mirror
+  contains
+    procedure :: focus_all => reflect
+  end type
+contains
+  subroutine reflect(this, v)
+    class(mirror), intent(in) :: this
+    real(8), intent(inout) :: v(:)
+    v = 7
+  end subroutine
+end module
+"""
+EXTENSIONS = """
+module prisms
+  use scaling
+  type, extends(lens) :: prism
+  contains
+    procedure :: focus_all => split
+  end type
+contains
+  subroutine split(this, v)
+    class(prism), intent(in) :: this
+    real(8), intent(inout) :: v(:)
+    call spectral_library(v)
+  end subroutine
+end module
+subroutine look(l, v)
+  use scaling
+  class(lens), intent(in) :: l
+  real(8), intent(inout) :: v(3)
+  call l%focus(v)
+end subroutine
 """
 INTERNAL = """
 program decay
@@ -141,10 +175,17 @@ def test_a_generic_name_chooses_by_type_kind_and_rank(translated):
 
 
 @pytest.mark.parametrize("name", ["focus", "lens%focus", "scaling.focus"])
-def test_a_generic_binding(translated, name):
+def test_a_generic_binding_follows_overrides(translated, name):
     p = translated(name)
     assert p.Model().focus(this=p.Lens(), v=V).v.tolist() == [0, 2, 4]
     assert p.Model().focus(this=p.Lens(), v=3.0).v == -3
+    assert p.Model().focus(this=p.Mirror(), v=V).v.tolist() == [7, 7, 7]
+
+
+def test_a_class_argument_takes_the_extensions_that_can_be_read(translated, folder):
+    (folder / "more.f90").write_text(EXTENSIONS)
+    p = translated("look", sources=["all.f90", "more.f90"])
+    assert p.Model().look(l=p.Mirror(), v=V).v.tolist() == [7, 7, 7] and not hasattr(p, "Prism")
 
 
 def test_generics_are_replaced(translated):

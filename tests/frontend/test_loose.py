@@ -29,10 +29,10 @@ end subroutine
 """
 
 
-def sources(body):
+def sources(body, declarations=""):
     folder = new_folder()
-    (folder / "stubs.f90").write_text(STUBS)
-    head = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n), twice\nlogical :: on = .true.\ny = x\n"
+    (folder / "stubs.f90").write_text(STUBS + PUNS)
+    head = f"subroutine probe(n, x, y)\nreal(8) :: x(n), y(n), twice\n{declarations}\nlogical :: on = .true.\ny = x\n"
     (folder / "probe.f90").write_text(f"{head}{body}\nend subroutine")
     return {"source": folder / "probe.f90", "sources": (folder / "stubs.f90", folder / "probe.f90")}
 
@@ -60,6 +60,43 @@ def test_arguments_that_the_callee_never_uses():
 def test_an_argument_that_matters_must_match(call, message):
     with pytest.raises(Refusal, match=message):
         Probe(**sources(call)).folder("numpy")
+
+
+PUNS = """
+subroutine turn(z, n)
+  complex(8) :: z(n)
+  z = z*(0.6d0, 0.8d0) + abs(z)
+end subroutine
+subroutine total(r, n, s)
+  real(8) :: r(2, *), s
+  s = sum(r(1, :n)) - sum(r(2, :n)**2)
+  r(2, 1) = 4
+end subroutine
+subroutine both(z, r)
+  complex(8) :: z(2)
+  real(8) :: r(4)
+  z = 1; r = r + 1
+end subroutine
+subroutine bits(k)
+  integer(8) :: k(2)
+  k = ieor(k, ishft(1_8, 63))
+end subroutine
+"""
+
+
+def test_an_array_is_passed_for_one_of_another_type():
+    body = """w = reshape(x, [4, 3]); z = cmplx(x(:3), x(4:6), 8)
+    do k = 1, 3
+      call turn(w(1, k), 2)
+    end do
+    y = reshape(w, [12])
+    call turn(y(3:8), 3)
+    call total(z(2), 2, y(1))
+    y(2) = y(2) + aimag(z(2))"""
+    check(targets=("numpy", "gradient", "fortran"), **sources(body, "real(8) :: w(4, 3)\ncomplex(8) :: z(3)"))
+    check(targets=("numpy", "fortran"), **sources("call bits(y(4))"))
+    with pytest.raises(Refusal, match="is also reached by another name"):
+        Probe(**sources("call both(y, y(3))")).folder("numpy")
 
 
 INCLUDES = """

@@ -89,5 +89,5 @@ class Translation:
     stops: tuple[str, ...] = ()  # JAX: the message of each STOP, by its number
     replacements: dict[str, str] = field(default_factory=dict)  # each is called as `m.replaced.<name>(...)`
     forms: tuple[Form, ...] = ()  # of each version of each procedure
-    generics: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the entries that each chooses from
+    generics: str = ""  # the source that gives `Model` its generic names
     chosen: frozenset[n.Symbol] = frozenset()  # JAX: the strings, and the fields, that the data may choose

@@ -129,9 +129,7 @@ class _Writer:
         ]
         parts.append("@types.boundary.model\nclass Model(ft.Model):\n" + "\n\n".join(filter(None, members)))
         tables = ["\n".join(["ENTRIES = {", *(method.declaration() for method in self.methods), "}"])]
-        if translation.generics:
-            generics = (f"    {spell(name)}: {spell(names)}," for name, names in translation.generics.items())
-            tables += ["\n".join(["GENERICS = ft.add_generics(Model, ENTRIES, {", *generics, "})"])]
+        tables += filter(None, [translation.generics])
         if any(entry.may_stop for entry in translation.entries):
             tables.insert(0, "\n".join(["STOPS = (", *(f"    {spell(stop)}," for stop in translation.stops), ")"]))
         return "\n\n\n".join([*parts, "\n\n".join(tables)]) + "\n"

@@ -7,7 +7,7 @@ from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.backends.names import python_name
-from fgpt.backends.python import notes, obstacles
+from fgpt.backends.python import generics, notes, obstacles
 from fgpt.backends.python.entries import InNumpy, entry_request, function_of
 from fgpt.backends.python.functions import Functions
 from fgpt.backends.python.interface import Entry, Form, Record, Translation, Variable
@@ -30,13 +30,14 @@ _COMPILED_START_UP = 300  # the most statements; see `Context.weight`
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
     require_small_types(program)
+    table = generics.table(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
     try:
         translator, requests = _planned(lowered, target, options)
     except Refusal as refusal:
         raise Refusal(_explained(problem, lowered, options) for problem in refusal.problems) from None
-    return translator.run(requests)
+    return replace(translator.run(requests), generics=table)
 
 
 def _explained(problem: Problem, lowered: Lowered, options: Options) -> Problem:
@@ -130,10 +131,6 @@ class _Translator:
             {python_name(procedure.name): procedure.replacement for procedure in replaced},
             tuple(form for request in self.modules.functions for form in self.functions.printed(request).forms),
             chosen=frozenset(self.chosen),
-            generics={
-                python_name(generic): tuple(python_name(self.program.procedures[key].name) for key in keys)
-                for generic, keys in self.program.generics.items()
-            },
         )
 
     def _records(self) -> tuple[Record, ...]:

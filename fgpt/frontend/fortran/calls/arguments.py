@@ -53,9 +53,12 @@ def may_change(dummy: n.Symbol, value: n.Expr) -> bool:
     return root is not None and root.storage is not n.Storage.PARAMETER and "in" not in (dummy.intent, root.intent)
 
 
-def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False) -> None:
+def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False, puns: bool = False) -> None:
     """Types, kinds and ranks must agree. With `exact`, as in choosing from a generic, no sequence association."""
     for dummy, value in zip(procedure.args, args, strict=True):
+        if puns and value and is_pun(dummy, value):
+            cx.library.punning.add(cx.scope.procedure)
+            continue
         if value is None or values.is_null(value) and (dummy.pointer or dummy.allocatable or dummy.optional):
             continue
         ranks = dummy.rank == value.rank or procedure.elemental
@@ -68,6 +71,16 @@ def check(cx: Context, procedure: n.Procedure, args: Bound, exact: bool = False)
             _check_procedure(cx, dummy, value, exact)
         elif not exact:
             _check_use(dummy, value)
+
+
+def is_pun(dummy: n.Symbol, value: n.Expr) -> bool:
+    """Whether an array is taken for one of another type that `program.puns` can convert it to."""
+    bases = {dummy.type.base, value.type.base}
+    kinds = (
+        bases in ({n.Base.REAL, n.Base.COMPLEX}, {n.Base.REAL, n.Base.INTEGER}) and dummy.type.kind == value.type.kind
+    )
+    whole = walk.root(value)
+    return kinds and by_storage(dummy) and not is_lone_scalar(dummy, value) and bool(whole and not whole.optional)
 
 
 def may_have_one_element(dummy: n.Symbol) -> bool:

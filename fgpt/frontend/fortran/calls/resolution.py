@@ -63,7 +63,7 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         if bool(result) != function:
             raise Mismatch("it is a function" if result else "it is a subroutine")
         if interface:
-            arguments.check(cx, interface, args)
+            arguments.check(cx, interface, args, puns=not (target.explicit or function))
             rank = arguments.rank(cx, interface, args)
         if not target.explicit and result and target.result and (result != target.result or rank):
             raise Mismatch(f"its result is {values.describe(result, rank)}, and here {values.describe(target.result)}")
@@ -84,7 +84,8 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
 
 def _without_interface(cx: Context, target: Target, interface: n.Procedure, actuals: Actuals) -> Bound:
     try:
-        arguments.check(cx, interface, args := arguments.without_interface(interface, actuals))
+        args = arguments.without_interface(interface, actuals)
+        arguments.check(cx, interface, args, puns=not interface.result)
         return args
     except Mismatch:
         if not isinstance(target.callee(), n.ProcedureRef) or not (found := loose.spare(cx, interface, actuals)):
@@ -92,7 +93,7 @@ def _without_interface(cx: Context, target: Target, interface: n.Procedure, actu
     args = tuple(
         value and arguments.arriving(dummy, value) for dummy, value in zip(interface.args, found[0], strict=True)
     )
-    arguments.check(cx, interface, args)
+    arguments.check(cx, interface, args, puns=not interface.result)
     loose.leave_out(cx, found[1])
     return args
 

@@ -384,6 +384,7 @@ class Resolver(ABC):
         self.definitions: dict[n.DerivedType, TypeDef] = {}
         self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
         self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
+        self.punning: set[str] = set()  # procedures that pass an array for one of another type
         self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call
         self.skipped: dict[Declared, str] = {}  # module variables, and the ignored procedure that may set each
         self.tied: set[str] = set()  # procedures whose reading bears on others, so that no later run may skip it

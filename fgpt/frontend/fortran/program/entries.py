@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.declarations import records
 from fgpt.frontend.fortran.names.scopes import Declared, Missing, Resolver, Routine, Scope, TypeDef, suggestion
 from fgpt.frontend.source.statement import Unit
@@ -78,7 +79,7 @@ def generic_names(library: Resolver, name: str) -> Choices:
     for scope in _modules(library, last):
         if generic := scope.generics.get(last):
             interfaces[f"{scope.owner}.{last}"] = [_key(scope, specific) for specific in generic.specifics]
-        for definition in _types(scope):
+        for definition in _types(scope, last):
             if last in definition.generics or last in definition.methods:
                 bound[definition] = _methods(library, definition, last)
     full = {f"{definition.scope.owner}.{definition.name}%{last}": definition for definition in bound}
@@ -96,22 +97,28 @@ def _modules(library: Resolver, name: str) -> list[Scope]:
     return found
 
 
-def _types(scope: Scope) -> Iterator[TypeDef]:
-    for definition in list(scope.names.values()):
-        if isinstance(definition, TypeDef):
+def _types(scope: Scope, word: str) -> Iterator[TypeDef]:
+    """Those whose definitions have this word."""
+    for definition in [entity for entity in scope.names.values() if isinstance(entity, TypeDef)]:
+        if any(word in syntax.words(statement.text) for statement in (definition.header, *definition.statements)):
             with suppress(Refusal):
                 records.resolve(definition)
                 yield definition
 
 
+def family(library: Resolver, declared: TypeDef) -> list[TypeDef]:
+    """A type, and its extensions in the modules that can be read, each after its parent."""
+    members = [declared]
+    for member in members:
+        scopes = _modules(library, member.name)
+        members += [each for scope in scopes for each in _types(scope, member.name) if each.parent is member]
+    return members
+
+
 def _methods(library: Resolver, declared: TypeDef, name: str) -> list[str]:
     """Those that a call on the type can run, with those of extensions first."""
-    family = [declared]
-    for member in family:
-        found = (each for scope in _modules(library, member.name) for each in _types(scope))
-        family += [each for each in found if each.parent is member]
     keys = []
-    for member in reversed(family):
+    for member in reversed(family(library, declared)):
         specifics = [specific for ancestor in member.lineage() for specific in ancestor.generics.get(name, ())]
         for specific in specifics or [name]:
             if method := member.methods.get(specific) or member is declared and records.method(member, specific):

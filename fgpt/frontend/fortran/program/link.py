@@ -1,7 +1,7 @@
 """Gathers what some procedures reach into a Program."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import ignored, scalars, targets
 from fgpt.frontend.fortran.declarations import data, headers, records, symbols
 from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
-from fgpt.frontend.fortran.program import absent, dead, finals
+from fgpt.frontend.fortran.program import absent, dead, entries, finals, puns
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.order import compile_order
 from fgpt.frontend.fortran.statements import unread
@@ -67,8 +67,9 @@ class Linker:
         library: Library,
         restore: Callable[[str], Linked | None] = lambda key: None,
         known: dead.Known | None = None,
+        left_out: Collection[n.DerivedType] = (),  # extensions that only an entry's caller could bring
     ) -> None:
-        self.library, self.restore = library, restore
+        self.library, self.restore, self.left_out = library, restore, left_out
         self.known = known or dead.Known(library.options.tunable)
         self.idle: set[str] = set()
         self.bodies: dict[str, n.Body] = {}  # without what is dead or unread
@@ -97,8 +98,9 @@ class Linker:
             self.close(keys, advance)
         program = self.program(keys)
         ignored.mark_variables(self.library.skipped)
+        program, unconverted = puns.converted(program) if self.library.punning else (program, [])
         doubts = () if self.problems else absent.doubts(self.library, program)
-        for key, problem in (*doubts, *scalars.overruns(self.library, program.procedures)):
+        for key, problem in (*unconverted, *doubts, *scalars.overruns(self.library, program.procedures)):
             self.problems.setdefault(key, []).append(problem)
         return program, {key: tuple(sorted(set(found))) for key, found in self.problems.items()}
 
@@ -136,6 +138,7 @@ class Linker:
                 advance()
             self.drain()
             if not self.called:
+                self.extend(keys)
                 self.dispatch()
                 self.initial_values()
             if not self.called and not self.waiting:
@@ -217,6 +220,22 @@ class Linker:
                 self.add(found := list(needs(self.equivalences[scope][index])), user)
                 self.uses.get(n.ProcedureRef(scope.owner), []).extend(found)
 
+    def extend(self, keys: Sequence[str]) -> None:
+        """The caller of an entry may pass any extension for a CLASS argument, or in a CLASS component of one."""
+
+        def inside(type: n.Type) -> Iterator[n.Type]:
+            yield from (field.type for field in type.derived.fields) if type.derived else ()
+            if type.derived and type.polymorphic:
+                family = (each.type for each in entries.family(self.library, self.library.definitions[type.derived]))
+                yield from (n.Type(n.Base.DERIVED, derived=each) for each in family if each not in self.left_out)
+
+        for key in keys:
+            found = self.restored[key].procedures if key in self.restored else [self.library.lower(key).procedure]
+            given = [
+                dummy.type for procedure in found if procedure and procedure.key == key for dummy in procedure.args
+            ]
+            self.add([type.derived for type in graphs.reached(given, inside) if type.derived], key)
+
     def dispatch(self) -> None:
         """Reach what a dynamic call can run: its procedure in every extension that the program has."""
         types = [need for need in self.reached if isinstance(need, n.DerivedType)]
@@ -235,7 +254,7 @@ class Linker:
             self.bindings[type][name] = target.key
             self.add([target], user)
 
-    def finalise(self, entries: Sequence[str]) -> None:
+    def finalise(self, keys: Sequence[str]) -> None:
         """Add the calls of FINAL procedures. Which these are depends on all the types that are reached."""
         types = [need for need in self.reached if isinstance(need, n.DerivedType)]
         if not any(self.library.definitions[type].finals for type in types):
@@ -243,7 +262,7 @@ class Linker:
         finalisers = finals.Finalisers(self.library, sorted(types, key=lambda type: (type.pos, type.name)))
         self.library.tied.update(self.restored, map(self.outermost, self.bodies))
         for key in self.bodies:
-            self.attempt(key, self.finalise_in, key, finalisers, key in entries)
+            self.attempt(key, self.finalise_in, key, finalisers, key in keys)
 
     def finalise_in(self, key: str, finalisers: finals.Finalisers, is_entry: bool) -> None:
         lowered = self.library.lower(key)

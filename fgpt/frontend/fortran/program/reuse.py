@@ -131,7 +131,7 @@ def _linked(linker: Linker) -> dict[str, Linked]:
 def _dependent(linker: Linker, every: dict[str, Linked]) -> Iterator[str]:
     """The procedures of which a fingerprint does not tell enough, or that others need more of than their IR."""
     library = linker.library
-    yield from linker.problems
+    yield from (*linker.problems, *library.punning)
     unusual = set()
     for key, procedure in linker.procedures.items():
         routine = library.routines[key]

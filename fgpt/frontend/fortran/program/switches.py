@@ -44,9 +44,23 @@ def relink(library: Library, program: n.Program, faults: Faults, strict: bool = 
         if faults and strict if constants else roots:
             found = Linker(library, known=follower.follow(constants)).link(program.entries)
             program, faults = found if not constants or found[1] != faults else (program, faults)
+    if left_out := list(_unusable_types(program, faults)):
+        found = Linker(library, known=follower.known, left_out=left_out).link(program.entries)
+        program, faults = (program, faults) if found[1] else found
     if strict:
         faults = {key: tuple(follower.advised(key, problem) for problem in own) for key, own in faults.items()}
     return fixed.guard_entries(program, roots) if roots else program, faults
+
+
+def _unusable_types(program: n.Program, faults: Faults) -> Iterator[n.DerivedType]:
+    """The extensions with a procedure that cannot be read. The program may not need them."""
+
+    def called(key: str) -> list[str]:
+        return callees(program.procedures[key].body) if key in program.procedures else []
+
+    for type in derived_types(program) if faults else ():
+        if type.parent and not faults.keys().isdisjoint(graphs.reached(filter(None, type.bindings.values()), called)):
+            yield type
 
 
 class _Follower:
