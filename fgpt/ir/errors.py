@@ -20,6 +20,11 @@ class Position:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file or "fgpt"
 
+    @property
+    def site(self) -> str:
+        """For generated code, which must not depend on where the sources lie."""
+        return f"{Path(self.file).name}:{self.line}"
+
 
 NOWHERE = Position()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
@@ -52,7 +51,7 @@ class Overruns:
             stops = []
             for found in self.of(walk.header(stmt)):
                 if not found.evident and (not only_if_shared or self._is_shared(found)):
-                    message = f"{PurePath(stmt.pos.file).name}:{stmt.pos.line}: {found}"
+                    message = f"{stmt.pos.site}: {found}"
                     stop = n.Stop(n.Literal(message, n.STRING), True, pos=stmt.pos)
                     stops.append(n.If(found.condition, (stop,), pos=stmt.pos))
             return *stops, stmt

@@ -1,7 +1,6 @@
 """One entry as a method of `Model`: its parameters, its docstring, and the `ft.Entry` that it calls."""
 
 import ast
-from pathlib import PurePath
 from typing import Any
 
 from fgpt.backends.python import literals
@@ -17,8 +16,8 @@ _ZEROS = {n.Base.DERIVED: "{}", n.Base.CHARACTER: '""', n.Base.LOGICAL: "False"}
 
 
 def place(pos: Position) -> str:
-    """Where something is declared, with no folder: output must not depend on where the sources lie."""
-    return f" ({PurePath(pos.file).name}:{pos.line})" if pos.line else ""
+    """Where something is declared, if that is known."""
+    return f" ({pos.site})" if pos.line else ""
 
 
 class Method:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.python.interface import Form
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
@@ -13,7 +12,7 @@ FILE = "NOTES.txt"
 
 
 def _note(pos: Position, text: str) -> str:
-    return f"{site(pos)}: note: {text}"
+    return f"{pos.site}: note: {text}"
 
 
 def numpy_only(entry: n.Procedure, pos: Position, cause: str) -> str:

@@ -83,4 +83,4 @@ def _named(name: str, procedure: n.Procedure) -> list[n.Do | n.While]:
         left = {stmt.name for stmt in statements(procedure.body) if isinstance(stmt, n.Exit)}
         returning = [loop for loop in loops if any(isinstance(stmt, n.Return) for stmt in statements(loop.body))]
         return [loop for loop in loops if isinstance(loop, n.While) or loop.name in left or loop in returning[-1:]]
-    return [loop for loop in loops if f"{PurePath(loop.pos.file).name}:{loop.pos.line}" == PurePath(name).name]
+    return [loop for loop in loops if loop.pos.site == PurePath(name).name]

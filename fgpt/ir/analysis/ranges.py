@@ -13,7 +13,7 @@ from fgpt.ir.analysis.effects import Effect, Effects
 
 _STEPS = 120  # the most that one proof may try
 _DEPTH = 8
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "/=", "/=": "=="}
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "/=", "/=": "=="}
 _NATURAL = ("size", "len", "abs", "count", "maxloc", "minloc", "findloc")
 _PLACES = ("len_trim", "index", "scan", "verify")  # in a string
 
@@ -115,9 +115,9 @@ class Facts:
             case n.Binary("and" | "or" as op, left, right) if (op == "and") == true:
                 self.assume(left, true)
                 self.assume(right, true)
-            case n.Binary(op, left, right) if op in _OPPOSITE and left.type.base is n.Base.INTEGER:
+            case n.Binary(op, left, right) if op in OPPOSITE and left.type.base is n.Base.INTEGER:
                 if not condition.rank:
-                    self._compare(op if true else _OPPOSITE[op], linear(left) - linear(right))
+                    self._compare(op if true else OPPOSITE[op], linear(left) - linear(right))
 
     def _compare(self, op: str, gap: Linear) -> None:
         if op == "/=":

@@ -9,7 +9,7 @@ from fgpt.backends.arrays.build import references, stores
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import calls
 from fgpt.backends.arrays.plan.calls import Site
-from fgpt.backends.arrays.plan.names import plain, site
+from fgpt.backends.arrays.plan.names import plain
 from fgpt.backends.arrays.plan.references import with_padding
 from fgpt.backends.names import python_name
 from fgpt.ir import nodes as n
@@ -82,7 +82,7 @@ def subroutine(b: Builder, call: n.Call) -> None:
     for base, pieces in views.items():
         old = b.value(base)
         new = make.action(
-            "ft.unview", old, *pieces, lanes=references.lane_counts(old), site=make.literal(site(call.pos))
+            "ft.unview", old, *pieces, lanes=references.lane_counts(old), site=make.literal(call.pos.site)
         )
         if b.jax or not base.rank or not references.is_direct(references.locate(b, base)):
             traced = old.traced or any(piece.operands[1].traced for piece in pieces)

@@ -7,7 +7,6 @@ from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.build import texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
-from fgpt.backends.arrays.plan.names import site
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -18,7 +17,7 @@ STOPPED = replace(make.member(make.MODEL, "stop"), traced=True)
 
 def stop(b: Builder, stmt: n.Stop) -> None:
     known, mask = constants.evaluate(stmt.code), b.active
-    message = f"{site(stmt.pos)}: {'ERROR STOP' if stmt.error else 'STOP'}"
+    message = f"{stmt.pos.site}: {'ERROR STOP' if stmt.error else 'STOP'}"
     message += f" {str(known).rstrip()}" if known is not None else ""
     shown = stmt.code and known is None and io.is_printable(b, stmt.code)
     code = [texts.item(b, stmt.code)] if stmt.code and (shown or (known is not None and not b.jax)) else []
@@ -42,7 +41,7 @@ def stop(b: Builder, stmt: n.Stop) -> None:
 
 def check(b: Builder, stmt: n.Check) -> None:
     """What is one known value is tested first, by Python: the rest may use arrays that are absent."""
-    message = make.literal(f"{site(stmt.pos)}: {stmt.message}")
+    message = make.literal(f"{stmt.pos.site}: {stmt.message}")
     alternatives = [list(map(_plainer, terms(each, "and"))) for each in terms(stmt.condition, "or")]
     known = [[term for term in each if b.of(term).fixed] for each in alternatives]
     with b.doubting():

@@ -10,7 +10,7 @@ from fgpt.backends.arrays.axes import FIXED, TRACED, union
 from fgpt.backends.arrays.build import constructors, references, stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import io
-from fgpt.backends.arrays.plan.names import plain, site
+from fgpt.backends.arrays.plan.names import plain
 from fgpt.backends.names import python_name
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
@@ -29,7 +29,7 @@ def statement(b: Builder, stmt: n.Io) -> None:
 def _options(b: Builder, stmt: n.Io, leaving: Sequence[str] = ()) -> dict[str, a.Expr | None]:
     given = (each for each in stmt.specifiers if each.name not in leaving and not is_result(stmt, each.name))
     found: dict[str, a.Expr | None] = {each.name: b.value(each.value) for each in given}
-    return found | {"site": make.literal(site(stmt.pos)), "checked": make.flag(bool(stmt.get("iostat")))}
+    return found | {"site": make.literal(stmt.pos.site), "checked": make.flag(bool(stmt.get("iostat")))}
 
 
 def _format(b: Builder, stmt: n.Io) -> a.Expr:
@@ -190,7 +190,7 @@ def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
     args = [make.strong(b.value(arg)) if arg else make.NONE for arg in stmt.args]
     axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)
     function = f"ft.{stmt.name[1:]}" if stmt.name.startswith("_") else intrinsics.python_name(stmt)
-    outputs, where = io.outputs(stmt), make.literal(site(stmt.pos))
+    outputs, where = io.outputs(stmt), make.literal(stmt.pos.site)
     options: dict[str, a.Expr | None] = {"site": where if intrinsics.TABLE[stmt.name].library else None}
     results = [make.typed(b.fresh(symbol), x.type, facts, x.rank) for x in outputs if (symbol := root(x))]
     args = [make.aligned(arg, axes) for arg in args] if intrinsics.TABLE[stmt.name].reproducible else args

@@ -12,7 +12,6 @@ from fgpt.backends.arrays.build.faults import STOPPED
 from fgpt.backends.arrays.build.references import counts
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.context import may_be_absent
-from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.references import lower
 from fgpt.backends.arrays.plan.slices import Window
 from fgpt.backends.arrays.plan.storage import is_allocated_early
@@ -121,7 +120,7 @@ class _Traced:
         body = (*b.suite(self.carry.body, (*entry, *start)), a.Jump("return", make.group(returned)))
         b.scope, b.facts = step.scope, step.facts
         pos = None if isinstance(step, s.Skip) else step.loop.pos
-        title = f"{' '.join(pos.text.split())} ({site(pos)})" if pos and pos.line else ""
+        title = f"{' '.join(pos.text.split())} ({pos.site})" if pos and pos.line else ""
         variable = a.Variable((self.carry.name,), "named")
         b.out.append(a.Def(variable, tuple(x for x in parameters if isinstance(x, a.Ref)), body, title))
         return a.Ref(variable)
@@ -184,7 +183,7 @@ def iterate(b: Builder, step: s.Iterate) -> None:
     body, solver = traced.define([step.active], (), [step.active]), _solver(b, step)
     bound = b.context.directives(loop).max_iterations or b.context.options.max_iterations
     keywords = {
-        "site": None if limit and not solver else make.literal(site(loop.pos)),
+        "site": None if limit and not solver else make.literal(loop.pos.site),
         "limit": limit,
         "bound": None if limit or bound == _USUAL_BOUND else make.literal(bound),
         "solver": solver,
@@ -222,7 +221,7 @@ def _solver(b: Builder, step: s.Iterate) -> a.Expr | None:
 
 
 def no_derivative(b: Builder, step: s.NoDerivative) -> None:
-    message = make.literal(Underivable.message(site(step.loop.pos), step.reason))
+    message = make.literal(Underivable.message(step.loop.pos.site, step.reason))
     mask = make.call("jnp.any", b.active) if b.active else make.TRUE
     results, inputs = tuple(map(b.place, step.results)), make.listed(map(b.peek, step.inputs))
     b.out.append(a.Bind(results, make.action("ft.underivable", message, mask, inputs, *results), unpack=True))

@@ -9,7 +9,6 @@ from fgpt.backends.arrays.build import references, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.build.intrinsics import reduced
 from fgpt.backends.arrays.plan import storage, stores
-from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.texts import is_deferred
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
@@ -33,7 +32,7 @@ def assign(b: Builder, stmt: n.Assign) -> None:
         value = b.spread(value, mask.facts.lanes if mask else ())
         if not mask or set(mask.axes) <= set(value.axes):
             where = make.aligned(mask or make.TRUE, value.axes)
-            value = make.like(make.action("ft.watch", value, where, make.literal(site(stmt.pos))), value)
+            value = make.like(make.action("ft.watch", value, where, make.literal(stmt.pos.site)), value)
     if reallocates(stmt) and not b.scope.elements:
         _reallocate(b, stmt, symbol, value)
     else:

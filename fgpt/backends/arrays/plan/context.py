@@ -30,6 +30,7 @@ class Context:
         self.classes: dict[int, LoopClass] = {}  # of the loops that rewrites have made
         self._added: dict[Hashable, n.Symbol] = {}
         self._weights: dict[str, int] = {}
+        self._bodies: dict[int, tuple[n.Body, int]] = {}  # the weight of each; the body keeps the key's identity
         self._digests: dict[str, bytes] = {}
 
     def kept(self, request: Request, what: str, compute: Callable[[], T]) -> T:
@@ -69,6 +70,11 @@ class Context:
 
     def weight(self, procedure: n.Procedure, body: n.Body) -> int:
         """Roughly how many statements it runs; a loop that is not independent counts for several trips."""
+        if id(body) not in self._bodies:
+            self._bodies[id(body)] = body, self._weigh(procedure, body)
+        return self._bodies[id(body)][1]
+
+    def _weigh(self, procedure: n.Procedure, body: n.Body) -> int:
         total = 0
         for stmt in body:
             if inner := bodies(stmt):

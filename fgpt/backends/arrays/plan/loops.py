@@ -12,7 +12,6 @@ from collections.abc import Callable
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan import io, scans, spans, trips, vectors
 from fgpt.backends.arrays.plan import steps as s
-from fgpt.backends.arrays.plan.names import site
 from fgpt.backends.arrays.plan.planner import Planner
 from fgpt.backends.arrays.plan.scope import Obstacle
 from fgpt.backends.arrays.plan.spans import Span
@@ -62,7 +61,7 @@ def _compile(p: Planner, loop: n.Do | n.While, plan: Callable[[], None]) -> str:
 def _setback(p: Planner, outcome: str, obstacle: Obstacle | None) -> str:
     if obstacle is None:
         return ""
-    reason = f"{obstacle.what} varies" + (f" ({site(obstacle.pos)})" if obstacle.pos.line else "")
+    reason = f"{obstacle.what} varies" + (f" ({obstacle.pos.site})" if obstacle.pos.line else "")
     p.add(s.Remark, f"{outcome}, since {reason}.")
     return reason
 

@@ -1,23 +1,16 @@
 """Names that say what a mask means, and what the body of a loop computes."""
 
 from collections.abc import Iterable
-from pathlib import PurePath
 
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import Position
+from fgpt.ir.analysis.ranges import OPPOSITE
 from fgpt.ir.walk import find
 
 _LONGEST = 18  # of two names that are joined; a longer condition goes by its first part
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "/=", "/=": "=="}
 _SIGNS = {">": "positive", "<": "negative", ">=": "not_negative", "<=": "not_positive", "==": "zero", "/=": "nonzero"}
 _SIZES = {">": "high", ">=": "high", "<": "low", "<=": "low", "==": "matches", "/=": "differs"}
 _RELATIONS = {">": "above", ">=": "from", "<": "below", "<=": "up_to", "==": "is", "/=": "is_not"}
-
-
-def site(pos: Position) -> str:
-    """With no folder: output must not depend on where the sources lie."""
-    return f"{PurePath(pos.file).name}:{pos.line}"
 
 
 def plain(symbol: n.Symbol) -> str:
@@ -41,8 +34,8 @@ def mask_name(condition: n.Expr, holds: bool = True) -> str:
             first, second = mask_name(left), mask_name(right)
             name = f"{first}_{op}_{second}" if first != second and len(first + second) <= _LONGEST else first
             return name if holds else f"not_{name}"
-        case n.Binary(op, left, right) if op in _OPPOSITE:
-            return _comparison(op if holds else _OPPOSITE[op], left, right)
+        case n.Binary(op, left, right) if op in OPPOSITE:
+            return _comparison(op if holds else OPPOSITE[op], left, right)
     return f"{'is' if holds else 'not'}_{_subject(condition) or 'chosen'}".replace("is_is_", "is_")
 
 

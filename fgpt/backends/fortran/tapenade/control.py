@@ -1,7 +1,6 @@
 """The control flow that Tapenade cannot parse: what is left of BLOCK, DO CONCURRENT and ERROR STOP."""
 
 from dataclasses import replace
-from pathlib import PurePath
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
@@ -13,7 +12,7 @@ def checks_to_stops(procedure: n.Procedure) -> n.Procedure:
     def change(stmt: n.Stmt) -> n.Stmt:
         if not isinstance(stmt, n.Check):
             return stmt
-        message = n.Literal(f"{PurePath(stmt.pos.file).name}:{stmt.pos.line}: {stmt.message}", n.STRING)
+        message = n.Literal(f"{stmt.pos.site}: {stmt.message}", n.STRING)
         return n.If(stmt.condition, (n.Stop(message, True, pos=stmt.pos),), pos=stmt.pos)
 
     return replace(procedure, body=walk.map_statements(procedure.body, change))
