@@ -106,6 +106,19 @@ def test_real_sums_keep_their_order_and_the_rest_of_their_loops_is_parallel():
     assert [line for line in on_host(probe.options) if line.startswith("do i")] == []
 
 
+def test_a_scalar_of_a_namelist_stands_in_no_clause():
+    body = """
+    line = '&given s=2 /'
+    read (line, nml=given)
+    y = s*y
+    do j = 1, n
+      t = max(t, x(j))
+    end do
+    y(1) = t"""
+    probe = check(program(body, "character(20) :: line; namelist /given/ s, t"))
+    assert on_host(probe.options) == {"do j = 1, n": "each trip needs its own t, which is in a NAMELIST"}
+
+
 def test_private_arrays_of_run_time_size_are_hoisted_with_the_column_first():
     body = """
     do i = 1, n

@@ -281,7 +281,8 @@ class Builder:
                 raise Obstacle(f"{show(place)} is a pointer or allocatable scalar, or part of one")
             if places.overlaps(place, self.written):
                 raise Obstacle(f"the trips change {show(place)}, or parts of it, through a call")
-            if isinstance(place, n.Component) or symbol.optional or symbol in self.touches.overlaid:
+            nameless = symbol.optional or symbol in self.touches.overlaid or symbol in self.variables.in_namelists
+            if isinstance(place, n.Component) or nameless:
                 place = self._held(place, place)
             values[places.variable(place)] = None
             return place
@@ -291,6 +292,10 @@ class Builder:
         assert isinstance(loop, n.Do)
         used = symbols(loop)
         private = tuple(s for s in self.private if s in used and s not in counters)
+        for symbol in (
+            symbol for symbol in (*private, *self.reductions, *counters) if symbol in self.variables.in_namelists
+        ):
+            raise Obstacle(f"each trip needs its own {symbol.name}, which is in a NAMELIST")
         return Launch(loop, len(counters), arrays, tuple(values), private, self.reductions, tuple(self.results))
 
 

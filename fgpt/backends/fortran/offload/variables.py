@@ -12,7 +12,7 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import find, map_children, root, statements
+from fgpt.ir.walk import find, map_children, root, statements, symbols
 
 
 class _Unsettled(Exception):
@@ -59,6 +59,11 @@ class Variables(build.Scope):
             return map_children(tuple(dims), self._settled)
         except _Unsettled:
             return None
+
+    @cached_property
+    def in_namelists(self) -> set[n.Symbol]:
+        """No clause may give a thread its own copy of these."""
+        return set(symbols([stmt.namelist for stmt in find(self.procedure.body, n.Io)]))
 
     @cached_property
     def _definitions(self) -> dict[n.Symbol, n.Expr | None]:
