@@ -36,7 +36,7 @@ end
 !-   end type
 !-   type twice
 !-     real :: a = 1.0
-!+     integer :: type_tag
+!+     integer :: type_tag = 1
 !    end type
 !  end module
 !  subroutine m.scale(o, x)

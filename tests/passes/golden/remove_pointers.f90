@@ -15,7 +15,6 @@ end
 !-   p => b
 !+   integer :: p_target
 !+   integer :: p_at
-!+   p_target = 0
 !+   p_target = 1
 !    if (k > 0) then
 !-     p => a(:, k)

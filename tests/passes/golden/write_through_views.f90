@@ -14,7 +14,6 @@ end
 !    integer :: p_target
 !    integer :: k
 !+   real, allocatable :: a_(:, :)
-!    p_target = 0
 !    p_target = 1
 !-   view(a, offset=0, shape=[2, 3])(2, 2) = a(1)
 !+   a(4) = a(1)

@@ -84,7 +84,7 @@ class _Marker:
         if any(symbol.allocatable for symbol in own):
             body = walk.map_statements(procedure.body, lambda s: () if isinstance(s, n.Allocate | n.Deallocate) else s)
             exposed = exposed | {s for s in self.flow.body(body).exposed if s.allocatable}
-        found = [s for s in own if s in exposed and not s.hidden and not _has_default(s)]
+        found = [s for s in own if s in exposed and not (s.hidden or s.tag) and not _has_default(s)]
         found += [s for s in procedure.args if s.skipped_by and s.intent == "out" and s not in self.written]
         found += [s for s in filter(None, [procedure.result]) if s not in replaced or s in exposed]
         return [symbol for symbol in found if symbol.type.base in (*n.NUMBERS, n.Base.LOGICAL) and not symbol.optional]

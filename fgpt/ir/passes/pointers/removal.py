@@ -138,7 +138,9 @@ class _Rewriter:
         self.guarded = {id(event) for _, event, _ in self.roles.exposed}
 
     def run(self) -> n.Procedure:
+        # One that nothing asks starts with no value, so that it gets one known value even in a branch of the data.
         own = [p for p in self.procedure.locals if p in self.roles.tagged and not p.is_state]
+        own = [p for p in own if p in self.roles.asked or self.roles.flows(p)[1:]]
         # A pointer that is copied takes all its subscripts along, also those that its target has no use for.
         tags = ([s for s in self.targets.symbols(p) if s.tag][: None if self.roles.flows(p)[1:] else 1] for p in own)
         nulls = [n.Assign(n.Var(symbol), build.ZERO, pos=symbol.pos) for each in tags for symbol in each]
@@ -224,7 +226,10 @@ class _Rewriter:
             return [stmt]
         if isinstance(stmt, n.PointerAssign):
             return targets.assignment(stmt, self.scope)
-        arms = [(tests, release(alias.target, pos)) for tests, alias in targets.expand(ref, self.key)]
+        # What only the caller can have allocated stays: the caller's own pointer to it is undefined from now on.
+        given = self.roles.foreign - self.roles.allocated
+        found = ((tests, alias.target) for tests, alias in targets.expand(ref, self.key))
+        arms = [(tests, [] if pointer_of(each) in given else release(each, pos)) for tests, each in found]
         freed = [*chain([arm for arm in arms if arm[1]], [n.Comment("")] * (len(arms) > 1), pos)]
         freed = [*walk.map_statements(freed, lambda s: () if isinstance(s, n.Comment) else s)]
         freed.append(n.Assign(targets.tag(ref), build.ZERO, pos=pos))

@@ -6,7 +6,7 @@ its targets it has. A tagged pointer is *stored* if one of those is memory of it
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from fgpt.graphs import reached
@@ -200,9 +200,11 @@ class Roles:
         """What a caller gives or gets stays where the caller can see it."""
         return (self._whole(pointers) & self.allocated) - self._whole([*self.foreign, *self.interface])
 
+    @cached_property
     def asked(self) -> set[n.Symbol]:
-        """The pointers of which the program can tell whether they have a target."""
+        """The pointers of which the program asks whether they have a target."""
         bodies = [procedure.body for procedure in self.program.procedures.values()]
-        found = [arg for call in walk.find(bodies, n.Intrinsic) if call.name == "associated" for arg in call.args]
+        tests = [call.args for call in walk.find(bodies, n.Intrinsic) if call.name == "associated"]
+        found = [pointer for pointer, *other in tests if not any(other)]
         found += [a for call, callee in self.effects.called(bodies) for f, a in pairs(call, callee) if f.optional]
         return set(map(pointer_of, found))

@@ -41,7 +41,6 @@ class Targets:
         self._companion = cache(self._new_companion)
         self._placeholder = cache(lambda k: n.Symbol(f"held{k}", n.INTEGER))
         self._record = cache(lambda type: n.Var(n.Symbol("record", type)))
-        self._asked = roles.asked()
         self.unowned: set[n.Symbol] = set()  # pointers whose memory turns out to outlive them
         self.unplaced: set[n.Symbol] = set()  # dummies of which it turns out to matter which variable they are
         self._settled = False
@@ -147,7 +146,7 @@ class Targets:
             pointed = self._aim(ref, _with_bounds(alias, stmt.bounds), tests != (), stmt, scope)
             owner = pointer_of(alias.target) or self._owners.get(walk.last_name(alias.target))  # type: ignore[arg-type]
             unsure = owner and (owner not in self.roles.tagged or owner in self.roles.foreign)
-            if unsure and source and self._asked.intersection(self.roles.flows(pointer_of(ref))):
+            if unsure and source and self.roles.asked.intersection(self.roles.flows(pointer_of(ref))):
                 null = n.Assign(self.tag(ref), build.ZERO, pos=pos)
                 pointed = [n.If(has_memory(alias.target), tuple(pointed), (null,), pos=pos)]
             arms.append((tests, pointed))
