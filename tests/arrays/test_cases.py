@@ -12,7 +12,11 @@ CASES = sorted(Path(__file__).with_name("cases").glob("*.f90"))
 SMOOTH = [case for case in CASES if "! tolerance: 1e-300" not in case.read_text()]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
+def marked(case):
+    return pytest.param(case, marks=[pytest.mark.slow] * ("! slow: yes" in case.read_text()))
+
+
+@pytest.mark.parametrize("case", list(map(marked, CASES)), ids=lambda path: path.stem)
 def test_values(case):
     check(case, ["numpy", "jax"])
 

@@ -7,6 +7,8 @@ import jax
 import numpy as np
 import pytest
 
+import fgpt
+
 SOURCE = """
 module report
   character(len=40) :: message = 'calm'
@@ -92,6 +94,7 @@ def test_arrays_and_components(made, target):
     assert str(out.c.state) == "wet" and package.Model().is_wet(out.c) and not package.Model().is_wet(package.Cell())
 
 
+@pytest.mark.slow
 def test_a_message_passes_through_scan_vmap_and_grad(made):
     model = made("jax").Model()
 
@@ -119,6 +122,7 @@ def test_python_formats_nothing_without_an_error(made, monkeypatch):
     assert str(package.Model().settle(v=np.ones(7), errmsg=ROOM).errmsg) == ""
 
 
+@pytest.mark.slow
 def test_the_program_does_not_grow_with_the_points(made):
     lowered = jax.jit(lambda v: made("jax").Model().settle(v=v, errmsg=ROOM)).lower
     small, large = (len(lowered(np.ones(n)).as_text().splitlines()) for n in (100, 400))
@@ -131,3 +135,9 @@ def test_stop_tells_the_text(made, target, v, text):
     package = made(target)
     with pytest.raises(package.FortranStop, match=rf"source.f90:\d+: ERROR STOP {text}$"):
         package.Model().insist(v=v)
+
+
+@pytest.mark.slow
+def test_verify_compares_the_text(tmp_path):
+    (tmp_path / "s.f90").write_text(SOURCE.replace("len=*", "len=30").replace("> 100", "> 1"))
+    assert fgpt.verify(tmp_path / "s.f90", entry="settle", to="jax", gradients=True).passed

@@ -180,8 +180,8 @@ class Package:
         """`front` picks one from the arrays of records that `value` is a field of."""
         if declaration.allocatable and front:
             value, front = value[front], ()
-        if declaration.type is str and declaration.allocatable:
-            value = np.asarray(value, object)[()]  # JAX's `Text` may stand for None
+        if hasattr(value, "codes") and declaration.type is str:  # JAX's `Text`, which a derivative has no use for
+            value = None if isinstance(value.codes, sys.modules["jax"].core.Tracer) else np.asarray(value)[()]
         if value is None or (callable(value) and not declaration.is_record):
             values[name] = None
         elif declaration.is_record:

@@ -1,5 +1,6 @@
 ! Strings that the data chooses, through each intrinsic. Every character shows in the result.
 ! smooth: no
+! slow: yes
 module words
   implicit none
   character(len=12) :: last = 'none'

@@ -1,5 +1,6 @@
 ! Loops over columns that end at the first with an error, or that keep the last message.
 ! smooth: no
+! slow: yes
 module land
   implicit none
   character(len=12) :: last = 'none'
