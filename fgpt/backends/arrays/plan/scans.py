@@ -6,6 +6,7 @@ from fgpt.backends.arrays.plan import trips
 from fgpt.backends.arrays.plan.context import TRACEABLE, may_be_absent
 from fgpt.backends.arrays.plan.names import body_name, plain, shifted_name
 from fgpt.backends.arrays.plan.planner import Planner
+from fgpt.backends.arrays.plan.references import lower
 from fgpt.backends.arrays.plan.rewrites import goes_on
 from fgpt.backends.arrays.plan.slices import Position, Slices, Window, position
 from fgpt.backends.arrays.plan.spans import Span
@@ -113,8 +114,10 @@ def _find_slices(p: Planner, loop: n.Do, step: int | None) -> Slices:
             expr = access.expr.base if isinstance(access.expr, n.View) else access.expr
             expr = expr and p.sliced(expr)
             key = position(expr, slices.counter)
-            if key and (key[1].symbols() & effect.writes.keys() or not all(p.of(x).fixed for x in key[1].terms)):
-                key = None
+            if key and isinstance(expr, n.Index):
+                offset = key[1] - linear(lower(expr.base, key[0]), False)
+                varies = key[1].symbols() & effect.writes.keys()
+                key = None if varies or not all(p.of(x).fixed for x in (*key[1].terms, *offset.terms)) else key
             if (symbol := root(expr) or access.symbol).rank:
                 uses.setdefault(symbol, {})[key, access.write] = None
     for symbol, found in uses.items():
