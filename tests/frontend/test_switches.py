@@ -153,8 +153,18 @@ def test_an_argument_is_followed_into_dummies(translated, target):
 def test_a_component_is_followed_through_associate(translated, name, target):
     p = translated("land", f"{name}=2", target)
     assert p.Model().land(c=p.Column(t=ONES)).c.t.tolist() == [3, 3, 3]
-    with pytest.raises(p.FortranStop, match="option is not 2"):
+    with pytest.raises(p.FortranStop, match="snow is not 2"):
         p.Model().land(c=p.Column(t=ONES, config=p.Options(snow=1)))
+
+
+@pytest.mark.parametrize("change", ["c%config%snow = 1", "c%config = options(1)", "call set(c%config%snow)"])
+def test_a_switch_that_changes_on_the_way_is_tested_again(folder, change):
+    helpers = "subroutine set(k)\ninteger k\nk = 1\nend subroutine\nend module"
+    text = MODEL.replace("call melt(c)", f"{change}\ncall melt(c)").replace("end module", helpers)
+    (folder / "physics.f90").write_text(text)
+    p = import_package(fgpt.translate(".", entry="land", fix="snow=2", to="numpy", output="p").folder)
+    with pytest.raises(p.FortranStop, match="option is not 2"):
+        p.Model().land(c=p.Column(t=ONES))
 
 
 def test_a_component_of_one_record(translated):

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 
 from fgpt.frontend.fortran.names.scopes import suggestion
-from fgpt.frontend.fortran.program.dead import Place, Setting, guard
+from fgpt.frontend.fortran.program.dead import Place, Setting
 from fgpt.frontend.fortran.types import values
-from fgpt.ir import build, constants, walk
+from fgpt.ir import constants
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Refusal, refuse
 
@@ -34,8 +33,8 @@ def _named(program: n.Program, name: str) -> list[Place]:
     every = list(dict.fromkeys([*all_symbols(program), *members]))
     holders = [s for s in every if s in given or s.storage not in (n.Storage.DUMMY, n.Storage.FIELD)]
     last = re.split("[.%]", name)[-1]
-    routes = [route for symbol in holders for route in _routes((symbol,), last)]
-    found = [p for p in dict.fromkeys([*((s,) for s in every if s.name == last), *routes]) if name in _spellings(p)]
+    inside = [route for symbol in holders for route in routes((symbol,), last)]
+    found = [p for p in dict.fromkeys([*((s,) for s in every if s.name == last), *inside]) if name in _spellings(p)]
     found = [p for p in found if p[0] in given or p[0].is_state or p[0].storage is n.Storage.FIELD] or found
     if not found:
         near = suggestion(last, sorted({symbol.name for symbol in every}))
@@ -44,15 +43,15 @@ def _named(program: n.Program, name: str) -> list[Place]:
     if len(owners := sorted({_spellings(p)[-1] for p in found if p[0] not in given})) > 1:
         message = f"--fix {name}: several variables have this name"
         raise refuse(found[0][-1].pos, message, f"Write {' or '.join(owners)}.")
-    others = {route[-1] for route in routes if route not in found}  # components that other records have too
+    others = {route[-1] for route in inside if route not in found}  # components that other records have too
     return list(dict.fromkeys(place if place[-1] in others else place[-1:] for place in found))
 
 
-def _routes(place: Place, name: str) -> Iterator[Place]:
+def routes(place: Place, name: str) -> Iterator[Place]:
     """The components of that name, at any depth."""
     derived = place[-1].type.derived
     for field in derived.fields if derived and all(s.type.derived is not derived for s in place[:-1]) else ():
-        yield from [(*place, field)] if field.name == name else _routes((*place, field), name)
+        yield from [(*place, field)] if field.name == name else routes((*place, field), name)
 
 
 def _spellings(place: Place) -> list[str]:
@@ -90,25 +89,3 @@ def _literal(symbol: n.Symbol, option: str, text: str) -> n.Literal:
         pass
     hint = "A logical is true or false. Write a number without a kind, and a string that fits."
     raise refusal(f"{values.describe(type)}, and cannot have this value", hint)
-
-
-def guard_entries(program: n.Program, fixed: dict[Place, Setting]) -> n.Program:
-    """An entry tests the fixed arguments and module variables that it is given, and those that it sets."""
-    effects, procedures = Effects(program), dict(program.procedures)
-    for entry in map(procedures.__getitem__, program.entries):
-        effect = effects.procedure(entry)
-        tests = {
-            symbol: guard(n.Var(symbol), setting, entry.pos)
-            for (symbol, *parts), setting in fixed.items()
-            if not parts and (symbol in entry.args or symbol.storage is n.Storage.MODULE)
-        }
-        first = [t for s, t in tests.items() if s not in effect.writes and (s in entry.args or s in effect.reads)]
-        last = [test for symbol, test in tests.items() if symbol in effect.writes]
-        procedures[entry.key] = _guarded(entry, first, last)
-    return build.with_procedures(program, procedures)
-
-
-def _guarded(entry: n.Procedure, first: list[n.Stmt], last: list[n.Stmt]) -> n.Procedure:
-    opening = [stmt for stmt in entry.body if not isinstance(stmt, n.Comment)][:1]
-    body = walk.map_statements(entry.body, lambda s: [*last, s] if isinstance(s, n.Return) else s, n.Return)
-    return walk.changed(entry, body=(*(test for test in first if test not in opening), *body, *last))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from fgpt import graphs
-from fgpt.frontend.fortran.program import dead, fixed
+from fgpt.frontend.fortran.program import dead, fixed, guards
 from fgpt.frontend.fortran.program.dead import Known, Place, Setting
 from fgpt.frontend.fortran.program.library import Library
 from fgpt.frontend.fortran.program.link import Faults, Linker, idle_hosts
@@ -49,7 +49,7 @@ def relink(library: Library, program: n.Program, faults: Faults, strict: bool = 
         program, faults = (program, faults) if found[1] else found
     if strict:
         faults = {key: tuple(follower.advised(key, problem) for problem in own) for key, own in faults.items()}
-    return fixed.guard_entries(program, roots) if roots else program, faults
+    return guards.at_entries(program, roots, follower.known) if roots and not faults else program, faults
 
 
 def _unusable_types(program: n.Program, faults: Faults) -> Iterator[n.DerivedType]:
