@@ -149,3 +149,32 @@ def test_a_missing_include_that_nothing_needs(run, include):
 )
 def test_a_missing_include_that_may_matter(refused, module, body, file):
     assert f"cannot find the included file '{file}'" in refused(included("#include", module, body))
+
+
+HANDLES = """
+module m
+  use timing, only: stopwatch => timer, tick
+  type(stopwatch) :: total
+contains
+  subroutine s(x)
+    real(8) :: x(3)
+    type(stopwatch) :: part
+    call work(x, total)
+    call work(x, part)
+  end subroutine
+  subroutine work(x, watch)
+    real(8) :: x(3)
+    type(stopwatch), intent(inout) :: watch
+    call tick(watch)
+    x = 2*x
+  end subroutine
+end module
+"""
+
+
+def test_a_type_of_a_missing_module_can_be_passed_on(run):
+    status, text = run("verify . --entry s --ignore tick --to numpy fortran", {"m.f90": HANDLES})
+    assert status == 0, text
+    for use in ("x = watch%seconds", "print *, watch"):
+        status, text = run("translate . --entry s --ignore tick", {"m.f90": HANDLES.replace("x = 2*x", use)})
+        assert status == 2 and "module 'timing', which provides 'timer', is not in the sources" in text

@@ -22,7 +22,7 @@ DEAD = {
     "if (.not. off .or. x(2) > 0) y = y + 1\nif (.not. off .and. x(1) > 0) y = 3*y",
     "cases": "select case (mode)\ncase (:1, 3:)\ncall absent(y)\ncase default\ny = x\nend select\n"
     "select case (name)\ncase ('aa':'ac')\ny = -y\ncase default\ncall absent(y)\nend select\n"
-    "do while (off)\ncall absent(y)\nend do",
+    "do while (off)\ncall absent(y)\nend do\ndo i = 3, mode\ncall absent(y)\nend do\ny = y + i",
     "after jumps": "y = x\nif (.not. off) goto 10\n5 call absent(y)\ngoto 5\n10 y = y + 1\n"
     "do i = 1, n\ny(i) = 2*y(i)\nif (mode > 1) cycle\ncall absent(y)\nend do\nif (.not. off) return\ncall absent(y)",
     "a label that is jumped to": "y = x\nif (x(1) > 0) goto 10\nif (off) then\ny = 0\n10 y = y + 1\nend if",

@@ -15,7 +15,7 @@ from fgpt.ir import walk
 from fgpt.ir.analysis.effects import formals
 from fgpt.ir.declarations import sizes
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
-from fgpt.ir.intrinsics.libraries import is_supplied
+from fgpt.ir.intrinsics.libraries import LIBRARIES, is_supplied
 from fgpt.ir.names import fresh, legal
 from fgpt.ir.printer.statements import Line, indented
 
@@ -90,7 +90,7 @@ class ProgramPrinter(DeclarationPrinter):
         taken: set[str] = set()
         units: dict[str, list[Line]] = {}
         scopes: dict[str, list[Scope]] = {}
-        for module in (module for module in self.program.modules.values() if not is_supplied(module)):
+        for module in (m for m in self.program.modules.values() if not (is_supplied(m) and m.name in LIBRARIES)):
             members = self.members.get(module.name, [])
             name, apart = fresh(module.name, taken), [p for p in members if p.key in self.separate]
             units[name] = _banner(module.pos) + self._module(module, members, apart)

@@ -172,8 +172,8 @@ def component(cx: Context, base: n.Expr, name: str) -> n.Expr:
         for field in ancestor.fields:
             if field.name == name:
                 return n.Component(base, field)
-        if name in ancestor.unusable:
-            raise ancestor.unusable[name]
+        if refusal := ancestor.unusable.get(name) or ancestor.unusable.get(""):
+            raise refusal
         if ancestor.parent and ancestor.parent.name == name and ancestor.parent.type:
             parent = ancestor.parent.type
             view = n.Structure(

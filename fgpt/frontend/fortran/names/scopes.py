@@ -95,7 +95,7 @@ class TypeDef:
     parent: TypeDef | None = None
     children: list[TypeDef] = field(default_factory=list)
     fields: list[n.Symbol] = field(default_factory=list)  # its own
-    unusable: dict[str, Refusal] = field(default_factory=dict)  # components left out of `fields`
+    unusable: dict[str, Refusal] = field(default_factory=dict)  # components left out of `fields`; "" for all
     methods: dict[str, Method] = field(default_factory=dict)
     generics: dict[str, list[str]] = field(default_factory=dict)
     finals: dict[str, Position] = field(default_factory=dict)
@@ -118,6 +118,7 @@ class Missing:
 
     name: str
     refusal: Refusal
+    module: str = ""  # where the sources lack that whole module
 
 
 @dataclass(frozen=True)
@@ -241,7 +242,7 @@ class Scope:
         for use in self.uses:
             if name in use.names:
                 remote = use.names[name]
-                entities = self._exported(use, remote) or [Missing(remote, self._absent(use, remote))]
+                entities = self._exported(use, remote) or [self._missing(use, remote)]
             elif use.only or use.module in renamed:
                 continue
             else:
@@ -263,6 +264,10 @@ class Scope:
 
     def _is_standard(self, use: Use) -> bool:
         return use.module in standard.MODULES and (use.nature == "intrinsic" or not self.library.module(use.module))
+
+    def _missing(self, use: Use, name: str) -> Missing:
+        lacking = not self._is_standard(use) and not self.library.module(use.module)
+        return Missing(name, self._absent(use, name), use.module * lacking)
 
     def _absent(self, use: Use, name: str) -> Refusal:
         module = None if self._is_standard(use) else self.library.module(use.module)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fgpt.frontend.fortran.statements.unread import UnreadCondition
+from fgpt.frontend.fortran.statements.unread import Unread, UnreadCondition
 from fgpt.frontend.fortran.types import values
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
@@ -162,7 +162,7 @@ class _Pruner:
     def statement(self, stmt: n.Stmt) -> n.Body:
         if not walk.bodies(stmt):
             return (stmt,)
-        tested = stmt.value if isinstance(stmt, n.Select) else isinstance(stmt, n.If | n.While) and stmt.condition
+        tested = _tested(stmt)
         decision = tested and self.known.decide(tested)
         chosen = _chosen(stmt, decision.value) if decision else None
         if not decision or chosen is None or any(self.is_entered(b) for b in walk.bodies(stmt) if b is not chosen):
@@ -173,6 +173,21 @@ class _Pruner:
         return (*(test for test in guards if calls or test not in kept[:1]), *calls, *kept)
 
 
+def _tested(stmt: n.Stmt) -> n.Expr | None:
+    """What decides which of its statements run. A loop of plain arithmetic is no trouble even without trips."""
+    match stmt:
+        case n.If(condition) | n.While(condition):
+            return condition
+        case n.Select(value):
+            return value
+        case n.Do(_, start, stop, step) if walk.holds(
+            stmt, n.ProcedureRef, n.IntrinsicCall, n.Io, Unread, UnreadCondition
+        ):
+            stride = constants.integer(step)
+            return n.Binary("<=" if stride > 0 else ">=", start, stop) if stride else None
+    return None
+
+
 def _chosen(stmt: n.Stmt, value: n.Literal) -> n.Body | None:
     """The statements that a construct comes to."""
     match stmt:
@@ -180,6 +195,8 @@ def _chosen(stmt: n.Stmt, value: n.Literal) -> n.Body | None:
             return body if value.value else otherwise
         case n.Select(_, cases, default):
             return next((case.body for case in cases if any(_selects(value, x) for x in case.values)), default)
+        case n.Do(var, start) if not value.value:
+            return (n.Assign(var, start, pos=stmt.pos),)
     return None if value.value else ()
 
 

@@ -3,20 +3,22 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import standins
 from fgpt.frontend.fortran.declarations import data, headers, records, signatures
 from fgpt.frontend.fortran.names import specification, supplied
-from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
+from fgpt.frontend.fortran.names.scopes import Context, Missing, Resolver, Routine, Scope, TypeDef
 from fgpt.frontend.fortran.program import dead, entries
 from fgpt.frontend.fortran.statements import procedures, unread
 from fgpt.frontend.fortran.statements.procedures import Lowered
 from fgpt.frontend.fortran.syntax import Syntax
-from fgpt.frontend.source.statement import Unit
+from fgpt.frontend.source.statement import Statement, Unit
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Refusal, refuse
+from fgpt.ir.intrinsics import libraries
 from fgpt.options import Options
 
 
@@ -104,6 +106,16 @@ class Library(Resolver):
             self.units[scope] = unit
             return scope
 
+    def _opaque(self, missing: Missing) -> TypeDef:
+        """A type of a missing module. Its variables can be declared and passed on, and have no parts."""
+        pos = libraries.place(missing.module)
+        header = Statement(f"type {missing.name}", None, pos)
+        if not (scope := next((s for s in self.units if s.pos == pos), None)):
+            scope = Scope(self, "module", missing.module, self.root, pos=pos)
+            self.units[scope] = Unit("missing", missing.module, header, header)
+        made = TypeDef(missing.name, scope, header, [], unusable={"": missing.refusal})
+        return cast(TypeDef, scope.names.setdefault(missing.name, made))
+
     def _visit(self, module: str) -> None:
         """Read a used module now, so that a circle shows. Its other faults matter only to who needs its names."""
         try:
@@ -168,6 +180,9 @@ class Library(Resolver):
         return expressions.lower(cx, node)
 
     def derived_type(self, cx: Context, name: str) -> n.DerivedType:
+        found = cx.scope.find(name)
+        if isinstance(found, Missing) and found.module and cx.scope.kind != "construct":
+            return records.resolve(self._opaque(found))  # a component of it is left out instead
         return records.resolve(records.find(cx, name))
 
     def signature(self, routine: Routine) -> n.Procedure:
