@@ -21,6 +21,7 @@ Array = np.ndarray[Any, Any]
 SUFFIX = ".fgpt"
 VERSION = 1
 STATE_ONLY = "-"  # in place of an entry: the driver only sets and reports the state
+UNKNOWN_TYPE = "?"  # of a CLASS variable whose type is not among those of the sources
 _MAGIC = b"FGPTSNAP"
 _HEADER = "8siiqq"  # magic, 1 in the writer's byte order, version, size of the file, Adler-32 of all that follows
 _HEADER_BYTES = struct.calcsize("<" + _HEADER)

@@ -108,19 +108,41 @@ class Variables:
             for field in derived.fields
             if not self.obstacle(field)
             and not (field.pointer and field not in self._mentioned_fields)
-            and not (field.pointer and derived in reachable_types(field.type.derived))
+            and not (field.pointer and any(derived in reachable_types(each) for each in self.types(field)))
         ]
 
     @cached_property
     def _extended(self) -> set[n.DerivedType]:
         return {derived.parent for scope in self.program.scopes for derived in scope.types if derived.parent}
 
+    @cached_property
+    def _open_families(self) -> set[n.DerivedType]:
+        """The roots of those that an entry takes or gives, whose types a package tells apart."""
+        given = [symbol for entry in self.entries for symbol in arguments(entry).values()]
+        every = reached(given, lambda symbol: symbol.type.derived.fields if symbol.type.derived else ())
+        return {[*walk.lineage(symbol.type.derived)][-1] for symbol in every if symbol.type.derived}
+
+    def varies(self, symbol: n.Symbol) -> bool:
+        """Whether its type is not known until the run."""
+        derived = symbol.type.derived
+        return symbol.type.polymorphic and (derived is None or derived.abstract or derived in self._extended)
+
+    def types(self, symbol: n.Symbol) -> list[n.DerivedType]:
+        """Those that it may have in a snapshot, the declared one first."""
+        derived = symbol.type.derived
+        if not derived or not self.varies(symbol):
+            return [derived] if derived else []
+        if [*walk.lineage(derived)][-1] not in self._open_families:
+            return []
+        known = (each for module in self.program.modules.values() for each in module.types if not each.abstract)
+        return sorted((each for each in known if derived in walk.lineage(each)), key=lambda each: each is not derived)
+
     def obstacle(self, symbol: n.Symbol) -> str:
         """Why a snapshot cannot hold a variable, if it cannot."""
         derived = symbol.type.derived
         if symbol.type.base is n.Base.PROCEDURE:
             return "it is a procedure"
-        if symbol.type.polymorphic and (derived is None or derived.abstract or derived in self._extended):
+        if self.varies(symbol) and not self.types(symbol):
             return "its type is not known until the run"
         if symbol.type.base is n.Base.DERIVED and (derived is None or derived.name in ("c_ptr", "c_funptr")):
             return "it is an address"

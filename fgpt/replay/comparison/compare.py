@@ -103,6 +103,9 @@ def _unlike(name: str, expected: Value | None, actual: Values) -> str:
     if name not in actual:
         return "" if expected is None else f"{name} is missing"
     got, wanted = _describe(actual[name]), _describe(expected)
+    types = [value.type_name if value else "" for value in (actual[name], expected)]
+    if got == wanted and all(map(str.islower, types)):  # a package's own class names say nothing of the Fortran's type
+        got, wanted = (f"of the type {each.rstrip('_')}" for each in types)
     return "" if got == wanted else f"{name} is {got}, expected {wanted}"
 
 

@@ -6,18 +6,19 @@ import importlib.util
 import inspect
 import io
 import itertools
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from fgpt.backends.names import fortran_name, python_name
+from fgpt.backends.names import class_name, fortran_name, python_name
 from fgpt.backends.python import support
 from fgpt.backends.python.package import FORMAT
 from fgpt.ir.errors import NOWHERE, Position, refuse
@@ -142,11 +143,16 @@ class Package:
             return None
         data = value.data
         if value.type_name:
-            fields = declaration.type._variables
+            if value.type_name == snapshot.UNKNOWN_TYPE:
+                raise refuse(
+                    NOWHERE, f"{name} has a type that the entries do not know", "Add its file, and capture again."
+                )
+            fields, variant = declaration.type._variables, _variants(declaration).get(class_name(value.type_name))
+            own = variant._own if variant else {field: field for field in fields}
             data = np.empty(data.shape, object)
             for index in np.ndindex(data.shape):
-                names = {field: f"{name}{value.subscripts(index)}%{fortran_name(field)}" for field in fields}
-                data[index] = self._members(names, fields, values)
+                names = {kept: f"{name}{value.subscripts(index)}%{fortran_name(field)}" for field, kept in own.items()}
+                data[index] = self._members(names, fields, values) | ({"type_tag": variant._tag} if variant else {})
         elif data.dtype.kind == "S":
             data = np.strings.decode(data, "utf-8", "surrogateescape")
         data = data.T if self.reversed else data
@@ -186,12 +192,15 @@ class Package:
             values[name] = None
         elif declaration.is_record:
             shape = shape_of(value)[len(front) :] if declaration.shape else ()
-            whole = values[name] = records(type(value).__name__, shape[::-1] if self.reversed else shape)
+            variant = _variant_of(declaration, value, front)
+            fields = variant._own if variant else {field: field for field in value._variables}
+            title = re.sub(r"(?<=.)(?=[A-Z])", "_", variant.__name__).lower() if variant else type(value).__name__
+            whole = values[name] = records(title, shape[::-1] if self.reversed else shape)
             for index in np.ndindex(whole.data.shape):
                 inner = (*front, *(index[::-1] if self.reversed else index))
-                for field, declared in value._variables.items():
+                for field, kept in fields.items():
                     own = f"{name}{whole.subscripts(index)}%{fortran_name(field)}"
-                    self._flatten(own, declared, getattr(value, field), inner, values)
+                    self._flatten(own, value._variables[kept], getattr(value, kept), inner, values)
         else:
             data = value[front] if front else value
             if declaration.type is str:
@@ -202,6 +211,19 @@ class Package:
     @contextmanager
     def session(self, state: Iterable[str]) -> Iterator[Session]:
         yield Session(self, list(state))
+
+
+def _variants(declaration: Any) -> dict[str, Any]:
+    """The classes for the types of a family that is merged into one record, by name."""
+    return {each.__name__: each for each in declaration.type._public.__subclasses__()}
+
+
+def _variant_of(declaration: Any, value: Any, front: tuple[int, ...]) -> Any:
+    """None for the root of a family, and where no tag is known."""
+    variants = {each._tag: each for each in _variants(declaration).values()}
+    with suppress(TypeError, IndexError):  # it is traced, or the array is empty
+        return variants.get(int(np.asarray(value.type_tag)[front].flat[0])) if variants else None
+    return None
 
 
 def _spelling(key: str, names: Mapping[str, Any]) -> str:

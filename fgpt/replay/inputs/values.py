@@ -29,7 +29,8 @@ def unknown_inputs(specs: Mapping[str, Spec], variables: Variables) -> list[Prob
 
     def names(name: str, symbol: n.Symbol, depth: int = 0) -> Iterator[str]:
         yield name
-        for field in variables.fields(symbol.type.derived) if symbol.type.derived and depth < 8 else ():
+        types = variables.types(symbol) if depth < 8 else []
+        for field in dict.fromkeys(field for derived in types for field in variables.fields(derived)):
             yield from names(f"{name}%{field.name}", field, depth + 1)
 
     state = [name for key, symbol in variables.state.items() for name in names(key, symbol)]
@@ -274,7 +275,8 @@ class _Call:
         if np.prod([*elements.shape, *shape], dtype=float) > MAX_ELEMENTS:
             hint = "Give smaller sizes with --size or [inputs]."
             raise refuse(symbol.pos, f"{name} would have shape {shape}, over {MAX_ELEMENTS} elements", hint)
-        if derived := symbol.type.derived:
+        if symbol.type.derived:
+            derived = self._dynamic_type(symbol, spec)
             whole = records(derived.name, shape, lower)
             self._values |= dict.fromkeys(elements.flat, whole)
             ends = np.array([whole.subscripts(index) + "%" for index in np.ndindex(shape)], object).reshape(shape)
@@ -285,6 +287,16 @@ class _Call:
         data = self._data(name, symbol, (*elements.shape, *shape), None if blank else spec, blank)
         for index in np.ndindex(elements.shape):
             self._values[elements.item(index)] = Value(data[(*index, ...)], lower, "", symbol.type.kind)
+
+    def _dynamic_type(self, symbol: n.Symbol, spec: Spec | None) -> n.DerivedType:
+        """The one that is named, or else each in turn, from sample to sample."""
+        types = self.inputs.variables.types(symbol)
+        if not spec or spec.data is None or not self.inputs.variables.varies(symbol):
+            return types[self.inputs.seed[-1] % len(types)]
+        if found := next((each for each in types if each.name == str(spec.data).lower()), None):
+            return found
+        hint = f"Name one of its types: {', '.join(each.name for each in types)}."
+        raise refuse(spec.pos, f"{spec.key} cannot be of the type {spec.data}", hint)
 
     def _data(self, name: str, symbol: n.Symbol, shape: Shape, spec: Spec | None, blank: bool) -> Array:
         wanted = dtype(symbol.type)

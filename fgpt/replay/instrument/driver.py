@@ -12,7 +12,7 @@ from fgpt.ir.printer.statements import StatementPrinter
 from fgpt.replay.instrument.copies import free_form
 from fgpt.replay.instrument.procedures import allow_output, executable, is_pure
 from fgpt.replay.instrument.state import Instrumenter, type_text
-from fgpt.replay.instrument.transfer import Item, Scope, guarded, indented
+from fgpt.replay.instrument.transfer import Item, Scope, alias_of, guarded, indented
 from fgpt.replay.instrument.workspace import Folder, Workspace
 from fgpt.replay.templating import render
 from fgpt.replay.variables import Variables, arguments, name_of
@@ -58,8 +58,7 @@ def _check(variables: Variables, workspace: Workspace) -> None:
             problems.append(Problem(entry.pos, message, "Verify its host, or pass --reference isolated."))
         for name, symbol in arguments(entry).items():
             derived = symbol.type.derived
-            # The driver itself chooses the dynamic type.
-            reason = "" if derived and symbol.type.polymorphic and not derived.abstract else variables.obstacle(symbol)
+            reason = variables.obstacle(symbol)
             if derived and derived.owner not in variables.program.modules:
                 reason = "no module defines its type"
             if reason:
@@ -131,11 +130,11 @@ class _Runner:
         derived = symbol.type.derived
         if derived is None:
             return type_text(symbol.type, length)
-        alias = f"fgpt_{derived.owner[:28]}_{derived.name[:28]}"
-        return f"{'class' if polymorphic else 'type'}({self.scope.imported(derived.owner, derived.name, alias)})"
+        name = self.scope.imported(derived.owner, derived.name, alias_of(derived))
+        return f"{'class' if polymorphic else 'type'}({name})"
 
     def _declaration(self, item: Item, original: n.Symbol) -> str:
-        type = self._type(item.symbol, original.type.polymorphic and (original.allocatable or original.pointer), ":")
+        type = self._type(item.symbol, original.type.polymorphic, ":")
         storage = "pointer" + ", contiguous" * original.contiguous if item.symbol.pointer else "allocatable, target"
         return f"{type}, {storage} :: {item.code}{_colons(original.rank)}"
 

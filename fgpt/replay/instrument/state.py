@@ -29,7 +29,7 @@ class Instrumenter:
 
     def __init__(self, workspace: Workspace, variables: Variables, actions: tuple[str, ...]) -> None:
         self.workspace, self.variables, self.actions = workspace, variables, actions
-        self.transfers = Transfers(workspace, variables)
+        self.transfers = Transfers(workspace, variables, actions)
         self.hooks: dict[Unit, Hooks] = {}
         self._accessors: dict[str, list[str]] = {action: [] for action in actions}
         self._saved = 0
@@ -57,6 +57,8 @@ class Instrumenter:
             capture=capture,
             saved=max(self._saved, 1),
             accessors=[name for names in self._accessors.values() for name in names],
+            unknown=snapshot.UNKNOWN_TYPE,
+            recognisers=list(self.transfers.recognisers.values()),
             procedures=free_form(procedures).splitlines(),
             trace_bytes=TRACE_BYTES,
         )

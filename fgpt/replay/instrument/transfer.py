@@ -1,5 +1,6 @@
 """Statements that write a variable to a snapshot ("put") or set it from one ("get")."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from fgpt.replay.instrument.workspace import Workspace
 from fgpt.replay.variables import Variables
 
 _CODES = {n.Base.INTEGER: "i", n.Base.REAL: "r", n.Base.COMPLEX: "c", n.Base.LOGICAL: "l", n.Base.CHARACTER: "s"}
-_INTRINSICS = ("allocated", "associated", "lbound", "present", "storage_size", "ubound")
+_INTRINSICS = ("all", "trim", "allocated", "associated", "lbound", "present", "storage_size", "ubound")
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,10 @@ def guarded(condition: str, lines: Iterable[str]) -> list[str]:
 class Transfers:
     """Adds to modules the procedures that reach their private parts."""
 
-    def __init__(self, workspace: Workspace, variables: Variables) -> None:
-        self.workspace, self.variables = workspace, variables
+    def __init__(self, workspace: Workspace, variables: Variables, actions: tuple[str, ...]) -> None:
+        self.workspace, self.variables, self.actions = workspace, variables, actions
         self._visitors: dict[tuple[str, n.DerivedType], str] = {}
+        self.recognisers: dict[n.DerivedType, str] = {}
         self._opened: set[Unit] = set()
         self._contained: list[tuple[str, Position, list[str]]] = []
 
@@ -52,6 +54,26 @@ class Transfers:
             head = f"recursive subroutine {name}(fgpt_record)"
             self.contain(derived.owner, derived.pos, [head, *indented(lines), "end subroutine"])
         return self._visitors[action, derived]
+
+    def recognise(self, derived: n.DerivedType) -> None:
+        """Let the support module make and transfer an object of this type, whose name the caller may not have."""
+        if derived in self.recognisers:
+            return
+        name = self.recognisers[derived] = f"fgpt_class_{len(self.recognisers) + 1}"
+        visits = [f"if (fgpt_action == '{a}') call {self.visitor(a, derived)}(fgpt_record)" for a in self.actions]
+        body = [
+            "use fgpt_snapshots",
+            "intrinsic :: associated",
+            *guarded(f"fgpt_is_wanted('{derived.name}')", [f"allocate ({derived.name} :: fgpt_mold)"]),
+            "if (.not. associated(fgpt_object)) return",
+            "select type (fgpt_record => fgpt_object)",
+            f"type is ({derived.name})",
+            *indented([f"fgpt_type_name = '{derived.name}'", *visits, "call fgpt_visited()"]),
+            "end select",
+        ]
+        self.contain(
+            derived.owner, derived.pos, [f"recursive subroutine {name}() bind(c)", *indented(body), "end subroutine"]
+        )
 
     def contain(self, module: str, pos: Position, procedure: list[str]) -> None:
         self._contained.append((module, pos, procedure))
@@ -84,7 +106,7 @@ class Scope:
 
     def block(self, body: list[str], declarations: Iterable[str] = ()) -> list[str]:
         lines = ["use fgpt_snapshots", *self._uses]
-        if used := [name for name in _INTRINSICS if any(f"{name}(" in line for line in body)]:
+        if used := [name for name in _INTRINSICS if any(re.search(rf"\b{name}\(", line) for line in body)]:
             lines.append(f"intrinsic :: {', '.join(used)}")
         if self._indices:
             lines.append(f"integer :: {', '.join(f'fgpt_i{i + 1}' for i in range(self._indices))}")
@@ -98,7 +120,15 @@ class Scope:
 
     def _put(self, item: Item) -> list[str]:
         name, code, symbol = item.name, item.code, item.symbol
-        if symbol.type.derived:
+        if self.transfers.variables.varies(symbol):
+            first = (
+                f"{code}({', '.join(f'lbound({code}, {k + 1})' for k in range(symbol.rank))})" if symbol.rank else code
+            )
+            some = f"all(ubound({code}) >= lbound({code}))" if symbol.rank else ".true."
+            lines = [f"fgpt_type_name = '{self.transfers.variables.types(symbol)[0].name}'"]
+            lines += [f"if ({some}) call fgpt_visit('name', {first})"]
+            lines += [f"call fgpt_type('{name}', trim(fgpt_type_name){_bounds(item)})", *self._each("put", item)]
+        elif symbol.type.derived:
             lines = [f"call fgpt_type('{name}', '{symbol.type.derived.name}'{_bounds(item)})", *self._each("put", item)]
         else:
             lines = [f"call fgpt_head({_description(item)})", f"write (fgpt_out) {code}"]
@@ -120,10 +150,20 @@ class Scope:
         wanted = ("character(fgpt_length) :: " if deferred else "") + (f"{code}({extents})" if extents else code)
         free = f"nullify ({code})" if symbol.pointer else f"deallocate ({code})"
         # Storage of the right shape is kept, and with it whatever points there.
-        differs = ".true." if deferred else f"fgpt_differs({_bounds(item).removeprefix(', ')})"
-        make = f"if (fgpt_given() .and. .not. {exists}) allocate ({wanted})"
-        body = [*guarded(exists, [f"if ({differs}) {free}"]), make, *guarded(exists, lines)]
+        varies = self.transfers.variables.varies(symbol)
+        differs = ".true." if deferred or varies else f"fgpt_differs({_bounds(item).removeprefix(', ')})"
+        make = self._make(item, wanted) if varies else [f"allocate ({wanted})"]
+        make = guarded(f"fgpt_given() .and. .not. {exists}", make)
+        body = [*guarded(exists, [f"if ({differs}) {free}"]), *make, *guarded(exists, lines)]
         return guarded(f"fgpt_find('{item.name}')", body)
+
+    def _make(self, item: Item, wanted: str) -> list[str]:
+        """Allocate it with the type that the snapshot names."""
+        derived = item.symbol.type.derived
+        assert derived
+        declared = self.imported(derived.owner, derived.name, alias_of(derived))
+        allocate = f"  allocate ({wanted}, source=fgpt_mold)"
+        return ["call fgpt_make()", "select type (fgpt_mold)", f"class is ({declared})", allocate, "end select"]
 
     def _each(self, action: str, item: Item) -> list[str]:
         """Visit every element of a derived type."""
@@ -134,7 +174,7 @@ class Scope:
         element = f"{item.code}({listed})" if indices else item.code
         lines = [
             f"call fgpt_into('{item.name}'{f', [{listed}]' if indices else ''})",
-            *self._record(action, element, item.symbol.type.derived),
+            *(self._object(action, element, item) or self._record(action, element, item.symbol.type.derived)),
             "call fgpt_back()",
         ]
         for axis, index in enumerate(indices, 1):
@@ -144,6 +184,13 @@ class Scope:
                 "end do",
             ]
         return lines
+
+    def _object(self, action: str, code: str, item: Item) -> list[str]:
+        if not self.transfers.variables.varies(item.symbol):
+            return []
+        for derived in self.transfers.variables.types(item.symbol):
+            self.transfers.recognise(derived)
+        return [f"call fgpt_visit('{action}', {code})"]
 
     def _record(self, action: str, code: str, derived: n.DerivedType) -> list[str]:
         home = self.transfers.variables.program.modules.get(derived.owner)
@@ -157,6 +204,10 @@ class Scope:
         items = [Item(field.name, f"{code}%{field.name}", field) for field in fields]
         lines = self._record(action, code, derived.parent) if derived.parent else []
         return lines + (self.put(items) if action == "put" else self.get(items))
+
+
+def alias_of(derived: n.DerivedType) -> str:
+    return f"fgpt_{derived.owner[:28]}_{derived.name[:28]}"
 
 
 def _existence(item: Item) -> str:

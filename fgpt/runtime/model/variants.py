@@ -30,5 +30,5 @@ def variant(merged: type[Record], name: str, tag: int, fields: Mapping[str, str]
         "array": staticmethod(array),
         **{field: property(attrgetter(kept)) for field, kept in fields.items() if field != kept},
     }
-    described = {"__annotations__": base._variables, "__module__": merged.__module__, "_tag": tag}
+    described = {"__annotations__": base._variables, "__module__": merged.__module__, "_tag": tag, "_own": fields}
     return base._boundary.publish(type(name, (base,), members | described))
