@@ -65,7 +65,10 @@ def capture(
     choice = _Choice(first, every, sorted(set(calls)), len(variables.entries), workspace.digests(variables.program))
     programs = sum(unit.kind == "program" for _, _, unit in workspace.units())
     purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
-    files = with_makefile(instrumenter.folder(choice), purpose, "model" * (programs == 1), source_flags(options))
+    made = instrumenter.folder(choice)
+    long = any(len(line) > 132 for text in made.files.values() for line in text.splitlines())
+    flags = source_flags(options) + ["-ffree-line-length-none"] * long
+    files = with_makefile(made, purpose, "model" * (programs == 1), flags)
     require_apart(files, folder, options.sources)
     output.write(files, folder, force, sources=[*tree.files, *(p for file in tree.files for p in tree.included(file))])
     return files

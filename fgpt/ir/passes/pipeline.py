@@ -14,6 +14,7 @@ from fgpt.ir.analysis.directives import Directives, directives_of, find_directiv
 from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.declarations import copy_program
 from fgpt.ir.errors import Position
+from fgpt.ir.passes.arguments.boxes import follow_boxes
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
 from fgpt.ir.passes.arguments.sequence import check_views, conform_arguments
@@ -104,8 +105,8 @@ def _structure(run: Runner) -> None:
         run.whole(copy_program)
     run.whole(remove_statuses)
     run.each(end_program)
-    run.each(structure_gotos)
     run.each(remove_select)
+    run.each(structure_gotos)
     run.each(hoist_block_locals)
     run.each(name_loops)
     run.reach(forms.STRUCTURED)
@@ -148,6 +149,7 @@ def _flatten(run: Runner, for_jax: bool) -> None:
     whole = run.program
     run.whole(split_records, run.effects, in_place=True)
     if run.program is not whole:
+        run.whole(follow_boxes, run.effects)
         if for_jax:
             run.whole(stack_components, run.flow)
         run.each(drop_needless_moves, run.effects)

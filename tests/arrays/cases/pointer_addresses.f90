@@ -49,6 +49,17 @@ contains
     if (associated(p)) total = sum(p)*lbound(p, 1) + p(ubound(p, 1))
     if (present(scale)) total = total*scale
   end function total
+  subroutine warm(this, by)
+    type(patch), intent(inout), target :: this
+    real(8), intent(in) :: by
+    this%heat(1) = this%heat(1) + by
+    outputs(2)%field(2) = outputs(2)%field(1)**2
+    call cool(this)
+  end subroutine warm
+  subroutine cool(this)
+    type(patch), intent(inout), target :: this
+    this%heat(0) = this%heat(2) - outputs(1)%field(0)
+  end subroutine cool
 end module patches
 subroutine setup()
   use patches
@@ -72,6 +83,7 @@ subroutine probe(n, x, y)
   integer :: k
   land(2)%heat(0) = x(1)
   ice%heat = ice%heat*cos(x(2))
+  call warm(land(2), x(5))
   p => layer(land(2), 2)
   p(2) = p(2) + x(3)**2
   flat(3:6) = flat(3:6)*x(4:7)

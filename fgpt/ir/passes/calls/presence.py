@@ -139,6 +139,10 @@ def track_allocation(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     sometimes = {s for stmt in procedure.body if walk.bodies(stmt) for s in effects.of(stmt).reshapes}
     sometimes |= {s for stmt in procedure.body if walk.bodies(stmt) for s in effects.of(stmt).writes if not s.rank}
     passed = {s: None for actual in optional_actuals(procedure.body, effects) if (s := walk.root(actual))}
+    for stmt in walk.statements(procedure.body, n.Call, n.FunctionCall):
+        given = {s for s in map(walk.root, optional_actuals(walk.header(stmt), effects)) if s and s in sometimes}
+        if len(given) > _MOST:  # these arrays must then be allocated at all points or at none
+            sometimes -= {symbol for symbol in given if symbol.rank}
     flags = {
         s: scope.variable(f"{s.name}_allocated", n.LOGICAL)
         for s in passed
@@ -180,7 +184,7 @@ def asks_allocation(procedure: n.Procedure, symbol: n.Symbol, effects: Effects, 
             return True
         if isinstance(node, n.Call | n.FunctionCall) and whole in node.args and (callee := effects.callee(node)):
             for formal in (formal for formal, actual in pairs(node, callee) if actual == whole):
-                if _may_be_left_out(formal) and (depth or symbol.type.derived or symbol.temporary):
+                if _may_be_left_out(formal) and (depth or symbol.type.derived or symbol.rank or symbol.temporary):
                     return True
                 if formal.allocatable and (depth > 8 or asks_allocation(callee, formal, effects, depth + 1)):
                     return True

@@ -1,6 +1,7 @@
 """GOTO becomes EXIT from a block or CYCLE of a loop; where jumps enter a loop from the side, a state machine."""
 
 from dataclasses import dataclass, replace
+from itertools import count
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -46,7 +47,7 @@ class _Structurer:
     def __init__(self, procedure: n.Procedure) -> None:
         self.scope = build.Scope(procedure)
         self.jumps = list(find(procedure.body, n.Goto))
-        self.spare = 1_000_000  # Fortran's labels have five digits
+        self.spare = count(1_000_000)  # Fortran's labels have five digits
 
     def body(self, body: n.Body) -> n.Body:
         flat = tuple(map_bodies(stmt, self.body) for old in body for stmt in self._opened(old))
@@ -67,17 +68,37 @@ class _Structurer:
         return self._wrap(flat, 0, len(flat), spans)
 
     def _opened(self, stmt: n.Stmt) -> list[n.Stmt]:
-        """An IF is spelled with jumps itself if one enters a branch, from outside or from the other branch."""
+        """An IF or a loop is spelled with jumps itself if one enters it, from outside or from the other branch."""
         entering = next((jump for part in bodies(stmt) for jump in self._entering(part)), None)
         if entering is None:
             return [stmt]
-        if not isinstance(stmt, n.If):
+        if not isinstance(stmt, n.If | n.Do | n.While):
             raise refuse(entering.pos, "this GOTO jumps into a construct", "Move the label out of it.")
-        skip, end = self.spare, self.spare + 1
-        self.spare += 2
-        test = n.If(build.negate(stmt.condition), (n.Goto(skip),), pos=stmt.pos)
-        flat = (test, *stmt.body, n.Goto(end), n.Label(skip), *stmt.otherwise, n.Label(end))
+        flat = self._loop(stmt) if not isinstance(stmt, n.If) else self._branch(stmt)
         return [new for old in flat for new in self._opened(old)]
+
+    def _branch(self, stmt: n.If) -> n.Body:
+        skip, end = next(self.spare), next(self.spare)
+        test = n.If(build.negate(stmt.condition), (n.Goto(skip),), pos=stmt.pos)
+        return test, *stmt.body, n.Goto(end), n.Label(skip), *stmt.otherwise, n.Label(end)
+
+    def _loop(self, loop: n.Do | n.While) -> n.Body:
+        """As in Fortran 66, a jump may leave a loop and come back, and the count goes on."""
+        top, onward, end, pos = next(self.spare), next(self.spare), next(self.spare), loop.pos
+        start, step, condition = list[n.Stmt](), list[n.Stmt](), getattr(loop, "condition", build.TRUE)
+        if isinstance(loop, n.Do):
+            stop, by = (self.scope.hold(name, e, start, pos) for name, e in (("stop", loop.stop), ("step", loop.step)))
+            start.append(n.Assign(loop.var, loop.start, pos=pos))
+            step.append(n.Assign(loop.var, n.Binary("+", loop.var, by), pos=pos))
+            condition = build.binary(">", build.trips(loop.var, stop, by), 0)
+
+        def jump(stmt: n.Stmt) -> n.Stmt:
+            if not isinstance(stmt, n.Exit | n.Cycle) or stmt.name != loop.name:
+                return stmt
+            return n.Goto(end if isinstance(stmt, n.Exit) else onward, pos=stmt.pos)
+
+        test, body = n.If(build.negate(condition), (n.Goto(end),), pos=pos), map_statements(loop.body, jump)
+        return *start, n.Label(top), test, *body, n.Label(onward), *step, n.Goto(top), n.Label(end)
 
     def _entering(self, body: n.Body) -> list[n.Goto]:
         inside, own = _labels(body), {id(jump) for jump in find(body, n.Goto)}

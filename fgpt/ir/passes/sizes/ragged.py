@@ -137,7 +137,9 @@ class _Stacker:
 
     def _chosen(self, stmt: n.Stmt) -> list[n.Symbol]:
         """A loop over a few records that hold whole fields does better as it is."""
-        found, changed = [], self.effects.of(stmt).writes.keys()
+        effect, found = self.effects.of(stmt), list[n.Symbol]()
+        regular = isinstance(stmt, n.Do) and not walk.holds(stmt, n.Deallocate)  # one that copies records is not
+        changed = effect.writes.keys() if regular else set[n.Symbol]()
         for move in _openings(stmt):
             at = walk.subscripts_in(move.value)
             counted = move.target.rank <= 1 and changed & walk.symbols(at).keys() and self.varying.at_all(at)
