@@ -99,7 +99,11 @@ INTERNAL = """
 program decay
   implicit none
   integer, parameter :: n = 3
-  real(8) :: u(n) = 1, rate
+  type law
+    real(8) :: rate
+  end type
+  type(law) :: fall
+  real(8) :: u(n) = 1
   integer :: k
   call absent_library()
   do k = 1, 3
@@ -107,7 +111,7 @@ program decay
   end do
 contains
   subroutine start()
-    rate = 2
+    fall%rate = 2
   end subroutine
   subroutine advance(dt)
     real(8), intent(in) :: dt
@@ -115,7 +119,7 @@ contains
   end subroutine
   function loss()
     real(8) :: loss(n)
-    loss = rate*u**2
+    loss = fall%rate*u**2
   end function
 end program
 subroutine column(n, t, dz, idle)
@@ -148,6 +152,8 @@ contains
 end subroutine
 """
 V = np.arange(3.0)
+SLOW = pytest.mark.slow
+TARGETS = ["numpy", pytest.param("jax", marks=SLOW)]
 
 
 @pytest.fixture
@@ -174,7 +180,9 @@ def test_a_generic_name_chooses_by_type_kind_and_rank(translated):
     assert jax.grad(lambda f: again.stretch(v=V, f=f).sum())(2.0) == 3
 
 
-@pytest.mark.parametrize("name", ["focus", "lens%focus", "scaling.focus"])
+@pytest.mark.parametrize(
+    "name", ["focus", pytest.param("lens%focus", marks=SLOW), pytest.param("scaling.focus", marks=SLOW)]
+)
 def test_a_generic_binding_follows_overrides(translated, name):
     p = translated(name)
     assert p.Model().focus(this=p.Lens(), v=V).v.tolist() == [0, 2, 4]
@@ -194,7 +202,7 @@ def test_generics_are_replaced(translated):
     assert model.use_stretch(v=V).v.tolist() == [0, 3, 6]
 
 
-@pytest.mark.parametrize("target", ["numpy", "jax"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_internal_entries(translated, target):
     model = translated(["start", "decay.advance", "diffuse"], target).Model()
     assert np.allclose(model.start().model.advance(dt=0.1).model.decay.u, 0.8)
@@ -202,6 +210,7 @@ def test_internal_entries(translated, target):
     assert out.t.tolist() == [0, 0.5, 2.5] and out.flux.tolist() == [0.5, 1.5] and out.model.column.calls == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["--entry start --entry advance", "--entry diffuse --reference isolated"])
 def test_internal_entries_verify(run, line):
     status, text = run(f"verify . {line} --to numpy fortran", {"all.f90": INTERNAL})
@@ -213,7 +222,7 @@ def test_an_internal_entry_and_its_host(translated):
         translated(["column", "diffuse"])
 
 
-@pytest.mark.parametrize("target", ["numpy", "jax"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_a_replaced_internal_procedure_gets_its_hosts_variables(translated, target):
     p = translated("column", target, replace={"gradient": "operator:neg", "damped": "operator:neg"})
     model = p.Model(replaced={"gradient": lambda t, dz: np.ones(2) * t[0] / dz, "damped": lambda x: 10 * x})

@@ -122,13 +122,13 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_equals_gfortran(name):
-    check(TYPES.replace("{}", CASES[name]), ("numpy", "fortran"))
+    check(TYPES.replace("{}", CASES[name]), "numpy")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_other_targets(name):
-    check(TYPES.replace("{}", CASES[name]), ("jax", "gradient", "openacc"))
+    check(TYPES.replace("{}", CASES[name]), ("jax", "gradient", "fortran", "openacc"))
 
 
 def test_assignment_is_refused_until_the_finaliser_is_ignored():

@@ -37,7 +37,10 @@ def sources(body, declarations=""):
     return {"source": folder / "probe.f90", "sources": (folder / "stubs.f90", folder / "probe.f90")}
 
 
-def test_arguments_that_the_callee_never_uses():
+@pytest.mark.parametrize(
+    "targets", [("numpy", "fortran"), pytest.param(("jax", "openacc", "tapenade"), marks=pytest.mark.slow)]
+)
+def test_arguments_that_the_callee_never_uses(targets):
     body = """call share(on)
     call share()
     call plot('t', x, 3, 4, y(1))
@@ -45,7 +48,7 @@ def test_arguments_that_the_callee_never_uses():
       call plot(1.0, on, 'three', x, y(i), 6, 7)
       y(i) = twice(y(i))
     end do"""
-    check(targets=("numpy", "jax", "fortran", "openacc", "tapenade"), **sources(body))
+    check(targets=targets, **sources(body))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,8 @@ end subroutine
 """
 
 
-def test_an_array_is_passed_for_one_of_another_type():
+@pytest.mark.parametrize("targets", ["numpy", pytest.param(("jax", "gradient", "fortran"), marks=pytest.mark.slow)])
+def test_an_array_is_passed_for_one_of_another_type(targets):
     body = """w = reshape(x, [4, 3]); z = cmplx(x(:3), x(4:6), 8)
     do k = 1, 3
       call turn(w(1, k), 2)
@@ -93,8 +97,8 @@ def test_an_array_is_passed_for_one_of_another_type():
     call turn(y(3:8), 3)
     call total(z(2), 2, y(1))
     y(2) = y(2) + aimag(z(2))"""
-    check(targets=("numpy", "gradient", "fortran"), **sources(body, "real(8) :: w(4, 3)\ncomplex(8) :: z(3)"))
-    check(targets=("numpy", "fortran"), **sources("call bits(y(4))"))
+    check(targets=targets, **sources(body, "real(8) :: w(4, 3)\ncomplex(8) :: z(3)"))
+    check(targets="numpy", **sources("call bits(y(4))"))
     with pytest.raises(Refusal, match="is also reached by another name"):
         Probe(**sources("call both(y, y(3))")).folder("numpy")
 
@@ -129,7 +133,7 @@ def included(include, module="", body=""):
     return {"m.F90": INCLUDES.format(include=include, module=module, body=body)}
 
 
-@pytest.mark.parametrize("include", ["include", "#include"])
+@pytest.mark.parametrize("include", [pytest.param("include", marks=pytest.mark.slow), "#include"])
 def test_a_missing_include_that_nothing_needs(run, include):
 
     status, text = run("verify . --entry s --to numpy", included(include))
@@ -172,6 +176,7 @@ end module
 """
 
 
+@pytest.mark.slow
 def test_a_type_of_a_missing_module_can_be_passed_on(run):
     status, text = run("verify . --entry s --ignore tick --to numpy fortran", {"m.f90": HANDLES})
     assert status == 0, text

@@ -132,7 +132,7 @@ def translated(folder):
     return lambda entry, fix, to: import_package(fgpt.translate(".", entry=entry, fix=fix, to=to, output="p").folder)
 
 
-@pytest.mark.parametrize("target", ["numpy", "jax"])
+@pytest.mark.parametrize("target", ["numpy", pytest.param("jax", marks=pytest.mark.slow)])
 def test_module_variables(translated, target):
     p = translated(["choose", "reflect"], {"scheme": 2, "physics": {"closure": "local"}}, target)
     assert p.Model().reflect(v=ONES).v.tolist() == [4, 4, 4]
@@ -141,7 +141,7 @@ def test_module_variables(translated, target):
         p.Model().choose(k=1)
 
 
-@pytest.mark.parametrize("target", ["numpy", "jax"])
+@pytest.mark.parametrize("target", ["numpy", pytest.param("jax", marks=pytest.mark.slow)])
 def test_an_argument_is_followed_into_dummies(translated, target):
     p = translated("run", {"lakes": False}, target)
     assert p.Model().run(v=ONES).v.tolist() == p.Model().run(lakes=False, v=ONES).v.tolist() == [3, 3, 3]
@@ -186,6 +186,7 @@ def test_refusals(run, option, message):
     assert status == 2 and message in text
 
 
+@pytest.mark.slow
 def test_the_tools_read_it_from_the_file(run):
     config = 'sources = "."\nentry = ["reflect", "run"]\n[fix]\nphysics.scheme = 2\nclosure = "local"\nlakes = false'
     status, text = run("verify --to numpy fortran", {"physics.f90": MODEL, "fgpt.toml": config})

@@ -74,6 +74,9 @@ def _demote_programs(workspace: Workspace, variables: Variables) -> None:
             if key in variables.program.entries:
                 hint = "Verify them one at a time."
                 raise refuse(unit.header.pos, f"no driver can call both {key} and its internal procedures", hint)
+            if any(p.module == key and not (p.host or workspace.unit(p)) for p in variables.procedures):
+                message = f"no driver can call the internal procedures of {key}, which use its statement functions"
+                raise refuse(unit.header.pos, message, "Pass --reference isolated.")
             copy.replace(unit.header, [f"module {key}"])
             copy.replace(unit.end, ["end module"])
             for statement in executable(unit, variables.program):

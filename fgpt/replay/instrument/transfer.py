@@ -93,7 +93,8 @@ class Scope:
 
     def __init__(self, transfers: Transfers, unit: Unit | None) -> None:
         self.transfers = transfers
-        self._home = transfers.workspace.top(unit).module if unit else ""
+        top = unit and transfers.workspace.top(unit)
+        self._home = (top.name if top.kind == "program" else top.module) if top else ""  # a program may become one
         self._uses: dict[str, None] = {}
         self._indices = 0
 

@@ -71,9 +71,9 @@ class _Touched:
 
     def __init__(self, procedure: n.Procedure, effects: Effects, known: Known) -> None:
         self.read = {*walk.symbols(procedure.body), *(part.field for part in walk.find(procedure.body, n.Component))}
-        whole = [dummy for dummy in procedure.args if dummy.intent == "out" or procedure.replacement]
-        made = walk.find(procedure.body, n.Structure)
-        self.written = {field for each in (*whole, *made) for field in _fields(each.type)}
+        whole = [dummy.type for dummy in procedure.args if dummy.intent == "out" or procedure.replacement]
+        made = [each.type for each in walk.find(procedure.body, n.Structure)]
+        self.written = {field for type in (*whole, *made) for field in _fields(type)}
         for stmt in walk.statements(procedure.body):
             for access in effects.accesses(stmt):
                 if access.write and access.expr and not (access.callee and access.expr.type.derived):
