@@ -76,6 +76,7 @@ JAX = {
     "jax.model.entry": "Entry InNumpy",
     "jax.model.trees": "real_variables",
     "jax.operations.checks": "watch",
+    "jax.operations.hooks": "unprepared",
     "jax.operations.indexing": "at take",
     "jax.operations.stop": "RUNNING fail_if running stop",
     "jax.operations.text": "by_letter",

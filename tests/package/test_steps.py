@@ -122,6 +122,33 @@ contains
   end subroutine
 end module
 """
+FIRST_USE = """
+module radiation
+  integer :: steps = 0, last = 0
+  real(8) :: u(6) = 1
+  real(8), allocatable :: weights(:), total(:)
+contains
+  subroutine heat(n, v)
+    real(8) :: v(n)
+    if (n /= last) then
+      if (allocated(weights)) deallocate (weights)
+      allocate (weights(n))
+      weights = [(i, i=1, n)]
+      last = n
+    end if
+    v = v + weights/sum(v)
+  end subroutine
+  subroutine advance()
+    if (steps == 0) then
+      allocate (total(6))
+      total = 0
+    end if
+    if (mod(steps, 3) == 0) call heat(6, u)
+    total = total + u
+    steps = steps + 1
+  end subroutine
+end module
+"""
 
 
 def run(model, name, steps):
@@ -205,6 +232,19 @@ def test_what_is_not_compiled_is_reported_with_its_cause(build):
     assert out.x == 7 and jax.jit(lambda x: out.model.lazy(x=x).x)(2.0) == 14
     assert slow.Model().growing().model.growing().model.slow.u[0] == 4
     assert str(jax.jit(lambda: slow.Model().stamp().text)()).isdigit()
+
+
+def test_numpy_makes_the_call_that_sets_up_and_jax_the_others(build):
+    package, plain = build(FIRST_USE, "advance", "jax"), build(FIRST_USE, "advance", "numpy").Model()
+    assert [line.partition(": note")[0] for line in notes(package).splitlines()] == ["source.f90:18", "source.f90:9"]
+    with pytest.raises(RuntimeError, match="source.f90:18: this is set up by the first call"):
+        run(package.Model(), "advance", 2)
+    model = package.Model().advance().model
+    for _ in range(8):
+        plain.advance()
+    np.testing.assert_allclose(run(model, "advance", 7).radiation.total, plain.radiation.total, rtol=1e-15)
+    with pytest.raises(package.FortranStop, match="source.f90:18: total is allocated already"):
+        model.replace(radiation={"steps": 0}).advance()
 
 
 def test_an_option_overrules_which_entry_is_start_up(build):

@@ -12,6 +12,8 @@ from fgpt.backends.python.interface import NUMPY_FOLDER, Function
 from fgpt.backends.python.layout import Layout
 from fgpt.backends.python.modules import Modules
 from fgpt.ir import nodes as n
+from fgpt.ir.passes.pipeline import Lowered
+from fgpt.options import Options
 
 _INIT = '''"""In NumPy: start-up, and any call that JAX cannot compile."""
 
@@ -35,10 +37,10 @@ def function_of(context: Context, modules: Modules, request: Request) -> Functio
 class InNumpy:
     """The same program as a NumPy package would have it, so that it changes its arrays in place."""
 
-    def __init__(self, jax: Context, layout: Layout) -> None:
-        self.context = Context(jax.lowered, False, replace(jax.options, dump_ir=None))
+    def __init__(self, lowered: Lowered, options: Options, layout: Layout) -> None:
+        self.context = Context(lowered, False, replace(options, dump_ir=None))
         self.functions = Functions(self.context)
-        self.modules = Modules(jax.program, layout, self.functions.printed)
+        self.modules = Modules(lowered.program, layout, self.functions.printed)
         self.requests: dict[str, Request] = {}
 
     def add(self, entry: n.Procedure) -> bool:

@@ -14,6 +14,7 @@ from fgpt.backends.python.interface import Entry, Form, Record, Translation, Var
 from fgpt.backends.python.layout import Layout
 from fgpt.backends.python.limits import require_small_types
 from fgpt.backends.python.modules import Modules
+from fgpt.backends.python.set_up import without_set_up
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.binding import BindingTimes
@@ -54,31 +55,50 @@ def _explained(problem: Problem, lowered: Lowered, options: Options) -> Problem:
 
 
 def _planned(lowered: Lowered, target: str, options: Options) -> tuple["_Translator", dict[str, Request]]:
-    setbacks: dict[str, Problem] = {}
-    for frozen in (False, False, True):
-        translator = _Translator(Context(lowered, target == "jax", options), target, setbacks, frozen)
+    """Each try after the first gives up something: compiling the first call, a traced counter, traced fields."""
+    first = _Translator(lowered, lowered, target, options)
+    try:
+        return first, first.plan()
+    except Refusal as refusal:
+        if not first.times:
+            raise
+        problem = refusal
+    tries: list[tuple[Lowered, dict[str, Problem], bool]] = []
+    if program := without_set_up(first.times):
+        tries.append((replace(lowered, program=program), {}, False))
+    if first.may_yield():
+        # The last try lets every entry yield, since what one advances may be what another has to know.
+        everyone = dict.fromkeys(lowered.program.entries, problem.problems[0]) | first.setbacks
+        tries += [(lowered, first.setbacks, False), (lowered, everyone, True)]
+    for compiled, earlier, frozen in tries:
+        translator = _Translator(lowered, compiled, target, options, earlier, frozen, first.times.start_up)
         try:
-            requests = translator.plan()
+            return translator, translator.plan()
         except Refusal as refusal:
-            if frozen or not translator.may_yield():
-                raise
-            # The last try lets every entry yield, since what one advances may be what another has to know.
-            others = dict.fromkeys(lowered.program.entries if setbacks else (), refusal.problems[0])
-            setbacks = others | translator.setbacks | setbacks
-        else:
-            break
-    return translator, requests
+            problem = refusal if compiled is lowered else problem
+    raise problem
 
 
 class _Translator:
-    def __init__(self, context: Context, target: str, earlier: dict[str, Problem], frozen: bool) -> None:
+    def __init__(
+        self,
+        whole: Lowered,
+        compiled: Lowered,
+        target: str,
+        options: Options,
+        earlier: dict[str, Problem] | None = None,
+        frozen: bool = False,
+        start_up: set[str] | None = None,
+    ) -> None:
         """The `earlier` setbacks are what went wrong with each entry while all that it advances was traced."""
-        self.earlier, self.setbacks = earlier, dict[str, Problem]()
+        self.earlier, self.setbacks = earlier or {}, dict[str, Problem]()
+        context = Context(compiled, target == "jax", options)
         self.context, self.target, self.program = context, target, context.program
         self.entries = [self.program.procedures[key] for key in self.program.entries]
-        options = context.options
         self.times = (
-            BindingTimes(context.flow, options.static, options.dynamic, earlier, frozen) if context.jax else None
+            BindingTimes(context.flow, options.static, options.dynamic, self.earlier, frozen, start_up)
+            if context.jax
+            else None
         )
         self.static = self.times.static_state() if self.times else set()
         self.notes: dict[str, str] = {}  # by entry, why it has no compiled form
@@ -86,9 +106,9 @@ class _Translator:
         self.chosen = set(map(_declaration, filter(is_text, self.times.dynamic))) if self.times else set()
         self.chosen |= {s for s in self.times.scratch if is_text(s) and not s.part_of} if self.times else set()
         context.needed = self.times.needed if self.times else set()
-        self.functions, self.layout = Functions(context), Layout(self.program)
+        self.functions, self.layout = Functions(context), Layout(whole.program)
         self.modules = Modules(self.program, self.layout, self.functions.printed)
-        self.numpy = InNumpy(context, self.layout)
+        self.numpy = InNumpy(whole, options, self.layout)
 
     def plan(self) -> dict[str, Request]:
         """The request for each entry that has one. State that turns out to be set from traced values is traced."""
@@ -210,8 +230,8 @@ class _Translator:
         return entry_request(self.context, entry, lambda symbol: not self._is_static(symbol, entry))
 
     def _entry(self, entry: n.Procedure, request: Request | None) -> Entry:
-        context = self.context
-        effect, exposed = context.effects.procedure(entry), context.flow.procedure(entry)[0]
+        context, whole = self.context, self.numpy.context
+        effect, exposed = whole.effects.procedure(entry), whole.flow.procedure(entry)[0]
         arguments = [symbol for symbol in entry.args if not symbol.part_of]
         for symbol in arguments:
             symbol.dims = context.lowered.declared.get(symbol, symbol.dims)

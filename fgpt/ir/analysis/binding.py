@@ -61,6 +61,7 @@ class BindingTimes:
         dynamic: Sequence[str] = (),
         cautious: Collection[str] = (),
         frozen: bool = False,
+        start_up: set[str] | None = None,
     ) -> None:
         self.flow, self.effects, self._cautious = flow, flow.effects, set(flow.effects.reached([*cautious]))
         program = flow.effects.program
@@ -71,7 +72,7 @@ class BindingTimes:
         self._static = _named(static, visible, entries, "--static")
         everything = self._uses(entries)
         self._sizes, self.sources = everything.sizes, everything.sources
-        self.start_up = self._start_up(entries, everything, static, dynamic)
+        self.start_up = self._start_up(entries, everything, static, dynamic) if start_up is None else start_up
         # Start-up that reads files is never traced, so it does not matter what JAX would have to know of it.
         self.loading = {e.key: cause for e in entries if e.key in self.start_up and (cause := self.loading_of(e))}
         traced = [entry for entry in entries if entry.key not in self.loading]
@@ -81,7 +82,7 @@ class BindingTimes:
         self.progress = {entry.key: self._progress(entry) for entry in steps}
         for key, progress in self.progress.items():
             fields |= {s for s in progress if key not in cautious or (s.rank and not frozen)}
-        self._data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources), self._static)
+        self.data = data = _reached((fields - self._static) | self.dynamic, _reversed(uses.sources), self._static)
         self.needed = _reached((uses.needed - data) | self._static, uses.sources, data)
         self.wanted = _reached(uses.wanted | uses.needed, uses.sizes, self.dynamic) - self.dynamic
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
@@ -90,6 +91,7 @@ class BindingTimes:
         self.scratch.difference_update(*(flow.procedure(entry)[0] for entry in traced))
         filled = {s for entry in entries if entry.key in self.start_up for s in self.effects.procedure(entry).writes}
         bounding = _reached(self.wanted, uses.integers, self.dynamic)
+        self.shaping = _reached(uses.wanted | uses.needed, uses.integers)  # were the data to choose none of it
         self._tables = {s for s in bounding if s.rank and (s in filled or s.init)} - self._stepped
 
     def _uses(self, entries: list[n.Procedure]) -> _Uses:
@@ -104,12 +106,12 @@ class BindingTimes:
         """The state that one call hands to the next."""
         return {s for s in self.effects.procedure(entry).writes if s.is_state and s in self.flow.procedure(entry)[0]}
 
-    def _is_counter(self, symbol: n.Symbol) -> bool:
+    def is_counter(self, symbol: n.Symbol) -> bool:
         return symbol in _reached(self._sizes.get(symbol, ()), self._sizes)
 
     def _progress(self, entry: n.Procedure) -> set[n.Symbol]:
         """The fields, counters and dates that it advances."""
-        return {s for s in self._carried(entry) if is_real(s) or self._is_counter(s)}
+        return {s for s in self._carried(entry) if is_real(s) or self.is_counter(s)}
 
     def _start_up(
         self, entries: list[n.Procedure], uses: _Uses, static: Sequence[str], dynamic: Sequence[str]
@@ -119,7 +121,7 @@ class BindingTimes:
         found = {entry.key for entry in entries if _is_named(entry, static)}
         for entry in (entry for entry in entries if not _is_named(entry, dynamic)):
             changing = (carried | set(filter(_is_count, entry.args))) & self.flow.procedure(entry)[0]
-            counts = any(self._is_counter(s) and s not in sizing for s in self._carried(entry))
+            counts = any(self.is_counter(s) and s not in sizing for s in self._carried(entry))
             found |= {entry.key} if is_start_up(entry, self.flow, _reached(changing, users), counts) else set()
         return found
 
@@ -139,7 +141,7 @@ class BindingTimes:
             return True
         if symbol not in self.flow.procedure(entry)[0]:
             return False
-        if symbol in self._data and symbol not in symbols([arg.dims for arg in entry.args]):
+        if symbol in self.data and symbol not in symbols([arg.dims for arg in entry.args]):
             return False  # such as a number of snow layers, which a time loop must be able to carry
         switch = symbol.type.base is n.Base.LOGICAL and symbol not in self.effects.procedure(entry).writes
         return switch or symbol in self.wanted or self._sets_up(entry)
@@ -150,7 +152,7 @@ class BindingTimes:
         for symbol in self.state:
             setting = not symbol.rank and not is_real(symbol) and symbol.type.base is not n.Base.DERIVED
             setting |= symbol.type.base is n.Base.CHARACTER or bool(symbol.tag)
-            steady = symbol not in self._stepped or (symbol in self.wanted and not self._is_counter(symbol))
+            steady = symbol not in self._stepped or (symbol in self.wanted and not self.is_counter(symbol))
             if symbol in self.needed or symbol in self._tables or (setting and steady and symbol not in self.dynamic):
                 found.add(symbol)
         return found - self.scratch

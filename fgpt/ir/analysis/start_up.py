@@ -1,6 +1,6 @@
 """Tells an entry that sets the model up from one that advances it."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
@@ -17,8 +17,8 @@ def is_start_up(entry: n.Procedure, flow: Flow, moving: Set[n.Symbol], counts: b
         return True
     if any(map(_is_real, results)) and any(_is_real(s) and s in exposed for s in entry.args):
         return False
-    always = list(_at_every_call(entry.body, flow, {*moving, *effect.reshapes}, set()))
-    if _loads(always, moving) or left_allocated(entry, flow.effects, always):  # a second call would fail
+    always = list(at_every_call(entry.body, flow, {*moving, *effect.reshapes}, set()))
+    if _loads(always, moving) or allocated(always) & left_allocated(entry, flow.effects):  # a second call would fail
         return True
     outer = list(outside.reached(entry.body, flow.effects))
     reads_on = any(map(outside.is_input, outer)) and not any(map(_opens, outer))
@@ -30,19 +30,23 @@ def _is_real(symbol: n.Symbol) -> bool:
     return symbol.type.base in n.REALS
 
 
-def _at_every_call(body: n.Body, flow: Flow, moving: Set[n.Symbol], seen: set[str]) -> Iterator[n.Stmt]:
-    """Of the statements that use files or allocate, those that no condition on a moving value guards."""
+def at_every_call(body: n.Body, flow: Flow, moving: Set[n.Symbol] | None, seen: set[str]) -> Iterator[n.Stmt]:
+    """Of the statements that use files or allocate, those that no condition on a moving value guards.
+
+    With no `moving`, every condition counts.
+    """
     for stmt in body:
         effect = flow.effects.of(stmt)
         if "io" not in effect.actions and not effect.reshapes:
             continue
-        if isinstance(stmt, n.If) and not moving.isdisjoint(a.symbol for a in flow.effects.reads(stmt.condition)):
+        tested = {access.symbol for access in flow.effects.reads(stmt.condition)} if isinstance(stmt, n.If) else set()
+        if tested and (moving is None or tested & moving):
             continue
         yield stmt
         called = [callee for _, callee in flow.effects.called(header(stmt)) if callee.key not in seen]
         seen.update(callee.key for callee in called)
         for inner in (*bodies(stmt), *(callee.body for callee in called)):
-            yield from _at_every_call(inner, flow, moving, seen)
+            yield from at_every_call(inner, flow, moving, seen)
 
 
 def _opens(stmt: n.Stmt) -> bool:
@@ -64,12 +68,14 @@ def _loads(always: list[n.Stmt], moving: Set[n.Symbol]) -> bool:
     return any(map(_opens, fixed)) and any(reads)
 
 
-def left_allocated(entry: n.Procedure, effects: Effects, among: list[n.Stmt] | None = None) -> set[n.Symbol]:
-    """The state that it allocates, with these of its statements or with any, and never frees."""
+def allocated(stmts: Iterable[n.Stmt]) -> set[n.Symbol]:
+    return {s for stmt in stmts if isinstance(stmt, n.Allocate) and (s := root(stmt.target)) and s.is_state}
+
+
+def left_allocated(entry: n.Procedure, effects: Effects) -> set[n.Symbol]:
+    """The state that it may allocate, and never frees."""
     if not effects.procedure(entry).reshapes:
         return set()
     procedures = (effects.program.procedures[key] for key in effects.reached([entry.key]))
     found = [stmt for each in procedures for stmt in statements(each.body, n.Allocate, n.Deallocate, n.Move)]
-    made = {root(stmt.target) for stmt in (found if among is None else among) if isinstance(stmt, n.Allocate)}
-    freed = symbols([stmt for stmt in found if isinstance(stmt, n.Deallocate | n.Move)])
-    return {symbol for symbol in made if symbol and symbol.is_state and symbol not in freed}
+    return allocated(found) - symbols([stmt for stmt in found if isinstance(stmt, n.Deallocate | n.Move)]).keys()

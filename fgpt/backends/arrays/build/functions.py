@@ -94,6 +94,8 @@ class FunctionBuilder(Builder):
                 stores.assign(self, stmt)
             case n.Call():
                 calls.subroutine(self, stmt)
+            case s.Unprepared():
+                io.unprepared(self, stmt)
             case n.Check():
                 faults.check(self, stmt)
             case n.Stop():

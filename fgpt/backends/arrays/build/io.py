@@ -186,6 +186,12 @@ def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
             b.emit(make.item(values, place), old)
 
 
+def unprepared(b: Builder, stmt: n.Check) -> None:
+    with b.collecting() as out:
+        b.emit(make.action("ft.unprepared", make.literal(site(stmt.pos))))
+    b.out.append(a.If(b.value(stmt.condition), tuple(out)))
+
+
 def intrinsic_call(b: Builder, stmt: n.IntrinsicCall) -> None:
     args = [make.strong(b.value(arg)) if arg else make.NONE for arg in stmt.args]
     axes, facts = union(*(arg.axes for arg in args)), io.of_outputs(b, stmt)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fgpt.backends.arrays.axes import FIXED, TRACED, Facts
 from fgpt.backends.arrays.plan import constructors, stores
 from fgpt.backends.arrays.plan.place import Place
+from fgpt.backends.arrays.plan.steps import Unprepared
 from fgpt.backends.arrays.plan.texts import is_ragged
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
@@ -44,6 +45,8 @@ def is_on_host(at: Place, stmt: n.Stmt) -> bool:
 
 def why_at_once(at: Place, stmt: n.Stmt) -> str:
     """JAX: why a statement of traced code can only happen as it is traced, which keeps that code from being jitted."""
+    if isinstance(stmt, Unprepared):
+        return f"{stmt.message}, under a condition or in a loop that JAX traces"
     if not at.scope.on_device or not isinstance(stmt, n.Io | n.IntrinsicCall) or not outside.is_outside(stmt):
         return ""
     if needed := _needed(at, stmt):

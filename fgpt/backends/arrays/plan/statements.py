@@ -114,6 +114,8 @@ class ProcedurePlanner(Planner):
                 self._assign(stmt)
             case n.Call():
                 self.reshaped |= calls.subroutine(self, stmt)
+            case s.Unprepared():
+                self.require_fixed(stmt.condition, "whether this is done")
             case n.Check(condition):
                 self.of(condition)
             case n.Allocate() | n.Deallocate() if symbol := root(stmt.target):

@@ -44,6 +44,11 @@ class UserCall(n.Stmt):
     """The whole body of a procedure that --replace names."""
 
 
+@n.node
+class Unprepared(n.Check):
+    """JAX: stands for set-up. If the condition holds as the call is traced, that call is left to NumPy."""
+
+
 @dataclass(slots=True)
 class Remark(Step):
     text: str

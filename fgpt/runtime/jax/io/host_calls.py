@@ -217,6 +217,8 @@ class _HostCall(Output):
                 if self.failure is None:
                     raise
                 self.failure.text, found = str(error), [True]
+            if not rank and not found[0]:  # a record may be a whole file, which is worth no further copy
+                return [np.False_, *found[1:]]
             for member in members:
                 for result, value in zip(results, found, strict=False):
                     result[member] = value

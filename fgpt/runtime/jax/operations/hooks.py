@@ -22,6 +22,13 @@ class NotCompilable(RuntimeError):
     """Tracing reached a statement that can only happen at once."""
 
 
+def unprepared(site: str) -> None:
+    raise NotCompilable(
+        f"{site}: this is set up by the first call that gets here, which JAX cannot trace. "
+        "Make that call outside jit, scan, grad and vmap."
+    )
+
+
 def run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
     """The results, and the number of the message to stop with: 0 or None if there is none."""
     return function(), None
