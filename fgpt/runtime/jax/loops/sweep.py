@@ -38,6 +38,7 @@ from ..operations.operation import Body, Function, Operation, is_real, pull_back
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import conform, per_device, select, total_bytes
+from .scratch import all_trips
 from .while_loop import Trips, repeat
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
@@ -106,7 +107,7 @@ def sweep(
 ) -> Values:
     """`scan` on arrays only, with the number of the trip in place of k."""
     loop, args = _prepared(step, trips, carry, read, write, running)
-    return loop(*args)
+    return loop.at_once(args) or loop(*args)
 
 
 def _prepared(
@@ -162,6 +163,24 @@ class Sweep(Operation):
 
     def compute_in_place(self, *args: Any) -> Values:
         return self._loop(args, self._while, straightened(self.body), ahead=False)
+
+    def at_once(self, args: Values) -> Values | None:
+        """The results with no loop, if the trips turn out to be independent."""
+        captured, carry, sources, targets = self.split(args)
+        routes = [*_routes(self.read, sources), *_routes(self.write, targets)]
+        if self.running is not None or any(p.behind or p.positions.step != 1 or not p.stays_in(a) for p, a in routes):
+            return None
+
+        def slices() -> Values:
+            cut = (lax.slice_in_dim(a, p.positions.start, p.positions.stop, axis=p.axis) for p, a in routes)
+            return [jnp.moveaxis(array, path.axis, -1) for array, (path, _) in zip(cut, routes, strict=True)]
+
+        if (results := all_trips(self.body, self.trips, captured, carry, slices)) is None:
+            return None
+        return results[: self.carries] + [
+            lax.dynamic_update_slice_in_dim(array, jnp.moveaxis(new, -1, path.axis), path.positions.start, path.axis)
+            for path, array, new in zip(self.write, targets, results[self.carries :], strict=True)
+        ]
 
     def _while(self, step: Function, state: Values) -> Any:
         def goes_on(now: Values) -> Any:
