@@ -59,6 +59,10 @@ contains
       at => at%next
     end do
   end subroutine find
+  subroutine skip(p, other)
+    real(8), pointer :: p(:), other(:)
+    if (associated(p, other)) p => p(2:)
+  end subroutine skip
   subroutine grow()
     real(8), pointer :: kept(:)
     kept => history
@@ -71,8 +75,11 @@ end module catalogue
 subroutine setup()
   use catalogue
   implicit none
+  real(8), pointer :: own(:)
   integer :: k
-  do k = 1, 6
+  allocate (own(3))
+  call skip(own, own)
+  do k = 1, 4 + size(own)
     call push(achar(96 + k), k - 2)
   end do
   call drop('f')

@@ -30,25 +30,26 @@ def _exists(target: n.Expr) -> list[n.Expr]:
 
 
 def unplaced(targets: Targets) -> set[n.Symbol]:
-    """The dummies that are compared with what they might be under another name."""
+    """The dummies, pointers too, that are compared with what they might be under another name."""
     found: set[n.Symbol] = set()
     for key, procedure in targets.roles.program.procedures.items():
         for call in filter(compares, walk.find(procedure.body, n.Intrinsic)):
             for (_, a), (_, b) in product(*_sides(call, targets, key)):
                 roots = {symbol for each in (a, b) if (symbol := walk.root(each))}
-                if len(roots) > 1 and all(s.is_state or s.storage is n.Storage.DUMMY for s in roots):
-                    dummies = {s for s in roots if not s.is_state and s.owner not in targets.roles.program.entries}
-                    found |= {s for s in dummies if s.target or s.type.derived}
-    return {symbol for symbol in found if not symbol.pointer}
+                if len(roots) > 1 and not any(s.storage is n.Storage.LOCAL and s.owner == key for s in roots):
+                    dummies = {targets.owners.get(s, s) for s in roots if s.storage is n.Storage.DUMMY}
+                    found |= {s for s in dummies if s.target or s.pointer or s.type.derived}
+    return found - {*targets.roles.interface}
 
 
 def comparison(stmt: n.Assign, targets: Targets, key: str) -> list[n.Stmt]:
     """For `same = associated(a, b)`."""
     assert isinstance(stmt.value, n.Intrinsic)
     out: list[n.Stmt] = [n.Assign(stmt.target, n.Literal(False, stmt.target.type), pos=stmt.pos)]
+    unknown = unplaced(targets)
     for (first, a), (second, b) in product(*_sides(stmt.value, targets, key)):
         if names(a) != names(b):
-            if any(pointer_of(prefixes(e)[0]) and names(e)[0].storage is n.Storage.DUMMY for e in (a, b)):
+            if unknown & {targets.owners.get(names(e)[0], names(e)[0]) for e in (a, b)}:
                 raise refusal(stmt.pos, "fgpt cannot tell whether these are associated")
             continue
         if isinstance(a, n.View) or isinstance(b, n.View):

@@ -58,9 +58,10 @@ def _settled(program: n.Program) -> Targets:
             program = allocate_in_heap(roles, unowned)
         elif (program := calls.pass_copies(roles)) is roles.program:
             targets = Targets(roles, addresses)
-            if targets.unowned:
-                program = allocate_in_heap(roles, targets.unowned)
-            elif unplaced := (targets.unplaced | association.unplaced(targets)) - addresses.keys():
+            compared = association.unplaced(targets) if not targets.unowned else set()
+            if unowned := targets.unowned or roles.for_heap({symbol for symbol in compared if symbol.pointer}):
+                program = allocate_in_heap(roles, unowned)
+            elif unplaced := {s for s in targets.unplaced | compared if not s.pointer and s not in addresses}:
                 program = calls.pass_addresses(program, unplaced, addresses)
             elif (program := allocate_sized(program, targets.first)) is roles.program:
                 return targets

@@ -176,6 +176,7 @@ class Roles:
         found = {pointer_of(stmt.target) for _, stmt in self.assignments}
         # One that lets go of its memory must keep it for the others.
         found |= {pointer_of(event.target) for _, event, _ in self.exposed if isinstance(event, n.PointerAssign)}
+        found |= {p for p in self.pointers if p in fields_in(p.type) and p not in self.foreign}  # it would hold itself
         given = {pointer_of(actual) for _, actual in self.passed}
         results = {procedure.result for procedure in self.program.procedures.values()}
         found |= {p for p in self.pointers if p.storage is n.Storage.LOCAL and p not in given and p not in results}

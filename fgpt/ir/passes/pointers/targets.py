@@ -37,7 +37,7 @@ class Targets:
         self.numbers: dict[Target, int] = {OWN: 1} if roles.stored else {}
         self._of: dict[frozenset[n.Symbol], dict[Target, None]] = {roles.group(p): {OWN: None} for p in roles.stored}
         self.stores = {p: replace(p, pointer=False, allocatable=True, intent=None, parts={}) for p in roles.stored}
-        self._owners = {store: pointer for pointer, store in self.stores.items()}
+        self.owners = {store: pointer for pointer, store in self.stores.items()}
         self._companion = cache(self._new_companion)
         self._placeholder = cache(lambda k: n.Symbol(f"held{k}", n.INTEGER))
         self._record = cache(lambda type: n.Var(n.Symbol("record", type)))
@@ -144,7 +144,7 @@ class Targets:
             cases = [case for case in cases if case[0][-1].right in special]  # type: ignore[attr-defined]
         for tests, alias in cases:
             pointed = self._aim(ref, _with_bounds(alias, stmt.bounds), tests != (), stmt, scope)
-            owner = pointer_of(alias.target) or self._owners.get(walk.last_name(alias.target))  # type: ignore[arg-type]
+            owner = pointer_of(alias.target) or self.owners.get(walk.last_name(alias.target))  # type: ignore[arg-type]
             unsure = owner and (owner not in self.roles.tagged or owner in self.roles.foreign)
             if unsure and source and self.roles.asked.intersection(self.roles.flows(pointer_of(ref))):
                 null = n.Assign(self.tag(ref), build.ZERO, pos=pos)
@@ -218,9 +218,9 @@ class Targets:
         roles, root = self.roles, walk.root(target.designator)
         if target.relative or not root:
             return
-        stores = [self._owners.get(s, s) for s in names(target.designator) if s.pointer or s in self._owners]
+        stores = [self.owners.get(s, s) for s in names(target.designator) if s.pointer or s in self.owners]
         if root.is_state:  # a variable that is allocated again and again, to fill a registry
-            filed = pointer.storage is n.Storage.FIELD and stores and stores[-1] is self._owners.get(root, root)
+            filed = pointer.storage is n.Storage.FIELD and stores and stores[-1] is self.owners.get(root, root)
             self.unowned |= roles.for_heap({stores[-1]}) if filed else set()
             return
         procedure = roles.program.procedures[root.owner]
@@ -230,7 +230,7 @@ class Targets:
         )
         if not again and not any(roles.escapes(member, root.owner) for member in roles.group(pointer)):
             return
-        if root in procedure.args and not root.pointer and root not in self._owners and not root.by_value:
+        if root in procedure.args and not root.pointer and root not in self.owners and not root.by_value:
             self.unplaced |= {root} if root.owner not in roles.program.entries else set()
         elif stores and (movable := roles.for_heap({stores[-1]})):
             self.unowned |= movable

@@ -35,9 +35,14 @@ class _Family:
         """Whether it has one of these types."""
         if self.tag is None or not members:
             return n.Literal(bool(members), n.LOGICAL)
-        first = (build.lower(record, k) if walk.last_name(record) else build.ONE for k in range(record.rank))
-        tag = n.Component(n.Index(record, tuple(first)) if record.rank else record, self.tag)
+        tag = _tag_of(record, self.tag)
         return build.connect("or", (n.Binary("==", tag, self.number(member)) for member in members))
+
+
+def _tag_of(record: n.Expr, tag: n.Symbol) -> n.Expr:
+    """All the elements of an array have one type."""
+    first = (build.lower(record, k) if walk.last_name(record) else build.ONE for k in range(record.rank))
+    return n.Component(n.Index(record, tuple(first)) if record.rank else record, tag)
 
 
 def remove_classes(program: n.Program, in_entries: bool = True) -> n.Program:
@@ -201,8 +206,14 @@ class _Merger:
 
         def statement(stmt: n.Stmt) -> list[n.Stmt]:
             if isinstance(stmt, n.Allocate) and stmt.target.type.derived in self.families:
-                tagging = self._tagging(stmt.target, stmt.type or stmt.target.type, stmt)
-                return [replace(stmt, mold=False)] if stmt.source else [replace(stmt, type=None), *tagging]
+                tagging = self._tagging(stmt.target, stmt.type or (stmt.source or stmt.target).type, stmt)
+                if (
+                    stmt.source
+                    and stmt.source.type.polymorphic
+                    and (tag := self.families[stmt.target.type.derived].tag)
+                ):
+                    tagging = [n.Assign(n.Component(stmt.target, tag), _tag_of(stmt.source, tag), pos=stmt.pos)]
+                return [stmt] if stmt.source and not stmt.mold else [replace(stmt, type=None), *tagging]
             if isinstance(stmt, n.Io) and any(map(self._is_widened, _transferred(stmt))):
                 raise refuse(stmt.pos, "this transfers a whole record of a polymorphic family", "List its components.")
             return self._select(stmt) if isinstance(stmt, n.SelectType) else [stmt]
