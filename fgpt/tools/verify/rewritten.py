@@ -101,7 +101,9 @@ def _add_method(module: Any, signature: Signature, like: Any) -> None:
 
     def own(variable: Any) -> Any:
         type = getattr(types, variable.type.__name__) if variable.is_record else variable.type
-        return runtime.Variable(**vars(variable) | {"type": type, "static": False})
+        known = inspect.signature(runtime.Variable).parameters  # the package may be of an earlier release
+        fields = {name: value for name, value in vars(variable).items() if name in known}
+        return runtime.Variable(**fields | {"type": type, "static": False})
 
     variables = {name: own(variable) for name, variable in like.variables.items()}
     function = getattr(file, signature.name)
