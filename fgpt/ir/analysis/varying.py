@@ -143,14 +143,17 @@ class Varying:
                 self._body(part, inner, in_loop or isinstance(stmt, n.Do | n.While))
 
     def _call(self, call: n.Call | n.FunctionCall, callee: n.Procedure, conditions: set[Quantity]) -> None:
-        written = self.effects.procedure(callee).writes
+        effect = self.effects.procedure(callee)
         for formal, actual in pairs(call, callee):
             self._flows(formal, self.sources(actual) if formal is not callee.result else ())
-            if formal in written and (symbol := walk.root(actual)):
+            if formal in effect.writes and (symbol := walk.root(actual)):
                 self._flows(symbol, [formal])
                 self._control[symbol].append((call, conditions))
             for axis in range(formal.rank if formal.rank == actual.rank else 0):
                 self._flows((formal, axis), self._extent(actual, axis) if not formal.dims[axis].upper else ())
+                if isinstance(actual, n.Var) and (formal in effect.reshapes or formal is callee.result):
+                    grows = formal in effect.reads and formal is not callee.result
+                    self._flows((actual.symbol, axis), {(formal, axis), *(conditions if grows else ())})
 
     def _reached(self, start: Iterable[Quantity]) -> set[Quantity]:
         found, stack = set(start), list(start)

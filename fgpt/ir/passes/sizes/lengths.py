@@ -1,6 +1,6 @@
 """An array whose extents vary is held in one that has the most that they can be, and each use names its own part."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from fgpt.ir.declarations import sizes
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.passes.control.associate import Alias
 from fgpt.ir.passes.sizes.limits import Limits, ProgramLimits
+from fgpt.ir.passes.sizes.lists import inline_lists
 from fgpt.ir.passes.sizes.sections import copy_sections, is_likely_alike, ragged_dummies, ranges_of
 
 
@@ -45,16 +46,21 @@ def _loads(entry: n.Procedure, flow: Flow) -> bool:
 
 
 def hold_at_bounds(program: n.Program, bounds: Mapping[str, str]) -> n.Program:
+    keys, everyone = traced_procedures(analyse(program).flow), list(program.procedures)
+    varying = Varying(analyse(program).flow, keys)
+
+    def prepare(step: Callable[..., n.Procedure], *args: Any) -> bool:
+        nonlocal program, varying
+        old, effects = program, analyse(program).effects
+        program = build.each_procedure(old, lambda p: step(p, effects, varying, *args) if p.key in keys else p)
+        varying = varying if program is old else Varying(analyse(program).flow, keys)
+        return program is not old
+
+    while prepare(inline_lists):
+        pass
+    dummies = ragged_dummies(analyse(program).effects, varying, everyone)
+    prepare(copy_sections, dummies)
     flow = analyse(program).flow
-    keys = traced_procedures(flow)
-    everyone, varying = list(program.procedures), Varying(flow, keys)
-    dummies = ragged_dummies(flow.effects, varying, everyone)
-    program = build.each_procedure(
-        program, lambda p: copy_sections(p, flow.effects, varying, dummies) if p.key in keys else p
-    )
-    if analyse(program).flow is not flow:
-        flow = analyse(program).flow
-        varying = Varying(flow, keys)
     held: dict[str, dict[n.Symbol, Held]] = {key: {} for key in program.procedures}
     for (key, dummy), axes in dummies.items():
         held[key][dummy] = _dummy(dummy, axes)
