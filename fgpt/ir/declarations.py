@@ -38,6 +38,9 @@ class _Copier:
             new = self.made[old] = copy(old)
             vars(new).update(parts={}, type=self.type(old.type))  # nothing has analysed the new one yet
             vars(new).update(dims=self.tree(old.dims), init=self.tree(old.init))
+            if old.interface:  # its dummies must have the new types; those may lead back to it
+                interface = self.made.get(id(old.interface)) or self.scope(old.interface)
+                vars(new).update(interface=self.made.setdefault(id(old.interface), interface))
         return self.made[old]  # type: ignore[no-any-return]
 
     def derived(self, old: n.DerivedType) -> n.DerivedType:
