@@ -1,7 +1,7 @@
 """Array bounds that the declarations alone do not tell."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from fgpt.ir import build, intrinsics
@@ -32,8 +32,11 @@ def mark_changing_bounds(program: n.Program, effects: Effects) -> n.Program:
 def _changing(procedure: n.Procedure, arrays: list[n.Symbol], effects: Effects) -> set[n.Symbol]:
     written = effects.of(procedure.body).writes
 
+    fields = cache(partial(_written_fields, procedure, effects))
+
     def changes(bounds: Any) -> bool:
-        return any(access.symbol in written for access in effects.reads(bounds))
+        changed = (access.expr for access in effects.reads(bounds) if access.symbol in written)
+        return any(not _is_member(expr) or not fields().isdisjoint(_fields(expr)) for expr in changed)
 
     doubtful = arrays if changes([symbol.dims for symbol in arrays]) else []
     for symbol in doubtful:
@@ -41,6 +44,29 @@ def _changing(procedure: n.Procedure, arrays: list[n.Symbol], effects: Effects) 
             message = f"a lower bound of {symbol.name} uses a variable that {procedure.name} changes"
             raise refuse(symbol.pos, message, "Change a copy of that variable instead.")
     return {symbol for symbol in doubtful if changes([dim.upper for dim in symbol.dims])}
+
+
+def _is_member(expr: n.Expr | None) -> bool:
+    return bool(expr and not expr.type.derived and _fields(expr))
+
+
+def _fields(designator: Any) -> list[n.Symbol]:
+    inner = _fields(designator.base) if isinstance(designator, n.Component | n.Index | n.Substring) else []
+    return [*inner, designator.field] if isinstance(designator, n.Component) else inner
+
+
+def _written_fields(procedure: n.Procedure, effects: Effects) -> set[n.Symbol]:
+    """The components, of any record, that it or a callee may change as a whole or in their elements."""
+    found: list[n.Symbol] = []
+    for each in map(effects.program.procedures.__getitem__, effects.reached([procedure.key])):
+        renewed = [s.type for s in each.args if s.intent == "out" or (each.replacement and s.intent != "in")]
+        for access in (a for stmt in statements(each.body) for a in effects.accesses(stmt) if a.write and a.expr):
+            assert access.expr
+            if not (access.callee and access.expr.type.derived):  # the callee's own statements tell
+                found += _fields(access.expr)[-1:]
+                renewed.append(access.expr.type)
+        found += [field for type in renewed if type.derived for field in type.derived.fields]
+    return set(found)
 
 
 def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
