@@ -211,6 +211,10 @@ class _Reader:
         starts = (part[0] for stmt in self._around for part in bodies(stmt)[isinstance(stmt, n.If) :] if part)
         return any(symbol in each for each in (*map(live.after, self._around), *map(live.before, starts)))
 
+    def _deciding(self, local: n.Symbol) -> set[n.Symbol]:
+        """The conditions round an allocation that later statements can tell the outcome of."""
+        return self._read([header(stmt) for stmt in self._around if local in self._live.after(stmt)])
+
     @cached_property
     def _live(self) -> Liveness:
         return liveness(self.flow, self.procedure)
@@ -220,7 +224,10 @@ class _Reader:
             for node in walk(header(stmt)):
                 if node.__class__ not in _PLAIN:
                     self._node(node, conditions)
-            if self._insists(stmt):
+            symbol = root(stmt.target) if isinstance(stmt, n.Allocate | n.Deallocate | n.Move) else None
+            if symbol and symbol.storage is n.Storage.LOCAL:
+                self.uses.needed |= self._deciding(symbol) if self._insists(stmt) else set()
+            elif self._insists(stmt):
                 self.uses.needed |= conditions
                 self.uses.insisting.add(self.procedure.key)
             inner = conditions

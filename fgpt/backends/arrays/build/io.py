@@ -188,7 +188,7 @@ def _namelist(b: Builder, namelist: n.Namelist, reading: bool) -> None:
 
 def unprepared(b: Builder, stmt: n.Check) -> None:
     with b.collecting() as out:
-        b.emit(make.action("ft.unprepared", make.literal(site(stmt.pos))))
+        b.emit(make.action("ft.unprepared", make.literal(stmt.pos.site)))
     b.out.append(a.If(b.value(stmt.condition), tuple(out)))
 
 
