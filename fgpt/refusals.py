@@ -36,7 +36,7 @@ def completed(
                 generate(replace(copy_program(program), cache=store and ProcedureCache(store)), target, options)
             return list(found)
         except Refusal as refusal:
-            found |= dict.fromkeys(problem for problem in refusal.problems if not cutter.is_echo(problem))
+            found |= dict.fromkeys(problem for problem in refusal.problems if not cutter.is_echo(problem, program))
             before, program = program, cutter.cut(program, refusal.problems)
             if program is before:
                 return list(found)
@@ -54,8 +54,13 @@ class _Cutter:
         self.seen: set[Problem] = set()
         self.lacking: set[str] = set()  # the pointers and allocatables that a statement which is gone may have set
 
-    def is_echo(self, problem: Problem) -> bool:
-        """Whether it may only come from what was cut. So may an option that names something which is gone."""
+    def is_echo(self, problem: Problem, program: n.Program) -> bool:
+        """Whether it may only come from what was cut, as may any that is about an option or about a whole entry."""
+        for entry in (
+            entry for entry in map(program.procedures.__getitem__, program.entries) if entry.pos == problem.pos
+        ):
+            if not any(f"{quote}{dummy.name}{quote}" in problem.message for dummy in entry.args for quote in "`'"):
+                return True
         return not problem.pos.line or not self.lacking.isdisjoint(words(problem.pos.text))
 
     def cut(self, program: n.Program, problems: Sequence[Problem]) -> n.Program:

@@ -13,12 +13,12 @@ subroutine unread(x)
   real(8) :: x(10)
   if (scheme == 2) call library(x)
 end subroutine
-subroutine jumps(x)
+subroutine untyped(x)
   real(8) :: x(10)
-  if (x(1) > 0) goto 10
-  do i = 1, 9
-10  x(i) = x(i) + 2
-  end do
+  class(*), allocatable :: anything
+  allocate (anything, source=x(1))
+  x(2) = x(1)
+  deallocate (anything)
 end subroutine
 subroutine sized(x, dz)
   real(8) :: x(10), dz
@@ -36,7 +36,7 @@ subroutine s(x, f, dz)
   real(8) :: x(10), dz
   external f
   call unread(x)
-  call jumps(x)
+  call untyped(x)
   call sized(x, dz)
   call halve(x, dz)
   call f(x)

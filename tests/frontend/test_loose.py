@@ -87,7 +87,9 @@ end subroutine
 """
 
 
-@pytest.mark.parametrize("targets", ["numpy", pytest.param(("jax", "gradient", "fortran"), marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "targets", ["numpy", pytest.param(("jax", "gradient", "fortran", "openacc", "tapenade"), marks=pytest.mark.slow)]
+)
 def test_an_array_is_passed_for_one_of_another_type(targets):
     body = """w = reshape(x, [4, 3]); z = cmplx(x(:3), x(4:6), 8)
     do k = 1, 3

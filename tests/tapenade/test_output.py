@@ -136,7 +136,7 @@ REFUSED = {
         "call mix(y(1), y(7))",
     ),
     "an argument of another type": (
-        probe("y = x\ncall twice(y)") + "subroutine twice(z)\ncomplex(8) z(2)\nz = z*z\nend",
+        probe("y = x\ncall twice(y)") + "subroutine twice(z)\ncomplex(4) z(2)\nz = z*z\nend",
         "call twice(y)",
     ),
 }
