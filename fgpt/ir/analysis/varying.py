@@ -57,7 +57,9 @@ class Varying:
                     self._flows((symbol, axis), self.sources(extent))
             self._body(procedure.body, set(), False)
         for target, sets in self._control.items():
-            if len({value for value, _ in sets}) > 1 or getattr(target, "rank", 0):  # only then is there a choice
+            if len({value for value, _ in sets}) > 1 or (
+                isinstance(target, n.Symbol) and target.rank
+            ):  # only then is there a choice
                 self._flows(target, set().union(*(conditions for _, conditions in sets)))
         self._looped = set(effects.reached(list(self._looped)))
         given = {s for key in effects.program.entries for s in flow.procedure(effects.program.procedures[key])[0]}

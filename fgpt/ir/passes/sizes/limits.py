@@ -30,13 +30,16 @@ def in_loops(body: n.Body, loops: Loops = ()) -> Iterator[tuple[n.Stmt, Loops]]:
 
 def extreme(values: Iterable[n.Expr | None], most: bool) -> n.Expr | None:
     """None if any is, or if there are none."""
+
+    def is_inside(a: n.Expr, b: n.Expr) -> bool:
+        return linear(a).at_most(linear(b)) if most else linear(b).at_most(linear(a))
+
     kept: list[n.Expr] = []
     for value in values:
         if value is None:
             return None
-        beyond = (lambda a, b: linear(a).at_most(linear(b))) if most else (lambda a, b: linear(b).at_most(linear(a)))
-        if not any(beyond(value, other) for other in kept):
-            kept = [*(other for other in kept if not beyond(other, value)), build.convert(value, n.INTEGER)]
+        if not any(is_inside(value, other) for other in kept):
+            kept = [*(other for other in kept if not is_inside(other, value)), build.convert(value, n.INTEGER)]
     return intrinsics.make("max" if most else "min", *kept) if len(kept) > 1 else next(iter(kept), None)
 
 
@@ -74,10 +77,10 @@ class Limits:
             given = symbol.storage is not n.Storage.LOCAL and not symbol.optional and symbol not in self.effect.writes
             return given and not self.program.varying.at_all(tree)
         if isinstance(tree, n.Intrinsic) and tree.name in SHAPE_INQUIRIES:
-            symbol = walk.root(tree.args[0])
-            if not symbol or not isinstance(tree.args[0], n.Var) or symbol.optional or symbol in self.effect.reshapes:
+            array = tree.args[0].symbol if isinstance(tree.args[0], n.Var) else None
+            if not array or array.optional or array in self.effect.reshapes:
                 return False
-            return symbol.storage is not n.Storage.LOCAL and not self.program.varying.at_all(tree)
+            return array.storage is not n.Storage.LOCAL and not self.program.varying.at_all(tree)
         return not isinstance(tree, n.FunctionCall) and all(map(self.is_steady, walk.children(tree)))
 
     def limit(self, expr: n.Expr, most: bool, loops: Loops = ()) -> n.Expr | None:

@@ -81,7 +81,7 @@ def _inlined(call: n.Call, effects: Effects, scope: build.Scope) -> list[n.Stmt]
 
     def change(node: Any) -> Any:
         if isinstance(node, n.Intrinsic) and node.name == "present" and (formal := walk.root(node.args[0])) in given:
-            actual = given[formal]  # type: ignore[index]
+            actual = given[formal]
             unsure = isinstance(actual, n.Var) and (actual.symbol.optional or actual.symbol.allocatable)
             name = "present" if unsure and actual.symbol.optional else "allocated"  # type: ignore[union-attr]
             return replace(node, name=name) if unsure else n.Literal(actual is not None, node.type)
