@@ -162,6 +162,9 @@ class Transfer(numpy_io.Transfer):
         self._deferred = [unit, fmt] if action == "write" and external and (compiling() or not checked) else []
         if external and not self._deferred:
             now(site, action.upper())
+        # A string is read twice, over zeros and over ones, which shows the elements of a traced item that it sets.
+        twice = action == "read" and not external
+        self._twin = numpy_io.Transfer(action, unit, fmt, site, True, **specifiers) if twice else None
 
     def put(self, value: Any) -> None:
         if self._deferred:
@@ -170,10 +173,15 @@ class Transfer(numpy_io.Transfer):
             super().put(value)
 
     def get(self, old: Any) -> Any:
-        return _like(super().get(old), old)
+        if not self._twin:
+            return _like(super().get(old), old)
+        return _merged(old, super().get(_filled(old, 0)), self._twin.get(_filled(old, 1)))
 
     def namelist(self, group: str, variables: Mapping[str, tuple[Any, Any]]) -> tuple[Any, ...]:
         olds = tuple(old for old, _ in variables.values())
+        if self._twin:
+            zeros, ones = ({k: (_filled(old, x), lower) for k, (old, lower) in variables.items()} for x in (0, 1))
+            return tuple(map(_merged, olds, super().namelist(group, zeros), self._twin.namelist(group, ones)))
         if not self._deferred:
             return tuple(map(_like, super().namelist(group, variables), olds))
 
@@ -195,6 +203,17 @@ class Transfer(numpy_io.Transfer):
 
 def _frozen(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _filled(old: Any, value: int) -> Any:
+    return np.full(old.shape, value, old.dtype) if isinstance(old, jax.core.Tracer) else old
+
+
+def _merged(old: Any, first: Any, second: Any) -> Any:
+    if not isinstance(old, jax.core.Tracer):
+        return _like(first, old)
+    kept = (first == 0) & (second == 1)
+    return jnp.where(kept, old, first) if old.ndim or kept else first
 
 
 def _like(new: Any, old: Any) -> Any:
