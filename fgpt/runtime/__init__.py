@@ -4,7 +4,8 @@ This file lists, by module, the names that generated code may use. A package get
 of the other files only the definitions that it needs. A statement that defines nothing, or only a private name that
 nothing uses, is there for its effect: it comes whenever anything of its file does.
 
-Imports stand at the top of a file. They are relative, or of the standard library, NumPy and, in `jax/`, JAX.
+Imports stand at the top of a file. They are relative, or of the standard library, NumPy and, in `jax/`, JAX. An
+optional library is imported by the function that needs it.
 """
 
 NUMPY = {
@@ -43,7 +44,9 @@ NUMPY = {
     "model.boundary": "Boundary",
     "model.entry": "REQUIRED Entry",
     "model.generic": "add_generics",
+    "model.labels": "ToXarray",
     "model.records": "Model public",
+    "model.saving": "StateFiles",
     "model.variants": "variant",
     "model.replacement": "call_replacement",
     "model.stop": "FortranStop",
@@ -74,6 +77,7 @@ JAX = {
     "jax.loops.search": "Root",
     "jax.model.boundary": "Boundary",
     "jax.model.entry": "Entry InNumpy",
+    "jax.model.saving": "StateFiles",
     "jax.model.trees": "real_variables",
     "jax.operations.checks": "watch",
     "jax.operations.hooks": "unprepared",
@@ -86,7 +90,7 @@ JAX = {
 NUMPY_IN_JAX = dict.fromkeys(("random_number", "random_seed"), "jax.intrinsics.system")
 
 # Every package has these: its own files, the tools and the user docs count on them.
-ALWAYS = "Array Boundary Callable Entry FortranStop Model REQUIRED Record Variable public real_variables"
+ALWAYS = "Array Boundary Callable Entry FortranStop Model REQUIRED Record ToXarray Variable public real_variables"
 
 # Modules of JAX packages that nothing imports. Each comes if the copied code has one of these words.
 PLUG_INS = {"jax.cpu.tuning": "Entry", "jax.cpu.loops": "while_loop call_replacement"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fgpt.backends.python import literals
+from fgpt.backends.python import labels, literals
 from fgpt.backends.python.extents import Extent, Extents
 from fgpt.backends.python.interface import Path, Record, Translation, Variable
 from fgpt.ir import constants
@@ -18,6 +18,7 @@ class Declarations:
     def __init__(self, translation: Translation, layout: str, tables: literals.Tables, types: str) -> None:
         self.layout, self.tables, self.types = layout, tables, types
         self.records = {record.type: record for record in translation.records}
+        self.axes = translation.axes
 
     def record(self, variable: Variable) -> Record | None:
         derived = variable.symbol.type.derived
@@ -52,7 +53,11 @@ class Declarations:
         if (length := extents.length(symbol)) is not None:
             parts.append(f"length={spell(length)}")
         flags = {"optional": symbol.optional, "allocatable": is_allocatable(symbol)}
-        return parts + [f"{k}={v if isinstance(v, str) else spell(v)}" for k, v in (more | flags).items() if v]
+        parts += [f"{k}={v if isinstance(v, str) else spell(v)}" for k, v in (more | flags).items() if v]
+        axes = labels.axis_names(symbol, self.axes)
+        long_name, units = labels.described(symbol.comment)
+        shown = {"axes": axes != extents.shape(symbol) and axes[::-1], "units": units, "long_name": long_name}
+        return parts + [f"{key}={spell(value)}" for key, value in shown.items() if value]
 
     def initial(self, variable: Variable, value: Any = None) -> str:
         """Source for an initial value, or "" for the default."""

@@ -91,3 +91,4 @@ class Translation:
     forms: tuple[Form, ...] = ()  # of each version of each procedure
     generics: str = ""  # the source that gives `Model` its generic names
     chosen: frozenset[n.Symbol] = frozenset()  # JAX: the strings, and the fields, that the data may choose
+    axes: dict[tuple[tuple[Position, str], int], str] = field(default_factory=dict)  # see `labels.find_axes`

@@ -24,7 +24,8 @@ def package(translation: Translation, options: Options) -> dict[str, str | bytes
     files = {**translation.files, **own, **writer.tables.files}
     texts = {name: text for name, text in files.items() if isinstance(text, str)}
     inner = [texts.pop(name) for name in files if name.startswith(f"{NUMPY_FOLDER}/")]
-    runtime = support(translation.target, used_names(texts.values()), used_names(inner) if inner else None)
+    used = used_names(texts.values()).union(["StateFiles"] * writer.has_state)
+    runtime = support(translation.target, used, used_names(inner) if inner else None)
     return dict(sorted({**files, **runtime}.items()))
 
 
@@ -32,6 +33,7 @@ class _Writer:
     def __init__(self, translation: Translation, layout: str) -> None:
         self.translation, self.layout, self.tables = translation, layout, literals.Tables()
         self.state = {group: variables for group, variables in translation.state.items() if variables}
+        self.has_state = bool(self.state or translation.replacements)
         self.fields = {field.symbol: field.name for record in translation.records for field in record.fields}
         self.declarations = Declarations(translation, layout, self.tables, "types.")
         names = {v.symbol: f"model.{group}.{v.name}" for group, variables in self.state.items() for v in variables}
@@ -63,15 +65,25 @@ class _Writer:
         tools = ["FortranStop", *["real_variables"] * (self.translation.target == "jax")]
         records = [record.name for record in self.translation.records]
         lines = [literals.docstring(text), ""]
-        if records:
-            lines.append("from . import _runtime, _types")
-        lines += [f"from ._runtime import {', '.join(tools)}", "from .model import Model", ""]
+        lines.append("from . import _runtime, _types")
+        lines += [
+            f"from ._runtime import {', '.join(tools)}",
+            "from .model import ENTRIES as _ENTRIES",
+            "from .model import Model",
+            "",
+        ]
         lines += [
             f"_FORMAT = {FORMAT}",
             f"_TARGET = {spell(self.translation.target)}",
             f"_LAYOUT = {spell(self.layout)}",
             "",
         ]
+        lines.append("to_xarray = _runtime.ToXarray(_ENTRIES, _types.boundary)")
+        tools.append("to_xarray")
+        if self.has_state:
+            lines += ["_files = _runtime.StateFiles(Model)", "save_state, load_state = _files.save, _files.load"]
+            tools += ["save_state", "load_state"]
+        lines.append("")
         variants = [class_name(name) for record in self.translation.records for name in record.type.variants]
         if records:
             lines += [f"{name} = _runtime.public(_types.{name})" for name in records]

@@ -7,7 +7,7 @@ from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.backends.names import python_name
-from fgpt.backends.python import generics, notes, obstacles
+from fgpt.backends.python import generics, labels, notes, obstacles
 from fgpt.backends.python.entries import InNumpy, entry_request, function_of
 from fgpt.backends.python.functions import Functions
 from fgpt.backends.python.interface import Entry, Form, Record, Translation, Variable
@@ -31,14 +31,14 @@ _COMPILED_START_UP = 300  # the most statements; see `Context.weight`
 
 def translate(program: n.Program, target: str, options: Options) -> Translation:
     require_small_types(program)
-    table = generics.table(program)
+    table, axes = generics.table(program), labels.find_axes(program)
     program = expose_generator(program) if target == "jax" else program
     lowered = lower(program, options, for_jax=target == "jax")
     try:
         translator, requests = _planned(lowered, target, options)
     except Refusal as refusal:
         raise Refusal(_explained(problem, lowered, options) for problem in refusal.problems) from None
-    return replace(translator.run(requests), generics=table)
+    return replace(translator.run(requests), generics=table, axes=axes)
 
 
 def _explained(problem: Problem, lowered: Lowered, options: Options) -> Problem:

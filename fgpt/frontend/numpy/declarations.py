@@ -18,7 +18,8 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import Refusal, refuse
 from fgpt.ir.intrinsics.values import dtype
 
-_PARAMETERS = ("type", "shape", "intent", "initial", "length", "optional", "allocatable", "static")
+_PARAMETERS: tuple[str, ...] = ("type", "shape", "intent", "initial", "length", "optional", "allocatable", "static")
+_PARAMETERS += ("chosen", "axes", "units", "long_name")
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.float_power}
 _ARRAYS: dict[str, Any] = {f"numpy.{f}": getattr(np, f) for f in ("array", "zeros", "ones", "full", "linspace")}
 _NUMBERS = {"numpy.nan": np.nan, "numpy.inf": np.inf, "numpy.pi": np.pi, "math.pi": np.pi}
@@ -147,6 +148,10 @@ class Declarations:
             symbol = n.Symbol(fortran_name(name), self.type(spec["type"]), (n.Dim(),) * len(shape), storage, owner)
             symbol.pos, symbol.optional = pos, bool(spec.get("optional"))
             symbol.allocatable = bool(spec.get("allocatable"))
+            # The backend reads the labels from a comment, as it does for Fortran.
+            axes = "axes" in spec and f"dims({', '.join(reversed(spec['axes']))})"
+            units = "units" in spec and f"[{spec['units']}]"
+            symbol.comment = " ".join(filter(None, [spec.get("long_name"), units, axes]))
             symbol.init = _initial(spec.get("initial"), symbol.type, shape)
         except Unsupported as error:
             raise refuse(pos, str(error), error.hint) from None

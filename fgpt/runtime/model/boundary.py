@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .labels import arranged, is_labelled
 from .records import Model, Public
 from .variables import (
     Record,
@@ -63,6 +64,8 @@ class Boundary:
 
     def convert(self, variable: Variable, value: Any, name: str) -> Any:
         """The value with the declared dtype or class. Its shape is checked on the way in."""
+        if is_labelled(value):
+            value = arranged(self, variable, value, name).data
         if variable.allocatable and (value is None or is_object_array(value)) and variable.type is not str:
             return each(lambda item: None if item is None else self._convert(variable, item, name), value)
         return None if value is None and variable.allocatable else self._convert(variable, value, name)

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import sizes
 from .boundary import Boundary, describe, padded
+from .labels import check_labels
 from .records import Model, Public
 from .variables import Variable, shape_of
 
@@ -35,6 +36,7 @@ class Entry:
     writes_state: bool = False
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
+        check_labels(self, model._boundary, given)
         groups = {name: _Group(model, name) for name in model._variables}
         # An argument may be a module variable's own array, which must not change under it.
         access = "copy" if self.writes_state else "read"

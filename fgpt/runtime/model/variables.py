@@ -31,6 +31,9 @@ class Variable:
     allocatable: bool = False
     static: bool | tuple[str, ...] = False  # JAX: known at trace time; for a record, which fields are, as "grid.n"
     chosen: bool = False  # JAX: a string of the model or of a record that the data may choose
+    axes: tuple[str, ...] = ()  # their names in xarray, where `shape` does not give them
+    units: str = ""
+    long_name: str = ""
 
     @property
     def is_record(self) -> bool:

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from ...model import entry
+from ...model.labels import check_labels
 from ...model.records import Model
 from ...model.variables import Record, each, is_object_array
 from ..derivatives.rules import protecting
@@ -82,6 +83,7 @@ class Entry(entry.Entry):
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         require_64_bits()
+        check_labels(self, model._boundary, given)
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
         arguments = {}
         for name, value in given.items():

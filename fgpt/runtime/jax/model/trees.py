@@ -65,7 +65,7 @@ def _build_ragged(shape: tuple[int, ...], items: list[Any]) -> Any:
     return array.reshape(shape)
 
 
-def _function_node(function: Any) -> _Node:
+def function_node(function: Any) -> _Node:
     """A callable pytree: its weights are leaves, but not the plain functions in it."""
     leaves, tree = jax.tree.flatten(function)
     fixed = tuple(_Fixed(leaf) if callable(leaf) or isinstance(leaf, str) else None for leaf in leaves)
@@ -98,7 +98,7 @@ def _split(
             structure.append((name, _Fixed(value)))
             continue
         if variable.type is Callable:
-            value = _function_node(value)
+            value = function_node(value)
         elif isinstance(value, Public) and (inner := _inner_paths(variable, name, paths)):
             value = value._of(value._fields() | {"_leaves": vars(value).get("_leaves", ()), "_paths": inner})
         elif is_object_array(value):
