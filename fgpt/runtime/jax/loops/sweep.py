@@ -203,29 +203,29 @@ class Sweep(Operation):
     def size(self) -> float:
         return self.body.size * self.trips if self.unrolled else np.inf
 
-    def divided(self, args: Values, apart: Flags, run: Callable[[Body, Values], Values]) -> Values:
+    def divided(self, args: Values, grids: Values, run: Callable[[Body, Values], Values]) -> Values:
         paths = [None] * self.carries + self.read + self.write
         given = [
-            _Divided(path, value, wanted and (not path or value.shape[path.axis] > cells.SHORT))
-            for path, value, wanted in zip(paths, args[self.captured :], apart[self.captured :], strict=True)
+            _Divided(path, value, cuts if not path or value.shape[path.axis] > cells.SHORT else None)
+            for path, value, cuts in zip(paths, args[self.captured :], grids[self.captured :], strict=True)
         ]
         carry, read, write = pieces(given, self.carries, len(self.read))
         if self.running is not None:  # its place among the carried arrays must hold
-            carry = [_Divided(None, value, False) for value in self.split(args)[1]]
+            carry = [_Divided(None, value, None) for value in self.split(args)[1]]
         given, changed = [*carry, *read, *write], [*carry, *write]
 
         def step(trip: Any, *values: Any) -> Values:
             groups = pieces(values, *(len(each.arrays) * each.depth for each in given))
             slices = [x for each, group in zip(given, groups, strict=False) for x in each.slices(group)]
             results = run(self.body, [*map(cells.lent, args[: self.captured]), trip, *slices])
-            return [x for each, value in zip(changed, results, strict=True) for x in cells.listed(value, each.apart)]
+            return [x for each, value in zip(changed, results, strict=True) for x in cells.listed(value, each.within)]
 
         start = [array for each in carry for array in each.arrays]
         sources, targets = ([(each.path, array) for each in group for array in each.arrays] for group in (read, write))
         loop, arrays = _prepared(step, self.trips, start, sources, targets, self.running)
         loop.body = replace(loop.body, straight=True)
         groups = pieces(loop.skipping_unchanged(arrays), *(len(each.arrays) for each in changed))
-        return [cells.from_list(group, each.shape) for each, group in zip(changed, groups, strict=False)]
+        return [cells.from_list(group, each.shape, each.cuts) for each, group in zip(changed, groups, strict=False)]
 
     def skipping_unchanged(self, args: Values) -> Values:
         """The results. Those that no trip changes are the arguments themselves."""
@@ -312,13 +312,16 @@ class Sweep(Operation):
 class _Divided:
     """An argument of a sweep, as one array or as one for each cell."""
 
-    def __init__(self, path: Any, value: Any, apart: bool) -> None:
-        self.path, self.shape, self.apart, self.arrays = path, np.shape(value), apart, cells.listed(value, apart)
-        self.depth = 1 + path.behind if path else 1
+    def __init__(self, path: Any, value: Any, cuts: cells.Shape | None) -> None:
+        self.path, self.shape, self.cuts, self.arrays = path, np.shape(value), cuts, cells.listed(value, cuts)
+        self.depth, self.within = 1 + path.behind if path else 1, cuts and self._of_slice(cuts)
+
+    def _of_slice(self, shape: cells.Shape) -> cells.Shape:
+        return tuple(extent for axis, extent in enumerate(shape) if not self.path or axis != self.path.axis)
 
     def slices(self, values: Values) -> Values:
-        shape = tuple(extent for axis, extent in enumerate(self.shape) if not self.path or axis != self.path.axis)
-        return [cells.from_list(values[lag :: self.depth], shape) for lag in range(self.depth)]
+        shape = self._of_slice(self.shape)
+        return [cells.from_list(values[lag :: self.depth], shape, self.within) for lag in range(self.depth)]
 
 
 class _Tangent(Operation):
