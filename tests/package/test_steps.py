@@ -147,6 +147,15 @@ contains
     total = total + u
     steps = steps + 1
   end subroutine
+  subroutine history(step, field)
+    integer, intent(in) :: step
+    real(8), intent(in) :: field(2)
+    character(6) :: name = 'h?.bin'
+    write (name(2:2), '(i1)') step
+    open (30, file=name, access='stream')
+    write (30) field
+    close (30)
+  end subroutine
 end module
 """
 
@@ -245,6 +254,13 @@ def test_numpy_makes_the_call_that_sets_up_and_jax_the_others(build):
     np.testing.assert_allclose(run(model, "advance", 7).radiation.total, plain.radiation.total, rtol=1e-15)
     with pytest.raises(package.FortranStop, match="source.f90:18: total is allocated already"):
         model.replace(radiation={"steps": 0}).advance()
+
+
+def test_a_routine_that_only_writes_output_is_a_step(build):
+    model = build(FIRST_USE, "history", "jax").Model()
+    jax.lax.scan(lambda model, k: (model.history(step=k, field=np.ones(2) * k).model, None), model, np.arange(3))
+    jax.effects_barrier()
+    assert [np.fromfile(f"h{k}.bin").tolist() for k in range(3)] == [[0, 0], [1, 1], [2, 2]]
 
 
 def test_an_option_overrules_which_entry_is_start_up(build):

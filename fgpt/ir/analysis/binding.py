@@ -88,7 +88,8 @@ class BindingTimes:
         self._stepped = {symbol for entry in steps for symbol in self.effects.procedure(entry).writes}
         # A step sets these before any entry reads them. Were they static, its first call would change the structure.
         self.scratch = {s for s in self._stepped if s.is_state and not s.allocatable} - self._static
-        self.scratch.difference_update(*(flow.procedure(entry)[0] for entry in traced))
+        texts = {s for s in self.scratch if s.type.base is n.Base.CHARACTER} - self.needed  # such as a file's name
+        self.scratch = self.scratch.difference(*(flow.procedure(entry)[0] for entry in traced)) | texts
         filled = {s for entry in entries if entry.key in self.start_up for s in self.effects.procedure(entry).writes}
         bounding = _reached(self.wanted, uses.integers, self.dynamic)
         self.shaping = _reached(uses.wanted | uses.needed, uses.integers)  # were the data to choose none of it

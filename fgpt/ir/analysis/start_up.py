@@ -22,7 +22,8 @@ def is_start_up(entry: n.Procedure, flow: Flow, moving: Set[n.Symbol], counts: b
         return True
     outer = list(outside.reached(entry.body, flow.effects))
     reads_on = any(map(outside.is_input, outer)) and not any(map(_opens, outer))
-    advances = counts or reads_on or any(_is_real(s) and s in exposed for s in effect.writes)
+    records = any(map(_records, outer)) and any(_is_real(s) and s.rank for s in exposed)
+    advances = counts or reads_on or records or any(_is_real(s) and s in exposed for s in effect.writes)
     return bool(effect.writes) and not results and not advances
 
 
@@ -53,6 +54,12 @@ def _opens(stmt: n.Stmt) -> bool:
     if isinstance(stmt, n.Io):
         return stmt.action == "open" or bool(stmt.namelist and stmt.action == "read")
     return isinstance(stmt, n.IntrinsicCall) and stmt.name.endswith("_open")
+
+
+def _records(stmt: n.Stmt) -> bool:
+    if isinstance(stmt, n.Io):
+        return stmt.action == "write"
+    return isinstance(stmt, n.IntrinsicCall) and "put_var" in stmt.name
 
 
 def _loads(always: list[n.Stmt], moving: Set[n.Symbol]) -> bool:

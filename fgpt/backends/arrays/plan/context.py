@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solver
@@ -14,6 +15,7 @@ from fgpt.ir.walk import bodies, find, header, holds, parts
 from fgpt.options import Options
 
 T = TypeVar("T")
+_INPUT = 60  # the weight of a READ: it is worth a branch, since its results may be large
 TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types of JAX's arrays
 CARRIED = (*TRACEABLE, n.Base.CHARACTER)  # and those that can pass through a compiled loop
 
@@ -82,7 +84,7 @@ class Context:
                 repeated = isinstance(stmt, n.While) or (kind and not kind.independent)
                 total += sum(self.weight(procedure, part) for part in inner) * (8 if repeated else 1)
             else:
-                total += not isinstance(stmt, n.Comment | n.Check)
+                total += _INPUT if outside.is_input(stmt) else not isinstance(stmt, n.Comment | n.Check)
             for callee in find(header(stmt), n.ProcedureRef) if holds(stmt, n.ProcedureRef) else ():
                 if callee.key not in self._weights:
                     self._weights[callee.key] = 100  # for a recursive call
