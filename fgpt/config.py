@@ -45,6 +45,14 @@ def _list(key: str, field: str, help: str, **details: Any) -> Setting:
 
 SETTINGS = (
     _list("sources", "sources", "Fortran files or folders, in any order.", type=Path, adds=False),
+    Setting(
+        "build",
+        "build",
+        "Take the sources and their flags from a compile_commands.json, or a log of compile commands.",
+        Path,
+        metavar="FILE",
+    ),
+    _list("ignore-flag", "ignore_flags", "Read the build without this flag.", pattern=".+", metavar="FLAG"),
     _list("entry", "entries", "A procedure to translate, as NAME or MODULE.NAME. Repeat for more.", adds=False),
     _list("to", "", "What to generate; jax by default.", choices=TARGETS, adds=False),
     _list("include", "include_dirs", "Search DIR for included files.", type=Path, metavar="DIR", short="-I"),
@@ -58,10 +66,13 @@ SETTINGS = (
     ),
     Setting("cpp", "cpp", "Preprocess every file, not only those with an upper-case suffix.", bool),
     Setting("free-form", "free_form", "Read .f and .F files in free form too, as -ffree-form does.", bool),
+    Setting("fixed-form", "fixed_form", "Read .f90 files in fixed form too, as -ffixed-form does.", bool),
     Setting(
         "fixed-line-length", "fixed_line_length", "The last column of fixed form; 72 by default.", int, metavar="N"
     ),
     Setting("default-real", "default_real", "8 acts as -fdefault-real-8 -fdefault-double-8.", int, choices=(4, 8)),
+    Setting("default-integer", "default_integer", "8 acts as -fdefault-integer-8.", int, choices=(4, 8)),
+    Setting("byte-order", "byte_order", "Of unformatted files, as with -fconvert.", choices=("little", "big")),
     Setting("save-locals", "save_locals", "Locals keep their values between calls, as with -fno-automatic.", bool),
     Setting("zero-locals", "zero_locals", "Locals start as zeros, as with -finit-local-zero.", bool),
     _list("lower-bound", "lower_bounds", "Let the caller give the lower bounds of an allocatable or pointer."),
@@ -246,7 +257,7 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
         raise Refusal(problems)
     stored = {**config.data, **config.table(command)}
     named = [Path(item) for item in _items(_BY_KEY["sources"], given.get("sources", ()))]
-    if config.file and named == [config.file.parent] and "sources" in stored:
+    if config.file and named == [config.file.parent] and stored.keys() & {"sources", "build"}:
         del given["sources"]  # the folder only pointed at its fgpt.toml
     values: dict[str, Any] = {}
     for setting in SETTINGS:
@@ -267,11 +278,18 @@ def resolve(given: Mapping[str, Any], config: Config, command: str) -> tuple[Opt
     targets = tuple(dict.fromkeys(values.pop("", ())))
     for key in ("replace", "fix", "bounds"):
         values[key] = {name.lower(): text for name, text in (item.split("=", 1) for item in values.get(key, ()))}
+    if values.get("free_form") and values.get("fixed_form"):
+        raise refuse(NOWHERE, "--free-form and --fixed-form exclude each other", "Use --build if the files differ.")
     options = Options(**values)
+    if options.build and not options.reads_package:
+        from fgpt.builds.settings import applied
+
+        options = applied(options, values.keys())
     if options.reads_package and not given.keys() & {"ignore", "stop", "fix"}:
         options = replace(options, ignore=(), stop=(), fix={})  # the file's were applied when the package was made
     if not options.sources:
-        raise refuse(NOWHERE, "no sources", f"Name Fortran files or folders, or set `sources` in {FILE_NAME}.")
+        hint = f"Name Fortran files or folders, pass --build FILE, or set `sources` in {FILE_NAME}."
+        raise refuse(NOWHERE, "no sources", hint)
     return options, targets or (("numpy", "jax") if command == "bench" else TARGETS[:1])
 
 

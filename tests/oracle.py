@@ -78,7 +78,7 @@ def load_routine(library, name, after=None):
         getattr(loaded, after + "_")()
 
     def pointer(value):
-        return ctypes.byref(ctypes.c_int(value)) if isinstance(value, int) else value.ctypes.data_as(ctypes.c_void_p)
+        return ctypes.byref(ctypes.c_int64(value)) if isinstance(value, int) else value.ctypes.data_as(ctypes.c_void_p)
 
     return lambda *arguments: getattr(loaded, name + "_")(*map(pointer, arguments))
 
@@ -139,6 +139,7 @@ class Probe:
         options = self.options
         flags = ["-O0", "-ffp-contract=off", *(["-cpp"] if options.cpp else [])]
         flags += ["-fdefault-real-8", "-fdefault-double-8"] if options.default_real == 8 else []
+        flags += ["-fdefault-integer-8"] * (options.default_integer == 8)
         flags += [f"-ffixed-line-length-{options.fixed_line_length}", *["-ffree-form"] * options.free_form]
         flags += [*(f"-D{define}" for define in options.defines), *(f"-I{path}" for path in options.include_dirs)]
         return compile_library(options.sources, flags)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable
 from inspect import unwrap
 from pathlib import Path
@@ -87,7 +88,10 @@ def arguments(
     named = sources if isinstance(sources, list | tuple) else [sources]
     config = read_config(file and Path(file), map(Path, named))
     flags = _flags(command, rest, config, tuple(given))
-    return *resolve(given, config, command), config, flags
+    options, targets = resolve(given, config, command)
+    for warning in options.warnings:
+        warnings.warn(warning, stacklevel=4)
+    return options, targets, config, flags
 
 
 def _flags(name: str, keywords: dict[str, Any], config: Config, shared: tuple[str, ...]) -> dict[str, Any]:

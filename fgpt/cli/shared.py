@@ -31,6 +31,8 @@ def source_options(command: Command) -> Command:
         parsed = read_config(config, given["sources"])
         flags = own_flags(flags, parsed, given)
         options, targets = resolve(given, parsed, click.get_current_context().command.name or "")
+        for warning in options.warnings:
+            click.echo(warning, err=True)
         return command(options=options, targets=targets, config=parsed, **flags)
 
     decorated: Command = _config_option(run)

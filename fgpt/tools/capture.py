@@ -16,7 +16,7 @@ from fgpt.options import Options
 from fgpt.replay.instrument.procedures import allow_output
 from fgpt.replay.instrument.state import Instrumenter
 from fgpt.replay.instrument.transfer import Item, guarded
-from fgpt.replay.instrument.workspace import Workspace, source_flags, with_makefile
+from fgpt.replay.instrument.workspace import Workspace, support_flags, with_makefile
 from fgpt.replay.variables import Variables, arguments
 
 DEFAULT_FIRST = 10
@@ -67,7 +67,9 @@ def capture(
     purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
     made = instrumenter.folder(choice)
     long = any(len(line) > 132 for text in made.files.values() for line in text.splitlines())
-    flags = source_flags(options) + ["-ffree-line-length-none"] * long
+    wide = ["-ffree-line-length-none"] * long
+    made.flags = {name: flags + wide for name, flags in made.flags.items()}
+    flags = support_flags(options) + wide
     files = with_makefile(made, purpose, "model" * (programs == 1), flags)
     require_apart(files, folder, options.sources)
     output.write(files, folder, force, sources=[*tree.files, *(p for file in tree.files for p in tree.included(file))])

@@ -32,7 +32,9 @@ def lower(cx: Context, node: Syntax) -> n.Expr:
     if kind in _UNARY:
         return _unary(cx, syntax.operator(str(node.items[0])), lower(cx, node.items[1]))
     if kind == "Parenthesis":
-        return n.Paren(lower(cx, node.items[1]))
+        inner = lower(cx, node.items[1])
+        narrow = values.narrowed(inner)
+        return n.Paren(inner) if narrow is inner else n.Convert(n.Paren(narrow), inner.type)
     if kind == "Array_Constructor":
         return literals.constructor(cx, node)
     if kind.endswith("_Constant"):
@@ -79,12 +81,17 @@ def named(cx: Context, name: str) -> n.Expr:
     if isinstance(entity, Missing):
         raise entity.refusal
     if isinstance(entity, Builtin) and entity.value:
-        return entity.value
+        return _standard_constant(cx, entity.value)
     if entity is None and not cx.scope.lookup(name):
         entity = cx.scope.implicitly(name, cx.pos)
     if isinstance(entity, Declared) and not targets.is_external(entity):
         return n.Var(symbols.symbol(entity))
     return targets.procedure_value(cx, name, entity)
+
+
+def _standard_constant(cx: Context, value: n.Expr) -> n.Expr:
+    is_integer = value.type.base is n.Base.INTEGER
+    return values.cast(value, n.Type(n.Base.INTEGER, cx.library.options.default_integer)) if is_integer else value
 
 
 def reference(cx: Context, parts: list[Part]) -> n.Expr:
@@ -100,7 +107,7 @@ def reference(cx: Context, parts: list[Part]) -> n.Expr:
         if value.type.base is n.Base.COMPLEX and part.name in ("re", "im"):
             value = intrinsics.resolve("real" if part.name == "re" else "aimag", [(None, value)])
         elif value.type.base is not n.Base.DERIVED and part.name in ("kind", "len"):
-            value = intrinsics.resolve(part.name, [(None, value)], pos=cx.pos)
+            value = values.intrinsic(cx, part.name, [(None, value)])
         elif part is parts[-1] and part.lists and resolution.is_method(cx, value, part.name):
             return resolution.method_function(cx, value, part.name, part.lists[0])
         else:
@@ -174,7 +181,7 @@ def _unary(cx: Context, op: str, operand: n.Expr) -> n.Expr:
             return n.Unary("-", operand)
         return n.Paren(operand) if isinstance(operand, n.Var | n.Index | n.Component) else operand
     if op == ".not." and operand.type.base is n.Base.LOGICAL:
-        return n.Unary("not", operand)
+        return values.cast(n.Unary("not", values.narrowed(operand)), operand.type)
     return resolution.operation(cx, op, [operand])
 
 
@@ -189,8 +196,12 @@ def binary(cx: Context, op: str, left: n.Expr, right: n.Expr) -> n.Expr:
         left, right = values.cast(left, type), right if integer_power else values.cast(right, type)
     elif a is b is n.Base.LOGICAL and op.strip(".") in n.CONNECTIVES:
         type, op = values.common_type(left.type, right.type), op.strip(".")
-        left, right = values.cast(left, type), values.cast(right, type)
+        values.conform(cx, [left, right])
+        left, right = values.narrowed(left), values.narrowed(right)
+        common = values.common_type(left.type, right.type)
+        return values.cast(n.Binary(op, values.cast(left, common), values.cast(right, common)), type)
     elif not (a is b is n.Base.CHARACTER and (ordered or op == "//")):
         return resolution.operation(cx, op, [left, right])
     values.conform(cx, [left, right])
-    return n.Binary(op, left, right)
+    value, kind = n.Binary(op, left, right), cx.library.options.default_integer
+    return n.Convert(value, n.Type(n.Base.LOGICAL, kind)) if ordered and kind != 4 else value

@@ -10,11 +10,8 @@ from fgpt.frontend.source import limits
 from fgpt.frontend.source.statement import NOT_FOUND
 from fgpt.ir.errors import Position, refuse
 from fgpt.ir.names import HEADERS
-from fgpt.options import Options
+from fgpt.options import FIXED_SUFFIXES, FREE_SUFFIXES, Options, is_fortran
 from fgpt.output import MANIFEST
-
-FIXED_SUFFIXES = (".f", ".for", ".ftn", ".fpp", ".f77")
-FREE_SUFFIXES = (".f90", ".f95", ".f03", ".f08", ".f18")
 
 # A line as the compiler sees it, then where it came from: the file, the line's number and its text there.
 Line = tuple[str, str, int, str]
@@ -31,11 +28,12 @@ def position(line: Line) -> Position:
 
 def columns(path: Path, options: Options) -> int:
     """How many columns count in a file in fixed form; 0 for one in free form."""
-    return options.fixed_line_length if path.suffix.lower() in FIXED_SUFFIXES and not options.free_form else 0
+    is_fixed = options.fixed_form or (path.suffix.lower() in FIXED_SUFFIXES and not options.free_form)
+    return options.fixed_line_length * is_fixed
 
 
-def is_preprocessed(path: Path) -> bool:
-    return path.suffix.isupper() or path.suffix == ".fpp"
+def is_preprocessed(path: Path, options: Options) -> bool:
+    return options.cpp or ((path.suffix.isupper() or path.suffix == ".fpp") and not options.no_cpp)
 
 
 def find(sources: Iterable[Path]) -> list[Path]:
@@ -46,7 +44,7 @@ def find(sources: Iterable[Path]) -> list[Path]:
             raise refuse(Position(str(source)), "no such file or folder", "Check the path.")
         if source.is_dir():
             paths = list(_walk(source))
-        elif _is_fortran(source.name):
+        elif is_fortran(source.name):
             paths = [source]
         else:
             suffixes = ", ".join(FIXED_SUFFIXES + FREE_SUFFIXES)
@@ -62,32 +60,28 @@ def require_apart(generated: Iterable[str], folder: Path, sources: Iterable[Path
 
     A search leaves out a folder of generated Fortran, and a package that is named as a source is read as Python.
     """
-    target, is_fortran = folder.resolve(), any(map(_is_fortran, generated))
+    target, has_fortran = folder.resolve(), any(map(is_fortran, generated))
     own = {target / name for name in output.generated(folder)}
     for source in filter(Path.is_dir, sources):
-        if target == source.resolve() or (is_fortran and target.is_relative_to(source.resolve())):
+        if target == source.resolve() or (has_fortran and target.is_relative_to(source.resolve())):
             for path in _walk(source):
                 if (real := path.resolve()).is_relative_to(target) and real not in own:
                     message = f"output in this folder would hide the source file {path} from the next run"
                     raise refuse(Position(str(folder)), message, "Choose a folder of its own with -o.")
 
 
-def _is_fortran(name: str) -> bool:
-    return name.lower().endswith(FIXED_SUFFIXES + FREE_SUFFIXES)
-
-
 def _walk(top: Path) -> Iterator[Path]:
     seen: set[str] = set()  # links can form a cycle
     for folder, folders, names in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
-        generated = MANIFEST in names and any(map(_is_fortran, output.generated(Path(folder))))
+        generated = MANIFEST in names and any(map(is_fortran, output.generated(Path(folder))))
         if real in seen or (seen and generated):
             folders.clear()
             continue
         seen.add(real)
         copies = "replay" if generated else None  # isolated sources again, behind a driver
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != copies)
-        yield from (Path(folder, name) for name in sorted(names) if _is_fortran(name) and not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if is_fortran(name) and not name.startswith("."))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -62,8 +62,10 @@ def unpack(data: bytes, whole: Callable[[], list[Unit]]) -> list[Unit]:
 
 class Index:
     def __init__(self, options: Options) -> None:
-        forms = options.cpp, options.free_form, options.fixed_line_length
-        self.store = Store("index", sorted(options.sources), options.include_dirs, options.defines, forms)
+        forms = options.cpp, options.free_form, options.fixed_form, options.fixed_line_length
+        self.store = Store(
+            "index", sorted(options.sources), options.include_dirs, options.defines, forms, options.by_file
+        )
         self._digests: dict[str, str] = {}
 
     def get(self, path: Path) -> Summary | None:

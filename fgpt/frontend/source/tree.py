@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fgpt import progress
 from fgpt.cache import fingerprint
-from fgpt.frontend.source import cpp, files, fingerprints, forms, legacy, limits, shifts, units
+from fgpt.frontend.source import built, cpp, files, fingerprints, forms, legacy, limits, shifts, units
 from fgpt.frontend.source.fingerprints import Fingerprints, Part
 from fgpt.frontend.source.index import Index, Summary, pack, unpack
 from fgpt.frontend.source.statement import Statement, Unit
@@ -169,10 +169,27 @@ class SourceTree:
 
 
 def _read(path: Path, options: Options) -> _File:
+    """A file that the build compiles several times must mean the same each time."""
+    first, *others = options.for_file(path)
+    file = _read_with(path, first)
+    problem = next((problem for each in (first, *others) for problem in each.objections), None)
+    inputs = file.summary.inputs
+    for other in others:
+        again = _read_with(path, other)
+        inputs = inputs | again.summary.inputs
+        problem = problem or built.difference(path, (first, file.units), (other, again.units))
+    if not problem:
+        return replace(file, summary=replace(file.summary, inputs=inputs))
+    for unit in file.units:
+        unit.problem = problem
+    return _File(Summary(inputs, file.summary.keys), file.units, problem)
+
+
+def _read_with(path: Path, options: Options) -> _File:
     reader = files.Reader(path, options.include_dirs)
     problem = None
     try:
-        if options.cpp or files.is_preprocessed(path):
+        if files.is_preprocessed(path, options):
             lines, problem = cpp.preprocess(reader, options.defines)
         else:
             lines = reader.lines(path)
@@ -182,6 +199,7 @@ def _read(path: Path, options: Options) -> _File:
     for unit in found:
         unit.problem = problem or unit.problem
         legacy.modernise(unit)
+        built.mark(unit, options)
     known = sorted({key for unit in found for key in (*unit.lookups(), *shifts.keys(unit), *_names(unit))})
     problem = problem or next((unit.problem for unit in found if unit.problem), None)
     return _File(Summary(reader.inputs, known + (_suspects(path) if problem else [])), found, problem)

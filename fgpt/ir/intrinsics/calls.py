@@ -1,6 +1,7 @@
 """From a name and its actual arguments to a typed node, and from the node to its Python spelling."""
 
 import dataclasses
+import re
 
 from fgpt.ir import constants
 from fgpt.ir import nodes as n
@@ -11,6 +12,7 @@ from fgpt.ir.intrinsics.table import TABLE
 from fgpt.ir.walk import root
 
 _EXACT_IN_NUMPY = ("imag", "conj", "trunc", "isnan")
+_DEFAULT_KIND = re.compile(r"int|logical|allocated|rank|storage_size|(ieee_)?is_.*|ieee_(unordered|support_.*)")
 _RENAMED = ("not", "scan")  # a keyword, and the run-time support's own loop
 
 
@@ -29,7 +31,9 @@ def _refusal(name: str, error: Mismatch, pos: Position) -> Refusal:
     return refuse(pos, f"in the call of the intrinsic {name.upper()}, {message}", hint)
 
 
-def resolve(name: str, actuals: Actuals, default_real: int = 4, pos: Position = NOWHERE) -> n.Expr:
+def resolve(
+    name: str, actuals: Actuals, default_real: int = 4, pos: Position = NOWHERE, default_integer: int = 4
+) -> n.Expr:
     """The value of an intrinsic function, under any of its names."""
     try:
         if name in CONVERTED_NAMES:
@@ -37,10 +41,25 @@ def resolve(name: str, actuals: Actuals, default_real: int = 4, pos: Position = 
             value = _function(generic, actuals, default_real)
             if value.type.base is base and constants.evaluate(value) is not None:
                 return value  # gfortran folds constants in their own kind
-            return convert(value, n.Type(base, kind or default_real))
-        return _function(GENERIC_NAMES.get(name, name), actuals, default_real)
+            return convert(value, n.Type(base, default_integer if base is n.Base.INTEGER else kind or default_real))
+        name = GENERIC_NAMES.get(name, name)
+        if default_integer == 4 or not _has_default_kind(name):
+            return _function(name, actuals, default_real)
+        signature = (ALIASES.get(name) or TABLE[name]).signature
+        if any(parameter.name == "kind" for parameter in signature):
+            more = [("kind", integer(default_integer))] * ("kind" not in bind(signature, actuals))
+            return _function(name, [*actuals, *more], default_real)
+        value = _function(name, actuals, default_real)
+        return convert(value, n.Type(value.type.base, default_integer))
     except Mismatch as error:
         raise _refusal(name, error, pos) from None
+
+
+def _has_default_kind(name: str) -> bool:
+    """Whether the result is a default integer or logical, unless KIND= says otherwise."""
+    if name in ALIASES:
+        return bool(_DEFAULT_KIND.fullmatch(name))
+    return TABLE[name].result in ("integer", "logical")
 
 
 def _function(name: str, actuals: Actuals, default_real: int) -> n.Expr:

@@ -65,7 +65,7 @@ def understood(flags: Sequence[str]) -> list[str]:
     return [flag for flag in flags if is_gnu() or flag.startswith(("-O", "-g"))]
 
 
-def build(folder: Folder, directory: Path, flags: Sequence[str]) -> tuple[Path, list[str]]:
+def build(folder: Folder, directory: Path, flags: Sequence[str], usual: Sequence[str] = ()) -> tuple[Path, list[str]]:
     """The program, and the procedures that no source defines: calling one of those stops it."""
     for name, text in folder.files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,8 @@ def build(folder: Folder, directory: Path, flags: Sequence[str]) -> tuple[Path, 
     includes, links = ([flag for both in found for flag in both[side]] for side in (0, 1))
     objects = [f"{name}.o" for name in folder.sources]
     for source, target in zip(folder.sources, objects, strict=True):
-        if errors := _run([*understood(_LENIENT), *flags, *includes, "-c", source, "-o", target], directory):
+        own = folder.flags.get(source, usual)
+        if errors := _run([*understood(_LENIENT), *own, *flags, *includes, "-c", source, "-o", target], directory):
             message = re.search(r"^.*?((?:Fatal )?[Ee]rror: .*)", errors, re.M)
             raise BuildError(locate(errors, folder), message[1] if message else errors.strip()[-500:])
     errors = _run([*objects, *flags, *links, "-o", "replay"], directory)

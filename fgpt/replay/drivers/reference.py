@@ -26,13 +26,12 @@ from fgpt.replay import snapshot
 from fgpt.replay.drivers import gfortran, libraries
 from fgpt.replay.instrument import stubs
 from fgpt.replay.instrument.driver import with_driver
-from fgpt.replay.instrument.workspace import Folder, Workspace, source_flags
+from fgpt.replay.instrument.workspace import ZEROED, Folder, Workspace, support_flags
 from fgpt.replay.settings import Settings
 from fgpt.replay.snapshot import Snapshot
 from fgpt.replay.variables import Variables
 
 AS_WRITTEN = ("-O0", "-g", "-ffp-contract=off")  # each operation is rounded once, in the order written
-ZEROED = ("-finit-local-zero", "-finit-derived")
 EXACT = (*AS_WRITTEN, *ZEROED)  # so that runs repeat; `unset.py` finds what depends on those zeros
 _WITH_LARGEST_STACK = ("sh", "-c", 'ulimit -s "$(ulimit -Hs)"; exec "$@"', "sh")  # for automatic arrays
 _BACKTRACE = re.compile(
@@ -154,10 +153,8 @@ class Fortran:
     def _build(self, flags: Sequence[str], hollow: bool, trace: str, extra: tuple[Path, ...] = ()) -> Executable:
         folder = self.instrumented(hollow, extra, trace)
         directory = Path(tempfile.mkdtemp(dir=self.scratch))
-        storage = ["-fno-automatic"] * self.options.save_locals + [*ZEROED] * self.options.zero_locals
-        path, missing = gfortran.build(
-            folder, directory, [*gfortran.understood(flags), *storage, *source_flags(self.options), *self.flags]
-        )
+        usual = support_flags(self.options)
+        path, missing = gfortran.build(folder, directory, [*gfortran.understood(flags), *self.flags], usual)
         if self.options.replace and not hollow:  # the original of a replaced routine runs, and so do its callees
             tree = SourceTree(self.options)
             units = filter(None, (tree.external(symbol.removesuffix("_")) for symbol in missing))

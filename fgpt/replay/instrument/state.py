@@ -55,6 +55,7 @@ class Instrumenter:
             "support.f90",
             version=snapshot.VERSION,
             capture=capture,
+            order="convert='native', " * (self.workspace.tree.options.byte_order != "little"),
             saved=max(self._saved, 1),
             accessors=[name for names in self._accessors.values() for name in names],
             unknown=snapshot.UNKNOWN_TYPE,

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fgpt.cache import digest
@@ -21,6 +21,7 @@ from fgpt.replay.templating import render
 
 SUPPORT = "fgpt_snapshots.f90"
 USE = re.compile(rf"use(?:\s*(?:,\s*(\w+)\s*)?::\s*|\s+)({NAME})\s*(?:,\s*(?:only\s*:)?(.*))?", re.I)
+ZEROED = ("-finit-local-zero", "-finit-derived")
 _OF_COMPILER = ("omp_lib", "omp_lib_kinds", "openacc", "openacc_kinds")
 
 
@@ -31,6 +32,7 @@ class Folder:
     files: dict[str, str | bytes] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)  # in compile order; the other files are included by these
     origins: dict[str, list[Origin]] = field(default_factory=dict)
+    flags: dict[str, list[str]] = field(default_factory=dict)  # of the sources that have their own, as gfortran's
     libraries: set[str] = field(default_factory=set)  # "netcdf" and "mpi", if it needs the real ones
 
     def add(self, name: str, text: str | bytes, first: bool = False) -> None:
@@ -44,10 +46,19 @@ class Folder:
 
 def source_flags(options: Options) -> list[str]:
     """What gfortran needs to read the sources as fgpt does."""
-    kinds = ["-fdefault-real-8", "-fdefault-double-8"] if options.default_real == 8 else []
-    forms = ["-cpp"] * options.cpp + ["-ffree-form"] * options.free_form
+    kinds = ["-fdefault-real-8", *["-fdefault-double-8"] * (not options.wide_double)] * (options.default_real == 8)
+    kinds += ["-fdefault-integer-8"] * (options.default_integer == 8)
+    forms = ["-cpp"] * options.cpp + ["-nocpp"] * options.no_cpp
+    forms += ["-ffree-form"] * options.free_form + ["-ffixed-form"] * options.fixed_form
     forms += [f"-ffixed-line-length-{options.fixed_line_length}"] * (options.fixed_line_length != 72)
-    return [*forms, *(f"-D{define}" for define in options.defines), *kinds]
+    running = ["-fno-automatic"] * options.save_locals + [*ZEROED] * options.zero_locals
+    running += ["-fconvert=big-endian"] * (options.byte_order == "big")
+    return [*forms, *(f"-D{define}" for define in options.defines), *kinds, *running]
+
+
+def support_flags(options: Options) -> list[str]:
+    """For the files that fgpt adds. They are in free form, and their locals must not be shared."""
+    return source_flags(replace(options, fixed_form=False, save_locals=False))
 
 
 class Workspace:
@@ -76,7 +87,7 @@ class Workspace:
         if path in self._visited:
             return
         self._visited.add(path)
-        copy = Copy(path, self.tree.file_units(path), files.columns(path, self.tree.options))
+        copy = Copy(path, self.tree.file_units(path), files.columns(path, self.tree.options.for_file(path)[0]))
         for unit in copy.units:
             for other in self._prerequisites(unit):
                 self.need(self.file_with(other.header.pos.file))
@@ -160,16 +171,29 @@ class Workspace:
             taken.add(name.lower())
             text, folder.origins[name] = copy.render()
             folder.add(name, text)
+            if (own := source_flags(self.tree.options.for_file(path)[0])) != support_flags(self.tree.options):
+                folder.flags[name] = own
         return folder
 
     def _included_as(self, source: Path, included: Path) -> str:
         """The name by which a file is included; empty if that leads out of the folder."""
-        places = [place for place in (*self.tree.options.include_dirs, source.parent) if included.is_relative_to(place)]
+        searched = (*self.tree.options.for_file(source)[0].include_dirs, source.parent)
+        places = [place for place in searched if included.is_relative_to(place)]
         name = min((included.relative_to(place) for place in places), key=lambda p: len(p.parts), default=Path(".."))
         return "" if os.pardir in name.parts or name.is_absolute() else name.as_posix()
 
 
-def with_makefile(folder: Folder, purpose: str, program: str, flags: Sequence[str]) -> dict[str, str | bytes]:
-    for_make = shlex.join(flags).replace("$", "$$").replace("#", r"\#")
-    makefile = render("Makefile", purpose=purpose, program=program, flags=for_make, libraries=folder.libraries)
+def for_make(flags: Iterable[str]) -> str:
+    """As the value of a variable in a Makefile, where they stay words for one command."""
+    text = shlex.join(flag.partition("\n")[0] for flag in flags).replace("$", "$$")
+    return re.sub(r"(\\*)#", r"\1\1\\#", text)
+
+
+def with_makefile(
+    folder: Folder, purpose: str, program: str, flags: Sequence[str], links: Sequence[str] = ()
+) -> dict[str, str | bytes]:
+    """`flags` are for the sources that have none of their own."""
+    own = {name: for_make(each) for name, each in folder.flags.items()}
+    words = {"flags": for_make(flags), "own": own, "links": for_make(links)}
+    makefile = render("Makefile", purpose=purpose, program=program, libraries=folder.libraries, **words)
     return {**folder.files, "sources.txt": "".join(f"{name}\n" for name in folder.sources), "Makefile": makefile}

@@ -119,7 +119,7 @@ def _intrinsic_function(cx: Context, name: str, actuals: Actuals) -> n.Expr:
         return replace(values.NULL, type=actuals[0][1].type, rank=actuals[0][1].rank) if actuals else values.NULL
     if any(value.type is values.BOZ for _, value in actuals):
         actuals = _typed_bits(cx, name, actuals)
-    value = intrinsics.resolve(name, actuals, cx.library.options.default_real, cx.pos)
+    value = values.intrinsic(cx, name, actuals)
     if value.type.base in (*n.NUMBERS, n.Base.LOGICAL):
         specifiers.checked_type(cx, value.type.base, value.type.kind)
     if name == "transfer":

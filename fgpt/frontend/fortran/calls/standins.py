@@ -153,7 +153,7 @@ def wrapper(cx: Context, name: str) -> Routine:
     type = specifiers.checked_type(cx, _ARGUMENT_TYPES.get(name, n.Base.REAL), 8 if double else None)
     names = "xy" if name in _TWO_ARGUMENTS else "x"
     args = tuple(n.Symbol(own, type, (), n.Storage.DUMMY, key, intent="in", pos=cx.pos) for own in names)
-    value = intrinsics.resolve(name, [(None, n.Var(arg)) for arg in args], cx.library.options.default_real, cx.pos)
+    value = values.intrinsic(cx, name, [(None, n.Var(arg)) for arg in args])
     result = n.Symbol(key, value.type, owner=key, pos=cx.pos)
     body = (n.Assign(n.Var(result), value, pos=cx.pos),)
     return made(cx, n.Procedure(key, key, args, result, body=body, pure=True, pos=cx.pos, end=cx.pos))

@@ -24,6 +24,7 @@ class Flow:
     open: list[Construct] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     extras: list[n.Symbol] = field(default_factory=list)  # locals that no declaration names
+    opened: set[str] = field(default_factory=set)  # the units of the OPEN statements so far, as they are written
 
     def __post_init__(self) -> None:
         self.labels = {statement.label for statement in self.statements}

@@ -13,6 +13,7 @@ ACTIONS = {
     f"{word.title()}_Stmt": "write" if word == "print" else word
     for word in ("read", "write", "print", "open", "close", "inquire", "rewind", "backspace", "endfile", "flush")
 }
+_FORMATTED = ("formatted", "sequential", "append")  # as FORM=, or as ACCESS= without it
 _BRANCHES = {"end": ("==", -1), "eor": ("==", -2), "err": (">", 0)}
 
 
@@ -103,9 +104,33 @@ def statement(cx: Context, flow: Flow, node: Syntax) -> list[n.Stmt]:
             specifiers[keyword] = build.integer(5 if action == "read" else 6)
         elif keyword not in _BRANCHES and not (namelist and keyword in ("fmt", "nml")):
             specifiers[keyword] = _format(cx, value) if keyword == "fmt" else expressions.lower(cx, value)
+    opening = _byte_order(cx, flow, action, given, specifiers)
     branches = _branches(cx, flow, given, specifiers)
     items = tuple(_item(cx, item, action == "read") for item in listed(listing))
-    return [n.Io(action, tuple(n.Specifier(*pair) for pair in specifiers.items()), items, namelist), *branches]
+    return [*opening, n.Io(action, _listed(specifiers), items, namelist), *branches]
+
+
+def _listed(specifiers: dict[str, n.Expr]) -> tuple[n.Specifier, ...]:
+    return tuple(n.Specifier(*pair) for pair in specifiers.items())
+
+
+def _byte_order(
+    cx: Context, flow: Flow, action: str, given: dict[str, Syntax], specifiers: dict[str, n.Expr]
+) -> list[n.Stmt]:
+    """OPEN spells out the byte order. A transfer that may have to connect its unit gets an OPEN before it."""
+    if cx.library.options.byte_order == "little":
+        return []
+    order, unit = values.string("big_endian"), str(given.get("unit") or given.get("newunit")).lower()
+    if action == "open":
+        flow.opened.add(unit)
+        form = specifiers.get("form") or specifiers.get("access")
+        if form and not (isinstance(form, n.Literal) and str(form.value).lower().rstrip() in _FORMATTED):
+            specifiers.setdefault("convert", order)
+    elif action in ("read", "write") and unit not in flow.opened and not given.keys() & {"fmt", "nml", "rec", "pos"}:
+        # To a unit that is connected already, this does nothing.
+        opening = {"unit": specifiers["unit"], "form": values.string("unformatted"), "convert": order}
+        return [n.Io("open", _listed(opening), pos=cx.pos)]
+    return []
 
 
 def _branches(cx: Context, flow: Flow, given: dict[str, Syntax], specifiers: dict[str, n.Expr]) -> list[n.Stmt]:

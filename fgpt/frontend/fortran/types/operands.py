@@ -14,7 +14,7 @@ def typed(cx: Context, node: Syntax, base: n.Base, scalar: bool = True) -> n.Exp
     if value.type.base is not base or scalar and value.rank:
         wanted = f"{'a scalar of type' if scalar else 'type'} {base.value}"
         raise cx.refuse(f"{wanted} is needed here, not {values.describe(value.type, value.rank)}")
-    return value
+    return values.narrowed(value)
 
 
 def integer(cx: Context, node: Syntax) -> n.Expr:

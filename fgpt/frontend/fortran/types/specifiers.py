@@ -28,7 +28,8 @@ def checked_type(cx: Context, base: n.Base, kind: int | None) -> n.Type:
     """An intrinsic type of the given kind, or the default one."""
     if kind is None:
         floating = base in (n.Base.REAL, n.Base.COMPLEX)
-        kind = cx.library.options.default_real if floating else 1 if base is n.Base.CHARACTER else 4
+        options = cx.library.options
+        kind = options.default_real if floating else 1 if base is n.Base.CHARACTER else options.default_integer
     if kind not in _KINDS[base]:
         kinds = ", ".join(map(str, _KINDS[base]))
         raise cx.refuse(f"{base.value} of kind {kind} cannot be translated", f"Use one of the kinds {kinds}.")

@@ -42,6 +42,17 @@ def accepts(wanted: n.Type, given: n.Type) -> bool:
     return (wanted.base, wanted.kind, wanted.derived) == (given.base, given.kind, given.derived)
 
 
+def intrinsic(cx: Context, name: str, actuals: Actuals) -> n.Expr:
+    options = cx.library.options
+    return intrinsics.resolve(name, actuals, options.default_real, cx.pos, options.default_integer)
+
+
+def narrowed(value: n.Expr) -> n.Expr:
+    """A condition without the conversion that default logicals of 8 bytes ask for."""
+    is_widened = isinstance(value, n.Convert) and value.type.base is n.Base.LOGICAL and value.operand.type == n.LOGICAL
+    return value.operand if isinstance(value, n.Convert) and is_widened else value
+
+
 def is_null(value: n.Expr | None) -> bool:
     return isinstance(value, n.Intrinsic) and value.name == "null"
 

@@ -1,0 +1,1 @@
+"""Reading a model's own build: its sources, their flags, and its libraries."""
