@@ -24,7 +24,8 @@ to = ["numpy", "jax"]
 
 
 def test_every_option_has_a_setting():
-    assert {setting.field for setting in SETTINGS} - {""} == {field.name for field in dataclasses.fields(Options)}
+    names = [field.name for field in dataclasses.fields(Options)]
+    assert {setting.field for setting in SETTINGS} - {""} == {*names[: names.index("by_file")]}  # a build sets the rest
 
 
 @pytest.mark.parametrize("saved", [FULL, "\ufeff" + FULL.replace("\n", "\r\n")], ids=["plain", "windows"])
