@@ -1,4 +1,4 @@
-"""Code that no point takes still runs under its mask, where it must not touch an argument that is absent."""
+"""Code that no point takes still runs under its mask, where it must not touch what is absent or not allocated."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import pairs
-from fgpt.ir.walk import children, header, outermost, root
+from fgpt.ir.walk import children, header, outermost, root, symbols
 
 
 def doubtful(at: Place, stmt: n.Stmt) -> list[n.Symbol]:
-    """The optional arguments that the statement itself cannot do without, and that no IF around it has asked for."""
-    if not at.scope.speculative or not any(argument.optional for argument in at.procedure.args):
+    """What the statement itself cannot do without, and no IF around it has asked for.
+
+    That is any optional argument. Most allocatable arrays are always there, so they count only under a traced switch.
+    """
+    optional = at.scope.speculative and any(argument.optional for argument in at.procedure.args)
+    if not optional and not at.scope.switched:
         return []
     used: dict[n.Symbol, None] = {}
     asked: set[n.Symbol | None] = set()
@@ -19,11 +23,11 @@ def doubtful(at: Place, stmt: n.Stmt) -> list[n.Symbol]:
     while stack:
         match node := stack.pop():
             case n.Var(symbol):
-                used[outermost(symbol)] = None
-            case n.Intrinsic("present", (subject, *_)):
+                used |= dict.fromkeys([outermost(symbol), symbol])
+            case n.Intrinsic("present" | "allocated", (subject, *_)):
                 asked.add(root(subject))
             case n.Call() | n.FunctionCall() if callee := at.effects.callee(node):
-                stack += [actual for formal, actual in pairs(node, callee) if not outermost(formal).optional]
+                stack += [x for f, x in pairs(node, callee) if not (outermost(f).optional or f.allocatable)]
             case n.Intrinsic("merge", (_, _, test)) | n.Binary("and" | "or", test, _) if test and at.of(test).fixed:
                 stack.append(test)  # Python evaluates the others only if it must
             case n.Intrinsic(name, args) | n.IntrinsicCall(name, args):
@@ -31,8 +35,18 @@ def doubtful(at: Place, stmt: n.Stmt) -> list[n.Symbol]:
                 stack += [arg for arg, flag in zip(args, needed, strict=False) if arg and flag]
             case _:
                 stack += children(node)
-    return [x for x in used if x.optional and x not in asked and presence([x]) not in at.scope.switches]
+    reshaped = at.effects.of(at.procedure.body).reshapes
+    arrays = {x for x in used if at.scope.switched and x.allocatable and x.rank and x not in reshaped}
+    found = (x for x in used if (x.optional or x in arrays) and x not in asked)
+    return [x for x in found if presence([x]) not in at.scope.switches]
 
 
-def presence(symbols: list[n.Symbol]) -> n.Expr:
-    return build.connect("and", [intrinsics.make("present", n.Var(symbol)) for symbol in symbols])
+def presence(variables: list[n.Symbol]) -> n.Expr:
+    tests = (intrinsics.make("present" if x.optional else "allocated", n.Var(x)) for x in variables)
+    return build.connect("and", tests)
+
+
+def is_switch(at: Place, condition: n.Expr) -> bool:
+    """Whether it tests only options that the procedure is given, such as the number of a scheme."""
+    written = at.effects.of(at.procedure.body).writes
+    return all(not (x.rank or x.part_of or x.type.base in n.REALS or x in written) for x in symbols(condition))

@@ -14,7 +14,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.lowered_ranges import terms
 from fgpt.ir.passes.control.else_if_chains import is_long
-from fgpt.ir.walk import root
+from fgpt.ir.walk import full_name, root
 
 # A branch of this weight is skipped when no point takes it. XLA cannot fuse across the test.
 _SKIPPED_IN_NUMPY, _SKIPPED_IN_JAX = 6, 60
@@ -88,8 +88,9 @@ def switch(
 
 
 def if_present(p: Planner, stmts: n.Body, arguments: list[n.Symbol]) -> None:
-    """Statements that use these optional arguments. Without them, it is an error for any point to get here."""
-    message = f"{' or '.join(symbol.name for symbol in arguments)} is used, but is absent"
+    """Statements that use these variables. Without them, it is an error for any point to get here."""
+    lack = "absent" if all(symbol.optional for symbol in arguments) else "not allocated"
+    message = f"{' or '.join(map(full_name, arguments))} is used, but is {lack}"
     fail = partial(p.plain, n.Check(build.TRUE, message, pos=stmts[0].pos))
     switch(p, absent.presence(arguments), partial(p.body, stmts), fail, p.live.after(stmts[-1]))
 
@@ -131,7 +132,8 @@ def _masked(p: Planner, stmt: n.If, body: n.Body, flag: n.Symbol, waiting: froze
         steps = trips.settle(p, body[0], body, trips.kept(p, body, after, arrays=True), partial(p.body, body))
         p.add(s.Switch, n.Var(flag), steps)
 
-    with p.masked(flag, waiting), p.inside(order=order):
+    switched = p.scope.switched or (mask.traced and absent.is_switch(p, stmt.condition))
+    with p.masked(flag, waiting), p.inside(order=order, switched=switched):
         if not (skipped and body) or p.attempt(body[0], "skip", skip, lambda obstacle: obstacle.traced and mask.traced):
             p.add(s.Decision, stmt, "mask", reason)
             p.body(body)

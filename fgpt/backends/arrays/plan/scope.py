@@ -69,6 +69,7 @@ class Scope(NamedTuple):
     skips: int = 0  # how many branches around this one JAX may skip
     switches: tuple[n.Expr, ...] = ()  # the known conditions that hold here, since a Python `if` has tested them
     undecided: bool = False  # the data decides whether this code runs, beyond the caller's mask
+    switched: bool = False  # JAX: a traced option does
 
     @property
     def speculative(self) -> bool:
