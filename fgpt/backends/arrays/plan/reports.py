@@ -30,7 +30,9 @@ def take_apart(context: Context, procedure: n.Procedure, loop: n.Do) -> Apart | 
     kept = [symbol for symbol in context.effects.of(loop.body).writes if symbol in live.after(loop)]
     kept = [symbol for symbol in kept if not symbol.type.derived or symbol in context.effects.of(loop).reshapes]
     statuses = [symbol for symbol in kept if not symbol.rank]
-    if not any(map(is_text, statuses)) or loop.step != build.ONE or loop.var.type != n.INTEGER:
+    # A loop that ends early for another reason than an error may count on later trips never running.
+    messages = [x for x in statuses if is_text(x) and (not loop.running or x in live.at_exit)]
+    if not messages or loop.step != build.ONE or loop.var.type != n.INTEGER:
         return None
     exposed = flow.trip(loop).exposed.keys() - {getattr(loop.running, "symbol", None)}
     if any(x in exposed or x.optional or x.allocatable or may_be_absent(x) for x in statuses):
