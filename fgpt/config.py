@@ -19,7 +19,7 @@ VERSION = 1
 MAX_BYTES = 1 << 20
 PYTHON_TARGETS = ("jax", "numpy")
 TARGETS = (*PYTHON_TARGETS, "fortran", "openacc", "openmp", "tapenade")
-COMMANDS = ("translate", "verify", "inspect", "capture", "diff", "bench")  # each has a table for its own flags
+COMMANDS = ("translate", "verify", "inspect", "capture", "embed", "diff", "bench")  # each has a table for its own flags
 DATA_TABLES = ("inputs", "tolerances")  # keyed by variable, and checked by the commands that read them
 
 

@@ -15,6 +15,9 @@ PATH = click.Path(path_type=Path)
 force_option = click.option(
     "--force", is_flag=True, help="Replace files in DIR that were edited, or that fgpt did not write."
 )
+extent_option = click.option(
+    "--extent", multiple=True, metavar="NAME=EXPR", help="The last upper bound of an assumed-size argument."
+)
 
 
 class Outcome(NamedTuple):
@@ -151,7 +154,7 @@ def inspect(options: Options, targets: tuple[str, ...], config: Config, all: boo
 @click.option(
     "--calls", type=int, multiple=True, metavar="N", help="Record the call with this number. Repeat for more."
 )
-@click.option("--extent", multiple=True, metavar="NAME=EXPR", help="The last upper bound of an assumed-size argument.")
+@extent_option
 @force_option
 def capture(options: Options, targets: tuple[str, ...], config: Config, output: Path, **settings: Any) -> Outcome:
     """Write copies of a model's sources that record calls of the entries, for `fgpt verify --snapshots`."""
@@ -160,6 +163,21 @@ def capture(options: Options, targets: tuple[str, ...], config: Config, output: 
     files = capture(options, output, **settings)
     text = f"Wrote {output} ({len(files)} files). Build them as you build the model, in the order of sources.txt.\n"
     text += "Run it with FGPT_SNAPSHOTS set to a folder, then pass that folder to `fgpt verify --snapshots`."
+    return Outcome(files, text)
+
+
+@cli.command()
+@source_options
+@click.option("-o", "--output", type=PATH, default="embed", metavar="DIR", help="The folder.")
+@extent_option
+@force_option
+def embed(options: Options, targets: tuple[str, ...], config: Config, output: Path, **settings: Any) -> Outcome:
+    """Write copies of a model's sources in which the entries call their JAX versions."""
+    from fgpt.tools.embed.run import embed
+
+    files = embed(options, output, **settings)
+    text = f"Wrote {output} ({len(files)} files). `make -C {output}` builds the bridge. Then build the files of "
+    text += f"sources.txt\nas you build the model, and link with what `make -s -C {output} flags` prints."
     return Outcome(files, text)
 
 

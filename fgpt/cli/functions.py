@@ -54,6 +54,11 @@ def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
     return cast("dict[str, str | bytes]", _run("capture", sources, keywords))
 
 
+def embed(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
+    """As `fgpt embed`. Returns the files that it wrote, by name."""
+    return cast("dict[str, str | bytes]", _run("embed", sources, keywords))
+
+
 def diff(expected: File, actual: File, config: File | None = None, **keywords: Any) -> Report:
     """As `fgpt diff`."""
     parsed = read_config(Path(config) if config else None)

@@ -1,6 +1,5 @@
 """`fgpt capture`: copies of a model's sources that record chosen calls of the entries."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +9,17 @@ from fgpt.frontend.fortran.load import load
 from fgpt.frontend.source.files import require_apart
 from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir import nodes as n
-from fgpt.ir.errors import NOWHERE, Problem, Refusal, refuse
+from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.intrinsics import libraries
 from fgpt.options import Options
+from fgpt.replay.instrument.entries import argument_items, check_entries, read_extents
 from fgpt.replay.instrument.procedures import allow_output
 from fgpt.replay.instrument.state import Instrumenter
-from fgpt.replay.instrument.transfer import Item, guarded
+from fgpt.replay.instrument.transfer import guarded
 from fgpt.replay.instrument.workspace import Workspace, support_flags, with_makefile
-from fgpt.replay.variables import Variables, arguments
+from fgpt.replay.variables import Variables
 
 DEFAULT_FIRST = 10
-_EXTENT = re.compile(r"([A-Za-z][\w.]*)=([\w%+*/(), -]+)", re.A)
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,10 @@ def capture(
     if min(first, every, *(number - 1 for number in calls)) < 0 or max(first, every, *calls) >= 1 << 63:
         raise refuse(NOWHERE, "calls are counted from 1", "Give --first, --every and --calls positive numbers.")
     variables, tree = Variables.with_static_locals(load(options), options.save_locals), SourceTree(options)
-    extents = _extents(extent)
+    extents = read_extents(extent)
     workspace = Workspace(tree, tree.files)
     workspace.libraries.update(libraries.used(variables.program))
-    _check(variables, workspace, extents)
+    check_entries(variables, workspace, extents, "capture")
     instrumenter = Instrumenter(workspace, variables, ("put",))
     for number, entry in enumerate(variables.entries, 1):
         _record(instrumenter, entry, number, extents)
@@ -76,50 +75,10 @@ def capture(
     return files
 
 
-def _extents(given: Sequence[str]) -> dict[str, str]:
-    matches = {text: _EXTENT.fullmatch(text) for text in given}
-    hint = "Write NAME=EXPRESSION, with integer arithmetic on the entry's variables, as in work=3*n."
-    if bad := [Problem(NOWHERE, f"--extent cannot be {text!r}", hint) for text, match in matches.items() if not match]:
-        raise Refusal(bad)
-    return {match[1].lower(): match[2] for match in matches.values() if match}
-
-
-def _extent(entry: n.Procedure, symbol: n.Symbol, extents: Mapping[str, str]) -> str:
-    return extents.get(f"{entry.name}.{symbol.name}", extents.get(symbol.name, ""))
-
-
-def _check(variables: Variables, workspace: Workspace, extents: Mapping[str, str]) -> None:
-    problems = []
-    for entry in variables.entries:
-        found, hint = workspace.unit(entry), f"Capture a routine that {entry.name} calls, or one that calls it."
-        internal = not found or workspace.top(found[1]).kind == "program"
-        if not found or found[1].entries or internal:
-            reason = (
-                "it is internal"
-                if internal and entry.unit != "program"
-                else "it is a main program or has ENTRY statements"
-            )
-            problems.append(Problem(entry.pos, f"{entry.name} cannot be captured: {reason}", hint))
-        state = [variables.state[name] for name in sorted(variables.read(entry)) if name in variables.state]
-        for symbol in (*arguments(entry).values(), *state):
-            if reason := variables.obstacle(symbol):
-                problems.append(Problem(symbol.pos, f"{symbol.name} cannot be recorded: {reason}", hint))
-            elif symbol.dims and symbol.dims[-1].assumed_size and not _extent(entry, symbol, extents):
-                advice = f"Give its last upper bound, as in --extent {symbol.name}=n."
-                problems.append(Problem(symbol.pos, f"the size of {symbol.name} is not declared", advice))
-    if problems:
-        raise Refusal(problems)
-
-
 def _record(instrumenter: Instrumenter, entry: n.Procedure, number: int, extents: Mapping[str, str]) -> None:
     hooks = instrumenter.hooks_of(entry)
     assert hooks
-    items = {}
-    for name, symbol in arguments(entry).items():
-        code = symbol.name
-        if symbol.dims and symbol.dims[-1].assumed_size:
-            code += f"({':, ' * (symbol.rank - 1)}:{_extent(entry, symbol, extents)})"
-        items[symbol] = Item(name, code, symbol)
+    items = argument_items(entry, extents)
     # An intent(out) pointer has no defined status yet.
     before = [items[symbol] for symbol in entry.args if not (symbol.pointer and symbol.intent == "out")]
     after = [item for symbol, item in items.items() if symbol.intent != "in" and not symbol.by_value]

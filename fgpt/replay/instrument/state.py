@@ -9,7 +9,7 @@ from fgpt.replay import snapshot
 from fgpt.replay.instrument.copies import free_form
 from fgpt.replay.instrument.procedures import Hooks
 from fgpt.replay.instrument.transfer import Item, Scope, Transfers, guarded, indented
-from fgpt.replay.instrument.workspace import SUPPORT, Folder, Workspace
+from fgpt.replay.instrument.workspace import Folder, Workspace
 from fgpt.replay.templating import render
 from fgpt.replay.variables import Variables, name_of, reachable_types
 
@@ -27,9 +27,11 @@ def type_text(type: n.Type, length: str = ":") -> str:
 class Instrumenter:
     """`actions` is ("put",) to record state, and ("get", "put") to set it as well."""
 
-    def __init__(self, workspace: Workspace, variables: Variables, actions: tuple[str, ...]) -> None:
+    def __init__(
+        self, workspace: Workspace, variables: Variables, actions: tuple[str, ...], kind: type[Transfers] = Transfers
+    ) -> None:
         self.workspace, self.variables, self.actions = workspace, variables, actions
-        self.transfers = Transfers(workspace, variables, actions)
+        self.transfers = kind(workspace, variables, actions)
         self.hooks: dict[Unit, Hooks] = {}
         self._accessors: dict[str, list[str]] = {action: [] for action in actions}
         self._saved = 0
@@ -39,9 +41,9 @@ class Instrumenter:
         return self.hooks.setdefault(found[1], Hooks(*found)) if found else None
 
     def scope(self, unit: Unit | None) -> Scope:
-        return Scope(self.transfers, unit)
+        return self.transfers.scope(unit)
 
-    def folder(self, capture: object = None) -> Folder:
+    def folder(self, capture: object = None, template: str = "support.f90") -> Folder:
         """The instrumented files, after the support module."""
         for module in self.variables.program.modules.values():
             self._module(module)
@@ -52,7 +54,7 @@ class Instrumenter:
         self.transfers.finish()
         folder = self.workspace.folder()
         text = render(
-            "support.f90",
+            template,
             version=snapshot.VERSION,
             capture=capture,
             order="convert='native', " * (self.workspace.tree.options.byte_order != "little"),
@@ -63,7 +65,7 @@ class Instrumenter:
             procedures=free_form(procedures).splitlines(),
             trace_bytes=TRACE_BYTES,
         )
-        folder.add(SUPPORT, text, first=True)
+        folder.add(f"{self.transfers.support}.f90", text, first=True)
         return folder
 
     def _items(self, symbols: Iterable[n.Symbol]) -> list[Item]:

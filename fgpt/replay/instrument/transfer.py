@@ -33,6 +33,8 @@ def guarded(condition: str, lines: Iterable[str]) -> list[str]:
 class Transfers:
     """Adds to modules the procedures that reach their private parts."""
 
+    support = "fgpt_snapshots"  # the module that the added code uses
+
     def __init__(self, workspace: Workspace, variables: Variables, actions: tuple[str, ...]) -> None:
         self.workspace, self.variables, self.actions = workspace, variables, actions
         self._visitors: dict[tuple[str, n.DerivedType], str] = {}
@@ -40,12 +42,15 @@ class Transfers:
         self._opened: set[Unit] = set()
         self._contained: list[tuple[str, Position, list[str]]] = []
 
+    def scope(self, unit: Unit | None) -> "Scope":
+        return Scope(self, unit)
+
     def visitor(self, action: str, derived: n.DerivedType) -> str:
         """The public procedure that transfers the components of one record."""
         if (action, derived) not in self._visitors:
             name = self._visitors[action, derived] = f"fgpt_{action}_{len(self._visitors) + 1}_{derived.name[:40]}"
             copy, unit = self.workspace.module(derived.owner, derived.pos)
-            scope = Scope(self, unit)
+            scope = self.scope(unit)
             word = "type" if derived.sequence or derived.bind_c else "class"
             body = scope.components(action, "fgpt_record", derived)
             if unit.kind == "module":
@@ -62,7 +67,7 @@ class Transfers:
         name = self.recognisers[derived] = f"fgpt_class_{len(self.recognisers) + 1}"
         visits = [f"if (fgpt_action == '{a}') call {self.visitor(a, derived)}(fgpt_record)" for a in self.actions]
         body = [
-            "use fgpt_snapshots",
+            f"use {self.support}",
             "intrinsic :: associated",
             *guarded(f"fgpt_is_wanted('{derived.name}')", [f"allocate ({derived.name} :: fgpt_mold)"]),
             "if (.not. associated(fgpt_object)) return",
@@ -106,7 +111,7 @@ class Scope:
         return alias or name
 
     def block(self, body: list[str], declarations: Iterable[str] = ()) -> list[str]:
-        lines = ["use fgpt_snapshots", *self._uses]
+        lines = [f"use {self.transfers.support}", *self._uses]
         if used := [name for name in _INTRINSICS if any(re.search(rf"\b{name}\(", line) for line in body)]:
             lines.append(f"intrinsic :: {', '.join(used)}")
         if self._indices:
@@ -132,10 +137,13 @@ class Scope:
         elif symbol.type.derived:
             lines = [f"call fgpt_type('{name}', '{symbol.type.derived.name}'{_bounds(item)})", *self._each("put", item)]
         else:
-            lines = [f"call fgpt_head({_description(item)})", f"write (fgpt_out) {code}"]
-        for test in filter(None, [_existence(item), f"present({code})" * symbol.optional]):
+            lines = [f"call fgpt_head({_description(item)})", self._data(code)]
+        for test in filter(None, [existence(item), f"present({code})" * symbol.optional]):
             lines = [f"if ({test}) then", *indented(lines), "else", f"  call fgpt_none('{name}')", "end if"]
         return lines
+
+    def _data(self, code: str) -> str:
+        return f"write (fgpt_out) {code}"
 
     def _get(self, item: Item) -> list[str]:
         code, symbol = item.code, item.symbol
@@ -143,25 +151,24 @@ class Scope:
         lines = (
             guarded(fits, self._each("get", item)) if symbol.type.derived else [f"if ({fits}) read (fgpt_in) {code}"]
         )
-        exists = _existence(item)
+        exists = existence(item)
         if not exists:
             return lines
-        deferred = symbol.type.base is n.Base.CHARACTER and symbol.type.length is None
-        extents = ", ".join(f"fgpt_lower({i + 1}):fgpt_upper({i + 1})" for i in range(symbol.rank))
-        wanted = ("character(fgpt_length) :: " if deferred else "") + (f"{code}({extents})" if extents else code)
         free = f"nullify ({code})" if symbol.pointer else f"deallocate ({code})"
         # Storage of the right shape is kept, and with it whatever points there.
         varies = self.transfers.variables.varies(symbol)
-        differs = ".true." if deferred or varies else f"fgpt_differs({_bounds(item).removeprefix(', ')})"
-        make = self._make(item, wanted) if varies else [f"allocate ({wanted})"]
-        make = guarded(f"fgpt_given() .and. .not. {exists}", make)
+        differs = ".true." if _is_deferred(symbol) or varies else f"fgpt_differs({_bounds(item).removeprefix(', ')})"
+        make = guarded(f"fgpt_given() .and. .not. {exists}", self._make(item))
         body = [*guarded(exists, [f"if ({differs}) {free}"]), *make, *guarded(exists, lines)]
         return guarded(f"fgpt_find('{item.name}')", body)
 
-    def _make(self, item: Item, wanted: str) -> list[str]:
-        """Allocate it with the type that the snapshot names."""
-        derived = item.symbol.type.derived
-        assert derived
+    def _make(self, item: Item) -> list[str]:
+        """Allocate it with the bounds, length and type that the support module has found."""
+        code, symbol, derived = item.code, item.symbol, item.symbol.type.derived
+        extents = ", ".join(f"fgpt_lower({i + 1}):fgpt_upper({i + 1})" for i in range(symbol.rank))
+        wanted = "character(fgpt_length) :: " * _is_deferred(symbol) + (f"{code}({extents})" if extents else code)
+        if not (derived and self.transfers.variables.varies(symbol)):
+            return [f"allocate ({wanted})"]
         declared = self.imported(derived.owner, derived.name, alias_of(derived))
         allocate = f"  allocate ({wanted}, source=fgpt_mold)"
         return ["call fgpt_make()", "select type (fgpt_mold)", f"class is ({declared})", allocate, "end select"]
@@ -211,7 +218,11 @@ def alias_of(derived: n.DerivedType) -> str:
     return f"fgpt_{derived.owner[:28]}_{derived.name[:28]}"
 
 
-def _existence(item: Item) -> str:
+def _is_deferred(symbol: n.Symbol) -> bool:
+    return symbol.type.base is n.Base.CHARACTER and symbol.type.length is None
+
+
+def existence(item: Item) -> str:
     return f"allocated({item.code})" if item.symbol.allocatable else f"associated({item.code})" * item.symbol.pointer
 
 

@@ -153,7 +153,7 @@ class Workspace:
     def folder(self) -> Folder:
         """The copies and the files that they include, in one folder."""
         folder = Folder(libraries=self.libraries | {LIBRARIES[name] for name in self.missing.keys() & LIBRARIES.keys()})
-        taken = {SUPPORT, "sources.txt", "makefile"}
+        taken = {SUPPORT, "fgpt_bridge.f90", "sources.txt", "makefile"}
         for path, copy in self.copies.items():
             included = {self._included_as(path, other): other for other in self.tree.included(path)}
             contents = {name: files.read_bytes(other) for name, other in included.items()}
@@ -174,6 +174,18 @@ class Workspace:
             if (own := source_flags(self.tree.options.for_file(path)[0])) != support_flags(self.tree.options):
                 folder.flags[name] = own
         return folder
+
+    @property
+    def program(self) -> str:
+        """The name of the executable; empty unless the sources have one main program."""
+        return "model" * (sum(unit.kind == "program" for _, _, unit in self.units()) == 1)
+
+    def whole_model(self, folder: Folder, purpose: str) -> dict[str, str | bytes]:
+        """The files of an instrumented model, with its Makefile."""
+        long = any(len(line) > 132 for text in folder.files.values() for line in text.splitlines())
+        wide, options = ["-ffree-line-length-none"] * long, self.tree.options
+        folder.flags = {name: flags + wide for name, flags in folder.flags.items()}
+        return with_makefile(folder, purpose, self.program, support_flags(options) + wide, options.libraries)
 
     def _included_as(self, source: Path, included: Path) -> str:
         """The name by which a file is included; empty if that leads out of the folder."""

@@ -1,0 +1,1 @@
+"""`fgpt embed`: a model whose entries call their JAX versions."""

@@ -1,0 +1,51 @@
+"""Whether a call can be made exactly, and whether its results are the Fortran's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+
+from .bindings import Array, Leaf, Unsupported
+
+RTOL = {4: 1e-5, 8: 1e-12}  # by the kind of real
+
+
+def require_apart(leaves: Iterable[tuple[Leaf, list[int]]]) -> None:
+    """JAX takes its inputs to be separate, and would not see a change that the Fortran makes under another name."""
+    views = [(leaf, view) for leaf, places in leaves if (view := leaf.view(places)).nbytes]
+    spans = sorted((*np.lib.array_utils.byte_bounds(view), number) for number, (_, view) in enumerate(views))
+    unended: list[tuple[int, int]] = []
+    for start, end, number in spans:
+        unended = [each for each in unended if each[0] > start]
+        for _, earlier in unended:
+            (first, one), (second, other) = views[earlier], views[number]
+            if (first.written or second.written) and np.shares_memory(one, other):
+                raise Unsupported(
+                    f"{first.item.name} and {second.item.name} share memory, and the entry changes one of them. "
+                    "Embed the routine that makes this call."
+                )
+        unended.append((end, number))
+
+
+def difference(leaf: Leaf, fortran: Array, jax: Array) -> str:
+    """Reals may differ by a fraction of the largest in their array."""
+    if leaf.item.code == "l":
+        fortran = fortran != 0
+    if leaf.item.code in "rc":
+        rtol = float(os.environ.get("FGPT_RTOL") or RTOL[fortran.real.itemsize])
+        with np.errstate(all="ignore"):
+            allowed = rtol * np.max(np.abs(fortran), where=np.isfinite(fortran), initial=0)
+            wrong = ~((np.abs(jax - fortran) <= allowed) | (jax == fortran) | (np.isnan(jax) & np.isnan(fortran)))
+    else:
+        wrong = np.asarray(jax != fortran)
+    if not wrong.any():
+        return ""
+    index = np.unravel_index(np.argmax(wrong), wrong.shape)
+    front = len(index) - len(leaf.item.shape)
+    item = leaf.items[index[:front]]
+    own = leaf.site.shown(index[front:])
+    name = item.element_name(int(np.ravel_multi_index(own, item.shape, order="F")) if own else 0)
+    count = f" ({wrong.sum()} of {wrong.size} elements differ)" * (wrong.size > 1)
+    return f"{name} is {fortran[index].item()!r} in Fortran and {jax[index].item()!r} in JAX{count}"

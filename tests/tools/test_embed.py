@@ -1,0 +1,169 @@
+"""Models whose entries call JAX, against the same models as gfortran builds them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import fgpt
+
+SOURCES = Path(__file__).parent / "embedded"
+ENTRIES = ["step", "resize", "depth_of"]
+
+
+class Built:
+    """The original program, and the one with entries embedded."""
+
+    def __init__(self, folder, source, entry, flags="-O2", compiler="gfortran", **options):
+        self.folder = folder
+        if isinstance(source, str):
+            (folder / "model.f90").write_text(source)
+            source = folder / "model.f90"
+        subprocess.run([compiler, *flags.split(), source, "-o", "original"], cwd=folder, check=True)
+        fgpt.embed(source, entry=entry, output=folder / "the folder", **options)
+        subprocess.run(["make", "-s", "-C", "the folder", "model", f"FFLAGS={flags}"], cwd=folder, check=True)
+
+    def run(self, program, *words, launcher=(), **environment):
+        environment = {"PATH": os.defpath, **environment}  # neither fgpt nor its Python is on any path
+        command = [*launcher, self.folder / program, *words]
+        return subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=300)
+
+    def embedded(self, *words, **options):
+        return self.run("the folder/model", *words, **options)
+
+    def agree(self, *words, **options):
+        expected, actual = self.run("original", *words, **options), self.embedded(*words, **options)
+        assert (actual.stdout, actual.returncode) == (expected.stdout, expected.returncode), actual.stderr
+        return actual
+
+
+@pytest.fixture(scope="module")
+def column(tmp_path_factory):
+    flags = "-O2 -ffpe-trap=invalid,zero,overflow"
+    return Built(tmp_path_factory.mktemp("column"), SOURCES / "column.f90", ENTRIES, flags)
+
+
+def test_arguments_and_state(column):
+    assert column.agree().stderr == ""
+    assert (column.folder / "log.txt").read_text() == "before\nstep 2\nstep 3\n"
+
+
+def test_stop(column):
+    assert "call 1 of step: column.f90:68: ERROR STOP too cold" in column.agree("-200").stderr
+
+
+def test_first_difference(column):
+    (column.folder / "mine.py").write_text("def floor(model):\n    return model.replace(soil={'rate': 0.5})\n")
+    done = column.embedded(FGPT_COMPARE="1", FGPT_MODEL="mine:floor")  # the program lowers the rate before call 2
+    assert done.returncode == 1
+    assert "call 2 of step: the Fortran and JAX differ:\n  t(1,1) is " in done.stderr and "soil.total is" in done.stderr
+
+
+@pytest.mark.slow
+def test_c_layout_and_agreement(tmp_path):
+    built = Built(tmp_path, SOURCES / "column.f90", ENTRIES, "-O0 -std=f2018 -fcheck=all", layout="c")
+    built.agree()
+    assert built.agree(FGPT_COMPARE="1").stderr == ""
+    assert built.agree("2000").returncode == 3
+
+
+SMALL = """
+module air
+  real(8), parameter :: g = 10
+  real(8) :: drag = 2
+contains
+  subroutine push(u, v)
+    real(8) :: u(2), v(2)
+    u = u + drag*v + g
+    call learned(u)
+  end subroutine
+  subroutine learned(u)
+    real(8), intent(inout) :: u(2)
+  end subroutine
+end module
+program main
+  use air
+  real(8) :: u(2) = 0, v(2) = 1
+  do i = 1, 4
+    if (i == 3) drag = 3
+    if (command_argument_count() > 0) call push(u, u)
+    call push(u, v)
+    print '(f0.1)', u(1)
+  end do
+end program
+"""
+CHOICES = """
+def same(u):
+    return u
+def trained(model):
+    print("asked")
+    return model.replace(air={"drag": 10 * model.air.drag, "g": 0.0}, replaced={"learned": lambda u: u + 0.5})
+def broken(model):
+    return model.replace(replaced={"learned": lambda u: 1 / 0})
+def forgetful(model):
+    pass
+"""
+
+
+@pytest.mark.slow
+def test_chosen_model(tmp_path):
+    (tmp_path / "mine.py").write_text(CHOICES)
+    built = Built(tmp_path, SMALL, "push", tunable="g", replace={"learned": "mine:same"})
+    built.agree()
+    words = built.embedded(FGPT_MODEL="mine:trained").stdout.split()
+    assert [word for word in words if word != "asked"] == ["20.5", "41.0", "71.5", "102.0"]
+    assert words.count("asked") == 2
+    errors = {"broken": "ZeroDivisionError", "forgetful": "must return a model", "absent": "FGPT_MODEL is"}
+    for name, message in errors.items():
+        done = built.embedded(FGPT_MODEL=f"mine:{name}")
+        assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
+    assert "u and v share memory" in built.embedded("twice").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["fortran", "c"])
+def test_classes_and_old_habits(tmp_path, layout):
+    entries = ["age", "total", "legacy", "label", "double"]
+    built = Built(tmp_path, SOURCES / "clouds.f90", entries, layout=layout, extent="work=n")
+    built.agree()
+    assert built.agree(FGPT_COMPARE="1").stderr == ""
+
+
+@pytest.mark.slow
+def test_threads_are_refused(tmp_path):
+    source = """
+subroutine twice(x)
+  x = 2*x
+end
+program main
+  real :: x(8) = 1
+  !$omp parallel do
+  do i = 1, 8
+    call twice(x(i))
+  end do
+  print *, x
+end
+"""
+    built = Built(tmp_path, source, "twice", "-O2 -fopenmp")
+    built.agree(OMP_NUM_THREADS="1")
+    done = built.embedded(OMP_NUM_THREADS="2")
+    assert done.returncode and "several threads" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("declarations", "statement", "message"),
+    [
+        ("", "read (10) x", "cannot do this READ"),
+        ("", "call random_number(x)", "cannot do this RANDOM_NUMBER"),
+        ("real, pointer :: p(:)\nreal, target :: y(2)", "p => y\nx = p", "cannot change where p points"),
+        ("real, pointer :: p(:)", "allocate (p(2))\np = x", "cannot change where p points"),
+        ("type t\nreal, pointer :: p(:)\nend type\ntype(t) :: a, b", "a = b\nx = a%p", "cannot copy a record"),
+    ],
+)
+def test_refusals(run, declarations, statement, message):
+    Path("m.f90").write_text(
+        f"module m\n{declarations}\ncontains\nsubroutine s(x)\nreal :: x(2)\n{statement}\nend\nend"
+    )
+    printed = run("embed m.f90 --entry s -o out", 2)
+    assert message in printed and "m.f90:" in printed and not Path("out").exists()
