@@ -19,7 +19,7 @@ VERSION = 1
 MAX_BYTES = 1 << 20
 PYTHON_TARGETS = ("jax", "numpy")
 TARGETS = (*PYTHON_TARGETS, "fortran", "openacc", "openmp", "tapenade")
-COMMANDS = ("translate", "verify", "inspect", "capture", "embed", "diff", "bench")  # each has a table for its own flags
+COMMANDS = ("translate", "verify", "inspect", "capture", "embed", "export", "diff", "bench")  # each has a table
 DATA_TABLES = ("inputs", "tolerances")  # keyed by variable, and checked by the commands that read them
 
 
@@ -106,6 +106,13 @@ SETTINGS = (
     Setting("max-iterations", "max_iterations", "Differentiable trips of an open-ended loop.", int, metavar="N"),
     _list(
         "implicit", "implicit", "Differentiate an iteration at its solution.", pattern=".+", metavar="NAME|FILE:LINE"
+    ),
+    _list(
+        "smooth",
+        "smooth",
+        "Give a threshold the derivative of a gradual change. Its values stay.",
+        pattern=r".+:\d+=.+",
+        metavar="FILE:LINE=WIDTH",
     ),
     Setting("debug-nans", "debug_nans", "Name the Fortran line where a NaN first appears.", bool),
     Setting("resident", "resident", "GPU Fortran: let arrays stay on the device between calls.", bool),

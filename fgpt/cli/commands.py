@@ -220,3 +220,23 @@ def complete(package: Path, force: bool) -> Outcome:
 
     complete(package, force)
     return Outcome(None, f"{package} has all of the run-time support.")
+
+
+@cli.command()
+@source_options
+@click.option("--state", type=PATH, metavar="FILE", help="The calibrated model, from the package's save_state.")
+@click.option("--since", type=PATH, metavar="FILE", help="Write what differs from this state, not from initial values.")
+@click.option("--only", multiple=True, metavar="NAME", help="Write these variables. Glob patterns are allowed.")
+@click.option("--format", type=click.Choice(["namelist", "patch"]), default="namelist", help="What to write.")
+@click.option("--group", default="", metavar="NAME", help="The namelist group, where the entries read none.")
+@click.option("--base", type=PATH, metavar="FILE", help="Add the values to a copy of this namelist file.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="The file; standard output by default.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def export(options: Options, targets: tuple[str, ...], config: Config, **settings: Any) -> Outcome:
+    """Write calibrated values as a namelist, or as a patch to the sources, which are not changed."""
+    from fgpt.tools.export.run import export
+
+    result = export(options, **settings)
+    click.echo("".join(f"{note}\n" for note in result.notes), err=True, nl=False)
+    done = f"Wrote {settings['output']}, with {', '.join(result.names)}."
+    return Outcome(result, done if settings["output"] else result.content.removesuffix(b"\n"))

@@ -22,6 +22,7 @@ from fgpt.stack import with_deep_stack
 if TYPE_CHECKING:
     from fgpt.replay.reports.report import Report
     from fgpt.tools.bench.run import Benchmark
+    from fgpt.tools.export.run import Exported
     from fgpt.tools.inspect.report import EntryReport, Survey
     from fgpt.translation import Generated
 
@@ -57,6 +58,11 @@ def capture(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
 def embed(sources: Sources = (), **keywords: Any) -> dict[str, str | bytes]:
     """As `fgpt embed`. Returns the files that it wrote, by name."""
     return cast("dict[str, str | bytes]", _run("embed", sources, keywords))
+
+
+def export(sources: Sources = (), **keywords: Any) -> Exported:
+    """As `fgpt export`. The result has the `content`, the `names` of the values, and `notes`."""
+    return cast("Exported", _run("export", sources, keywords))
 
 
 def diff(expected: File, actual: File, config: File | None = None, **keywords: Any) -> Report:

@@ -58,6 +58,7 @@ JAX = {
     "jax.arrays.lanes": "broadcast full zeros",
     "jax.arrays.subscripts": "or_nan safe safe_at",
     "jax.arrays.views": "unview view",
+    "jax.derivatives.smoothing": "smoothed",
     "jax.derivatives.underivable": "underivable",
     "jax.intrinsics.numeric": """abs acos acosd acosh asin asind asinh atan atan2 atan2d atanh cdiv cmplx cmul cos cosh
         exp hypot idiv log log10 nearest power sin sinh sqrt tan tanh""",

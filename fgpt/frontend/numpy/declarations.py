@@ -149,8 +149,8 @@ class Declarations:
             symbol.pos, symbol.optional = pos, bool(spec.get("optional"))
             symbol.allocatable = bool(spec.get("allocatable"))
             # The backend reads the labels from a comment, as it does for Fortran.
-            axes = "axes" in spec and f"dims({', '.join(reversed(spec['axes']))})"
-            units = "units" in spec and f"[{spec['units']}]"
+            axes = f"dims({', '.join(reversed(spec['axes']))})" if "axes" in spec else ""
+            units = f"[{spec['units']}]" if "units" in spec else ""
             symbol.comment = " ".join(filter(None, [spec.get("long_name"), units, axes]))
             symbol.init = _initial(spec.get("initial"), symbol.type, shape)
         except Unsupported as error:

@@ -1,7 +1,9 @@
 """Finding and reading source files."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from fgpt import output
@@ -15,6 +17,8 @@ from fgpt.output import MANIFEST
 
 # A line as the compiler sees it, then where it came from: the file, the line's number and its text there.
 Line = tuple[str, str, int, str]
+
+_EDITED: ContextVar[Mapping[str, bytes] | None] = ContextVar("edited", default=None)
 
 
 def readable(text: str) -> str:
@@ -84,7 +88,19 @@ def _walk(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if is_fortran(name) and not name.startswith("."))
 
 
+@contextmanager
+def in_place_of(contents: Mapping[str, bytes]) -> Iterator[None]:
+    """Read these in place of the files with their real paths, to try an edit without making it."""
+    token = _EDITED.set(contents)
+    try:
+        yield
+    finally:
+        _EDITED.reset(token)
+
+
 def read_bytes(path: Path) -> bytes:
+    if (edited := _EDITED.get()) and (real := os.path.realpath(path)) in edited:
+        return edited[real]
     where = Position(str(path))
     try:
         if not path.is_file():  # opening a pipe would wait for ever

@@ -1,5 +1,6 @@
 """`!$fgpt` comments above loops, and the options that say the same."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -19,6 +20,7 @@ clause: "max_iterations" "(" /[1-9][0-9]{0,8}/ ")" -> max_iterations
       | "independent" -> independent
 %ignore /[ \t]+/
 """
+SMOOTH = re.compile(r"\$fgpt\s+smooth\b", re.I)  # the smoothing pass reads these
 _HINT = "Write !$fgpt max_iterations(N), !$fgpt implicit or !$fgpt independent on the line above a loop."
 
 
@@ -55,7 +57,11 @@ def find_directives(program: n.Program, implicit: Sequence[str] = ()) -> dict[Po
             *(part for stmt in statements(procedure.body, n.Comment) for part in bodies(stmt)),
         ):
             for place, stmt in enumerate(body):
-                if isinstance(stmt, n.Comment) and stmt.text.lower().startswith("$fgpt"):
+                if (
+                    isinstance(stmt, n.Comment)
+                    and stmt.text.lower().startswith("$fgpt")
+                    and not SMOOTH.match(stmt.text)
+                ):
                     loop = next((s for s in statements(body[place:]) if not isinstance(s, n.Comment | n.Block)), None)
                     if not isinstance(loop, n.Do | n.While):
                         raise refuse(stmt.pos, "no loop follows this directive", _HINT)

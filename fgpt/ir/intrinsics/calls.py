@@ -18,7 +18,7 @@ _RENAMED = ("not", "scan")  # a keyword, and the run-time support's own loop
 
 def is_intrinsic(name: str) -> bool:
     if name in TABLE:
-        return not TABLE[name].library
+        return not TABLE[name].library and name != "smoothed"  # which only a pass calls
     return name in ALIASES or name in GENERIC_NAMES or name in CONVERTED_NAMES
 
 

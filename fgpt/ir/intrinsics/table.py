@@ -78,6 +78,7 @@ _inquiry, _transformational, _subroutine = _adder("inquiry"), _adder("transforma
 
 for _name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "atanh"):
     _elemental(_name, "x:RC", rounded(_name), python=re.sub("^a", "arc", _name))
+_elemental("smoothed", "value:R above:R below:R jump:R gap:R")
 for _name in ("sqrt", "asin", "acos", "acosh"):
     _elemental(_name, "x:RC", rounded(_name))
 for _name in ("erf", "erfc", "gamma"):

@@ -31,6 +31,7 @@ from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.control.gotos import structure_gotos
 from fgpt.ir.passes.control.jumps import remove_jumps
+from fgpt.ir.passes.derivatives.smoothing import smooth_thresholds
 from fgpt.ir.passes.derivatives.solvers import Solvers, mark_solvers
 from fgpt.ir.passes.libraries.expansion import expand_libraries
 from fgpt.ir.passes.loops.counters import expose_subscripts, isolate_counters, name_loops
@@ -80,6 +81,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         _structure(run)
         directives = find_directives(run.program, options.implicit)
         _make_direct(run, options, for_jax)
+        run.whole(smooth_thresholds, run.effects, options.smooth, for_jax)
         _simplify_statements(run, options)
         declared = {symbol: symbol.dims for key in program.entries for symbol in run.program.procedures[key].args}
         _flatten(run, for_jax)

@@ -12,6 +12,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers.convergence import tolerances
 from fgpt.ir.analysis.solvers.trip import Trip
+from fgpt.ir.passes.derivatives import smoothing
 from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
 from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.printer import show
@@ -29,6 +30,7 @@ def find(program: n.Program, lowered: Lowered | None, options: Options) -> tuple
     found: dict[Cut, None] = {}
     for procedure in program.procedures.values():
         found |= dict.fromkeys(_roundings(procedure, effects, active))
+    found |= dict.fromkeys(_jumps(effects, lowered, active, options))
     found |= dict.fromkeys(_solvers(lowered, active) if lowered else ())
     return tuple(sorted(found, key=lambda cut: (cut.file, cut.line)))
 
@@ -145,6 +147,46 @@ def _is_interpolated(procedure: n.Procedure, effects: Effects, stmt: n.Stmt, rou
         if node.op == "-" and _is_smooth(node.type)
         for a, b in ((node.left, node.right), (node.right, node.left))
     )
+
+
+def _jumps(effects: Effects, lowered: Lowered | None, active: set[n.Symbol], options: Options) -> Iterator[Cut]:
+    """Comparisons that choose a real, with a parameter whose derivative does not go into the values chosen."""
+    procedures = effects.program.procedures.values()
+    tunable = {name.lower().rpartition(".")[2] for name in options.tunable}
+    # What is computed from its own old value is no parameter, but what start-up only sets is one.
+    written = {s for p in procedures for s, sources in _sources(p.body, effects, smooth=True).items() if s in sources}
+    graph: Graph = defaultdict(set)
+    for procedure in procedures:
+        for target, sources in _sources(procedure.body, effects, smooth=True).items():
+            graph[target] |= sources
+        for formal, actual in effects.arguments(procedure.body):
+            graph[formal] |= _carriers(actual)
+    graph = {target: sources for target, sources in graph.items() if target not in written}
+    inputs = {s for p in procedures if p.key in effects.program.entries for s in p.args if not s.rank}
+    smoothed = smoothing.widths(effects.program, options.smooth) if lowered else {}
+
+    def parameters(sources: Iterable[n.Symbol]) -> set[n.Symbol]:
+        found = (s for s in _behind(sources, graph) if s in active and s not in written)
+        return {s for s in found if s.is_state or s in inputs or s.name in tunable}
+
+    for procedure in procedures:
+        for stmt in walk.statements(procedure.body):
+            if stmt.pos in smoothed or not (found := smoothing.threshold(stmt)):
+                continue
+            node, (left, right, *_) = found
+            if isinstance(node, n.Intrinsic) and node.name != "sign":
+                continue  # a kink has a slope on either side
+            own = _sources((stmt,), effects, smooth=True)
+            chosen = {source for each in own.values() for source in each}
+            if isinstance(node, n.Intrinsic) and isinstance(stmt, n.Assign):
+                chosen = _carriers(walk.rewrite(stmt.value, lambda x: x.args[0] if x == node else x))  # noqa: B023
+            hidden = parameters(_carriers(left) | _carriers(right)) - parameters(chosen)
+            if own and hidden:
+                names = sorted(symbol.name for symbol in hidden)
+                listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+                why = smoothing.obstacle(stmt, effects)
+                hint = f"It cannot be smoothed, since {why}." if why else f"Smooth it: --smooth {stmt.pos}=WIDTH."
+                yield _cut(procedure, stmt, "jump", f"this threshold hides {listed} from the gradient", hint)
 
 
 def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:

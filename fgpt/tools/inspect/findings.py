@@ -67,7 +67,7 @@ class Offload(Finding):
 
 @dataclass(frozen=True)
 class Cut(Finding):
-    kind: str  # "rounding", "interpolation", "bisection", "search" or "iteration"
+    kind: str  # "rounding", "interpolation", "jump", "bisection", "search" or "iteration"
     message: str
     hint: str
 

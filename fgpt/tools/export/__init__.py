@@ -1,0 +1,1 @@
+"""`fgpt export`: calibrated values go back to the Fortran, as a namelist or as a patch."""
