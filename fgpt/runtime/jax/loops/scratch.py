@@ -158,7 +158,7 @@ def all_trips(
     body: Body, trips: int, captured: Values, carry: Values, slices: Callable[[], Values]
 ) -> list[Any] | None:
     """The carry after the last trip, and the new slices. These and the old `slices` have the trips as last axis."""
-    small = all(0 < prod(atom.aval.shape) <= _ELEMENTS for atom in body.jaxpr.invars)
+    small = all(0 < getattr(atom.aval, "size", 0) <= _ELEMENTS for atom in body.jaxpr.invars)
     if trips <= _TRIPS or len(body.jaxpr.eqns) <= _OPERATIONS or body.jaxpr.effects or not small:
         return None
 
