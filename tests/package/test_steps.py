@@ -31,8 +31,8 @@ contains
     close (10)
     allocate (u(n), depth(n))
     open (10, file='initial.bin', access='stream')
-    read (10) (u(i), i=1, n)
-    close (10)
+    read (10) (u(i), i=1, 2)
+    read (10) (u(i), i=3, n); close (10)
     depth = [(1 + mod(i, 3), i=1, n)]
     open (11, file='wind.txt', position='rewind')
     open (newunit=log_unit, file='run.log')
@@ -46,7 +46,7 @@ contains
     phase = 'dynamics'
     passes = 2
     steps = steps + 1
-    read (11, *) record, (wind(i), i=1, n)
+    read (11, *) record, (wind(i), i=1, 2), (wind(i), i=3, n)
     do k = 1, 20
       call cpu_time(before)
       u = u + (wind - drag*u*abs(u))/40

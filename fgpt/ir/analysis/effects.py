@@ -337,8 +337,8 @@ class Effects:
             if isinstance(item, n.ImpliedDo):
                 items += item.items
                 yield from self._write(item.var)
-            elif reading:
-                yield from self._write(item)
+            elif reading:  # what its subscripts read has been given, but for the counters, which have no value before
+                yield from (access for access in self._write(item) if access.write)
 
     def _call(self, call: n.Call | n.FunctionCall) -> Iterator[Access]:
         callee = self.callee(call)
