@@ -9,8 +9,8 @@ jobs:
   verify:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
@@ -21,7 +21,7 @@ jobs:
       - name: It reproduces the captured calls
         if: ${{ !cancelled() }}
         run: fgpt verify --snapshots tests/snapshots --junit report/junit.xml --html report/index.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: fgpt-report

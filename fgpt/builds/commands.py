@@ -12,7 +12,7 @@ from fgpt.ir.errors import Position, refuse
 
 HOW = (
     "Give the compile_commands.json of CMake (-DCMAKE_EXPORT_COMPILE_COMMANDS=ON) or Meson, or the output of a clean"
-    " build that shows its commands: `make VERBOSE=1 V=1` or `ninja -v`."
+    " build that shows its commands: `make VERBOSE=1 V=1`, `ninja -v` or `bash -x`."
 )
 _MAX_BYTES = 2**28
 _FOLDER = re.compile(r"(?:g?make(?:\[\d+\])?|ninja): (Entering|Leaving) directory [`'\"‘](.*)['\"’]")
@@ -38,8 +38,8 @@ class Command:
 
     def path(self, name: str) -> Path:
         """Relative to the working folder if it is inside that, as a user would have named it."""
-        path = Path(os.path.realpath((self.folder / name).parent), Path(name).name)
-        path = Path(os.path.normpath(path))
+        whole = self.folder / name
+        path = Path(os.path.normpath(Path(os.path.realpath(whole.parent), whole.name)))
         return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -63,8 +63,9 @@ def _database(file: Path, text: str) -> Iterator[Command]:
     except (json.JSONDecodeError, RecursionError) as error:
         raise refuse(Position(str(file), getattr(error, "lineno", 0)), "this is not valid JSON", HOW) from None
     lines = [number for number, line in enumerate(text.split("\n"), 1) if re.search(r'"(command|arguments)" *:', line)]
-    for index, entry in enumerate(entries if isinstance(entries, list) else [None]):
-        pos = Position(str(file), lines[index] if len(lines) == len(entries or ()) > index else 0)
+    entries = entries if isinstance(entries, list) else [None]
+    for index, entry in enumerate(entries):
+        pos = Position(str(file), lines[index] if len(lines) == len(entries) else 0)
         match entry:
             case {"directory": str(folder), "arguments": [*words]} if all(isinstance(word, str) for word in words):
                 yield Command(words, file.parent / folder, pos)
@@ -88,6 +89,8 @@ def logged(file: Path, text: str, start: Path) -> Iterator[Command]:
                 folders.append(folder if folder.is_dir() else Path(moved[2]))
             elif folder in folders[1:]:  # the last such; a parallel make leaves in any order
                 del folders[len(folders) - 1 - folders[::-1].index(folder)]
+        elif traced := re.fullmatch(r"\++ cd (.+)", line):  # in a script, unlike in make, this lasts
+            folders[-1] /= "".join(words_of(traced[1])[-1:])
         else:
             yield from split(_PREFIX.sub("", line), folders[-1], Position(str(file), first, line.strip()[:200]))
         line = ""
@@ -99,6 +102,8 @@ def split(line: str, folder: Path, pos: Position) -> Iterator[Command]:
     outer, redirected, operator = [], "", ""
     for match in _TOKEN.finditer(f"{line}\n;"):
         token = match[0]
+        if token in ("'", '"', "`"):  # no shell would take this line, so it is a message
+            return
         if match["word"] and not (token.isdigit() and line[match.end() : match.end() + 1] == ">"):
             if token.startswith("#"):
                 yield Command(words, folder, pos, redirected)

@@ -11,6 +11,7 @@ from typing import Any
 
 from fgpt.builds import sources
 from fgpt.builds.commands import HOW
+from fgpt.builds.copies import relocated
 from fgpt.builds.flags import LONGEST_LINE, may_matter
 from fgpt.builds.sources import Compiled
 from fgpt.ir.errors import Position, Problem, Refusal, refuse
@@ -35,6 +36,7 @@ def applied(options: Options, chosen: Collection[str]) -> Options:
     every, libraries = sources.read(options.build)
     if not every:
         raise refuse(Position(str(options.build)), "no command here compiles a Fortran file", HOW)
+    every = relocated(every, options.sources)
     paths = _selected(options.sources, every)
     real = {os.path.realpath(path) for path in paths}
     compiled = [each for each in every if os.path.realpath(each.path) in real]
@@ -48,15 +50,17 @@ def applied(options: Options, chosen: Collection[str]) -> Options:
         own = _of_program(each, defaults) | _of_file(each, options, chosen) | {"command": each.pos}
         own["objections"] = (*_refused(each, options), *_disagreements(each, leading, defaults))
         files.setdefault(os.path.realpath(each.path), []).append(own)
-    folders = (folder for each in compiled for folder in (*each.flags.module_dirs, *each.flags.include_dirs))
+    # Whoever links the libraries has a main program of its own, and compiles the sources again.
+    replaced = {each.target for each in every if os.path.realpath(each.path) in real or _MAIN.search(_text(each.path))}
+    folders = (folder for each in every for folder in (each.folder, *each.flags.module_dirs, *each.flags.include_dirs))
     return replace(
         options,
         **_of_program(leading, defaults),
         sources=tuple(paths),
         by_file=files,
         module_dirs=tuple(dict.fromkeys(folders)),
-        libraries=tuple(libraries),
-        warnings=tuple(_warnings(compiled, options)),
+        libraries=tuple(word for word in libraries if word not in replaced),
+        warnings=(*_warnings(compiled, options), *_strangers(paths, files.keys(), options.build)),
     )
 
 
@@ -76,8 +80,8 @@ def _is_inside(path: Path, folder: Path) -> bool:
 
 def _require_files(compiled: Sequence[Compiled]) -> None:
     hint = (
-        "Run the build, if it writes this file. Paths in a log start from the log's folder, unless `cd` or make's"
-        " `Entering directory` (make -w) says otherwise."
+        "If the build worked on copies, or elsewhere, name the folder of the originals as SOURCES. If it writes this"
+        " file, run it. Paths in a log start from the log's folder, and follow `cd` and `Entering directory`."
     )
     missing = {each.path: each.pos for each in compiled if not os.path.exists(each.path)}
     problems = [Problem(pos, f"the build compiles {path}, which is not there", hint) for path, pos in missing.items()]
@@ -155,6 +159,11 @@ def _disagreements(each: Compiled, leading: Compiled, defaults: dict[str, Any]) 
         yield Problem(each.pos, f"{message}: the first is compiled with {mine}, the second with {other}", hint)
 
 
+def _strangers(paths: Sequence[Path], built: Collection[str], file: Path) -> Iterator[str]:
+    if others := [str(path) for path in paths if os.path.realpath(path) not in built]:
+        yield f"{file}: warning: the build does not compile {', '.join(others)}, so none of its macros apply there."
+
+
 def _warnings(compiled: Sequence[Compiled], options: Options) -> Iterator[str]:
     found: dict[str, list[Compiled]] = {}
     for each in compiled:
@@ -169,6 +178,8 @@ def _warnings(compiled: Sequence[Compiled], options: Options) -> Iterator[str]:
             said.append(f"fgpt reads the serial program: it leaves out the code that {parallel[0]} turns on")
         if not each.is_gnu and _COMPILER_MACRO.search(_text(each.path)):
             said.append("the source asks which compiler it has. fgpt answers as gfortran; -D defines another's macros")
+        if each.missing:
+            said.append("the path in the command is not there, so fgpt reads the file of that name among SOURCES")
         for text in said:
             found.setdefault(text, []).append(each)
     for text, (first, *others) in found.items():

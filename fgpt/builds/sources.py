@@ -31,6 +31,9 @@ class Compiled:
     pos: Position  # of its command
     is_gnu: bool = True
     is_intel: bool = False
+    missing: Path | None = None  # the path in the command, if it is not there and `path` stands in
+    target: str = ""  # its object file
+    folder: Path = Path()  # where the command ran, which is where modules go unless a flag says otherwise
 
 
 def read(file: Path) -> tuple[list[Compiled], list[str]]:
@@ -38,7 +41,6 @@ def read(file: Path) -> tuple[list[Compiled], list[str]]:
     found = commands.read(file)
     compiled: list[Compiled] = []
     libraries: list[str] = []
-    objects: set[str] = set()  # of Fortran files
     made: dict[Path, Compiled] = {}  # what the preprocessor wrote, and from what
     for command in (*found, *_links(file, found)):
         if not (program := _program(command.words)):
@@ -53,16 +55,12 @@ def read(file: Path) -> tuple[list[Compiled], list[str]]:
         sources = [command.path(word) for word in given.inputs if is_fortran(word)] * (given.stage != "scan")
         for path in sources:
             is_gnu = not re.search("ifort|ifx|^(nv|pg)|flang", name)
-            each = Compiled(path, given, command.pos, is_gnu, bool(_INTEL.match(name)))
+            target = str(command.path(given.output or f"{path.stem}.o").absolute())
+            each = Compiled(path, given, command.pos, is_gnu, bool(_INTEL.match(name)), None, target, command.path("."))
             compiled.append(_original(each, made[path]) if path in made else _as_ninja_has_it(each, command))
-            objects.add(str(command.path(given.output or f"{path.stem}.o").absolute()))
         libraries += given.libraries * (given.stage == "link")
-    kept = [word for word in libraries if word not in objects and (word[:2] == "-l" or _exists(word))]
+    kept = [word for word in libraries if word[:2] == "-l" or os.path.exists(word.removeprefix("-L"))]
     return compiled, list(dict.fromkeys(kept[::-1]))[::-1]  # a library must follow all that need it
-
-
-def _exists(word: str) -> bool:
-    return os.path.exists(word.removeprefix("-L"))
 
 
 def _program(words: Sequence[str]) -> tuple[str, Sequence[str]] | None:

@@ -53,7 +53,7 @@ def input_options(size: int = Settings.size) -> Callable[[Command], Command]:
             default=Settings.reference,
             help="The Fortran to build.",
         ),
-        click.option("--fflags", default="", metavar="FLAGS", help="More flags and libraries for gfortran."),
+        click.option("--fflags", default="", metavar="FLAGS", help="More flags and libraries for the compiler."),
         click.option(
             "--timeout", type=float, default=Settings.timeout, metavar="SECONDS", help="For each Fortran call."
         ),

@@ -31,6 +31,15 @@ from fgpt.replay.variables import Variables
 _PATIENCE = 10.0  # seconds for a call on random inputs, where there are others to try
 
 
+def _compiler_flags(text: str, config: Config) -> tuple[str, ...]:
+    """Paths in fgpt.toml are relative to that file."""
+    is_stored = any(config.table(command).get("fflags") == text for command in ("verify", "bench"))
+    try:
+        return gfortran.anchored(shlex.split(text), config.path(".") if is_stored else Path())
+    except ValueError as error:
+        raise refuse(NOWHERE, f"cannot read --fflags: {error}", "Quote its words as for a shell.") from error
+
+
 class Baseline:
     def __init__(self, options: Options, config: Config, settings: Settings, scratch: Path) -> None:
         self.options, self.config, self.settings, self.scratch = options, config, settings, scratch
@@ -40,7 +49,7 @@ class Baseline:
         self.tolerances = replace(tolerances, by_name={cases.PRINTED_NUMBERS: {"rtol": 1e-6}, **tolerances.by_name})
         self.program = self.load()
         self.variables = Variables.with_static_locals(self.program, options.save_locals)
-        flags = tuple(shlex.split(settings.fflags))
+        flags = _compiler_flags(settings.fflags, config)
         self.original = Fortran("the original", options, self.variables, scratch, settings.timeout, flags)
         self._files: dict[str, Files] = {}
         self._folders: dict[str, Path] = {}
@@ -76,7 +85,7 @@ class Baseline:
         executable = self.fortran.build((*EXACT, *coverage.flags()))
         if not gfortran.is_gnu():
             self.report.notes.append(
-                f"FC names {gfortran.command()[0]}, which is not gfortran. It gets only -O0, -g and --fflags, so unset"
+                f"FC names {gfortran.command()[0]}, which is not gfortran. It gets none of gfortran's checks, so unset"
                 " locals, overruns and coverage are not looked for."
             )
         return executable

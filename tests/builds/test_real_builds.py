@@ -78,7 +78,9 @@ def printed(program, **environment):
     return float(subprocess.check_output(program, env={**os.environ, **environment}))
 
 
-@pytest.mark.parametrize("system", BUILDS)
+@pytest.mark.parametrize(
+    "system", ["make", "cmake-ninja", *(pytest.param(name, marks=pytest.mark.slow) for name in ("cmake", "meson"))]
+)
 def test_the_translation_follows_the_build(system, write):
     write(MODEL)
     build(BUILDS[system])

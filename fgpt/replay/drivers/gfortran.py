@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +17,33 @@ from fgpt.replay.instrument.workspace import Folder
 # These accept what old models rely on, and change no result.
 _LENIENT = ("-std=legacy", "-w", "-ffree-line-length-none", "-fdollar-ok", "-fno-range-check", "-fallow-invalid-boz")
 _PLACE = re.compile(r"([\w./]+):([0-9]+)|At line ([0-9]+) of file (\S+)")
-_UNDEFINED = re.compile(r"undefined reference to `([\w$]+)'")
+_UNDEFINED = re.compile(r"undefined (?:reference to `|symbol: )([\w$]+)")
 _STUBS = "fgpt_missing.f90"
+_SIGNS = {"gnu": rb"GNU Fortran", "intel": rb"^if(ort|x) ", "nvidia": rb"(nv|pg)f(ortran|9\d) ", "flang": rb"flang"}
+_GNU_ONLY = r"-finit-derived|-ffree-line-length-none"
+_SPELLINGS = {
+    "flang": {rf"{_GNU_ONLY}|-finit-local-zero": "", r"-ffixed-line-length-(\d+)": r"-ffixed-line-length=\1"},
+    "intel": {
+        rf"{_GNU_ONLY}|-fdefault-double-8": "",
+        "-(no)?cpp": r"-\1fpp",
+        "-f(free|fixed)-form": r"-\1",
+        r"-ffixed-line-length-(80|132)": r"-extend-source \1",
+        r"-ffixed-line-length-\d+": "-extend-source 132",
+        "-fdefault-(r|i)(eal|nteger)-8": r"-\g<1>8",
+        "-fno-automatic": "-save",
+        "-finit-local-zero": "-init=zero,arrays",
+        "-fconvert=big-endian": "-convert big_endian",
+    },
+    "nvidia": {
+        rf"{_GNU_ONLY}|-fdefault-double-8|-finit-local-zero|-nocpp": "",
+        "-cpp": "-Mpreprocess",
+        "-f(free|fixed)-form": r"-M\1",
+        r"-ffixed-line-length-\d+": "-Mextend",
+        "-fdefault-(r|i)(eal|nteger)-8": r"-\g<1>8",
+        "-fno-automatic": "-Msave",
+        "-fconvert=big-endian": "-byteswapio",
+    },
+}
 
 
 class BuildError(Exception):
@@ -51,13 +76,19 @@ def require(purpose: str) -> None:
     raise refuse(NOWHERE, f"gfortran is needed to {purpose}, and is not on PATH", hint)
 
 
+def family() -> str:
+    """A key of `_SIGNS`, or empty for a compiler that fgpt does not know."""
+    return _family(*command()) if os.environ.get("FC", "").strip() and available() else "gnu"
+
+
 def is_gnu() -> bool:
-    return "FC" not in os.environ or _is_gnu(*command())
+    return family() == "gnu"
 
 
 @cache
-def _is_gnu(*compiler: str) -> bool:
-    return b"GNU Fortran" in subprocess.run([*compiler, "--version"], capture_output=True).stdout
+def _family(*compiler: str) -> str:
+    said = subprocess.run([*compiler, "--version"], capture_output=True).stdout
+    return next((name for name, sign in _SIGNS.items() if re.search(sign, said)), "")
 
 
 def understood(flags: Sequence[str]) -> list[str]:
@@ -65,8 +96,54 @@ def understood(flags: Sequence[str]) -> list[str]:
     return [flag for flag in flags if is_gnu() or flag.startswith(("-O", "-g"))]
 
 
-def build(folder: Folder, directory: Path, flags: Sequence[str], usual: Sequence[str] = ()) -> tuple[Path, list[str]]:
-    """The program, and the procedures that no source defines: calling one of those stops it."""
+def spelled(flags: Iterable[str]) -> list[str]:
+    """gfortran's flags for reading a source, as the compiler spells them."""
+    table = _SPELLINGS.get(family(), {})
+    return [word for flag in flags for word in _spelling(flag, table)]
+
+
+def _spelling(flag: str, table: dict[str, str]) -> list[str]:
+    return next((found.expand(new).split() for old, new in table.items() if (found := re.fullmatch(old, flag))), [flag])
+
+
+def anchored(words: Sequence[str], base: Path) -> tuple[str, ...]:
+    """The user's flags, with paths that hold in the folder of a build too."""
+    made: list[str] = []
+    for before, word in zip(["", *words], words, strict=False):
+        if before in ("-I", "-L", "-isystem", "-include") or (word[:1] != "-" and (base / word).is_file()):
+            word = os.path.abspath(base / word)
+        elif found := re.fullmatch(r"(-[IL]|@|-Wl,-rpath[,=](?!\$))(.+)", word):
+            word = found[1] + os.path.abspath(base / found[2])
+        made.append(word)
+    return tuple(made)
+
+
+def run_paths(words: Sequence[str]) -> list[str]:
+    """So that the shared libraries among these words are found again when the program runs."""
+    folders = [word for before, word in zip(words, words[1:], strict=False) if before == "-L"]
+    folders += [word[2:] for word in words if word.startswith("-L/")]
+    folders += [os.path.dirname(word) for word in words if re.fullmatch(r"/.*\.(so[.\d]*|dylib)", word)]
+    return [f"-Wl,-rpath,{folder}" for folder in dict.fromkeys(folders) if "," not in folder]
+
+
+def has_module(name: str, flags: Sequence[str], scratch: Path) -> bool:
+    """Whether the compiler finds a compiled module of that name, and can read it."""
+    return _has_module(name, tuple(flags), scratch, *command())
+
+
+@cache
+def _has_module(name: str, flags: tuple[str, ...], scratch: Path, *_compiler: str) -> bool:
+    (scratch / "fgpt_probe.f90").write_text(f"subroutine fgpt_probe\nuse {name}\nend\n")
+    return not _run([*flags, "-c", "fgpt_probe.f90"], scratch)
+
+
+def build(
+    folder: Folder, directory: Path, flags: Sequence[str], usual: Sequence[str] = (), built: Sequence[str] = ()
+) -> tuple[Path, list[str]]:
+    """The program, and the procedures that no source defines. Calling one that no library has either stops it.
+
+    `usual` is for the sources without flags of their own, and `built` has the libraries of the model's build.
+    """
     for name, text in folder.files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_bytes(text.encode() if isinstance(text, str) else text)
@@ -74,15 +151,23 @@ def build(folder: Folder, directory: Path, flags: Sequence[str], usual: Sequence
     includes, links = ([flag for both in found for flag in both[side]] for side in (0, 1))
     objects = [f"{name}.o" for name in folder.sources]
     for source, target in zip(folder.sources, objects, strict=True):
-        own = folder.flags.get(source, usual)
-        if errors := _run([*understood(_LENIENT), *own, *flags, *includes, "-c", source, "-o", target], directory):
+        own = [*understood(_LENIENT), *spelled(folder.flags.get(source, usual)), "-I."]
+        if errors := _run([*own, *flags, *includes, "-c", source, "-o", target], directory):
             message = re.search(r"^.*?((?:Fatal )?[Ee]rror: .*)", errors, re.M)
             raise BuildError(locate(errors, folder), message[1] if message else errors.strip()[-500:])
-    errors = _run([*objects, *flags, *links, "-o", "replay"], directory)
-    missing = sorted(set(_UNDEFINED.findall(errors)))
-    if missing:
-        (directory / _STUBS).write_text(missing_procedures(missing))
-        errors = _run([*objects, _STUBS, *understood(_LENIENT), *flags, *links, "-o", "replay"], directory)
+
+    def link(more: Sequence[str]) -> tuple[str, list[str]]:
+        rest = [*flags, *more, *links, *run_paths([*flags, *more]), "-o", "replay"]
+        errors = _run([*objects, *rest], directory)
+        if missing := sorted(set(_UNDEFINED.findall(errors))):
+            (directory / _STUBS).write_text(missing_procedures(missing))
+            errors = _run([*objects, _STUBS, *understood(_LENIENT), *rest], directory)
+        return errors, missing
+
+    errors, missing = link(())
+    # The build may have been made elsewhere or by another compiler, and the entries may need none of it.
+    if built and (errors or missing or folder.libraries):
+        errors = link(built)[0] and link(())[0]
     if errors:
         raise BuildError(NOWHERE, errors.strip()[-500:])
     return directory / "replay", missing

@@ -115,25 +115,36 @@ class Fortran:
     def generated(self, label: str, files: Mapping[str, str | bytes]) -> Fortran:
         """The same entries in a generated folder."""
         fortran = read_generated(label, files, self.variables.program, self.scratch)
-        return replace(fortran, timeout=self.timeout, flags=self.flags)
+        options = replace(fortran.options, module_dirs=self.options.module_dirs, libraries=self.options.libraries)
+        return replace(fortran, options=options, timeout=self.timeout, flags=self.flags)
 
-    def instrumented(self, hollow: bool = False, extra: Sequence[Path] = (), trace: str = "") -> Folder:
-        """`trace` is "all", "impure" or empty."""
+    def instrumented(
+        self, hollow: bool = False, extra: Sequence[Path] = (), trace: str = "", search: bool = False
+    ) -> Folder:
+        """`trace` is "all", "impure" or empty. With `search`, no stub is made of a module that the compiler finds."""
         program = self.variables.program
         replaced = [p.pos.file for p in program.procedures.values() if p.replacement and p.pos.file]
         workspace = Workspace(SourceTree(self.options), [*program.files, *replaced, *extra])
         workspace.libraries = {*used(program), *filter(libraries.is_found, workspace.libraries)}
         workspace.missing = {k: v for k, v in workspace.missing.items() if LIBRARIES.get(k) not in workspace.libraries}
+        for name in [name for name in workspace.missing if search and name not in LIBRARIES]:
+            if gfortran.has_module(name, self._searching(), self.scratch):
+                del workspace.missing[name]
         stubs.drop_ignored(workspace, self.options)
         stubs.drop_missing_includes(workspace)
         stubs.save_large_locals(workspace, program)
         if hollow:
             stubs.hollow(workspace, program)
-        folder = with_driver(workspace, self.variables, bool(trace), trace == "all")
+        folder = with_driver(workspace, self.variables, bool(trace), trace == "all", search and gfortran.is_gnu())
         folder.libraries = workspace.libraries  # the modules of any other are made up
         if workspace.missing:
             folder.add("fgpt_absent.f90", stubs.missing_modules(workspace), first=True)
         return folder
+
+    def _searching(self) -> list[str]:
+        """The user's flags, and where compiled modules may be."""
+        folders = (*self.options.include_dirs, *self.options.module_dirs)
+        return [*self.flags, *(f"-I{folder.absolute()}" for folder in folders if folder.is_dir())]
 
     def build(self, flags: Sequence[str] = EXACT, trace: str = "") -> Executable:
         gfortran.require(f"run {self.label}")
@@ -151,10 +162,10 @@ class Fortran:
             ) from error
 
     def _build(self, flags: Sequence[str], hollow: bool, trace: str, extra: tuple[Path, ...] = ()) -> Executable:
-        folder = self.instrumented(hollow, extra, trace)
+        folder = self.instrumented(hollow, extra, trace, search=True)
         directory = Path(tempfile.mkdtemp(dir=self.scratch))
-        usual = support_flags(self.options)
-        path, missing = gfortran.build(folder, directory, [*gfortran.understood(flags), *self.flags], usual)
+        common = [*gfortran.understood(flags), *self._searching()]
+        path, missing = gfortran.build(folder, directory, common, support_flags(self.options), self.options.libraries)
         if self.options.replace and not hollow:  # the original of a replaced routine runs, and so do its callees
             tree = SourceTree(self.options)
             units = filter(None, (tree.external(symbol.removesuffix("_")) for symbol in missing))

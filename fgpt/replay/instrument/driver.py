@@ -20,8 +20,10 @@ from fgpt.replay.variables import Variables, arguments, name_of
 DRIVER = "fgpt_replay.f90"
 
 
-def with_driver(workspace: Workspace, variables: Variables, trace: bool = False, trace_pure: bool = True) -> Folder:
-    """With `trace`, every procedure also records what it wrote, each time that it ends."""
+def with_driver(
+    workspace: Workspace, variables: Variables, trace: bool = False, trace_pure: bool = True, flushes: bool = False
+) -> Folder:
+    """With `trace`, every procedure also records what it wrote, each time that it ends. `flushes` needs gfortran."""
     _check(variables, workspace)
     instrumenter = Instrumenter(workspace, variables, ("get", "put"))
     _demote_programs(workspace, variables)
@@ -38,7 +40,7 @@ def with_driver(workspace: Workspace, variables: Variables, trace: bool = False,
     folder = instrumenter.folder()
     bodies = [procedure.body for procedure in variables.program.procedures.values()]
     mpi = {call.name.removesuffix(F08) for call in walk.find(bodies, n.IntrinsicCall) if call.name.startswith("mpi_")}
-    main = render("driver.f90", entries=[entry.key for entry in variables.entries], mpi=mpi)
+    main = render("driver.f90", entries=[entry.key for entry in variables.entries], mpi=mpi, flushes=flushes)
     folder.add(DRIVER, main + free_form(external))
     return folder
 

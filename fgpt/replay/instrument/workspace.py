@@ -202,10 +202,15 @@ def for_make(flags: Iterable[str]) -> str:
 
 
 def with_makefile(
-    folder: Folder, purpose: str, program: str, flags: Sequence[str], links: Sequence[str] = ()
+    folder: Folder,
+    purpose: str,
+    program: str,
+    flags: Sequence[str],
+    links: Sequence[str] = (),
+    compiler: Sequence[str] = (),
 ) -> dict[str, str | bytes]:
     """`flags` are for the sources that have none of their own."""
     own = {name: for_make(each) for name, each in folder.flags.items()}
-    words = {"flags": for_make(flags), "own": own, "links": for_make(links)}
+    words = {"flags": for_make(flags), "own": own, "links": for_make(links), "compiler": for_make(compiler)}
     makefile = render("Makefile", purpose=purpose, program=program, libraries=folder.libraries, **words)
     return {**folder.files, "sources.txt": "".join(f"{name}\n" for name in folder.sources), "Makefile": makefile}
