@@ -20,5 +20,10 @@ end
 !  end subroutine
 !+ subroutine s~on_first_use_table1()
 !+   real, allocatable, saved, foreign_bounds :: table(:)
-!+   if (.not. allocated(table)) table = [1.0, 2.0]
+!+   if (.not. allocated(table)) then
+!+     if (allocated(table)) then
+!+       deallocate (table)
+!+     end if
+!+     table = [1.0, 2.0]
+!+   end if
 !+ end subroutine

@@ -7,7 +7,7 @@ from functools import cache
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import formals
+from fgpt.ir.analysis.effects import formals, reallocates
 from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.analysis.varying import Varying
 from fgpt.ir.declarations import sizes, with_own_symbols
@@ -94,7 +94,7 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     unguarded = _Unguarded(analyses, {id(guard.stmt) for guard in guards}, tables)
     if any(s.allocatable for s in inputs - tables) or any(map(unguarded.reads, entries)):
         return None
-    fill = _outlined(first, program)
+    fill = _outlined(first, analyses)
 
     def without(stmt: n.Stmt) -> n.Stmt | n.Body:
         return () if id(stmt) in gone else walk.map_bodies(stmt, lambda body: walk.map_children(body, without))
@@ -183,12 +183,17 @@ class _Unguarded:
         yield from (walk.root(array) in self.tables for array in asked)
 
 
-def _outlined(guard: _Guard, program: n.Program) -> n.Procedure:
+def _outlined(guard: _Guard, analyses: Analyses) -> n.Procedure:
+    program, exposed = analyses.program, analyses.flow.body(guard.stmt.body).exposed
     procedure, subject = guard.procedure, _subject(guard.stmt.condition)
     assert subject
     used = walk.symbols(guard.stmt)
     declared = tuple(s for s in procedure.locals if s in used or s.is_state or s.storage is n.Storage.PARAMETER)
     name, pos = f"on_first_use_{subject.name}", guard.stmt.pos
+    # An assignment that allocates a table says so, since JAX must then know the test.
+    made_anew = (s for s in guard.stmt.body if isinstance(s, n.Assign) and reallocates(s))
+    frees = [build.free(s.target, pos) for s in made_anew if walk.root(s.target) not in exposed]
+    filling = replace(guard.stmt, body=(*frees, *guard.stmt.body))
     key = f"{procedure.key}~{name}{len(program.procedures)}"
-    made = n.Procedure(key, name, locals=declared, body=(guard.stmt,), module=procedure.module, pos=pos, end=pos)
+    made = n.Procedure(key, name, locals=declared, body=(filling,), module=procedure.module, pos=pos, end=pos)
     return with_own_symbols(replace(made, host=procedure.host), constants=False)
