@@ -30,36 +30,34 @@ _PERHAPS_WITH_VALUE = {
 }
 
 # The settings of each flag, by the fields of `Options`.
-_SETTINGS: tuple[tuple[re.Pattern[str], dict[str, Any]], ...] = tuple(
-    (_any(spellings), settings)
-    for spellings, settings in {
-        "-cpp -fpp -M(preprocess|cpp)": {"cpp": True},
-        "-nocpp -nofpp -fpreprocessed": {"cpp": False},
-        "-ffree-form -free -FR -nofixed -Mfree(form)? -Mnofixed": {"free_form": True},
-        "-ffixed-form -fixed -FI -nofree -Mfixed -Mnofree(form)?": {"free_form": False},
-        "-x=f95": {"cpp": False},
-        "-x=f95-cpp-input": {"cpp": True},
-        "-x=f77": {"cpp": False, "free_form": False},
-        "-x=f77-cpp-input": {"cpp": True, "free_form": False},
-        "-ffixed-line-length[-=](none|0)": {"fixed_line_length": LONGEST_LINE},
-        "-extend-source -Mextend": {"fixed_line_length": 132},
-        "-noextend-source": {"fixed_line_length": 72},
-        "-fdefault-real-8": {"default_real": 8, "promotes_double": True},
-        "-r8 -real-size=64 -autodouble -Mr8": {"default_real": 8},
-        "-fno-default-real-8 -r4 -real-size=32 -Mnor8": {"default_real": 4, "promotes_double": False},
-        "-fdefault-double-8": {"keeps_double": True},
-        "-fdefault-integer-8 -i8 -integer-size=64 -Mi8": {"default_integer": 8},
-        "-fno-default-integer-8 -i4 -integer-size=32 -Mi4 -Mnoi8": {"default_integer": 4},
-        "-fno-automatic -fmax-stack-var-size=0 -save -noauto(matic)? -Msave": {"save_locals": True},
-        "-fautomatic -nosave -auto(matic|-scalar)? -Mnosave": {"save_locals": False},
-        # Zeroing more locals than the build does changes only values that it leaves undefined.
-        r"-finit-(local-zero|real=zero|integer=0|logical=false) -zero -init=(\w+,)*zero(,\w+)*": {"zero_locals": True},
-        "-nozero -init=nozero": {"zero_locals": False},
-        "-f?convert=(big[-_]endian|swap) -M?byteswapio": {"byte_order": "big"},
-        "-f?convert=(little[-_]endian|native)": {"byte_order": "little"},
-        "-assume=byterecl -standard-semantics": {"counts_bytes": True},
-    }.items()
-)
+_MEANINGS: dict[str, dict[str, Any]] = {
+    "-cpp -fpp -M(preprocess|cpp)": {"cpp": True},
+    "-nocpp -nofpp -fpreprocessed": {"cpp": False},
+    "-ffree-form -free -FR -nofixed -Mfree(form)? -Mnofixed": {"free_form": True},
+    "-ffixed-form -fixed -FI -nofree -Mfixed -Mnofree(form)?": {"free_form": False},
+    "-x=f95": {"cpp": False},
+    "-x=f95-cpp-input": {"cpp": True},
+    "-x=f77": {"cpp": False, "free_form": False},
+    "-x=f77-cpp-input": {"cpp": True, "free_form": False},
+    "-ffixed-line-length[-=](none|0)": {"fixed_line_length": LONGEST_LINE},
+    "-extend-source -Mextend": {"fixed_line_length": 132},
+    "-noextend-source": {"fixed_line_length": 72},
+    "-fdefault-real-8": {"default_real": 8, "promotes_double": True},
+    "-r8 -real-size=64 -autodouble -Mr8": {"default_real": 8},
+    "-fno-default-real-8 -r4 -real-size=32 -Mnor8": {"default_real": 4, "promotes_double": False},
+    "-fdefault-double-8": {"keeps_double": True},
+    "-fdefault-integer-8 -i8 -integer-size=64 -Mi8": {"default_integer": 8},
+    "-fno-default-integer-8 -i4 -integer-size=32 -Mi4 -Mnoi8": {"default_integer": 4},
+    "-fno-automatic -fmax-stack-var-size=0 -save -noauto(matic)? -Msave": {"save_locals": True},
+    "-fautomatic -nosave -auto(matic|-scalar)? -Mnosave": {"save_locals": False},
+    # Zeroing more locals than the build does changes only values that it leaves undefined.
+    r"-finit-(local-zero|real=zero|integer=0|logical=false) -zero -init=(\w+,)*zero(,\w+)*": {"zero_locals": True},
+    "-nozero -init=nozero": {"zero_locals": False},
+    "-f?convert=(big[-_]endian|swap) -M?byteswapio": {"byte_order": "big"},
+    "-f?convert=(little[-_]endian|native)": {"byte_order": "little"},
+    "-assume=byterecl -standard-semantics": {"counts_bytes": True},
+}
+_SETTINGS = [(_any(spellings), settings) for spellings, settings in _MEANINGS.items()]
 _LINE_LENGTH = re.compile(r"-(?:ffixed-line-length[-=]|extend-source=|(?=(?:72|80|132)$))(\d{1,9})")
 
 # These give the source a meaning that fgpt cannot give it, if it has such text.
@@ -137,6 +135,7 @@ def read(command: Command, words: Sequence[str]) -> Flags:
             macro = re.split("[=(]", value)[0]
             flags.defines = [old for old in flags.defines if re.split("[=(]", old)[0] != macro]
             flags.defines += [value] * (name == "-D")
+            flags.unknown += [f"-U{value}"] * (name == "-U" and value.startswith("__"))  # it stays predefined
         elif name in ("-I", "-iquote", "-isystem", "-idirafter"):
             (flags.include_dirs if name in ("-I", "-iquote") else system).append(command.path(value))
         elif name in ("-J", "-module", "-module-dir", "-fintrinsic-modules-path"):

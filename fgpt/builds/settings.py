@@ -32,10 +32,11 @@ _MAIN = re.compile(rb"(?im)^[ \t]*program[ \t]+\w")
 
 def applied(options: Options, chosen: Collection[str]) -> Options:
     """`chosen` has the fields that the user has set. A file's objections are raised only if the file is needed."""
-    assert options.build
-    every, libraries = sources.read(options.build)
+    file = options.build
+    assert file
+    every, libraries = sources.read(file)
     if not every:
-        raise refuse(Position(str(options.build)), "no command here compiles a Fortran file", HOW)
+        raise refuse(Position(str(file)), "no command here compiles a Fortran file", HOW)
     every = relocated(every, options.sources)
     paths = _selected(options.sources, every)
     real = {os.path.realpath(path) for path in paths}
@@ -60,7 +61,7 @@ def applied(options: Options, chosen: Collection[str]) -> Options:
         by_file=files,
         module_dirs=tuple(dict.fromkeys(folders)),
         libraries=tuple(word for word in libraries if word not in replaced),
-        warnings=(*_warnings(compiled, options), *_strangers(paths, files.keys(), options.build)),
+        warnings=(*_warnings(compiled, options), *_strangers(paths, files.keys(), file)),
     )
 
 
@@ -124,7 +125,7 @@ def _of_file(each: Compiled, options: Options, chosen: Collection[str]) -> dict[
     flags, settings = each.flags, each.flags.settings
     overridden = {re.split("[=(]", define)[0] for define in options.defines}
     wide = settings.get("promotes_double") and not settings.get("keeps_double") and "default_real" not in chosen
-    own = {}
+    own: dict[str, Any] = {}
     for key, opposite in (("cpp", "no_cpp"), ("free_form", "fixed_form")):
         if key in settings and key not in chosen and opposite not in chosen:
             own |= {key: settings[key], opposite: not settings[key]}
@@ -176,7 +177,7 @@ def _warnings(compiled: Sequence[Compiled], options: Options) -> Iterator[str]:
         parallel = [flag for flag in each.flags.parallel if not _ignored(flag, options)]
         if parallel and _PARALLEL_LINE.search(_text(each.path)):
             said.append(f"fgpt reads the serial program: it leaves out the code that {parallel[0]} turns on")
-        if not each.is_gnu and _COMPILER_MACRO.search(_text(each.path)):
+        if (each.by_cpp or not each.is_gnu) and _COMPILER_MACRO.search(_text(each.path)):
             said.append("the source asks which compiler it has. fgpt answers as gfortran; -D defines another's macros")
         if each.missing:
             said.append("the path in the command is not there, so fgpt reads the file of that name among SOURCES")

@@ -34,6 +34,7 @@ class Compiled:
     missing: Path | None = None  # the path in the command, if it is not there and `path` stands in
     target: str = ""  # its object file
     folder: Path = Path()  # where the command ran, which is where modules go unless a flag says otherwise
+    by_cpp: bool = False  # it went through a preprocessor that has none of the compiler's macros
 
 
 def read(file: Path) -> tuple[list[Compiled], list[str]]:
@@ -50,7 +51,8 @@ def read(file: Path) -> tuple[list[Compiled], list[str]]:
         if _PREPROCESSOR.fullmatch(name) or given.stage == "preprocess":
             output = given.output or command.redirected or "".join(given.inputs[1:2])
             if output and given.inputs and is_fortran(given.inputs[0]):
-                made[command.path(output)] = Compiled(command.path(given.inputs[0]), given, command.pos)
+                original, by_cpp = command.path(given.inputs[0]), not _COMPILER.fullmatch(name)
+                made[command.path(output)] = Compiled(original, given, command.pos, by_cpp=by_cpp)
             continue
         sources = [command.path(word) for word in given.inputs if is_fortran(word)] * (given.stage != "scan")
         for path in sources:
@@ -88,7 +90,7 @@ def _original(compiled: Compiled, source: Compiled) -> Compiled:
         refused=early.refused + late.refused,
         unknown=early.unknown + late.unknown,
     )
-    return replace(compiled, path=source.path, flags=both)
+    return replace(compiled, path=source.path, flags=both, by_cpp=source.by_cpp)
 
 
 def _as_ninja_has_it(compiled: Compiled, command: Command) -> Compiled:
