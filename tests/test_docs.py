@@ -17,7 +17,7 @@ import xarray
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = r"^```(?P<language>\w*)\n(?P<code>(?s:.*?))^```"
-COMMAND = r"^    (?P<command>(?:fgpt|make|FGPT_SNAPSHOTS=\S+|\w+/replay/replay) .*)"
+COMMAND = r"^    (?P<command>(?:fgpt|make|FGPT_\w+=\S+|\w+/replay/replay) .*)"
 USAGE = re.compile(r"\b(SOURCES|EXPECTED|NAME|PACKAGE)\b")
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

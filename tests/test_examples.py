@@ -76,3 +76,10 @@ def test_sharded_columns_give_equal_results_without_communication(tmp_path, proc
 def test_the_gpu_benchmark_agrees_with_its_stored_references(tmp_path):
     printed = run("benchmarks/gpu.py", "warm_rain --cpu --columns 64", tmp_path, PATH="")
     assert numbers(printed, "warm_rain")[2] < 1e-10 and "gpu_references.npz" in printed
+
+
+@pytest.mark.slow
+def test_the_embedding_benchmark_gives_the_fortran_results(tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/embed.py", "--calls", "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.count("ms more for each call") == 2, done.stderr  # its status depends on the clock

@@ -176,6 +176,7 @@ def embed(options: Options, targets: tuple[str, ...], config: Config, output: Pa
     from fgpt.tools.embed.run import embed
 
     files = embed(options, output, **settings)
+    click.echo(files.get("embedded/NOTES.txt", ""), err=True, nl=False)
     text = f"Wrote {output} ({len(files)} files). `make -C {output}` builds the bridge. Then build the files of "
     text += f"sources.txt\nas you build the model, and link with what `make -s -C {output} flags` prints."
     return Outcome(files, text)

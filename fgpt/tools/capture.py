@@ -1,6 +1,5 @@
 """`fgpt capture`: copies of a model's sources that record chosen calls of the entries."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,12 @@ from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.intrinsics import libraries
 from fgpt.options import Options
-from fgpt.replay.drivers import gfortran
+from fgpt.replay.drivers.whole import whole_model
 from fgpt.replay.instrument.entries import argument_items, check_entries, read_extents
 from fgpt.replay.instrument.procedures import allow_output
 from fgpt.replay.instrument.state import Instrumenter
 from fgpt.replay.instrument.transfer import guarded
-from fgpt.replay.instrument.workspace import Workspace, support_flags, with_makefile
+from fgpt.replay.instrument.workspace import Workspace
 from fgpt.replay.variables import Variables
 
 DEFAULT_FIRST = 10
@@ -64,18 +63,7 @@ def capture(
         _record(instrumenter, entry, number, extents)
     allow_output(workspace, list(instrumenter.hooks))
     choice = _Choice(first, every, sorted(set(calls)), len(variables.entries), workspace.digests(variables.program))
-    programs = sum(unit.kind == "program" for _, _, unit in workspace.units())
-    purpose = "The model, recording snapshots into $FGPT_SNAPSHOTS."
-    made = instrumenter.folder(choice)
-    long = any(len(line) > 132 for text in made.files.values() for line in text.splitlines())
-    more = ["-ffree-line-length-none"] * long
-    if workspace.missing and options.module_dirs:  # the build has them compiled
-        more += ["-I.", *(f"-I{folder.absolute()}" for folder in options.module_dirs if folder.is_dir())]
-    made.flags = {name: gfortran.spelled(flags + more) for name, flags in made.flags.items()}
-    links = [*options.libraries, *gfortran.run_paths(options.libraries)]
-    compiler = gfortran.command() if os.environ.get("FC", "").strip() else []
-    flags = gfortran.spelled(support_flags(options) + more)
-    files = with_makefile(made, purpose, "model" * (programs == 1), flags, links, compiler)
+    files = whole_model(workspace, instrumenter.folder(choice), "The model, recording snapshots into $FGPT_SNAPSHOTS.")
     require_apart(files, folder, options.sources)
     output.write(files, folder, force, sources=[*tree.files, *(p for file in tree.files for p in tree.included(file))])
     return files

@@ -130,6 +130,65 @@ def test_classes_and_old_habits(tmp_path, layout):
     assert built.agree(FGPT_COMPARE="1").stderr == ""
 
 
+HABITS = """
+module m
+  type view
+    real(8), pointer :: p(:)
+  end type
+  logical :: switch = .false.
+contains
+  subroutine fill(v, q)
+    type(view), intent(in) :: v
+    real(8), pointer, intent(in) :: q(:)
+    v%p = 3
+    q(0) = 4
+    if (switch) q = 0
+  end subroutine
+  subroutine swap(a, b)
+    real(8), intent(inout) :: a(:), b(:)
+    real(8) :: old(size(a))
+    old = a
+    a = b
+    b = old
+  end subroutine
+end module
+subroutine old(n, x, y)
+  real x(1)
+  do i = 1, n
+    x(i) = x(i) + y
+  end do
+  if (n > 9) y = 0
+end
+program main
+  use m
+  real(8), target :: w(0:4095) = [(i, i=0, 4095)]
+  real(8), pointer :: q(:)
+  real :: x(3) = 1
+  do i = 0, 7  ! JAX shares memory only at some alignments
+    call swap(w(i:i + 1023), w(i + 2048:i + 3071))
+    print *, sum(w(:2047))
+  end do
+  q(0:) => w(5:6)
+  call fill(view(w(1:2)), q)
+  call old(3, x, 2.0)
+  print *, w(:9), x
+  switch = command_argument_count() > 0
+  call fill(view(w(1:2)), q)
+end
+"""
+
+
+@pytest.mark.slow
+def test_pointers_constants_and_short_dummies(tmp_path):
+    entries = ["fill", "swap", "old"]
+    with pytest.raises(fgpt.Refusal, match="x is used beyond its declared size"):
+        Built(tmp_path, HABITS, entries)
+    built = Built(tmp_path, HABITS, entries, extent="x=n", fix={"switch": "false"})
+    built.agree()
+    done = built.embedded("on")
+    assert done.returncode == 1 and "switch" in done.stderr
+
+
 @pytest.mark.slow
 def test_threads_are_refused(tmp_path):
     source = """
@@ -159,6 +218,12 @@ end
         ("real, pointer :: p(:)\nreal, target :: y(2)", "p => y\nx = p", "cannot change where p points"),
         ("real, pointer :: p(:)", "allocate (p(2))\np = x", "cannot change where p points"),
         ("type t\nreal, pointer :: p(:)\nend type\ntype(t) :: a, b", "a = b\nx = a%p", "cannot copy a record"),
+        ("real, pointer :: p(:), q(:)", "if (associated(p, q)) x = 1", "cannot ask where"),
+        (
+            "integer :: ended\ntype t\ninteger i\ncontains\nfinal :: done\nend type",
+            "type(t) :: a\na%i = 1\nend\nsubroutine done(a)\ntype(t) :: a\nended = ended + 1",
+            "would run twice",
+        ),
     ],
 )
 def test_refusals(run, declarations, statement, message):

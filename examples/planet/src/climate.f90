@@ -32,10 +32,28 @@ contains
     call open_output(ny, nx)
   end subroutine
 
-  subroutine step()
-    real(wp) :: heating(ny, nx), flux(0:ny), season, sun, albedo, zonal
+  real(wp) function albedo(temperature)
+    real(wp), intent(in) :: temperature      ! [degC]
+    albedo = 0.45_wp - 0.16_wp*tanh((temperature + 10)/5)
+  end function
+
+  subroutine radiation(net)
+    real(wp), intent(out) :: net(ny, nx)     ! absorbed less emitted [W m-2]
+    real(wp) :: season, sun
     integer :: i, j
     season = cos(2*pi*(days_gone() + 10)/365)
+    do i = 1, nx
+      do j = 1, ny
+        sun = solar/4*max(0.0_wp, 1.241_wp - 0.723_wp*sine(j)**2 - 0.796_wp*season*sine(j))
+        net(j, i) = sun*(1 - albedo(t(j, i))) - emission - feedback*t(j, i)
+      end do
+    end do
+  end subroutine
+
+  subroutine step()
+    real(wp) :: heating(ny, nx), flux(0:ny), zonal
+    integer :: i, j
+    call radiation(heating)
     call fill_halos(ny, nx, t)
     do i = 1, nx
       flux = 0
@@ -43,10 +61,8 @@ contains
         flux(j) = (1 - (2*j/real(ny, wp) - 1)**2)*(t(j + 1, i) - t(j, i))*ny/2
       end do
       do j = 1, ny
-        sun = solar/4*max(0.0_wp, 1.241_wp - 0.723_wp*sine(j)**2 - 0.796_wp*season*sine(j))
-        albedo = 0.45_wp - 0.16_wp*tanh((t(j, i) + 10)/5)
         zonal = (t(j, i - 1) - 2*t(j, i) + t(j, i + 1))*(nx*ranks/(2*pi))**2/(1 - sine(j)**2)
-        heating(j, i) = sun*(1 - albedo) - emission - feedback*t(j, i) + diffusivity*(zonal + (flux(j) - flux(j - 1))*ny/2)
+        heating(j, i) = heating(j, i) + diffusivity*(zonal + (flux(j) - flux(j - 1))*ny/2)
       end do
     end do
     t(:, 1:nx) = t(:, 1:nx) + 86400*heating/(steps_per_day*capacity)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from fgpt.ir import constants
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import NOWHERE, Problem, Refusal
 from fgpt.replay.instrument.transfer import Item
@@ -21,8 +22,13 @@ def read_extents(given: Sequence[str]) -> dict[str, str]:
     return {match[1].lower(): match[2] for match in matches.values() if match}
 
 
-def _extent(entry: n.Procedure, symbol: n.Symbol, extents: Mapping[str, str]) -> str:
+def given_extent(entry: n.Procedure, symbol: n.Symbol, extents: Mapping[str, str]) -> str:
     return extents.get(f"{entry.name}.{symbol.name}", extents.get(symbol.name, ""))
+
+
+def ends_at_one(symbol: n.Symbol) -> bool:
+    """As `x(1)`, which old code writes for `x(*)`."""
+    return bool(symbol.dims) and constants.integer(symbol.dims[-1].upper) == 1
 
 
 def check_entries(variables: Variables, workspace: Workspace, extents: Mapping[str, str], command: str) -> None:
@@ -44,7 +50,7 @@ def check_entries(variables: Variables, workspace: Workspace, extents: Mapping[s
         for symbol in (*arguments(entry).values(), *state):
             if reason := variables.obstacle(symbol):
                 problems.append(Problem(symbol.pos, f"{symbol.name} cannot be {moved}: {reason}", hint))
-            elif symbol.dims and symbol.dims[-1].assumed_size and not _extent(entry, symbol, extents):
+            elif symbol.dims and symbol.dims[-1].assumed_size and not given_extent(entry, symbol, extents):
                 advice = f"Give its last upper bound, as in --extent {symbol.name}=n."
                 problems.append(Problem(symbol.pos, f"the size of {symbol.name} is not declared", advice))
     if problems:
@@ -55,7 +61,9 @@ def argument_items(entry: n.Procedure, extents: Mapping[str, str]) -> dict[n.Sym
     items = {}
     for name, symbol in arguments(entry).items():
         code = symbol.name
-        if symbol.dims and symbol.dims[-1].assumed_size:
-            code += f"({':, ' * (symbol.rank - 1)}:{_extent(entry, symbol, extents)})"
+        if symbol.dims and (
+            symbol.dims[-1].assumed_size or (ends_at_one(symbol) and given_extent(entry, symbol, extents))
+        ):
+            code += f"({':, ' * (symbol.rank - 1)}:{given_extent(entry, symbol, extents)})"
         items[symbol] = Item(name, code, symbol)
     return items

@@ -180,13 +180,6 @@ class Workspace:
         """The name of the executable; empty unless the sources have one main program."""
         return "model" * (sum(unit.kind == "program" for _, _, unit in self.units()) == 1)
 
-    def whole_model(self, folder: Folder, purpose: str) -> dict[str, str | bytes]:
-        """The files of an instrumented model, with its Makefile."""
-        long = any(len(line) > 132 for text in folder.files.values() for line in text.splitlines())
-        wide, options = ["-ffree-line-length-none"] * long, self.tree.options
-        folder.flags = {name: flags + wide for name, flags in folder.flags.items()}
-        return with_makefile(folder, purpose, self.program, support_flags(options) + wide, options.libraries)
-
     def _included_as(self, source: Path, included: Path) -> str:
         """The name by which a file is included; empty if that leads out of the folder."""
         searched = (*self.tree.options.for_file(source)[0].include_dirs, source.parent)

@@ -1,7 +1,7 @@
 """What would not be exact if JAX did it in the midst of a Fortran run, and is refused."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from fgpt.backends.python.interface import Entry, Path, Variable
 from fgpt.graphs import reached
@@ -9,6 +9,8 @@ from fgpt.ir import nodes as n
 from fgpt.ir import walk
 from fgpt.ir.analysis import outside
 from fgpt.ir.errors import Problem, Refusal
+from fgpt.replay.instrument.entries import ends_at_one, given_extent
+from fgpt.replay.instrument.workspace import Workspace
 from fgpt.replay.variables import Variables, arguments, name_of
 from fgpt.tools.embed.plan import Plan
 
@@ -16,13 +18,17 @@ _ELSEWHERE = "Embed a routine that it calls, or one that calls it."
 _FOLLOWED = re.compile(r".*_lbound\d+|type_tag")  # the hidden variables that the bridge works out
 
 
-def check_program(variables: Variables) -> None:
+def check_program(variables: Variables, workspace: Workspace) -> None:
     checks = (_outside, _arguments, _pointers, _copies, _commons, _saves)
-    _raise(problem for check in checks for problem in check(variables))
+    _raise([*(problem for check in checks for problem in check(variables)), *_finals(variables, workspace)])
 
 
-def check_translation(plan: Plan) -> None:
-    _raise(problem for procedure, entry in plan.entries.items() for problem in _unmatched(plan, procedure, entry))
+def check_translation(plan: Plan, extents: Mapping[str, str]) -> None:
+    _raise(
+        problem
+        for procedure, entry in plan.entries.items()
+        for problem in (*_unmatched(plan, procedure, entry), *_short(procedure, entry, extents))
+    )
 
 
 def _raise(found: Iterable[Problem]) -> None:
@@ -69,6 +75,11 @@ def _pointers(variables: Variables) -> Iterator[Problem]:
             if moves and (pointer := walk.last_name(moves)) and pointer.pointer and pointer in seen:
                 message = f"an embedded entry cannot change where {pointer.name} points, since that outlasts the call"
                 yield Problem(stmt.pos, message, "Embed a routine that only uses the pointer.")
+            for test in walk.find(walk.header(stmt), n.Intrinsic):
+                if test.name == "associated" and all(test.args[1:] or [None]) and walk.last_name(test.args[0]) in seen:
+                    yield Problem(
+                        stmt.pos, "an embedded entry cannot ask where its caller's pointer points", _ELSEWHERE
+                    )
 
 
 def _copies(variables: Variables) -> Iterator[Problem]:
@@ -107,6 +118,25 @@ def _saves(variables: Variables) -> Iterator[Problem]:
         if saved and encloses:
             message = f"{procedure.name} has SAVE variables, and both calls an entry and is called by it"
             yield Problem(procedure.pos, message, f"Embed {procedure.name} too.")
+
+
+def _finals(variables: Variables, workspace: Workspace) -> Iterator[Problem]:
+    """The Fortran still enters and leaves the entry, so it would finalise what JAX has finalised already."""
+    texts = (statement.text.lower() for _, _, unit in workspace.units() for statement in unit.statements)
+    finals = {name for text in texts if re.match(r"final\b[^=]*$", text) for name in re.findall(r"\w+", text[5:])}
+    for entry in variables.entries:
+        for _, callee in variables.effects.called(entry.body):
+            if callee.name in finals:
+                message = f"{entry.name} cannot be embedded: its FINAL procedure {callee.name} would run twice"
+                yield Problem(entry.pos, message, _ELSEWHERE)
+
+
+def _short(procedure: n.Procedure, entry: Entry, extents: Mapping[str, str]) -> Iterator[Problem]:
+    widened = {a.symbol.name for a in entry.arguments if a.symbol.dims and a.symbol.dims[-1].assumed_size}
+    for symbol in procedure.args:
+        if symbol.name in widened and ends_at_one(symbol) and not given_extent(procedure, symbol, extents):
+            advice = f"Give its last upper bound, as in --extent {symbol.name}=n."
+            yield Problem(symbol.pos, f"{symbol.name} is used beyond its declared size", advice)
 
 
 def _unmatched(plan: Plan, procedure: n.Procedure, entry: Entry) -> Iterator[Problem]:

@@ -59,7 +59,7 @@ class Plan:
         # What an output holds before the call would choose the compiled code, though it means nothing.
         unread = [a for a in given if a.symbol.intent == "out" and (a.name,) in entry.static - entry.read]
         unread = [a for a in unread if not (a.symbol.rank or a.symbol.type.derived or a.symbol.allocatable)]
-        copies = {argument.name for argument in given if argument.symbol.by_value or argument.symbol.intent == "in"}
+        copies = {argument.name for argument in given if argument.symbol.by_value}
         ever_written = (path for each in self.entries.values() for path in each.state_written)
         return {
             "arguments": {a.symbol.name: a.name for a in given} | dict(zip([procedure.name], result, strict=False)),

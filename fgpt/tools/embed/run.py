@@ -14,6 +14,7 @@ from fgpt.frontend.source.tree import SourceTree
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.intrinsics import libraries
 from fgpt.options import Options
+from fgpt.replay.drivers.whole import whole_model
 from fgpt.replay.instrument.entries import check_entries, read_extents
 from fgpt.replay.instrument.workspace import Workspace, for_make
 from fgpt.replay.templating import render
@@ -31,13 +32,13 @@ def embed(options: Options, folder: Path, extent: Sequence[str] = (), force: boo
     extents, workspace = read_extents(extent), Workspace(tree, tree.files)
     workspace.libraries.update(libraries.used(variables.program))
     check_entries(variables, workspace, extents, "embed")
-    limits.check_program(variables)
+    limits.check_program(variables, workspace)
     translation = translate(load(options), "jax", options)  # of a program of its own, since passes change symbols
     plan = Plan(variables, translation)
-    limits.check_translation(plan)
+    limits.check_translation(plan, extents)
 
     made = Lender(workspace, plan, extents).folder(template="bridge.f90")
-    files = workspace.whole_model(made, "The model, with entries that call JAX.")
+    files = whole_model(workspace, made, "The model, with entries that call JAX.")
     python = for_make([sys.executable])
     files["Makefile"] = render("bridge.mk", python=python, program=workspace.program, rest=files["Makefile"])
     files["bridge.c"] = render("bridge.c", channels=len(plan.channels))

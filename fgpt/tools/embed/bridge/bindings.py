@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .channels import MEMORY, Item
+from .channels import MEMORY, Item, Places
 
 Array = np.ndarray[Any, Any]
 Path = tuple[str, ...]
@@ -82,7 +82,7 @@ class Leaf:
         if np.dtype(declaration.type) != np.dtype(wanted) or len(declaration.shape) != len(item.shape):
             raise Unsupported(f"{item.name} has another kind or rank than was translated. Use the flags of the build.")
 
-    def view(self, places: list[int]) -> Array:
+    def view(self, places: Places) -> Array:
         if self._is_empty:
             return np.zeros(self.shape, self.dtype)
         address, strides = places[self.item.place], self.site.shown(places[self._own])
@@ -90,7 +90,7 @@ class Leaf:
             strides = [*(places[other] - address for other in self._next), *strides]
         return np.ndarray(self.shape, self.dtype, MEMORY, address - 1, strides)
 
-    def read(self, places: list[int]) -> Any:
+    def read(self, places: Places) -> Any:
         view = self.view(places)
         if self.item.code == "l":
             return view != 0
@@ -109,6 +109,12 @@ class Leaf:
             return array
         texts = b"".join(encoded(text).ljust(self.item.size)[: self.item.size] for text in array.flat)
         return np.ndarray(self.shape, self.dtype, texts)
+
+    def store(self, places: Places, value: Array) -> None:
+        view = self.view(places)
+        # Old code passes constants, in memory that cannot be written, for arguments that this call leaves alone.
+        if view.nbytes > 1 << 12 or view.tobytes() != value.astype(self.dtype, copy=False).tobytes():
+            view[...] = value
 
     def collect(self, value: Any, results: Results) -> None:
         results.values.append((self, self.stored(value)))
@@ -130,7 +136,7 @@ class Allocatable:
             index: _bound(declaration, boxed(item), site) for index, item in np.ndenumerate(items) if item.code != "n"
         }
 
-    def read(self, places: list[int]) -> Any:
+    def read(self, places: Places) -> Any:
         values = np.empty(self.items.shape, object)
         for index, part in self.parts.items():
             values[index] = part.read(places)
@@ -216,7 +222,7 @@ class Members:
                     "Embed it with --lower-bounds and its name."
                 )
 
-    def read(self, places: list[int]) -> dict[str, Any]:
+    def read(self, places: Places) -> dict[str, Any]:
         return self.constants | {name: part.read(places) for name, part in self.parts.items()}
 
     def collect(self, values: Mapping[str, Any], results: Results) -> None:
@@ -255,7 +261,7 @@ class Record:
             blank = (variant or self.cls).array(elements.shape)
             self.members.constants |= {name: getattr(blank, name) for name in others}
 
-    def read(self, places: list[int]) -> Any:
+    def read(self, places: Places) -> Any:
         values = self.members.read(places)
         return self.cls._of({name: values[name] for name in self.cls._variables})
 

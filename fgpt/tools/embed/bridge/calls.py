@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jax
 
 from .bindings import Allocation, Leaf, Members, Results, Site, Unsupported, boxed, encoded
-from .channels import ARGUMENTS, STATE, Channel, parse
+from .channels import ARGUMENTS, STATE, Channel, Places, parse
 from .checks import difference, require_apart
 from .choice import Choice
 
@@ -43,6 +43,8 @@ class Entry:
     def __init__(self, package: Any, plan: dict[str, Any], name: str) -> None:
         self.name, self.facts, self.plan = name, plan["entries"][name], plan
         self.function, self.groups = package.model.ENTRIES[name], package.Model._variables
+        # Nothing traces these calls, so they skip `call_compiled`, which would be a fifth of their time.
+        self.function._compiled = self.function._compiled.args[0]
         self.reversed = package._LAYOUT == "c"
         self.bound = lru_cache(maxsize=256)(self._bind)
         self.require_apart = lru_cache(maxsize=1 << 14)(self._require_apart)
@@ -67,9 +69,9 @@ class Entry:
             for group, names in self.plan["channels"][channel].items()
         }
 
-    def _require_apart(self, *lent: tuple[bytes, tuple[int, ...]]) -> None:
+    def _require_apart(self, *lent: tuple[bytes, Places]) -> None:
         require_apart(
-            (leaf, list(places))
+            (leaf, places)
             for channel, (layout, places) in enumerate(lent)
             for members in self.bound(channel, layout).values()
             for leaf in members.leaves()
@@ -112,6 +114,10 @@ class Bridge:
         return self.package.Model()
 
     @cached_property
+    def _defaults(self) -> dict[str, dict[str, Any]]:
+        return {name: group._fields() for name, group in self.initial._fields().items()}
+
+    @cached_property
     def choice(self) -> Choice | None:
         return Choice(reference) if (reference := os.environ.get("FGPT_MODEL")) else None
 
@@ -122,7 +128,7 @@ class Bridge:
         class Relay(files.Unit):  # type: ignore[misc]
             def __init__(self, number: int) -> None:
                 super().__init__()
-                self.number = number
+                self.number, self.written = number, 0
 
             def emit(self, text: str, advance: bool) -> None:
                 printed.append(_reply(PRINT, self.number, advance, text=files.encode(text)))
@@ -171,7 +177,8 @@ class Bridge:
         values = self._run(entry)
         yield from self._store(entry, (ARGUMENTS, STATE), values)
         for channel in entry.facts["saves_written"]:
-            self.saved |= {group: values[group] for group in self.plan["channels"][channel]}
+            groups = self.plan["channels"][channel]
+            self.saved |= {group: {name: values[group][name] for name in self._defaults[group]} for group in groups}
             self.channels[channel].lent, self.channels[channel].owed = False, True
         yield from self.printed
         self.printed.clear()
@@ -219,7 +226,7 @@ class Bridge:
     def _run(self, entry: Entry) -> dict[str, dict[str, Any]]:
         """The arguments and the groups of state after the call."""
         lent = [(channel.layout(), channel.places()) for channel in self.channels[: STATE + 1]]
-        entry.require_apart(*[(layout, tuple(places)) for layout, places in lent])
+        entry.require_apart(*lent)
         arguments = entry.bound(ARGUMENTS, lent[ARGUMENTS][0])[""].read(lent[ARGUMENTS][1])
         arguments.pop(entry.facts["result"], None)
         for name in arguments.keys() & entry.facts["cleared"]:
@@ -229,11 +236,11 @@ class Bridge:
         result = entry.function(model, **arguments)
         if self.plan["prints"]:
             jax.effects_barrier()  # type: ignore[no-untyped-call]
-        outputs = result._asdict() if isinstance(result, tuple) else {entry.facts["result"]: result}
+        outputs = cast(Any, result)._asdict() if isinstance(result, tuple) else {entry.facts["result"]: result}
         groups = outputs.pop("model", model)._fields()
         return {"": arguments | outputs} | {name: vars(group) for name, group in groups.items()}
 
-    def _model(self, entry: Entry, layout: bytes, places: list[int]) -> Any:
+    def _model(self, entry: Entry, layout: bytes, places: Places) -> Any:
         state = {name: members.read(places) for name, members in entry.bound(STATE, layout).items()}
         for number in entry.facts["saves"]:
             if (channel := self.channels[number]).lent:
@@ -243,20 +250,20 @@ class Bridge:
                 state |= {name: self.saved[name] for name in self.plan["channels"][number]}
         groups = self.initial._fields()
         for name, values in state.items():
-            group = groups[name]
-            groups[name] = group._of({key: values.get(key, old) for key, old in group._fields().items()})
+            groups[name] = groups[name]._of(self._defaults[name] | values)
         model = self.initial._of(groups)
         return self.choice(model, layout) if self.choice else model
 
     def _results(
         self, entry: Entry, channels: tuple[int, ...], values: dict[str, dict[str, Any]]
-    ) -> tuple[list[tuple[Leaf, list[int], Any]], dict[str, Allocation]]:
-        stores, allocations = [], {}
+    ) -> tuple[list[tuple[Leaf, Places, Any]], dict[str, Allocation]]:
+        stores: list[tuple[Leaf, Places, Any]] = []
+        allocations: dict[str, Allocation] = {}
         for number in channels:
             channel, results = self.channels[number], Results()
             for group, members in entry.bound(number, channel.layout()).items():
                 members.collect(values[group], results)
-            places = channel.places()
+            places = channel.places() if results.values else ()
             stores += [(leaf, places, value) for leaf, value in results.values]
             allocations |= results.allocations
         return stores, allocations
@@ -271,5 +278,5 @@ class Bridge:
             if stuck := before.keys() & self.allocations.keys():
                 raise Unsupported(f"{min(stuck)} cannot be allocated as JAX left it")
         for leaf, places, value in stores:
-            leaf.view(places)[...] = value
+            leaf.store(places, value)
         yield LEND  # which tells the compiler that the variables may have changed

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+Places = tuple[int, ...]  # each item's address, and then its strides
 ARGUMENTS, STATE = 0, 1  # each later channel has the SAVE variables of one procedure
 
 # Arrays are views of this, with their address for an offset. It starts at 1, since a null buffer is none.
@@ -23,15 +24,10 @@ class Channel(ctypes.Structure):
 
     def layout(self) -> bytes:
         """Names, types and bounds, which seldom change from call to call."""
-        return _bytes(self.layout_at, self.layout_size)
+        return MEMORY[self.layout_at - 1 :][: self.layout_size].tobytes()
 
-    def places(self) -> list[int]:
-        """Each item's address, and then its strides."""
-        return memoryview(_bytes(self.places_at, self.places_size)).cast("q").tolist()
-
-
-def _bytes(address: int, size: int) -> bytes:
-    return MEMORY[address - 1 : address - 1 + size].tobytes() if size else b""
+    def places(self) -> Places:
+        return struct.unpack_from(f"{self.places_size >> 3}q", MEMORY, self.places_at - 1)
 
 
 @dataclass

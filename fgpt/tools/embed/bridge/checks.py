@@ -8,11 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from .bindings import Array, Leaf, Unsupported
+from .channels import Places
 
 RTOL = {4: 1e-5, 8: 1e-12}  # by the kind of real
 
 
-def require_apart(leaves: Iterable[tuple[Leaf, list[int]]]) -> None:
+def require_apart(leaves: Iterable[tuple[Leaf, Places]]) -> None:
     """JAX takes its inputs to be separate, and would not see a change that the Fortran makes under another name."""
     views = [(leaf, view) for leaf, places in leaves if (view := leaf.view(places)).nbytes]
     spans = sorted((*np.lib.array_utils.byte_bounds(view), number) for number, (_, view) in enumerate(views))

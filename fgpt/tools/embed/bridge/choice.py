@@ -50,7 +50,7 @@ class _Change:
                 if getattr(given, name) is not getattr(new, name)
             )
             self.fields = {name: change for name, change in changes if change.matters}
-            self.matters = bool(self.fields)
+            self.matters: bool = bool(self.fields)
             self.new = old._of(old._fields() | {name: change.new for name, change in self.fields.items()})
         else:
             self.content = _content(old)
