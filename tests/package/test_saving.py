@@ -46,6 +46,7 @@ def test_a_model_comes_back_whole(build, target, layout, tmp_path):
     assert str(loaded.lake.message) == "ice" and loaded.lake.title == "lake  "
 
 
+@pytest.mark.slow
 def test_an_ensemble_is_saved(build, tmp_path):
     physics = build(LAKE, "start step", "jax", layout="fortran")
     model = physics.Model().start(2).model

@@ -1,5 +1,7 @@
 """Thresholds that are smoothed keep their values, and get the derivative of a gradual change."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -88,7 +90,8 @@ def test_melting_has_a_derivative_by_its_threshold(build):
     assert np.array_equal(smooth.melt(t=T[:5], pack=PACK[:5]).albedo[1:], warm[1:])
 
 
-@pytest.mark.parametrize("mode", [jax.jacrev, pytest.param(jax.jacfwd, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [jax.jacrev, jax.jacfwd])
 def test_each_way_to_write_a_threshold(build, mode):
     q = np.array([0.1, 0.45, 0.55, 0.9])
     exact, smooth = build(SOURCE, "onset", "numpy").Model(), build(SOURCE, "onset", "jax", smooth=ONSET).Model()
@@ -99,6 +102,7 @@ def test_each_way_to_write_a_threshold(build, mode):
     np.testing.assert_allclose(found.T, [kink, kink, root, jump, kink, 1.5 * jump, jump, kink], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_directive_does_the_same_and_other_targets_take_it(build):
     text = SOURCE.replace("    r(:, 5)", "    !$fgpt smooth(1d-1)\n    r(:, 5)")
     model = build(text, "onset", "jax").Model()
@@ -135,3 +139,14 @@ def test_inspect_lists_the_jumps_that_hide_a_parameter(tmp_path):
     assert set(found) == {13, 15, 22, 24, 44, 48, 49} and "hides tmelt from" in found[13].message
     assert found[13].hint.endswith("source.f90:13=WIDTH.")
     assert set(jumps(smooth=MELT, wrt="tmelt")) == set()
+
+
+@pytest.mark.slow
+def test_work_variables_leave_a_loop_as_it_was(build):
+    text = (Path(__file__).parents[1] / "kernels/warm_rain.f90").read_text()
+    lines = tuple(f"source.f90:{line}=1e-3" for line in (17, 19, 20, 23, 24))
+    noise = np.random.default_rng(0).random((2, 9, 3))
+    given = {"t": 250 + 50 * noise[0], "q": 0.02 * noise[1], "p": np.full((9, 3), 8e4)}
+    plain, smooth = (build(text, "kernel", "jax", smooth=each) for each in ((), lines))
+    assert (Path(smooth.__path__[0]) / "source.py").read_text().count("ft.scan(") == 1
+    assert same_bits(plain.Model().kernel(**given), smooth.Model().kernel(**given))

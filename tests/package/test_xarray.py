@@ -100,6 +100,7 @@ def test_assumed_shapes_take_their_names_from_the_code(build):
         physics.Model().modern(t=T, q=T, u=T, v=T.T)
 
 
+@pytest.mark.slow
 def test_the_axes_of_a_vmap_stand_in_front(build):
     physics = build(SOURCE, ENTRIES, "jax", layout="fortran")
     out = jax.vmap(lambda p: step(physics, t=T, p=p))(np.ones((5, 2)))
@@ -107,6 +108,7 @@ def test_the_axes_of_a_vmap_stand_in_front(build):
     assert physics.to_xarray(out)["cells.heat"].dims == ("batch", "ncol", "nband")
 
 
+@pytest.mark.slow
 def test_labels_survive_the_way_from_numpy_to_jax(build):
     (folder,) = build(SOURCE, "step", "numpy").__path__
     physics = import_package(fgpt.translate(folder, entry="step", output=new_folder() / "again").folder)

@@ -156,3 +156,16 @@ def test_the_command(physics, tmp_path, capsys):
     assert main([*command, *tunable, "--only", "al*", "-o", "src/old.f", "--force"]) == 2
     assert (tmp_path / "src/old.f").read_text() == FIXED
     assert main(command) == 2 and "land.tmelt" in capsys.readouterr().err
+
+
+def test_common_blocks_and_shared_data_statements(tmp_path):
+    block = "      COMMON /P/ A, B, C(2)\n"
+    data = "      DATA A, B /1.5, 2./, C /2., 3./\n"
+    text = (
+        f"      BLOCK DATA\n{block}{data}      END\n      SUBROUTINE S(X)\n{block}      X = A + B + C(1)\n      END\n"
+    )
+    (tmp_path / "a.f").write_text(text)
+    package = import_package(fgpt.translate("a.f", entry="s", to="numpy", output=tmp_path / "common").folder)
+    package.save_state(package.Model().replace(p={"b": 0.1, "c": [2, 0.7]}), "fit.npz")
+    patch = fgpt.export("a.f", entry="s", state="fit.npz", format="patch").content.decode()
+    assert f"-{data}+      DATA A, B /1.5, 0.1/, C /2.0, 0.7/\n" in patch

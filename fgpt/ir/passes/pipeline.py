@@ -81,7 +81,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         _structure(run)
         directives = find_directives(run.program, options.implicit)
         _make_direct(run, options, for_jax)
-        run.whole(smooth_thresholds, run.effects, options.smooth, for_jax)
+        run.whole(smooth_thresholds, run.flow, options.smooth, for_jax)
         _simplify_statements(run, options)
         declared = {symbol: symbol.dims for key in program.entries for symbol in run.program.procedures[key].args}
         _flatten(run, for_jax)

@@ -18,11 +18,10 @@ from fgpt.frontend.source import files
 from fgpt.ir import constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import Problem, Refusal
 from fgpt.options import Options
 from fgpt.tools.export.namelist import namelist_reads
-from fgpt.tools.export.values import Value, assignments, identity, initial, is_same, literal
+from fgpt.tools.export.values import Value, assignments, declarations, identity, initial, is_same, literal
 
 Edit = tuple[int, int, str]  # the text that takes the place of a span
 
@@ -86,6 +85,9 @@ def _obstacle(program: n.Program, effects: Effects, value: Value, options: Optio
         return value.problem("has no initial value in the sources", other)
     if symbol.storage is n.Storage.PARAMETER:
         return None
+    views = {block.members for scope in program.scopes for block in scope.commons if block.name == symbol.owner}
+    if symbol.storage is n.Storage.COMMON and len({tuple(s.name for s in view) for view in views}) > 1:
+        return value.problem("is in a COMMON block that has other names elsewhere, which may set it", _BY_HAND)
     for _, stmt in assignments(program, value.chain):
         return value.problem("is set here, so its initial value would not last", _BY_HAND, stmt.pos)
     reads = [stmt for _, stmt, _ in namelist_reads(program, symbol)]
@@ -106,11 +108,11 @@ def _obstacle(program: n.Program, effects: Effects, value: Value, options: Optio
 def _holds(program: n.Program, options: Options, values: Sequence[Value], texts: dict[str, str]) -> bool:
     try:
         with files.in_place_of({path: text.encode("latin-1") for path, text in texts.items()}):
-            patched = {identity(symbol): symbol for symbol in all_symbols(load(options)) if symbol.init}
+            patched = {identity(symbol): symbol for symbol in declarations(load(options)) if symbol.init}
     except Refusal:
         return False
     wanted = {identity(value.chain[0]): value.data for value in values}
-    for symbol in all_symbols(program):
+    for symbol in declarations(program):
         if symbol.init and symbol.type.base in (*n.NUMBERS, n.Base.LOGICAL) and (key := identity(symbol)) in patched:
             if key in wanted:
                 if not is_same(wanted.pop(key), initial((patched[key],))):
@@ -154,13 +156,20 @@ class _Source:
         """Of the first value that the name is given from its declaration on, and whether it stands between slashes."""
         start = sum(len(line) + 1 for line in self.text.split("\n")[: symbol.pos.line - 1])
         name = rf"(?<![\w%$]){re.escape(symbol.name)}\s*(?:\((?:[^()\n]|\([^()\n]*\))*\))? *"
-        found = re.compile(rf"{name}=(?![=>]) *|{name}/ *([^/\n]*?) */").finditer(self.code, start)
+        found = re.compile(rf"{name}=(?![=>]) *|{name}(?:, *\w+ *)*/ *([^/\n]*?) */").finditer(self.code, start)
         for match in found:
             before = self.code[self.code.rfind("\n", 0, match.start()) + 1 : match.start()]
             if match[1] is not None:
-                if re.match(r"\s*\d*\s*data", before) or not re.search("=", before):
+                if not re.match(r"\s*\d*\s*data", before):
+                    if "=" in before:
+                        continue
                     return *match.span(1), True
-                continue
+                if symbol.rank:
+                    return *match.span(1), True
+                # In `DATA a, b /1, 2/`, a scalar has the value in its own place.
+                place = len(re.findall(r"\w+", re.sub(r"^\s*\d*\s*data", "", before).rpartition("/")[2]))
+                items = list(re.compile(r"[^, ](?:[^,]*[^, ])?").finditer(self.code, *match.span(1)))
+                return (*items[place].span(), True) if place < len(items) else None
             depth = 0
             for end in range(match.end(), len(self.code)):
                 depth += (self.code[end] in "([") - (self.code[end] in ")]")

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from fgpt.frontend.fortran.load import load
 from fgpt.frontend.source.files import find
-from fgpt.ir.declarations import all_symbols
 from fgpt.ir.errors import NOWHERE, Position, refuse
 from fgpt.options import Options
 from fgpt.tools.export import namelist, patch
-from fgpt.tools.export.values import chosen, read_values
+from fgpt.tools.export.values import chosen, declarations, read_values
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def export(
         else:
             text = namelist.write(program, wanted, group.lower(), base, notes)
         if output:
-            read = {*find(options.sources), *(Path(symbol.pos.file) for symbol in all_symbols(program)), state}
+            read = {*find(options.sources), *(Path(symbol.pos.file) for symbol in declarations(program)), state}
             if output.exists() and (not force or any(path.is_file() and output.samefile(path) for path in read)):
                 hint = "Choose another with -o. --force replaces a file, but never a source or the state."
                 raise refuse(Position(str(output)), "this file exists", hint)

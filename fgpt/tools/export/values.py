@@ -53,6 +53,10 @@ def identity(symbol: n.Symbol) -> tuple[str, str]:
     return symbol.owner, symbol.name
 
 
+def declarations(program: n.Program) -> list[n.Symbol]:
+    return [*all_symbols(program), *(s for scope in program.scopes for block in scope.commons for s in block.members)]
+
+
 def assignments(program: n.Program, chain: Chain) -> Iterator[tuple[n.Procedure, n.Assign]]:
     """Those that set this part of a variable."""
     for procedure in program.procedures.values():
@@ -68,7 +72,7 @@ def read_values(file: Path, program: n.Program, options: Options) -> dict[str, V
         groups, arrays = read_state(file)
     except (OSError, ValueError) as error:
         raise refuse(Position(str(file)), str(error), "Write it with the package's save_state(model, file).") from None
-    declared = {identity(s): s for s in sorted(all_symbols(program), key=lambda s: s.init is not None)}
+    declared = {identity(s): s for s in sorted(declarations(program), key=lambda s: s.init is not None)}
     layout, found = Layout(lower(program, options).program), {}
 
     def add(name: str, chain: Chain, stored: Any) -> None:

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
 from fgpt.ir.analysis.directives import SMOOTH
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.errors import NOWHERE, Position, Problem, Refusal, refuse
 from fgpt.ir.intrinsics.values import dtype
 
@@ -46,7 +48,7 @@ def widths(program: n.Program, named: Sequence[str]) -> dict[Position, float]:
     return wanted
 
 
-def smooth_thresholds(program: n.Program, effects: Effects, named: Sequence[str], for_jax: bool) -> n.Program:
+def smooth_thresholds(program: n.Program, flow: Flow, named: Sequence[str], for_jax: bool) -> n.Program:
     """NumPy has no derivatives, but what is asked is checked for it too."""
     if not (wanted := widths(program, named)):
         return program
@@ -55,27 +57,38 @@ def smooth_thresholds(program: n.Program, effects: Effects, named: Sequence[str]
     def change(procedure: n.Procedure) -> n.Procedure:
         scope = build.Scope(procedure)
 
-        def sequence(body: n.Body, open: bool = True) -> list[n.Stmt]:
+        def sequence(body: n.Body, later: list[n.Body], open: bool) -> list[n.Stmt]:
             out: list[n.Stmt] = []
             for place, stmt in enumerate(body):
+                after = _ways_on(body[place + 1 :], later)
                 chosen = open and stmt.pos in wanted and threshold(stmt) is not None
                 # The statement that an IF has on its own line is no second threshold.
                 inner = open and not (chosen and all(s.pos == stmt.pos for s in walk.statements([stmt])))
-                stmt = walk.map_bodies(stmt, lambda part: sequence(part, inner))  # noqa: B023
-                if chosen and (why := obstacle(stmt, effects, scope.added)):
+                again = [(stmt,), *after] if isinstance(stmt, n.Do | n.While) else after
+                stmt = walk.map_bodies(stmt, partial(sequence, later=again, open=inner))
+                if chosen and (why := obstacle(stmt, flow.effects, scope.added)):
                     problems.append(Problem(stmt.pos, f"this threshold cannot be smoothed, since {why}", _PLAIN))
-                out += _smoothed(stmt, body[:place], wanted[stmt.pos], scope) if chosen and not problems else [stmt]
+                if chosen and not problems:
+                    read = {symbol for way in after for symbol in flow.body(way).exposed}
+                    out += _smoothed(stmt, body[:place], wanted[stmt.pos], scope, read)
+                else:
+                    out.append(stmt)
                 done.update([stmt.pos] * chosen)
             return out
 
         marked = any(stmt.pos in wanted for stmt in walk.statements(procedure.body))
-        return scope.finish(sequence(procedure.body)) if marked else procedure
+        return scope.finish(sequence(procedure.body, [()], True)) if marked else procedure
 
     smoothed = build.each_procedure(program, change)
     problems += [Problem(pos, "this statement has no threshold to smooth", _HINT) for pos in wanted.keys() - done]
     if problems:
         raise Refusal(problems)
     return smoothed if for_jax else program
+
+
+def _ways_on(rest: n.Body, later: list[n.Body]) -> list[n.Body]:
+    """The sequences that may run next: the rest of a body and then each later one, which a jump reaches at once."""
+    return [*(rest + way for way in later), *(later if walk.jumps_out(rest) else ())]
 
 
 def _width(text: str, pos: Position) -> float:
@@ -251,17 +264,18 @@ def _decided(stmt: n.Stmt, node: n.Expr, value: n.Expr) -> n.Body:
     return tuple(part for each in taken for part in _without_counters(each))
 
 
-def _needs_old(body: n.Body, target: n.Expr) -> bool:
-    """Whether the value that it had before may be used, or left."""
-    for stmt in body:
+def _needs_old(body: n.Body, target: n.Expr, left: bool) -> bool:
+    """Whether the value that it had before may be used, or with `left`, may remain."""
+    for place, stmt in enumerate(body):
         own = stmt.value if isinstance(stmt, n.Assign) else walk.header(stmt)
         if target in walk.walk(own):
             return True
         if isinstance(stmt, n.Assign) and stmt.target == target:
             return stmt.value.rank != target.rank  # its shape, at least
         if target in walk.walk(stmt):
-            return not isinstance(stmt, n.If) or any(_needs_old(part, target) for part in walk.bodies(stmt))
-    return True
+            ways = (part + body[place + 1 :] for part in walk.bodies(stmt))
+            return not isinstance(stmt, n.If) or any(_needs_old(way, target, left) for way in ways)
+    return left
 
 
 def _at_threshold(left: n.Expr, right: n.Expr, before: n.Body) -> dict[n.Expr, n.Expr]:
@@ -294,7 +308,8 @@ def _varies(expr: n.Expr) -> bool:
     return any(symbol.storage is not n.Storage.PARAMETER for symbol in walk.symbols(expr))
 
 
-def _smoothed(stmt: n.Stmt, before: n.Body, width: float, scope: build.Scope) -> list[n.Stmt]:
+def _smoothed(stmt: n.Stmt, before: n.Body, width: float, scope: build.Scope, read: set[n.Symbol]) -> list[n.Stmt]:
+    """`read` has the variables whose values are used afterwards."""
     found = threshold(stmt)
     assert found
     node, (left, right, *sides) = found
@@ -303,13 +318,18 @@ def _smoothed(stmt: n.Stmt, before: n.Body, width: float, scope: build.Scope) ->
     gap = scope.hold("gap", n.Binary("/", n.Paren(n.Binary("-", left, n.Paren(right))), scale), out, stmt.pos)
     targets = _targets(stmt, scope.added)
 
+    def is_work(target: n.Expr) -> bool:
+        """To read such a variable's old value would tie a loop's trips together."""
+        root = walk.root(target)
+        return bool(root and root.storage is n.Storage.LOCAL and root not in (*read, scope.procedure.result))
+
     def run(side: n.Expr, label: str, swaps: Mapping[n.Expr, n.Expr]) -> dict[n.Expr, n.Expr]:
         body = _decided(stmt, node, side)
         held = {key: scope.hold("edge", new, out, stmt.pos) for key, new in swaps.items()}
         copies: dict[n.Expr, n.Expr] = {}
         for target in targets:
             copy = copies[target] = scope.array(f"{walk.last_name(target)}_{label}", target.type, target.rank)
-            if _needs_old(body, target):
+            if _needs_old(body, target, left=not is_work(target) or target.rank > 0):
                 out.append(n.Assign(copy, n.Paren(target), pos=stmt.pos))
                 out.extend([n.Assign(copy, held[target], pos=stmt.pos)] if target in held else [])
         out.extend(_swapped(body, held | copies))
@@ -322,7 +342,7 @@ def _smoothed(stmt: n.Stmt, before: n.Body, width: float, scope: build.Scope) ->
     swaps = {key: new for key, new in swaps.items() if key in used}
     top, bottom = (run(side, "edge", swaps) for side in sides) if swaps else (above, below)
     out.append(stmt)
-    for target in targets:
+    for target in (target for target in targets if not is_work(target)):
         jump = n.Literal(0.0, target.type) if is_kink else n.Binary("-", top[target], bottom[target])
         args = (target, above[target], below[target], jump, build.convert(gap, target.type))
         out.append(n.Assign(target, n.Intrinsic("smoothed", args, target.type, target.rank), pos=stmt.pos))
