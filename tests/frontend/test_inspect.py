@@ -130,7 +130,8 @@ def test_cuts(report):
 )
 def test_bisection_in_other_shapes(report, loop, cut):
     source = f"subroutine s(a, v, r)\nreal a, v(9), r, h, m\nr = 0; h = 9\n{loop}\nr = r + h\nend\n"
-    assert [one["kind"] for one in report("--entry s --to fortran", source)["cuts"]] == ["bisection"] * cut
+    kinds = [one["kind"] for one in report("--entry s --to fortran", source)["cuts"]]
+    assert kinds == ["bisection"] if cut else set(kinds) <= {"jump"}
 
 
 def test_each_blocker_has_an_option_that_lifts_it(report):

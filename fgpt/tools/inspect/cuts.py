@@ -12,6 +12,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers.convergence import tolerances
 from fgpt.ir.analysis.solvers.trip import Trip
+from fgpt.ir.errors import Position
 from fgpt.ir.passes.derivatives import smoothing
 from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
 from fgpt.ir.passes.pipeline import Lowered
@@ -30,8 +31,14 @@ def find(program: n.Program, lowered: Lowered | None, options: Options) -> tuple
     found: dict[Cut, None] = {}
     for procedure in program.procedures.values():
         found |= dict.fromkeys(_roundings(procedure, effects, active))
-    found |= dict.fromkeys(_jumps(effects, lowered, active, options))
     found |= dict.fromkeys(_solvers(lowered, active) if lowered else ())
+    # A search has the derivative of its solution, whatever its comparisons are.
+    searches = {(cut.file, cut.line) for cut in found if cut.kind in ("bisection", "search")}
+    settled = set(smoothing.widths(program, options.smooth) if lowered else ())
+    for procedure in lowered.jumping.procedures.values() if lowered else ():
+        for loop in (loop for loop in walk.loops_of(procedure.body) if (loop.pos.file, loop.pos.line) in searches):
+            settled |= {stmt.pos for stmt in walk.statements(loop.body)}
+    found |= dict.fromkeys(_jumps(effects, settled, active, options))
     return tuple(sorted(found, key=lambda cut: (cut.file, cut.line)))
 
 
@@ -149,7 +156,7 @@ def _is_interpolated(procedure: n.Procedure, effects: Effects, stmt: n.Stmt, rou
     )
 
 
-def _jumps(effects: Effects, lowered: Lowered | None, active: set[n.Symbol], options: Options) -> Iterator[Cut]:
+def _jumps(effects: Effects, settled: set[Position], active: set[n.Symbol], options: Options) -> Iterator[Cut]:
     """Comparisons that choose a real, with a parameter whose derivative does not go into the values chosen."""
     procedures = effects.program.procedures.values()
     tunable = {name.lower().rpartition(".")[2] for name in options.tunable}
@@ -163,7 +170,6 @@ def _jumps(effects: Effects, lowered: Lowered | None, active: set[n.Symbol], opt
             graph[formal] |= _carriers(actual)
     graph = {target: sources for target, sources in graph.items() if target not in written}
     inputs = {s for p in procedures if p.key in effects.program.entries for s in p.args if not s.rank}
-    smoothed = smoothing.widths(effects.program, options.smooth) if lowered else {}
 
     def parameters(sources: Iterable[n.Symbol]) -> set[n.Symbol]:
         found = (s for s in _behind(sources, graph) if s in active and s not in written)
@@ -171,7 +177,7 @@ def _jumps(effects: Effects, lowered: Lowered | None, active: set[n.Symbol], opt
 
     for procedure in procedures:
         for stmt in walk.statements(procedure.body):
-            if stmt.pos in smoothed or not (found := smoothing.threshold(stmt)):
+            if stmt.pos in settled or not (found := smoothing.threshold(stmt)):
                 continue
             node, (left, right, *_) = found
             if isinstance(node, n.Intrinsic) and node.name != "sign":
