@@ -1,5 +1,6 @@
 """Models whose entries call JAX, against the same models as gfortran builds them."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -187,6 +188,47 @@ def test_pointers_constants_and_short_dummies(tmp_path):
     built.agree()
     done = built.embedded("on")
     assert done.returncode == 1 and "switch" in done.stderr
+
+
+CLOCK = """
+module clock
+  type date
+    integer :: step = 0, hour = 0
+  end type
+  type(date) :: now
+  integer :: scheme = 1, n = 2
+contains
+  subroutine force(x)
+    real :: x(2)
+    if (now%step == 1) x = 0
+    if (scheme == 1) x(:n) = x(:n) + now%hour
+  end subroutine
+end module
+program main
+  use clock
+  real :: x(2) = 1
+  do i = 1, 20
+    now%step = now%step + 1
+    now%hour = 3*i
+    call force(x)
+  end do
+  print *, x
+end
+"""
+
+
+def test_dates_are_traced_and_settings_are_not(tmp_path):
+    (tmp_path / "clock.f90").write_text(CLOCK)
+    files = fgpt.embed(tmp_path / "clock.f90", entry="force", output=tmp_path / "out")
+    assert json.loads(files["fgpt_bridge/plan.json"])["entries"]["force"]["static"] == [
+        ["clock", "n"],
+        ["clock", "scheme"],
+    ]
+
+
+@pytest.mark.slow
+def test_a_changing_static_value_is_named(tmp_path):
+    assert "new values of clock.now%hour." in Built(tmp_path, CLOCK, "force", static="now%hour").agree().stderr
 
 
 @pytest.mark.slow

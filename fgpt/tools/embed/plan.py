@@ -65,6 +65,7 @@ class Plan:
             "arguments": {a.symbol.name: a.name for a in given} | dict(zip([procedure.name], result, strict=False)),
             "result": "".join(result),
             "cleared": [argument.name for argument in unread],
+            "static": sorted(entry.static | self.translation.static_state),
             "read": sorted(entry.read),
             "written": sorted([*(path for path in entry.written if path[0] not in copies), *zip(result)]),
             "state_read": sorted(entry.state_read),

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fgpt import output
@@ -20,6 +21,7 @@ from fgpt.replay.instrument.workspace import Workspace, for_make
 from fgpt.replay.templating import render
 from fgpt.replay.variables import Variables
 from fgpt.tools.embed import limits
+from fgpt.tools.embed.counters import counters
 from fgpt.tools.embed.lending import Lender
 from fgpt.tools.embed.plan import PACKAGE, Plan
 
@@ -33,7 +35,9 @@ def embed(options: Options, folder: Path, extent: Sequence[str] = (), force: boo
     workspace.libraries.update(libraries.used(variables.program))
     check_entries(variables, workspace, extents, "embed")
     limits.check_program(variables, workspace)
-    translation = translate(load(options), "jax", options)  # of a program of its own, since passes change symbols
+    # Each of these gets a program of its own, since passes change symbols.
+    options = replace(options, dynamic=(*options.dynamic, *counters(load(options), workspace, options)))
+    translation = translate(load(options), "jax", options)
     plan = Plan(variables, translation)
     limits.check_translation(plan, extents)
 

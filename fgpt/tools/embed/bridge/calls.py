@@ -10,7 +10,7 @@ import struct
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -19,7 +19,7 @@ import jax
 
 from .bindings import Allocation, Leaf, Members, Results, Site, Unsupported, boxed, encoded
 from .channels import ARGUMENTS, STATE, Channel, Places, parse
-from .checks import difference, require_apart
+from .checks import StaticValues, difference, require_apart
 from .choice import Choice
 
 # The same numbers stand in fgpt_bridge.f90.
@@ -46,6 +46,7 @@ class Entry:
         # Nothing traces these calls, so they skip `call_compiled`, which would be a fifth of their time.
         self.function._compiled = self.function._compiled.args[0]
         self.reversed = package._LAYOUT == "c"
+        self.static_values = StaticValues()
         self.bound = lru_cache(maxsize=256)(self._bind)
         self.require_apart = lru_cache(maxsize=1 << 14)(self._require_apart)
 
@@ -69,8 +70,17 @@ class Entry:
             for group, names in self.plan["channels"][channel].items()
         }
 
+    def watch(self, lent: Iterable[tuple[bytes, Places]]) -> None:
+        static = frozenset(map(tuple, self.facts["static"]))
+        if warning := self.static_values.note(pair for pair in self._leaves(lent) if pair[0].site.meets(static)):
+            print(f"fgpt: warning: {self.name} {warning}", file=sys.stderr)
+
     def _require_apart(self, *lent: tuple[bytes, Places]) -> None:
-        require_apart(
+        require_apart(self._leaves(lent))
+
+    def _leaves(self, lent: Iterable[tuple[bytes, Places]]) -> Iterator[tuple[Leaf, Places]]:
+        """The arguments and module variables that it uses."""
+        return (
             (leaf, places)
             for channel, (layout, places) in enumerate(lent)
             for members in self.bound(channel, layout).values()
@@ -227,6 +237,8 @@ class Bridge:
         """The arguments and the groups of state after the call."""
         lent = [(channel.layout(), channel.places()) for channel in self.channels[: STATE + 1]]
         entry.require_apart(*lent)
+        if self.counts[entry.name] <= StaticValues.CALLS and not entry.function.start_up:
+            entry.watch(lent)
         arguments = entry.bound(ARGUMENTS, lent[ARGUMENTS][0])[""].read(lent[ARGUMENTS][1])
         arguments.pop(entry.facts["result"], None)
         for name in arguments.keys() & entry.facts["cleared"]:

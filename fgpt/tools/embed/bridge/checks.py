@@ -30,6 +30,23 @@ def require_apart(leaves: Iterable[tuple[Leaf, Places]]) -> None:
         unended.append((end, number))
 
 
+class StaticValues:
+    """Watches the first calls of an entry for static values that keep changing, since each change compiles it anew."""
+
+    CALLS = 16
+
+    def __init__(self) -> None:
+        self.seen: list[dict[str, bytes]] = []
+
+    def note(self, leaves: Iterable[tuple[Leaf, Places]]) -> str:
+        """A warning, once it is due."""
+        self.seen.append({leaf.item.name: leaf.view(places).tobytes() for leaf, places in leaves})
+        if len(self.seen) < self.CALLS or len({tuple(each.items()) for each in self.seen}) <= self.CALLS // 2:
+            return ""
+        names = ", ".join(name for name in self.seen[-1] if len({each.get(name) for each in self.seen}) > 1)
+        return f"is compiled again and again, for new values of {names}. Embed it with --dynamic and their names."
+
+
 def difference(leaf: Leaf, fortran: Array, jax: Array) -> str:
     """Reals may differ by a fraction of the largest in their array."""
     if leaf.item.code == "l":
