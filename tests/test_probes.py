@@ -25,7 +25,7 @@ def is_quick(file, check):
     if file.parent.name == "models":
         whole = file.stem in ("core_simple_physics", "core_wrf_reflectivity")
         return group != "large" and (check in ("numpy", "fortran") or (whole and check != "openmp"))
-    return {"openmp": group == "every", "gradient": group != "quirk"}.get(check, True)
+    return {"openmp": group == "every", "gradient": group not in ("quirk", "reach")}.get(check, True)
 
 
 def case(file, check):

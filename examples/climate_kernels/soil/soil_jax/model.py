@@ -23,9 +23,13 @@ class SoilGridVariables(ft.Record):
     """
 
     nlev: ft.Variable(np.int32, initial=0, static=True)
-    dz: ft.Variable(np.float64, (None,), allocatable=True)
-    z: ft.Variable(np.float64, (None,), allocatable=True)
-    root_fraction: ft.Variable(np.float64, (None,), allocatable=True)
+    dz: ft.Variable(np.float64, (None,), allocatable=True, axes=("nlev",), units="m", long_name="layer thickness")
+    z: ft.Variable(
+        np.float64, (None,), allocatable=True, axes=("nlev",), units="m", long_name="depth of the layer's middle",
+    )
+    root_fraction: ft.Variable(
+        np.float64, (None,), allocatable=True, axes=("nlev",), long_name="share of the roots in the layer",
+    )
 
 
 @types.boundary.record
@@ -38,10 +42,10 @@ class SoilHydraulicsVariables(ft.Record):
     bexp: float64. pore-size exponent
     """
 
-    theta_sat: ft.Variable(np.float64, initial=0.451)
-    psi_sat: ft.Variable(np.float64, initial=-0.478)
-    k_sat: ft.Variable(np.float64, initial=6.95e-6)
-    bexp: ft.Variable(np.float64, initial=5.39)
+    theta_sat: ft.Variable(np.float64, initial=0.451, units="m3 m-3", long_name="porosity")
+    psi_sat: ft.Variable(np.float64, initial=-0.478, units="m", long_name="matric potential at saturation")
+    k_sat: ft.Variable(np.float64, initial=6.95e-6, units="m s-1", long_name="conductivity at saturation")
+    bexp: ft.Variable(np.float64, initial=5.39, long_name="pore-size exponent")
 
 
 @types.boundary.model
@@ -105,13 +109,18 @@ ENTRIES = {
         _soil_step,
         {
             "ncol": ft.Variable(np.int32, static=True),
-            "dt": ft.Variable(np.float64),
-            "rain": ft.Variable(np.float64, ("ncol",)),
-            "demand": ft.Variable(np.float64, ("ncol",)),
-            "theta": ft.Variable(np.float64, ("model.soil_grid.nlev", "ncol"), intent="inout"),
-            "runoff": ft.Variable(np.float64, ("ncol",), intent="out"),
-            "drainage": ft.Variable(np.float64, ("ncol",), intent="out"),
-            "transpiration": ft.Variable(np.float64, ("ncol",), intent="out"),
+            "dt": ft.Variable(np.float64, units="s", long_name="time step"),
+            "rain": ft.Variable(np.float64, ("ncol",), units="m s-1", long_name="water reaching the ground"),
+            "demand": ft.Variable(np.float64, ("ncol",), units="m s-1", long_name="potential transpiration"),
+            "theta": ft.Variable(
+                np.float64, ("model.soil_grid.nlev", "ncol"), intent="inout", axes=("nlev", "ncol"), units="m3 m-3",
+                long_name="water content",
+            ),
+            "runoff": ft.Variable(np.float64, ("ncol",), intent="out", long_name="m s-1"),
+            "drainage": ft.Variable(
+                np.float64, ("ncol",), intent="out", units="m s-1", long_name="out of the bottom layer",
+            ),
+            "transpiration": ft.Variable(np.float64, ("ncol",), intent="out", long_name="m s-1"),
         },
         returns=("theta", "runoff", "drainage", "transpiration"),
         takes_state=True,

@@ -11,10 +11,12 @@ from .jax.intrinsics.reductions import sum
 from .jax.loops.scan import scan, slices
 from .jax.model.boundary import Boundary
 from .jax.model.entry import Entry
+from .jax.model.saving import StateFiles
 from .jax.model.trees import real_variables
 from .jax.operations.indexing import at
 from .jax.operations.stop import fail_if, stop
 from .model.entry import REQUIRED
+from .model.labels import ToXarray
 from .model.records import Model, public
 from .model.stop import FortranStop
 from .model.variables import Array, Callable, Record, Variable

@@ -1,4 +1,4 @@
-"""Fortran's strings: a `str` with a code point for each byte, or an object array of them. They are never traced."""
+"""Fortran's strings: a `str` with a code point for each byte, or an object array of them."""
 
 import builtins
 from typing import Any

@@ -8,8 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from .labels import arranged, is_labelled
 from .records import Model, Public
-from .variables import Record, Shape, Variable, each, is_object_array, length_of, shape_of, with_length
+from .variables import (
+    Record,
+    Shape,
+    Variable,
+    each,
+    from_bytes,
+    is_object_array,
+    length_of,
+    shape_of,
+    to_bytes,
+    with_length,
+)
 
 Outer = tuple[Shape, ...]  # the shapes of the arrays of records that a value is a field of, outermost first
 Static = bool | tuple[str, ...]
@@ -52,6 +64,8 @@ class Boundary:
 
     def convert(self, variable: Variable, value: Any, name: str) -> Any:
         """The value with the declared dtype or class. Its shape is checked on the way in."""
+        if is_labelled(value):
+            value = arranged(self, variable, value, name).data
         if variable.allocatable and (value is None or is_object_array(value)) and variable.type is not str:
             return each(lambda item: None if item is None else self._convert(variable, item, name), value)
         return None if value is None and variable.allocatable else self._convert(variable, value, name)
@@ -60,7 +74,7 @@ class Boundary:
         if variable.is_record:
             return self._convert_record(variable.type._public, value, name)
         if variable.type is str:
-            return _convert_text(variable, value, name)
+            return self.convert_text(variable, value, name)
         if variable.type is Callable:
             if not (value is None or callable(value)):
                 raise TypeError(f"{name} must be callable, not {reprlib.repr(value)}")
@@ -73,6 +87,9 @@ class Boundary:
             given = f"an array of {array.dtype}" if array.ndim else f"{type(value).__name__} {reprlib.repr(value)}"
             raise TypeError(f"{name} must be {called}, not {given}")
         return self.cast(array, variable.type, name)
+
+    def convert_text(self, variable: Variable, value: Any, name: str) -> Any:
+        return _convert_text(variable, value, name)
 
     def cast(self, array: Any, dtype: Any, name: str) -> Any:
         converted = array.astype(dtype)
@@ -163,7 +180,7 @@ class Boundary:
             }
             return variable.type(**fields)
         if variable.type is str:
-            return self.turn(padded(each(_to_bytes, value), variable.length, name), (*ranks, rank))
+            return self.turn(self.enter_text(variable, value, name, static is True), (*ranks, rank))
         return self.enter(self.turn(value, (*ranks, rank)), name, access, static is True)
 
     def enter(self, array: Any, name: str, access: str, static: bool) -> Any:
@@ -175,6 +192,9 @@ class Boundary:
             array = array.view()
             array.flags.writeable = False
         return array
+
+    def enter_text(self, variable: Variable, value: Any, name: str, static: bool) -> Any:
+        return padded(each(to_bytes, value), variable.length, name)
 
     def blank(self, variable: Variable, name: str) -> Any:
         """The value of an argument that is not passed."""
@@ -191,15 +211,18 @@ class Boundary:
         ranks = (*ranks, len(variable.shape))
         if variable.is_record:
             fields = variable.type._variables.items()
-            return variable.type._public._of({k: self.outward(field, getattr(value, k), ranks) for k, field in fields})
+            return variable.type._public._typed({k: self.outward(f, getattr(value, k), ranks) for k, f in fields})
         if variable.type is str:
-            deferred = variable.allocatable and variable.length is None  # its length is part of its value
-            return self.turn(each(lambda text: _from_bytes(text if deferred else text.rstrip(" ")), value), ranks)
+            return self.turn(self.leave_text(value, variable), ranks)
         return self.leave(self.turn(value, ranks), variable)
 
     def leave(self, value: Any, variable: Variable) -> Any:
         array = np.asarray(value, variable.type)
         return (array if array.flags.writeable else array.copy("K"))[()]
+
+    def leave_text(self, value: Any, variable: Variable) -> Any:
+        deferred = variable.allocatable and variable.length is None  # its length is part of its value
+        return each(lambda text: from_bytes(text if deferred else text.rstrip(" ")), value)
 
     def map_lanes(self, function: Callable[[list[Any]], tuple[Any, ...]], arrays: list[Any]) -> tuple[Any, ...]:
         """Call the function for each index of the arrays' first axis, and stack its results."""
@@ -247,15 +270,6 @@ def _convert_text(variable: Variable, value: Any, name: str) -> Any:
 
     listed = isinstance(value, list | tuple | np.ndarray) and not is_object_array(value)
     return each(check, np.asarray(value, object) if listed else value)
-
-
-def _to_bytes(text: str) -> str:
-    """A Fortran character is a byte."""
-    return text.encode("utf-8", "surrogateescape").decode("latin-1")
-
-
-def _from_bytes(text: str) -> str:
-    return text.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
 
 
 def _within(static: Static, field: str) -> Static:

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import sizes
 from .boundary import Boundary, describe, padded
+from .labels import check_labels
 from .records import Model, Public
 from .variables import Variable, shape_of
 
@@ -35,23 +36,28 @@ class Entry:
     writes_state: bool = False
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
+        check_labels(self, model._boundary, given)
         groups = {name: _Group(model, name) for name in model._variables}
         # An argument may be a module variable's own array, which must not change under it.
         access = "copy" if self.writes_state else "read"
         try:
             with np.errstate(all="ignore"):
-                outputs = self.run(model._boundary, SimpleNamespace(**groups, _boundary=model._boundary), given, access)
+                m = SimpleNamespace(**groups, _boundary=model._boundary)
+                outputs = self.run(self, model._boundary, self.arguments(model._boundary, m, given, access), m)
         finally:
             for group in groups.values():
                 group._store()
         return self.result(outputs, model)
 
-    def run(self, boundary: Boundary, m: Any, given: Mapping[str, Any], access: str) -> dict[str, Any]:
-        """The outputs by name, for the state `m` and the user's arguments."""
-        values = _Arguments(self, boundary, m, given, access).complete()
-        returned = self.function(*[m] * self.takes_state, *values.values())
-        if self.returns:
-            values.update(zip(self.returns, returned if len(self.returns) > 1 else [returned], strict=True))
+    def arguments(self, boundary: Boundary, m: Any, given: Mapping[str, Any], access: str) -> dict[str, Any]:
+        """All of them as the function takes them, for the state `m` and those that the user gave."""
+        return _Arguments(self, boundary, m, given, access).complete()
+
+    def run(self, form: Any, boundary: Boundary, values: dict[str, Any], m: Any) -> dict[str, Any]:
+        """The outputs by name. `form` has a `function`, and says what it `returns` and whether it `takes_state`."""
+        returned = form.function(*[m] * form.takes_state, *values.values())
+        if form.returns:
+            values.update(zip(form.returns, returned if len(form.returns) > 1 else [returned], strict=True))
         return {k: boundary.outward(variable, values[k]) for k, variable in self.variables.items() if _output(variable)}
 
     def result(self, outputs: Mapping[str, Any], model: Model) -> Any:

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 from .variables import Record, Variable
@@ -47,6 +48,13 @@ class Public:
         record = object.__new__(cls)
         vars(record).update(fields)
         return record
+
+    @classmethod
+    def _typed(cls, fields: Mapping[str, Any]) -> "Public":
+        """The same, of the class that its tag stands for, if it is one of a family of types."""
+        tag = fields.get("type_tag")
+        known = isinstance(tag, Integral)
+        return next((each for each in cls.__subclasses__() if known and vars(each)["_tag"] == tag), cls)._of(fields)
 
     def _fields(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name in self._variables}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from .variables import each, shape_of
+from .variables import each, length_of, shape_of
 
 Lookup = Callable[[str], Any]
 
@@ -24,7 +24,7 @@ def _size(value: Any, dim: int | None = None) -> int:
 
 
 def _length(value: Any) -> int:
-    lengths = each(len, value)
+    lengths = each(length_of, value)
     return lengths if isinstance(lengths, int) else max(lengths.flat, default=0)
 
 

@@ -29,6 +29,10 @@ class Variable:
     optional: bool = False
     allocatable: bool = False
     static: bool | tuple[str, ...] = False  # JAX: known at trace time; for a record, which fields are, as "grid.n"
+    chosen: bool = False  # JAX: a string of the model or of a record that the data may choose
+    axes: tuple[str, ...] = ()  # their names in xarray, where `shape` does not give them
+    units: str = ""
+    long_name: str = ""
 
     @property
     def is_record(self) -> bool:
@@ -107,10 +111,19 @@ def with_length(texts: Any, length: int) -> Any:
     return texts.astype(np.dtype(object, metadata={"length": max(length, 0)})) if is_object_array(texts) else texts
 
 
+def to_bytes(text: str) -> str:
+    """A Fortran character is a byte."""
+    return text.encode("utf-8", "surrogateescape").decode("latin-1")
+
+
+def from_bytes(text: str) -> str:
+    return text.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
+
+
 def length_of(texts: Any) -> int | None:
     """Of a string, or of those in an array. None if it is empty and does not remember."""
-    if isinstance(texts, str):
-        return len(texts)
+    if not is_object_array(texts):
+        return len(texts) if isinstance(texts, str) else int(texts.width)  # the other kind is JAX's `Text`
     return len(texts.flat[0]) if texts.size else (texts.dtype.metadata or {}).get("length")
 
 

@@ -17,6 +17,7 @@ from .graph import ELEMENTWISE
 
 _KERNEL = "xla_cpu_small_call"
 _FEW, _MOST = 8, 64  # elements in the average value of a small loop, and in its largest
+_SOME, _ROW, _IN_ALL = 32, 1024, 2**14  # the same for a loop on one row, such as an FFT's, and in all its values
 _NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
 _LARGEST = 2**16
 _LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
@@ -70,7 +71,9 @@ def has_kernels() -> bool:
 def is_small(jaxpr: Any) -> bool:
     """Whether a loop's body works on a few elements at a time, with operations that a kernel can hold."""
     sizes = list(_sizes(jaxpr))
-    return not jaxpr.effects and max(sizes, default=0) <= _MOST and sum(sizes) <= _FEW * len(sizes)
+    most, total = max(sizes, default=0), sum(sizes)
+    on_a_row = most <= _ROW and total <= min(_SOME * len(sizes), _IN_ALL)
+    return not jaxpr.effects and (on_a_row or (most <= _MOST and total <= _FEW * len(sizes)))
 
 
 def is_narrow(jaxpr: Any) -> bool:

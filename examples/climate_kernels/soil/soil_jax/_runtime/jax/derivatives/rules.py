@@ -5,7 +5,7 @@ tangents as `strong_zero` does. A loop does the same to its body. So the generat
 that is not differentiated never sees any of this.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -21,13 +21,15 @@ from ..operations.jaxprs import once, opened, with_constants, with_functions
 from ..operations.lists import Flags, Values, axes
 from ..operations.operation import Body, Function, Operation, primitive_of, trace
 from ..operations.rounding import inner_as_written
-from .bitcasts import through_bytes
 from .strong_zero import added, divided, product_tangent, quotient_tangent, scaled
+
+REWRITES: list[Callable[[Any, Values], Any]] = []  # TRANSFER fills it, in a package that has it
 
 
 def protected(body: Body) -> Body:
-    if closed := through_bytes(body.jaxpr, body.constants):
-        body = Body(opened(closed), closed.consts)
+    for rewrite in REWRITES:
+        if closed := rewrite(body.jaxpr, body.constants):
+            body = Body(opened(closed), closed.consts)
     return replace(body, jaxpr=_jaxpr(body.jaxpr))
 
 

@@ -38,6 +38,7 @@ from ..operations.operation import Body, Function, Operation, is_real, pull_back
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import conform, per_device, select, total_bytes
+from .scratch import all_trips
 from .while_loop import Trips, repeat
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
@@ -106,7 +107,7 @@ def sweep(
 ) -> Values:
     """`scan` on arrays only, with the number of the trip in place of k."""
     loop, args = _prepared(step, trips, carry, read, write, running)
-    return loop(*args)
+    return loop.at_once(args) or loop(*args)
 
 
 def _prepared(
@@ -163,6 +164,24 @@ class Sweep(Operation):
     def compute_in_place(self, *args: Any) -> Values:
         return self._loop(args, self._while, straightened(self.body), ahead=False)
 
+    def at_once(self, args: Values) -> Values | None:
+        """The results with no loop, if the trips turn out to be independent."""
+        captured, carry, sources, targets = self.split(args)
+        routes = [*_routes(self.read, sources), *_routes(self.write, targets)]
+        if self.running is not None or any(p.behind or p.positions.step != 1 or not p.stays_in(a) for p, a in routes):
+            return None
+
+        def slices() -> Values:
+            cut = (lax.slice_in_dim(a, p.positions.start, p.positions.stop, axis=p.axis) for p, a in routes)
+            return [jnp.moveaxis(array, path.axis, -1) for array, (path, _) in zip(cut, routes, strict=True)]
+
+        if (results := all_trips(self.body, self.trips, captured, carry, slices)) is None:
+            return None
+        return results[: self.carries] + [
+            lax.dynamic_update_slice_in_dim(array, jnp.moveaxis(new, -1, path.axis), path.positions.start, path.axis)
+            for path, array, new in zip(self.write, targets, results[self.carries :], strict=True)
+        ]
+
     def _while(self, step: Function, state: Values) -> Any:
         def goes_on(now: Values) -> Any:
             return now[0] if self.running is None else now[0] & jnp.any(now[2 + self.running])
@@ -184,29 +203,29 @@ class Sweep(Operation):
     def size(self) -> float:
         return self.body.size * self.trips if self.unrolled else np.inf
 
-    def divided(self, args: Values, apart: Flags, run: Callable[[Body, Values], Values]) -> Values:
+    def divided(self, args: Values, grids: Values, run: Callable[[Body, Values], Values]) -> Values:
         paths = [None] * self.carries + self.read + self.write
         given = [
-            _Divided(path, value, wanted and (not path or value.shape[path.axis] > cells.SHORT))
-            for path, value, wanted in zip(paths, args[self.captured :], apart[self.captured :], strict=True)
+            _Divided(path, value, cuts if not path or value.shape[path.axis] > cells.SHORT else None)
+            for path, value, cuts in zip(paths, args[self.captured :], grids[self.captured :], strict=True)
         ]
         carry, read, write = pieces(given, self.carries, len(self.read))
         if self.running is not None:  # its place among the carried arrays must hold
-            carry = [_Divided(None, value, False) for value in self.split(args)[1]]
+            carry = [_Divided(None, value, None) for value in self.split(args)[1]]
         given, changed = [*carry, *read, *write], [*carry, *write]
 
         def step(trip: Any, *values: Any) -> Values:
             groups = pieces(values, *(len(each.arrays) * each.depth for each in given))
             slices = [x for each, group in zip(given, groups, strict=False) for x in each.slices(group)]
             results = run(self.body, [*map(cells.lent, args[: self.captured]), trip, *slices])
-            return [x for each, value in zip(changed, results, strict=True) for x in cells.listed(value, each.apart)]
+            return [x for each, value in zip(changed, results, strict=True) for x in cells.listed(value, each.within)]
 
         start = [array for each in carry for array in each.arrays]
         sources, targets = ([(each.path, array) for each in group for array in each.arrays] for group in (read, write))
         loop, arrays = _prepared(step, self.trips, start, sources, targets, self.running)
         loop.body = replace(loop.body, straight=True)
         groups = pieces(loop.skipping_unchanged(arrays), *(len(each.arrays) for each in changed))
-        return [cells.from_list(group, each.shape) for each, group in zip(changed, groups, strict=False)]
+        return [cells.from_list(group, each.shape, each.cuts) for each, group in zip(changed, groups, strict=False)]
 
     def skipping_unchanged(self, args: Values) -> Values:
         """The results. Those that no trip changes are the arguments themselves."""
@@ -293,13 +312,16 @@ class Sweep(Operation):
 class _Divided:
     """An argument of a sweep, as one array or as one for each cell."""
 
-    def __init__(self, path: Any, value: Any, apart: bool) -> None:
-        self.path, self.shape, self.apart, self.arrays = path, np.shape(value), apart, cells.listed(value, apart)
-        self.depth = 1 + path.behind if path else 1
+    def __init__(self, path: Any, value: Any, cuts: cells.Shape | None) -> None:
+        self.path, self.shape, self.cuts, self.arrays = path, np.shape(value), cuts, cells.listed(value, cuts)
+        self.depth, self.within = 1 + path.behind if path else 1, cuts and self._of_slice(cuts)
+
+    def _of_slice(self, shape: cells.Shape) -> cells.Shape:
+        return tuple(extent for axis, extent in enumerate(shape) if not self.path or axis != self.path.axis)
 
     def slices(self, values: Values) -> Values:
-        shape = tuple(extent for axis, extent in enumerate(self.shape) if not self.path or axis != self.path.axis)
-        return [cells.from_list(values[lag :: self.depth], shape) for lag in range(self.depth)]
+        shape = self._of_slice(self.shape)
+        return [cells.from_list(values[lag :: self.depth], shape, self.within) for lag in range(self.depth)]
 
 
 class _Tangent(Operation):

@@ -12,9 +12,10 @@ from jax import lax
 
 from ...model import boundary
 from ...model.records import Public
-from ...model.variables import Record, Variable, each, is_object_array
+from ...model.variables import Record, Variable, each, is_object_array, length_of
 from ..operations.lists import Flags, Values
 from ..operations.operation import Operation
+from ..operations.text import LONGEST, Text, blanked, cut, decode, encode, trimmed_length
 from ..operations.values import is_traced
 from .trees import is_concrete, register
 
@@ -48,6 +49,38 @@ class Boundary(boundary.Boundary):
             return np.asarray(value)
         # A weak type would compute in the precision of whatever it meets, and be traced apart from a strong one.
         return jax.lax.convert_element_type(value, value.dtype) if value.weak_type else value
+
+    def convert_text(self, variable: Variable, value: Any, name: str) -> Any:
+        """A string that the data may choose is always a leaf, so that the structure is the same after every step."""
+        if isinstance(value, Text):
+            if is_traced(value.codes) or variable.chosen or not (variable.static or isinstance(variable.length, str)):
+                return value
+            if (value := np.asarray(value)[()]) is None:
+                return None
+        value = super().convert_text(variable, value, name)
+        return self.leave_text(self.enter_text(variable, value, name, False), variable) if variable.chosen else value
+
+    def enter_text(self, variable: Variable, value: Any, name: str, static: bool) -> Any:
+        if not isinstance(value, Text):
+            return super().enter_text(variable, value, name, static)
+        if not is_traced(value.codes):
+            width = value.width if variable.length is None and not variable.allocatable else variable.length
+            return None if (texts := decode(value.codes)) is None else boundary.padded(texts, width, name)
+        if static or isinstance(variable.length, str):
+            raise _traced_error(name)
+        if variable.allocatable and variable.length is None:
+            return value
+        length = value.width if variable.length is None else variable.length
+        return Text(blanked(encode(value, length)[..., :length]))
+
+    def leave_text(self, value: Any, variable: Variable) -> Any:
+        if isinstance(value, Text):
+            deferred = variable.allocatable and variable.length is None
+            room = 0 if variable.shape else LONGEST
+            return Text(encode(value, room) if deferred else cut(value.codes, trimmed_length(value.codes)))
+        if variable.chosen:
+            return Text(encode(each(lambda text: text.rstrip(" "), value), length_of(value) or 0))
+        return super().leave_text(value, variable)
 
     def keep(self, variable: Variable, value: Any) -> Any:
         if variable.type is str or is_object_array(value):

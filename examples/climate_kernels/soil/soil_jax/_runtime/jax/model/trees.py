@@ -10,6 +10,7 @@ import numpy as np
 
 from ...model.records import Public
 from ...model.variables import Variable, is_object_array, length_of
+from ..operations.text import Text
 
 
 def is_concrete(value: Any) -> bool:
@@ -64,7 +65,7 @@ def _build_ragged(shape: tuple[int, ...], items: list[Any]) -> Any:
     return array.reshape(shape)
 
 
-def _function_node(function: Any) -> _Node:
+def function_node(function: Any) -> _Node:
     """A callable pytree: its weights are leaves, but not the plain functions in it."""
     leaves, tree = jax.tree.flatten(function)
     fixed = tuple(_Fixed(leaf) if callable(leaf) or isinstance(leaf, str) else None for leaf in leaves)
@@ -80,24 +81,40 @@ Structure = tuple[tuple[str, _Fixed | None], ...]
 
 
 def _split(
-    variables: Mapping[str, Variable], values: Mapping[str, Any], leaves: Container[str]
+    variables: Mapping[str, Variable], values: Mapping[str, Any], leaves: Container[str], paths: tuple[str, ...] = ()
 ) -> tuple[tuple[Any, ...], Structure]:
-    """`leaves` were leaves when the values were unflattened. jit flattens its results again, and counts on that."""
+    """`leaves` were leaves when the values were unflattened. jit flattens its results again, and counts on that.
+
+    `paths` are the fields that are static in this record, though perhaps not in all of its type.
+    """
     children: list[Any] = []
     structure: list[tuple[str, _Fixed | None]] = []
     for name, value in values.items():
         variable = variables[name]
-        static = variable.static is True and not variable.is_record and is_concrete(value) and name not in leaves
-        if static or variable.type is str or (type(value) is bool and variable.intent == "out"):
+        static = variable.static is True or name in paths
+        static = static and not variable.is_record and is_concrete(value) and name not in leaves
+        static = static or (variable.type is str and not _holds_text(value))
+        if static or (type(value) is bool and variable.intent == "out"):
             structure.append((name, _Fixed(value)))
             continue
         if variable.type is Callable:
-            value = _function_node(value)
+            value = function_node(value)
+        elif isinstance(value, Public) and (inner := _inner_paths(variable, name, paths)):
+            value = value._of(value._fields() | {"_leaves": vars(value).get("_leaves", ()), "_paths": inner})
         elif is_object_array(value):
             value = _Node(list(value.flat), _build_ragged, value.shape)
         children.append(value)
         structure.append((name, None))
     return tuple(children), tuple(structure)
+
+
+def _inner_paths(variable: Variable, name: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    own = variable.static if isinstance(variable.static, tuple) else ()
+    return (*own, *(path.partition(".")[2] for path in paths if path.startswith(f"{name}.")))
+
+
+def _holds_text(value: Any) -> bool:
+    return any(map(_holds_text, value.flat)) if is_object_array(value) else isinstance(value, Text)
 
 
 def _join(structure: Structure, children: Any) -> dict[str, Any]:
@@ -121,7 +138,8 @@ def with_static_fields(value: Any) -> Any:
 def register(cls: type[Public]) -> None:
     def flatten(record: Any) -> Any:
         if "_flat" not in vars(record):  # it never changes, and every call of a method flattens the model
-            vars(record)["_flat"] = _split(cls._variables, record._fields(), vars(record).get("_leaves", ()))
+            marks = (vars(record).get(name, ()) for name in ("_leaves", "_paths"))
+            vars(record)["_flat"] = _split(cls._variables, record._fields(), *marks)
         return record._flat
 
     def unflatten(structure: Structure, children: Any) -> Any:

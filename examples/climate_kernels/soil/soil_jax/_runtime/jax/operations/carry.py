@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .lists import Values, chosen, present, spread
+from .text import Text, encode, is_text
 from .values import as_array, conform, per_device
 
 
@@ -34,16 +35,17 @@ class Carry:
 
     def __init__(self, values: Values) -> None:
         self.given = present(values)
-        self.arrays = [per_device(as_array(value)) for value in chosen(values, self.given)]
+        self.texts = tuple(map(is_text, chosen(values, self.given)))
+        self.arrays = [per_device(encode(x) if is_text(x) else as_array(x)) for x in chosen(values, self.given)]
 
     def unpack(self, arrays: Values) -> tuple[Any, ...]:
-        return tuple(spread(self.given, arrays))
+        return tuple(spread(self.given, [Text(x) if text else x for x, text in zip(arrays, self.texts, strict=True)]))
 
     def pack(self, values: Values) -> list[Any]:
         """What a body returned, with the dtypes and shapes that went in."""
         if present(values) != self.given:
             raise TypeError("a loop or branch on run-time values cannot change whether an array is allocated")
         return [
-            per_device(conform(value, like))
+            per_device(conform(encode(value, like.shape[-1]) if is_text(value) else value, like))
             for value, like in zip(chosen(values, self.given), self.arrays, strict=True)
         ]

@@ -21,7 +21,9 @@ class Faults:
     """The code counts down from the first message. So the earliest check wins, in whatever order points are run."""
 
     messages: list[str]  # numbered from 1, as those of STOP are
+    m: Any = None  # the entry's state, with its stop code
     code: Any = NO_FAULT
+    due: int = 0  # the message of a STOP or check that is certain if the body being traced runs at all
 
     def add(self, code: Any) -> None:
         self.code = code if self.code is NO_FAULT else jnp.maximum(self.code, code)
@@ -44,7 +46,14 @@ def handing_on(run: Callable[[Function, Values], Values], body: Function, carry:
         code, found.code = found.code, outside
         return [*results[:count], code, *results[count:]]
 
-    results = run(with_code, [*carry, NO_FAULT])  # from zero, so that no loop has to wait for another
+    before = found.code, getattr(found.m, "stop", None), found.due
+    try:
+        results = run(with_code, [*carry, NO_FAULT])  # from zero, so that no loop has to wait for another
+    except Exception:
+        if found.m:  # the entry reports what stopped before the body, whose own tracers are gone
+            found.code, found.m.stop = before[:2]
+        raise
+    found.due = before[2]
     if any(changed):  # otherwise it is pruned from the loop
         found.add(results[count])
     return (*results[:count], *results[count + 1 :])

@@ -4,6 +4,23 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+from jax import lax
+
+from .values import is_traced
+
+
+def compiling() -> bool:
+    """Whether what is done now would be done once, however often the code runs.
+
+    Under jit, scan and the like even an operation on constants is traced.
+    """
+    return is_traced(lax.bitwise_not(np.True_))
+
+
+class NotCompilable(RuntimeError):
+    """Tracing reached a statement that can only happen at once."""
+
 
 def run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
     """The results, and the number of the message to stop with: 0 or None if there is none."""

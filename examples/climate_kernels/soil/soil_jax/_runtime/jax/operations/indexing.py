@@ -12,6 +12,7 @@ from jax import lax
 from .cells import divides, spelled_out
 from .lists import Values
 from .operation import Operation
+from .text import by_letter, is_chosen, is_text
 from .values import any_jax, broadcast, cast, is_traced, per_device, select
 
 TAKE = lax.GatherDimensionNumbers((), (0,), (0,))
@@ -192,6 +193,8 @@ class at:
         return at(self.array, index)
 
     def set(self, value: Any, where: Any = None) -> Any:
+        if is_text(self.array) and is_chosen(self.array, value, where):
+            return by_letter(lambda old, new: at(old, self.index).set(new, where), self.array, value)
         return self._update(value, where, add=False)
 
     def add(self, value: Any, where: Any = None) -> Any:

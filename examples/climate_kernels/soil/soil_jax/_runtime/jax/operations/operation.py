@@ -36,8 +36,8 @@ class Operation:
         """For a loop that is short enough: the same function with no loop."""
         return None
 
-    def divided(self, args: Values, apart: Flags, run: Callable[[Body, Values], Values]) -> Values | None:
-        """For a loop: its results, where arguments may be in cells and those `apart` stay so. `run` calls a body."""
+    def divided(self, args: Values, grids: Values, run: Callable[[Body, Values], Values]) -> Values | None:
+        """For a loop: its results, with the arguments that have a grid in cells. `run` calls a body."""
         return None
 
     @property

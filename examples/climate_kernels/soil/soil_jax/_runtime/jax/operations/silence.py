@@ -4,6 +4,7 @@ import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import jax
 from jax.extend import core
 
 from .jaxprs import rewritten
@@ -14,17 +15,20 @@ Loop = TypeVar("Loop", bound=Operation)
 
 
 class Output(Operation):
-    """Its results are its last arguments, but for which STOP they name."""
+    def silent(self, *args: Any) -> Values:
+        """Its results where it does not happen: its last arguments, but for which STOP they name."""
+        return args[-len(self.types(*map(jax.typeof, args))) :]
 
 
 class _Nothing(Operation):
-    def __init__(self, count: int) -> None:
-        self.count = count
+    def __init__(self, output: Output) -> None:
+        self.output = output
 
     def compute(self, *args: Any) -> Values:
-        return args[-self.count :]
+        return self.output.silent(*args)
 
-    types = compute
+    def types(self, *args: Any) -> Values:
+        return self.output.types(*args)
 
 
 def silenced(loop: Loop) -> Loop:
@@ -49,8 +53,8 @@ def _jaxpr(jaxpr: core.Jaxpr) -> core.Jaxpr:
 
 def _equation(equation: Any) -> Any:
     if isinstance(operation := equation.params.get("operation"), Output):
-        count = len(equation.outvars)
-        return equation.replace(params={"operation": _Nothing(count)}, effects=core.no_effects) if count else None
+        quiet = equation.replace(params={"operation": _Nothing(operation)}, effects=core.no_effects)
+        return quiet if equation.outvars else None
     if operation:
         operation = silenced(operation)
         return equation.replace(params={"operation": operation}, effects=operation.effects)

@@ -26,24 +26,36 @@ RUNNING = np.int32(0)
 class Stopped(Exception):
     """Tracing reached a STOP that is certain. `number` is for `check_stop`."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, exact: Any = None) -> None:
         super().__init__(number)
-        self.number = number
+        self.number, self.exact = number, exact  # the second is traced, if the data chooses the message
 
 
 def running(code: Any) -> Any:
     return code == RUNNING
 
 
-def stop(code: Any, mask: Any, number: int) -> Any:
-    """The stop code after a STOP that is reached where `mask` holds. The first STOP wins."""
+def stop(code: Any, mask: Any, number: int, exact: Any = None) -> Any:
+    """The stop code after a STOP that is reached where `mask` holds. The first STOP wins.
+
+    `exact` is the number of its message with a stop code that is no constant, as `stop_message` gives it.
+    """
+    if exact is not None and not is_traced(exact):
+        number, exact = int(exact) or number, None
+    new = np.int32(number) if exact is None else exact
     if is_traced(mask):
-        return select(running(code) & jnp.any(mask), np.int32(number), as_array(code))
+        return select(running(code) & jnp.any(mask), new, as_array(code))
     if not np.any(mask):
         return code
     if not scope.get().conditional:
-        raise Stopped(number if is_traced(code) else int(code) or number)
-    return select(running(code), np.int32(number), as_array(code))
+        raise Stopped(number, exact) if is_traced(code) or not code else Stopped(int(code))
+    _note_due(number)
+    return select(running(code), new, as_array(code))
+
+
+def _note_due(number: int) -> None:
+    if found := current_faults.get():
+        found.due = found.due or number
 
 
 def check_stop(code: Any, stops: Sequence[str], results: Any) -> Any:
@@ -63,7 +75,7 @@ def check_stop(code: Any, stops: Sequence[str], results: Any) -> Any:
 def _raise_stop(stops: Sequence[str], codes: Any) -> None:
     for code in np.ravel(codes):
         if code:
-            raise FortranStop(stops[code - 1])
+            raise FortranStop(str(stops[code - 1]))
 
 
 def _alarm(stops: Sequence[str], code: Any) -> None:
@@ -102,9 +114,9 @@ class _StopCheck(Operation):
 
 
 @contextmanager
-def collecting(messages: list[str]) -> Iterator[Faults]:
+def collecting(messages: list[str], m: Any = None) -> Iterator[Faults]:
     """For the run of an entry. New messages join the list."""
-    token = current_faults.set(found := Faults(messages))
+    token = current_faults.set(found := Faults(messages, m))
     try:
         yield found
     finally:
@@ -123,6 +135,8 @@ def fail_if(condition: Any, message: str) -> None:
         return
     if message not in found.messages:
         found.messages.append(message)
+    if not is_traced(condition):
+        _note_due(found.messages.index(message) + 1)
     code = TALLY.type(FIRST_FAULT - found.messages.index(message))
     found.add(jnp.max(jnp.asarray(condition, TALLY), initial=0) * code)
 
@@ -141,17 +155,25 @@ class _Halt:
     """In place of results, where a STOP is certain. The code before it still runs, since it may print."""
 
     number: int
+    error: Exception | None = None  # with no number: what tracing met, which counts if nothing has stopped before it
 
 
 def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tuple[Any, Any]:
     m.stop = RUNNING
-    with hooks.output_of(m), collecting(messages) as faults:
+    with hooks.output_of(m), collecting(messages, m) as faults:
         try:
             results = function()
         except Stopped as certain:
-            if is_traced(m.stop):
-                m.stop = select(running(m.stop), np.int32(certain.number), m.stop)
+            number = np.int32(certain.number) if certain.exact is None else certain.exact
+            if is_traced(m.stop) or is_traced(number):
+                m.stop = select(running(m.stop), number, as_array(m.stop))
             results = _Halt(certain.number)
+        except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+            # Tracing goes on past a STOP that the data decides, with the very sizes that it guards against.
+            if not is_traced(code := with_faults(m.stop, faults)) and not faults.due:
+                raise
+            m.stop = select(running(code), np.int32(faults.due), as_array(code))
+            results = _Halt(faults.due, error)
     if isinstance(results, _Halt):
         return results, m.stop if is_traced(m.stop) else None
     code = with_faults(m.stop, faults)
@@ -161,7 +183,8 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
 def _finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
     if isinstance(results, _Halt):
         jax.effects_barrier()  # type: ignore[no-untyped-call]
-        raise FortranStop(messages[(results.number if code is None or is_traced(code) else int(code)) - 1])
+        number = results.number if code is None or is_traced(code) else int(code)
+        raise results.error if results.error and not number else FortranStop(str(messages[number - 1]))
     # Outside our own jit, a plain call can raise at once, with no callback.
     return results if code is None else check_stop(code, messages, results)
 

@@ -5,9 +5,9 @@ Derivatives are taken before this, so they start from the compact form.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import jax
@@ -17,7 +17,7 @@ from jax.extend import core
 from jax.interpreters import partial_eval
 
 from . import cells
-from .cells import Cells, whole
+from .cells import Cells, Shape, whole
 from .jaxprs import interpreted, opened
 from .lists import Flags, Values, chosen, replaced
 from .operation import Body, trace
@@ -63,11 +63,23 @@ def straightened(body: Body) -> Callable[..., Values]:
 
 def _gains(jaxpr: core.Jaxpr) -> bool:
     return any(
-        (eqn.primitive.name == "dynamic_update_slice" and cells.fills_cells(*map(_shape, eqn.invars[1::-1])))
+        (eqn.primitive.name == "dynamic_update_slice" and cells.grid_for(*map(_shape, eqn.invars[1::-1])))
         or (eqn.primitive.name == "fortran" and eqn.params["operation"].unrolled)
         or any(map(_gains, _inner(eqn)))
         for eqn in jaxpr.eqns
     )
+
+
+def _updates(jaxpr: core.Jaxpr) -> Iterator[tuple[Shape, Shape]]:
+    """The shapes of the arrays that it updates in part, each with the grid that this takes."""
+    for eqn in jaxpr.eqns:
+        if eqn.primitive.name == "dynamic_update_slice":
+            shape, size = map(_shape, eqn.invars[:2])
+            yield from [(shape, cuts)] if (cuts := cells.grid_for(size, shape)) else []
+        elif eqn.primitive.name == "fortran" and (unrolled := eqn.params["operation"].unrolled):
+            yield from _updates(opened(jax.make_jaxpr(unrolled)(*(atom.aval for atom in eqn.invars))))
+        else:
+            yield from chain.from_iterable(map(_updates, _inner(eqn)))
 
 
 def _inner(eqn: Any) -> list[core.Jaxpr]:
@@ -80,7 +92,7 @@ def _is_branch(eqn: Any) -> bool:
     return eqn.primitive.name == "cond" and not eqn.params.get("branches_platforms")
 
 
-def _shape(variable: Any) -> cells.Shape:
+def _shape(variable: Any) -> Shape:
     return tuple(variable.aval.shape)
 
 
@@ -114,13 +126,19 @@ class _Interpreter:
         """Arrays stay apart if joining them is work, and come apart if that is none and the body would gain."""
         if eqn.primitive.name != "fortran" or not (body := eqn.params["operation"].body):
             return None
-        gains = _gains(body.jaxpr)
+        candidates = [self._stays_apart(x) or (id(x) in self.uniform and cells.divides(x.shape)) for x in values]
+        updates = set(_updates(body.jaxpr)) if any(candidates) and self.spare > 0 else set()
 
-        def apart(value: Any) -> bool:
-            return self._stays_apart(value) or (gains and id(value) in self.uniform and cells.divides(value.shape))
+        def grid(value: Any) -> Shape | None:
+            """The body sees all of an array, or its slices along a long axis."""
+            shape, wanted = value.shape, [cuts for each, cuts in updates if each == value.shape]
+            for axis in (axis for axis, extent in enumerate(shape) if extent > cells.SHORT):
+                rest = shape[:axis] + shape[axis + 1 :]
+                wanted += [(*cuts[:axis], 1, *cuts[axis:]) for each, cuts in updates if each == rest]
+            return cells.finest(cells.grid(value), *wanted)
 
-        flags = tuple(map(apart, values))
-        return eqn.params["operation"].divided(values, flags, _run) if any(flags) and self.spare > 0 else None
+        grids = [grid(value) if flag else None for value, flag in zip(values, candidates, strict=True)]
+        return eqn.params["operation"].divided(values, grids, _run) if any(grids) and self.spare > 0 else None
 
     def _branch(self, eqn: Any, which: Any, *values: Any) -> Values:
         """Only the cells that the branches disagree on pass through the choice."""
@@ -128,11 +146,11 @@ class _Interpreter:
         if _is_counter(which):
             return self._call(branches[int(which)], values)
         traced = [self._traced(branch, values) for branch in branches]
-        apart = [any(flags) for flags in zip(*(each[1] for each in traced), strict=True)]
+        grids = [cells.finest(*filter(None, each)) for each in zip(*(each[1] for each in traced), strict=True)]
         shapes = list(map(_shape, eqn.outvars))
 
         def flat(call: Callable[[], Values]) -> Values:
-            return [x for value, flag in zip(call(), apart, strict=True) for x in cells.listed(value, flag)]
+            return [x for value, cuts in zip(call(), grids, strict=True) for x in cells.listed(value, cuts)]
 
         bodies = [trace(partial(flat, call)) for call, _ in traced]
         outside = [_from_outside(*each) for each in bodies]
@@ -140,29 +158,19 @@ class _Interpreter:
             first is None or any(x is not first for x in rest) for first, *rest in zip(*outside, strict=True)
         )
         found = lax.switch(which, [partial(_some_results, differs, *each) for each in bodies])
-        results = iter(replaced(outside[0], differs, found))
-        counts = [math.prod(cells.grid(shape)) if flag else 1 for shape, flag in zip(shapes, apart, strict=True)]
-        return [cells.from_list([*islice(results, n)], shape) for n, shape in zip(counts, shapes, strict=True)]
+        return _gathered(replaced(outside[0], differs, found), shapes, grids)
 
-    def _traced(self, branch: Any, values: Values) -> tuple[Callable[[], Values], Flags]:
-        """A branch as a function that gives arrays and cells, and which of its results are cells."""
-        counts: list[int] = []
+    def _traced(self, branch: Any, values: Values) -> tuple[Callable[[], Values], list[Shape | None]]:
+        """A branch as a function that gives arrays and cells, and the grids of those that are cells."""
+        grids: list[Shape | None] = []
 
         def flat() -> Values:
             results = self._call(branch, [*map(cells.lent, values)])
-            groups = [cells.listed(x, self._stays_apart(x)) for x in results]
-            counts.extend(map(len, groups))
-            return [x for group in groups for x in group]
+            grids.extend(cells.grid(x) if self._stays_apart(x) else None for x in results)
+            return [x for value, cuts in zip(results, grids, strict=True) for x in cells.listed(value, cuts)]
 
         body, captured = trace(flat)
-
-        def call() -> Values:
-            results = iter(body(*captured))
-            return [
-                cells.from_list([*islice(results, n)], x.shape) for n, x in zip(counts, branch.out_avals, strict=True)
-            ]
-
-        return call, tuple(count > 1 for count in counts)
+        return lambda: _gathered(body(*captured), [x.shape for x in branch.out_avals], grids), grids
 
     def _stays_apart(self, value: Any) -> bool:
         return isinstance(value, Cells) and (value.is_scattered or id(value.base) in self.uniform)
@@ -188,19 +196,19 @@ class _Interpreter:
         if name in _ON_COUNTERS and result.dtype.kind in "bi" and all(map(_is_counter, values)):
             return np.asarray(_ON_COUNTERS[name](*map(int, values))).astype(result.dtype)
         if name in _ELEMENTWISE:
-            if not any(map(self._is_apart, values)) or not cells.divides(result.shape):
+            if not any(map(self._is_apart, values)) or not (cuts := cells.finest(*map(cells.grid, values))):
                 return None
-            self.spare -= math.prod(cells.grid(result.shape))
+            self.spare -= math.prod(cuts)
             function = partial(eqn.primitive.bind, **eqn.params)
             single = (lambda *parts: function(*parts)[0]) if eqn.primitive.multiple_results else function
-            return cells.elementwise(single, values, result.shape)
+            return cells.elementwise(single, values, result.shape, cuts)
         if name == "dynamic_update_slice":
             array, block, *starts = values
             corner = _corner(starts, block.shape, array.shape)
             return None if corner is None else cells.updated(array, block, corner)
-        if name == "concatenate" and all(cells.fills_cells(np.shape(part), result.shape) for part in values):
+        if name == "concatenate":
             return cells.stacked(values, result.shape, eqn.params["dimension"])
-        if name == "stack" and cells.divides(result.shape) and len(values) <= cells.SHORT:
+        if name == "stack" and len(values) <= cells.SHORT:
             axis = eqn.params["axis"]
             return cells.stacked([lax.expand_dims(whole(part), [axis]) for part in values], result.shape, axis)
         return _rearranged(eqn, *values) if values and isinstance(values[0], Cells) else None
@@ -208,6 +216,11 @@ class _Interpreter:
 
 def _run(body: Body, args: Values) -> Values:
     return _Interpreter().run(body.jaxpr, body.constants, args)
+
+
+def _gathered(arrays: Values, shapes: Sequence[Shape], grids: Sequence[Shape | None]) -> Values:
+    rest, pairs = iter(arrays), zip(shapes, grids, strict=True)
+    return [cells.from_list([*islice(rest, math.prod(cuts or ()))], shape, cuts) for shape, cuts in pairs]
 
 
 def _from_outside(body: Body, captured: Values) -> Values:
@@ -232,17 +245,17 @@ def _rearranged(eqn: Any, array: Cells, *rest: Any) -> Any:
         return cells.reshaped(array, shape) if alike else None
     if name == "transpose":
         return cells.transposed(array, params["permutation"])
-    if name == "broadcast_in_dim" and cells.divides(params["shape"]):
+    if name == "broadcast_in_dim":
         axes = params["broadcast_dimensions"]
         return cells.widened(array, params["shape"], axes) if list(axes) == sorted(axes) else None
-    if name in _REDUCTIONS and all(array.shape[axis] <= cells.SHORT for axis in params["axes"]):
+    if name in _REDUCTIONS:
         return cells.reduced(array, _REDUCTIONS[name], tuple(params["axes"]))
     return None
 
 
-def _corner(starts: Values, size: cells.Shape, shape: cells.Shape) -> list[int] | None:
-    """Where a block of whole cells lies, if that is known. As in XLA, it is moved to fit."""
-    if not cells.fills_cells(size, shape) or not all(map(_is_counter, starts)):
+def _corner(starts: Values, size: Shape, shape: Shape) -> list[int] | None:
+    """Where a block lies, if that is known. As in XLA, it is moved to fit."""
+    if not all(map(_is_counter, starts)):
         return None
     return [min(max(int(start), 0), extent - n) for start, n, extent in zip(starts, size, shape, strict=True)]
 
