@@ -23,7 +23,8 @@ def is_start_up(entry: n.Procedure, flow: Flow, moving: Set[n.Symbol], counts: b
     outer = list(outside.reached(entry.body, flow.effects))
     reads_on = any(map(outside.is_input, outer)) and not any(map(_opens, outer))
     records = any(map(_records, outer)) and any(_is_real(s) and s.rank for s in exposed)
-    advances = counts or reads_on or records or any(_is_real(s) and s in exposed for s in effect.writes)
+    carried = exposed - allocated(always)  # what it makes anew, it has only asked about
+    advances = counts or reads_on or records or any(_is_real(s) and s in carried for s in effect.writes)
     return bool(effect.writes) and not results and not advances
 
 
