@@ -50,10 +50,12 @@ def test_arguments_and_state(column):
     assert (column.folder / "log.txt").read_text() == "before\nstep 2\nstep 3\n"
 
 
+@pytest.mark.slow
 def test_stop(column):
     assert "call 1 of step: column.f90:68: ERROR STOP too cold" in column.agree("-200").stderr
 
 
+@pytest.mark.slow
 def test_first_difference(column):
     (column.folder / "mine.py").write_text("def floor(model):\n    return model.replace(soil={'rate': 0.5})\n")
     done = column.embedded(FGPT_COMPARE="1", FGPT_MODEL="mine:floor")  # the program lowers the rate before call 2
@@ -274,3 +276,16 @@ def test_refusals(run, declarations, statement, message):
     )
     printed = run("embed m.f90 --entry s -o out", 2)
     assert message in printed and "m.f90:" in printed and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("subroutine s(x, *)\nif (x > 0) return 1\nx = 1", "alternate returns"),
+        ("subroutine s(x)\nreal, allocatable, optional :: x(:)\nx = [1]", "absent or unallocated"),
+        ("subroutine s(x)\nreal x(*)\nx(2) = 1", "--extent x=n"),
+    ],
+)
+def test_refused_interfaces(run, source, message):
+    Path("s.f90").write_text(f"{source}\nend\n")
+    assert message in run("embed s.f90 --entry s -o out", 2)

@@ -19,8 +19,9 @@ _FOLLOWED = re.compile(r".*_lbound\d+|type_tag")  # the hidden variables that th
 
 
 def check_program(variables: Variables, workspace: Workspace) -> None:
-    checks = (_outside, _arguments, _pointers, _copies, _commons, _saves)
-    _raise([*(problem for check in checks for problem in check(variables)), *_finals(variables, workspace)])
+    checks = (_outside, _pointers, _copies, _commons, _saves)
+    found = [problem for check in checks for problem in check(variables)]
+    _raise([*found, *_arguments(variables, workspace), *_finals(variables, workspace)])
 
 
 def check_translation(plan: Plan, extents: Mapping[str, str]) -> None:
@@ -45,11 +46,12 @@ def _outside(variables: Variables) -> Iterator[Problem]:
                 yield Problem(stmt.pos, f"an embedded entry cannot do this {outside.title(stmt)}: {why}", hint)
 
 
-def _arguments(variables: Variables) -> Iterator[Problem]:
+def _arguments(variables: Variables, workspace: Workspace) -> Iterator[Problem]:
     for entry in variables.entries:
+        found = workspace.unit(entry)
         for symbol in arguments(entry).values():
             reason = ""
-            if not re.fullmatch(r"[a-z][\w$]*", symbol.name) or symbol.hidden:
+            if found and not entry.result and re.search(r"[(,]\s*\*\s*[,)]", found[1].header.text):
                 reason = "it has alternate returns"
             elif symbol.pointer and (symbol.intent == "out" or symbol is entry.result):
                 reason = f"it returns the pointer {symbol.name}"
