@@ -3,6 +3,7 @@
 Those that start with `python` are the examples and benchmarks, which `test_examples.py` runs at small sizes.
 """
 
+import json
 import os
 import re
 import shutil
@@ -72,6 +73,10 @@ def test_commands_succeed(lake, page):
     np.savez(lake / "state.npz", **state)
     for name in ("expected.nc", "actual.nc"):
         xarray.Dataset({key: ("lake", value) for key, value in state.items()}).to_netcdf(lake / name)
+    (lake / "build").mkdir()
+    files = sorted((lake / "src").iterdir())
+    compiled = [{"directory": str(lake), "file": str(f), "arguments": ["gfortran", "-c", str(f)]} for f in files]
+    (lake / "build/compile_commands.json").write_text(json.dumps(compiled))
     for command in commands(page):
         run(command, lake)
 

@@ -1,9 +1,10 @@
 """Programs aimed at the vectoriser, each compared with gfortran as NumPy, as JAX and in its derivatives."""
 
+import functools
 from pathlib import Path
 
 import pytest
-from oracle import check
+from oracle import Probe, check
 
 import fgpt
 
@@ -12,13 +13,18 @@ CASES = sorted(Path(__file__).with_name("cases").glob("*.f90"))
 SMOOTH = [case for case in CASES if "! tolerance: 1e-300" not in case.read_text()]
 
 
-def marked(case):
-    return pytest.param(case, marks=[pytest.mark.slow] * ("! slow: yes" in case.read_text()))
+probe = functools.cache(Probe)  # one reference build for both targets
 
 
-@pytest.mark.parametrize("case", list(map(marked, CASES)), ids=lambda path: path.stem)
-def test_values(case):
-    check(case, ["numpy", "jax"])
+def marked(case, target):
+    """Some take long to compile."""
+    slow = target == "jax" and "! slow: yes" in case.read_text()
+    return pytest.param(case, target, id=f"{case.stem}-{target}", marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize(("case", "target"), [marked(case, target) for case in CASES for target in ("numpy", "jax")])
+def test_values(case, target):
+    probe(case).check(target)
 
 
 @pytest.mark.slow

@@ -119,5 +119,5 @@ def test_random_layouts_and_macros(seed, tmp_path):
 def test_each_name_of_a_declaration_has_the_comment_on_its_line(run, folder, name, declaration):
     source = f"      subroutine s(a, b, c, d)\n{declaration}\n      d = sum(a + b + c)\n      end\n"
     assert run(f"translate {name} --entry s --to numpy -o out", {name: source})[0] == 0
-    text = (folder / "out/model.py").read_text()
+    text = "".join((folder / "out/model.py").read_text().split('"""')[1::2])  # the docstrings
     assert (text.count("first of them"), text.count("second"), text.count("them second")) == (2, 1, 0)

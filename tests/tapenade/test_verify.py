@@ -57,7 +57,7 @@ def verify(capsys, monkeypatch, tmp_path):
 
 
 def cases(paths):
-    quick = ("soil", "core_wrf_vorticity")
+    quick = ("core_wrf_vorticity",)
     return [pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem not in quick)) for path in paths]
 
 

@@ -1,6 +1,7 @@
 """`fgpt verify` against gfortran: inputs, verdicts and reports."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -172,18 +173,18 @@ def test_the_python_function(run):
     assert Path("r.json").exists()
 
 
-def test_a_message_that_the_data_chooses_can_be_given_up(run):
+def test_a_message_that_the_data_chooses_is_compared(run):
     Path("root.f90").write_text(
         "subroutine root(x, y, errflg, errmsg)\nreal(8) :: x(4), y(4)\ninteger, intent(out) :: errflg\n"
         "character(20), intent(out) :: errmsg\nerrflg = 0\nerrmsg = ''\nif (any(x > 0.1)) then\nerrflg = 1\n"
         "errmsg = 'too large'\nreturn\nend if\ny = sqrt(x)\nend\n"
     )
-    assert "--dynamic errmsg" in run("verify root.f90 --entry root", 2)
-    printed = run("verify root.f90 --entry root --dynamic errmsg --to numpy jax")
-    assert printed.count("errmsg is not compared") == 1 and printed.count("errflg") == 2
+    for option in ("", "--dynamic errmsg"):
+        printed = run(f"verify root.f90 --entry root {option} --to numpy jax")
+        assert len(re.findall(r"errmsg +1 .* ok", printed)) == 2
 
 
-def test_a_string_that_was_not_given_up_must_come_back(run):
+def test_a_string_must_come_back(run):
     Path("n.f90").write_text(
         "subroutine named(x, label)\ncharacter(4), intent(out) :: label\nlabel = 'rain'\nx = 2\nend\n"
     )

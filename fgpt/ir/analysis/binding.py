@@ -214,7 +214,12 @@ class _Reader:
 
     def _deciding(self, local: n.Symbol) -> set[n.Symbol]:
         """The conditions round an allocation that later statements can tell the outcome of."""
-        return self._read([header(stmt) for stmt in self._around if local in self._live.after(stmt)])
+        live, found = self._live, set[n.Symbol]()
+        for stmt in self._around:
+            others = stmt.otherwise[:1] if isinstance(stmt, n.If) else ()
+            if any(local in each for each in (live.after(stmt), *map(live.before, others))):
+                found |= self._read(header(stmt))
+        return found
 
     @cached_property
     def _live(self) -> Liveness:

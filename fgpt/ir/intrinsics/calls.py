@@ -42,14 +42,14 @@ def resolve(
             if value.type.base is base and constants.evaluate(value) is not None:
                 return value  # gfortran folds constants in their own kind
             return convert(value, n.Type(base, default_integer if base is n.Base.INTEGER else kind or default_real))
-        name = GENERIC_NAMES.get(name, name)
-        if default_integer == 4 or not _has_default_kind(name):
-            return _function(name, actuals, default_real)
-        signature = (ALIASES.get(name) or TABLE[name]).signature
+        generic = GENERIC_NAMES.get(name, name)
+        if default_integer == 4 or not _has_default_kind(generic):
+            return _function(generic, actuals, default_real)
+        signature = (ALIASES.get(generic) or TABLE[generic]).signature
         if any(parameter.name == "kind" for parameter in signature):
             more = [("kind", integer(default_integer))] * ("kind" not in bind(signature, actuals))
-            return _function(name, [*actuals, *more], default_real)
-        value = _function(name, actuals, default_real)
+            return _function(generic, [*actuals, *more], default_real)
+        value = _function(generic, actuals, default_real)
         return convert(value, n.Type(value.type.base, default_integer))
     except Mismatch as error:
         raise _refusal(name, error, pos) from None

@@ -41,3 +41,4 @@ subroutine probe(n, x, y)
     if (any(u > 1.5d0)) y(i) = y(i) + sum(eoshift(u, 1)) + count(a > 0.1d0) + sum(u([3, 1]))
   end do
 end subroutine probe
+! slow: yes

@@ -96,3 +96,4 @@ subroutine probe(n, x, y)
   list = list(2:)
   y(ipt(:npt)) = y(ipt(:npt)) + w(:, 3) + list
 end subroutine probe
+! slow: yes

@@ -31,3 +31,4 @@ subroutine probe(n, x, y)
     call smooth(count(x(i:i + 3) > 0.1d0), 4, x(i:i + 3), y(i:i + 3))
   end do
 end subroutine probe
+! slow: yes

@@ -52,3 +52,4 @@ contains
     end do
   end subroutine
 end subroutine
+! slow: yes

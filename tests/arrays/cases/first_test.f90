@@ -74,3 +74,4 @@ subroutine probe(n, x, y)
   call scheme(n, 0, x, y)
   call scheme(n, 4, x, y)
 end subroutine probe
+! slow: yes

@@ -82,3 +82,4 @@ subroutine probe(n, x, y)
     y(i) = y(i) + found
   end do
 end subroutine probe
+! slow: yes

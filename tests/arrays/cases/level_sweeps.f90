@@ -32,3 +32,4 @@ subroutine probe(n, x, y)
   end do
   y = sum(a, 2) + carry
 end subroutine probe
+! slow: yes

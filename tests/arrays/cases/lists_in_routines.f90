@@ -71,3 +71,4 @@ subroutine probe(n, x, y)
   call places(x, cold)
   y(cold) = y(cold)*b%weight()
 end subroutine probe
+! slow: yes

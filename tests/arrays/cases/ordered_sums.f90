@@ -56,3 +56,4 @@ subroutine probe(n, x, y)
   y(11) = count(10**(-anint(x*0 + 5)) == 1d-5) + sum(int((anint(9*x + 40)**3)**(1/3d0)))
   y(10) = sum(int(log(2**anint(x + 20))/log(2d0))) + int(log10(decade(3))) + sum(int(anint(x + 9)**3d0))
 end subroutine probe
+! slow: yes

@@ -88,3 +88,4 @@ subroutine probe(n, x, y)
   call hands_on(n - 2, y, y(3))
   call adds(2, y(1), y(j + 2))
 end subroutine probe
+! slow: yes

@@ -102,3 +102,4 @@ subroutine probe(n, x, y)
   end do
   call uses_the_start(5, 1, y(8 + int(abs(x(1)))))
 end subroutine probe
+! slow: yes

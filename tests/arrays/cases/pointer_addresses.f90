@@ -108,3 +108,4 @@ subroutine probe(n, x, y)
   y(8) = merge(1, 0, associated(none, outputs(1)%field)) + merge(2, 0, associated(none, outputs(2)%field))
   y = y + work
 end subroutine probe
+! slow: yes

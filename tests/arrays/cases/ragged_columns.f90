@@ -76,3 +76,4 @@ subroutine probe(n, x, y)
   i = 1 + count(x > 0.1d0)/2
   y(1) = y(1) + sum(columns(i)%heat)
 end subroutine probe
+! slow: yes

@@ -36,3 +36,4 @@ subroutine probe(n, x, y)
     y(i) = v
   end do
 end subroutine probe
+! slow: yes

@@ -67,3 +67,4 @@ subroutine probe(n, x, y)
     y(j) = y(j) + rain(i) + sum(u(i, :) - 2*v(i, :) + 3*q(i, :) + w(i, :))
   end do
 end subroutine probe
+! slow: yes

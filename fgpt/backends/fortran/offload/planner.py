@@ -19,7 +19,7 @@ from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import Dependences
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import as_section, find, map_bodies, root, statements, symbols
+from fgpt.ir.walk import as_section, find, jumps_out, map_bodies, root, statements, symbols
 
 FEWEST_TRIPS = 32  # one warp
 _LONGEST_RUN = 48  # nests in one kernel
@@ -111,7 +111,7 @@ class Planner:
 
     def _with_ordered_sums(self, stmt: n.Stmt) -> n.Body | None:
         """A kernel for all but the loop's sums, if only they keep it on the host."""
-        if not isinstance(stmt, n.Do) or not (split := split_sums(stmt, self.fusion)):
+        if not isinstance(stmt, n.Do) or jumps_out([stmt]) or not (split := split_sums(stmt, self.fusion)):
             return None
         before = self.elements.body(split.before)
         self.liveness.add((*before, split.loop, *split.after), self.liveness.after(stmt))
