@@ -18,6 +18,7 @@ from .graph import ELEMENTWISE
 _KERNEL = "xla_cpu_small_call"
 _FEW, _MOST = 8, 64  # elements in the average value of a small loop, and in its largest
 _SOME, _ROW, _IN_ALL = 32, 1024, 2**14  # the same for a loop on one row, such as an FFT's, and in all its values
+_PIECES = 16  # such a loop fills its row in this many or more, where a sweep over a few columns takes them whole
 _NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
 _LARGEST = 2**16
 _LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
@@ -72,7 +73,8 @@ def is_small(jaxpr: Any) -> bool:
     """Whether a loop's body works on a few elements at a time, with operations that a kernel can hold."""
     sizes = list(_sizes(jaxpr))
     most, total = max(sizes, default=0), sum(sizes)
-    on_a_row = most <= _ROW and total <= min(_SOME * len(sizes), _IN_ALL)
+    updates = sum(eqn.primitive.name == "dynamic_update_slice" for eqn in jaxpr.eqns)
+    on_a_row = updates >= _PIECES and most <= _ROW and total <= min(_SOME * len(sizes), _IN_ALL)
     return not jaxpr.effects and (on_a_row or (most <= _MOST and total <= _FEW * len(sizes)))
 
 
