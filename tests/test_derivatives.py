@@ -71,6 +71,7 @@ def gradient_of_sum(body, **options):
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
+@pytest.mark.slow
 def test_first_and_second_derivatives_under_vmap(body):
     probe = Probe(routine(body))
     model = probe.model("jax")

@@ -63,9 +63,11 @@ def test_the_tutorial_prints_what_it_shows(example, tmp_path):
     assert shown and [line for line in shown if line not in printed] == []
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page) and page.stem != "tutorial"], ids=lambda page: page.stem
-)
+def marked(page):
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in ("bench", "gradients")))
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if commands(page) and page.stem != "tutorial"])
 def test_commands_succeed(lake, page):
     (lake / "examples").symlink_to(ROOT / "examples")
     (lake / "fgpt.toml").write_text('ignore = "timer_*"\n[inputs]\n"lake.capacity" = 2e7\n')

@@ -66,6 +66,7 @@ def test_a_network_trains_through_the_physics(tmp_path):
 
 
 @pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_sharded_columns_give_equal_results_without_communication(tmp_path, processes):
     printed = run("examples/sharding.py", f"--columns 16 --steps 4 --processes {processes}", tmp_path)
     assert f"on 4 devices in {processes} process" in printed

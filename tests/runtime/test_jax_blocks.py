@@ -79,6 +79,7 @@ def test_a_sweep_that_mixes_columns_runs_whole(name, narrow):
 
 
 @pytest.mark.parametrize("name", MIXING)
+@pytest.mark.slow
 def test_blocks_end_where_columns_are_mixed(name, narrow):
     def function(a, b):
         count, last, b = sweep(a, 2 * b)

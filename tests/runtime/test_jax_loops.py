@@ -103,6 +103,7 @@ def test_scan_follows_any_range(steps, offset, axis):
     close(*map(both, sweep(steps, offset, axis)))
 
 
+@pytest.mark.slow
 def test_scan_composes():
     agree(*sweep(range(6, 1, -1), -1, 0), LEVELS)
     agree_in_batches(*sweep(range(2, 6), 0, 1), np.stack([LEVELS, -LEVELS]))

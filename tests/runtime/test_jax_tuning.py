@@ -248,6 +248,7 @@ def random_formula(seed):
 
 
 @pytest.mark.parametrize("seed", seeds(4, 100))
+@pytest.mark.slow
 def test_random_formulas_in_narrow_strips(seed, monkeypatch, always_strips):
     for module, name, value in [(strips, "WIDTH", 4), (strips, "LEAST", 8), (skipping, "_TEST", 1)]:
         monkeypatch.setattr(module, name, value)

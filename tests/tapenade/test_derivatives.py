@@ -18,12 +18,12 @@ def each(files, slow=()):
     return pytest.mark.parametrize("file", cases)
 
 
-@each([probe for probe in PROBES if not probe.name.startswith("quirk")], slow="wide")
+@each([probe for probe in PROBES if not probe.name.startswith("quirk")], slow=("wide", "core_l", "core_m", "core_r"))
 def test_adjoint_of_a_probe(file):
     Derivatives(file).check_adjoint()
 
 
-@each(CASES)
+@each(CASES, slow=tuple(case.name for case in CASES if case.stem not in ("pointers", "classes", "control")))
 def test_what_tapenade_mishandles(file):
     Derivatives(file).check()
 

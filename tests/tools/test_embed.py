@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -252,6 +253,13 @@ end
     built.agree(OMP_NUM_THREADS="1")
     done = built.embedded(OMP_NUM_THREADS="2")
     assert done.returncode and "several threads" in done.stderr
+    # So they are if the bridge is compiled without OpenMP.
+    build = "gfortran -c fgpt_bridge.f90 && gfortran -fopenmp model.f90 fgpt_bridge.o -o model "
+    folder = tmp_path / "the folder"
+    flags = subprocess.run(["make", "-s", "flags"], cwd=folder, capture_output=True, text=True, check=True).stdout
+    subprocess.run(build + flags.replace(str(folder), shlex.quote(str(folder))), shell=True, cwd=folder, check=True)
+    done = built.embedded(OMP_NUM_THREADS="2")
+    assert done.returncode and "cannot run on several threads. Set" in done.stderr
 
 
 @pytest.mark.parametrize(

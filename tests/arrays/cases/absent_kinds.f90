@@ -96,3 +96,4 @@ contains
     b = scaled(b, by)
   end subroutine point
 end subroutine probe
+! slow: yes

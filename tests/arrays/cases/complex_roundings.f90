@@ -21,3 +21,4 @@ subroutine probe(n, x, y)
     y(i) = y(i) + aimag(t)
   end do
 end subroutine probe
+! slow: yes

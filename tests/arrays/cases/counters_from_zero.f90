@@ -32,3 +32,4 @@ contains
     twice = 2*i
   end function
 end subroutine
+! slow: yes

@@ -15,3 +15,4 @@ subroutine probe(n, x, y)
   end do
   y(1) = y(1) + 1d-200*(1d-200*(x(2)*1d300))*1d100
 end subroutine probe
+! slow: yes

@@ -46,3 +46,4 @@ subroutine probe(n, x, y)
     end if
   end do
 end subroutine probe
+! slow: yes

@@ -111,3 +111,4 @@ subroutine probe(n, x, y)
   new = spare
   y = a + g*lbound(a, 1) + history + old%v - 3*new%v + merge(100, 0, associated(c))
 end subroutine probe
+! slow: yes

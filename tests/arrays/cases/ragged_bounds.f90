@@ -46,3 +46,4 @@ subroutine probe(n, x, y)
     y(k) = y(k) + 0.01d0*sum(y(1:k))
   end do
 end subroutine probe
+! slow: yes

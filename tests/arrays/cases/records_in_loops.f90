@@ -64,3 +64,4 @@ subroutine probe(n, x, y)
   end do
   y = y + cells%p%a
 end subroutine probe
+! slow: yes

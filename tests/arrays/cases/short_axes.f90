@@ -60,3 +60,4 @@ subroutine probe(n, x, y)
   ends(ends(1):) = 5
   y(1:5) = y(1:5) + ends
 end subroutine probe
+! slow: yes

@@ -33,3 +33,4 @@ subroutine probe(n, x, y)
     y(i) = y(i) + w(4) + w(15) + w(9)
   end do
 end subroutine probe
+! slow: yes
