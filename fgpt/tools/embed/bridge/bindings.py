@@ -219,7 +219,7 @@ class Members:
             elif (lower != 1).any() and site.meets(site.reads | site.writes):
                 raise Unsupported(
                     f"{items.flat[np.argmax(lower != 1)].name} does not count from 1, as the translation takes it to. "
-                    "Embed it with --lower-bounds and its name."
+                    "Embed it with --lower-bound and its name."
                 )
 
     def read(self, places: Places) -> dict[str, Any]:
