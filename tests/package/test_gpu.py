@@ -9,11 +9,12 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from jax._src.interpreters import mlir
 from oracle import Probe, import_package
 
 TESTS = Path(__file__).parents[1]
 KERNELS = sorted(TESTS.glob("kernels/*.f90"))
-PROGRAMS = [*sorted(TESTS.glob("probes/[cs]*.f90")), *sorted(TESTS.glob("arrays/cases/*.f90"))]
+PROGRAMS = [*sorted(TESTS.glob("probes/[ces]*.f90")), *sorted(TESTS.glob("arrays/cases/*.f90"))]
 GRID = jax.ShapeDtypeStruct((40, 16384), np.float64)
 SOURCE = """
 subroutine fall(n, m, q, rain, top)
@@ -69,6 +70,11 @@ subroutine put(n, m, cell, x, latest)
   integer :: n, m, cell(n)
   real(8) :: x(n), latest(m)
   latest(cell) = x
+end
+subroutine relax(n, x)
+  real(8) :: x(n), part(n)
+  where (x > 0) part = 3*x**2
+  where (x > 0) x = part*x/12
 end
 """
 
@@ -151,8 +157,12 @@ def test_a_step_that_can_stop_is_exported_and_still_stops(package):
 
 
 def use_gpu_forms(package):
-    forms = importlib.import_module(f"{package.__name__}._runtime.jax.gpu.forms")
-    forms.lower_on(["cpu"], lambda alone, operation, *args: forms.on_gpu(operation, alone, *args))
+    if Path(package.__file__).with_name("_runtime").joinpath("jax/gpu").is_dir():
+        forms = importlib.import_module(f"{package.__name__}._runtime.jax.gpu.forms")
+        forms.lower_on(["cpu"], lambda alone, operation, *args: forms.on_gpu(operation, alone, *args))
+    rounding = importlib.import_module(f"{package.__name__}._runtime.jax.operations.rounding")
+    for mark in (rounding._HIDDEN, rounding._DIVISOR, rounding._ROUNDED, rounding._QUOTIENT):
+        mlir._platform_specific_lowerings["cpu"].pop(mark, None)
 
 
 def test_of_several_stores_to_one_element_only_the_last_is_made(build, monkeypatch):
@@ -165,19 +175,25 @@ def test_of_several_stores_to_one_element_only_the_last_is_made(build, monkeypat
     assert latest[:, :3].tolist() == [[5, 0, 4], [4, 5, 0]]
 
 
+def test_an_unset_dividend_that_is_masked_leaves_the_gradient_alone(build):
+    package = build(SOURCE, "relax", "jax")
+    use_gpu_forms(package)
+    slopes = jax.grad(lambda x: package.Model().relax(x=x).x.sum())(np.array([-1.0, 2.0]))
+    assert slopes.tolist() == [1, 3]
+
+
 class InGpuForms(Probe):
-    """Its package gives loops the forms of a GPU, on the CPU."""
+    """Its package gives loops and the marks of rounding the forms of a GPU, on the CPU."""
 
     def model(self, target):
         package = import_package(self.folder(target))
-        if Path(package.__file__).with_name("_runtime").joinpath("jax/gpu").is_dir():
-            use_gpu_forms(package)
+        use_gpu_forms(package)
         model = package.Model()
         return getattr(model.setup(), "model", model) if self.setup else model
 
 
 def program(file):
-    quick = file.stem in ("core_recurrence", "core_iterate_to_convergence")
+    quick = file.stem in ("core_recurrence", "core_iterate_to_convergence", "exact_signed_zero_sum")
     return pytest.param(file, id=file.stem, marks=[pytest.mark.slow] * (not quick))
 
 
