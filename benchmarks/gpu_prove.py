@@ -28,6 +28,7 @@ import numpy as np
 
 VERSION, ARCHIVE = 1, "cases.tar.xz"
 ARRAYS = {"kernel": (("t", "q", "p"), ("dtdt", "dqdt")), "probe": (("x",), ("y",))}
+ACC_DEFAULT = 1
 SIZES = {"kernel": ("ncol", "nlev"), "probe": ("n",)}
 
 
@@ -162,6 +163,7 @@ def in_fortran(target, case, folder, given, columns):
     gomp, library = ctypes.CDLL("libgomp.so.1"), folder / f"{target}.so"
     on_device, found = bool(os.environ.get("ACC_DEVICE_TYPE")), {"error": 0.0}
     assert gomp.omp_get_num_devices() or not on_device, "libgomp finds no GPU"
+    gomp.acc_init(ACC_DEFAULT)  # its routines place the arrays for OpenMP too, and would refuse a device in use
     for number, (x, expected) in enumerate(zip(given["inputs"], given["expected"], strict=True)):
         fresh = library.with_suffix(f".{number}")  # the loader would keep the static variables of a path
         fresh.write_bytes(library.read_bytes())

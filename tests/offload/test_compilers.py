@@ -52,6 +52,31 @@ def test_an_intrinsic_that_a_device_may_lack_stays_on_the_host(value, reason):
     assert on_host(probe.options)["do i = 1, n"].startswith(reason)
 
 
+@pytest.mark.parametrize(
+    ("body", "in_lanes"),
+    [
+        ("y(i) = exp(x(i))**1.5d0", True),
+        ("y(i) = sin(x(i))", False),
+        ("y(i) = twice(x(i))", False),
+        ("do k = 1, 40\nw(k) = k*x(i)\nend do\ny(i) = w(1 + mod(i, 40))", False),
+    ],
+)
+def test_an_openmp_kernel_that_needs_a_stack_has_no_simd(body, in_lanes):
+    source = f"""
+subroutine probe(n, x, y)
+  real(8) :: x(n), y(n), w(40), twice
+  do i = 1, n
+    {body}
+  end do
+end
+real(8) function twice(x)
+  real(8) :: x
+  twice = 2*x
+end
+"""
+    assert re.findall(r"parallel do( simd)?", text(oracle.Probe(source), "openmp")) == [" simd" * in_lanes]
+
+
 KERNEL = "subroutine s(n)\ninteger :: n\n{}\n!$acc parallel loop {}\ndo i = 1, n\n{}\nend do\nend subroutine\n"
 ROUTINE = "subroutine r(n)\ninteger :: n\n{}\n!$acc routine seq\n{}\nend subroutine\n"
 FAULTS = {

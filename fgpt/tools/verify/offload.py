@@ -90,7 +90,7 @@ def edited(files: Files, change: Callable[[str], str]) -> Files:
 
 def without_defaults(text: str) -> str:
     """OpenMP kernels that, like the OpenACC ones, do not compile if a variable is in none of their clauses."""
-    return re.sub(r"(!\$omp target teams distribute parallel do simd)", r"\1 defaultmap(none)", text)
+    return re.sub(r"(!\$omp target teams distribute parallel do(?: simd)?)", r"\1 defaultmap(none)", text)
 
 
 def on_threads(text: str) -> str:

@@ -7,9 +7,10 @@ from fgpt.backends.fortran.offload import places
 from fgpt.backends.fortran.offload.nodes import Kernel, Launch, Region, Update
 from fgpt.ir import nodes as n
 from fgpt.ir.printer.statements import Directive
-from fgpt.ir.walk import map_bodies
+from fgpt.ir.walk import calls, find, map_bodies
 
 _OPERATORS = {"and": ".and.", "or": ".or."}
+_WITH_FRAMES = ("sin", "cos", "tan", "gamma", "log_gamma")  # of the device's C library, beside the Bessel functions
 Part = str | n.Expr
 
 
@@ -40,7 +41,7 @@ OPENACC = Dialect(
 )
 OPENMP = Dialect(
     sentinel="$omp",
-    parallel="target teams distribute parallel do simd",  # without SIMD, gfortran uses one thread of each warp
+    parallel="target teams distribute parallel do",
     present="map(alloc: ",
     data="target data",
     transfers={
@@ -93,7 +94,8 @@ class _Speller:
 
     def _kernel(self, launch: Launch, aliases: Mapping[n.Expr, n.Var]) -> n.Body:
         dialect = self.dialect
-        clauses: list[Part] = [f" collapse({launch.depth})"] if launch.depth > 1 else []
+        clauses: list[Part] = [" simd"] if dialect is OPENMP and not _needs_stack(launch) else []
+        clauses += [f" collapse({launch.depth})"] if launch.depth > 1 else []
         clauses += _clause(dialect.present, (aliases.get(place, place) for place in launch.arrays))
         clauses += _clause("firstprivate(", launch.values) + _clause("private(", launch.private)
         for op in dict.fromkeys(launch.reductions.values()):
@@ -127,6 +129,19 @@ class _Speller:
     def _transfer(self, opening: str, items: list[n.Expr]) -> Directive:
         first, *rest = _clause(opening, items)
         return self.dialect.directive(str(first).lstrip(), *rest)
+
+
+def _needs_stack(launch: Launch) -> bool:
+    """Without SIMD, gfortran uses one thread of each warp. With it, each has 128 bytes of stack, and nothing checks."""
+    return (
+        any(calls(launch.loop))
+        or any(symbol.rank or symbol.type.derived for symbol in launch.private)
+        or any(
+            call.name in _WITH_FRAMES or call.name.startswith("bessel") or call.type.base is n.Base.COMPLEX
+            for call in find(launch.loop, n.Intrinsic)
+        )
+        or any(power.op == "**" and power.type.base is n.Base.COMPLEX for power in find(launch.loop, n.Binary))
+    )
 
 
 def _aliases(arrays: Iterable[n.Expr]) -> dict[n.Expr, n.Var]:
