@@ -28,7 +28,7 @@ import numpy as np
 
 VERSION, ARCHIVE = 1, "cases.tar.xz"
 ARRAYS = {"kernel": (("t", "q", "p"), ("dtdt", "dqdt")), "probe": (("x",), ("y",))}
-ACC_DEFAULT = 1
+ACC_DEFAULT, CU_LIMIT_STACK_SIZE = 1, 0
 SIZES = {"kernel": ("ncol", "nlev"), "probe": ("n",)}
 
 
@@ -164,6 +164,8 @@ def in_fortran(target, case, folder, given, columns):
     on_device, found = bool(os.environ.get("ACC_DEVICE_TYPE")), {"error": 0.0}
     assert gomp.omp_get_num_devices() or not on_device, "libgomp finds no GPU"
     gomp.acc_init(ACC_DEFAULT)  # its routines place the arrays for OpenMP too, and would refuse a device in use
+    if on_device and target == "openmp":  # libgomp leaves each thread 1 KB, which a large kernel overruns
+        assert not ctypes.CDLL("libcuda.so.1").cuCtxSetLimit(CU_LIMIT_STACK_SIZE, ctypes.c_size_t(4096))
     for number, (x, expected) in enumerate(zip(given["inputs"], given["expected"], strict=True)):
         fresh = library.with_suffix(f".{number}")  # the loader would keep the static variables of a path
         fresh.write_bytes(library.read_bytes())

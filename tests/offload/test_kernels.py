@@ -40,6 +40,25 @@ def test_blocks_and_columns_collapse_around_the_levels():
     assert re.search(r"collapse\(2\).*\n *do j = 1, 3\n *do i = 1, n\n *carry = j", text(probe))
 
 
+@pytest.mark.parametrize("passes", ["n/4", "n/40"])
+def test_loops_collapse_around_an_iteration_that_may_have_no_trips(passes):
+    body = f"""
+    s = 7
+    passes = {passes}
+    y(1) = y(2)
+    do k = 1, m
+      do i = 1, n
+        do j = 1, passes
+          s = a(i, k)*j
+          b(i, k) = b(i, k) + s
+        end do
+        c(i, k) = s
+      end do
+    end do"""
+    probe = check(program(body, "integer :: passes"))
+    assert re.search(r"do k = 1, m\n *do i = 1, n\n *s = s_before", text(probe))
+
+
 def test_the_contiguous_axis_goes_innermost():
     body = "y(1) = y(2)\ndo i = 2, n\ndo k = 1, m\nc(i, k) = a(i - 1, k)\nend do\nend do"
     assert re.search(r"collapse\(2\).*\n *do k = 1, m\n *do i = 2, n", text(check(program(body))))

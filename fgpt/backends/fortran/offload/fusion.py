@@ -73,7 +73,8 @@ class Fusion:
         if axis is None or (outer and not self._collapses(outer, axis)):
             return ()
         inside = axis.loop.body
-        if axis.kind.last or _cycles(axis.loop) or not inside:
+        # An inner loop is all of the outer trip, so its last values only reach the next, which has its own copies.
+        if (axis.kind.last and not outer) or _cycles(axis.loop) or not inside:
             return (axis,)
         return axis, *self.deepest(inside, self.liveness.after(inside[-1]), axis)
 
@@ -81,8 +82,7 @@ class Fusion:
         loop = inner.loop
         counters = {each.var.symbol for each in find(loop.body, n.Do)}
         return (
-            not inner.kind.last
-            and loop.var.symbol not in self.liveness.after(loop)
+            loop.var.symbol not in self.liveness.after(loop)
             and inner.kind.reductions == outer.kind.reductions
             and set(inner.kind.private) - counters <= set(outer.kind.private)
             and self.is_steady(loop, (outer.loop,))
