@@ -43,8 +43,6 @@ class Entry:
     def __init__(self, package: Any, plan: dict[str, Any], name: str) -> None:
         self.name, self.facts, self.plan = name, plan["entries"][name], plan
         self.function, self.groups = package.model.ENTRIES[name], package.Model._variables
-        # Nothing traces these calls, so they skip `call_compiled`, which would be a fifth of their time.
-        self.function._compiled = self.function._compiled.args[0]
         self.reversed = package._LAYOUT == "c"
         self.static_values = StaticValues()
         self.bound = lru_cache(maxsize=256)(self._bind)
