@@ -61,7 +61,7 @@ contains
   subroutine force(x)
     real(8), intent(inout) :: x
     real(8) :: v
-    open (10, file='table')
+    open (10, file='table', action='read')
     read (10, *) v
     close (10)
     x = x*v

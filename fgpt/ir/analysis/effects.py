@@ -65,6 +65,7 @@ class Effect:
     reshapes: dict[n.Symbol, None] = field(default_factory=dict)  # allocated, deallocated or maybe reallocated
     # "stop", "print", "io" (any other I/O, or a clock), "loop", "iterate" (open-ended), "replaced", "unknown" (callee)
     actions: set[str] = field(default_factory=set)
+    needs: dict[n.Symbol, set[n.Symbol]] = field(default_factory=dict)  # the dummies without which state is not written
 
     def merge(self, other: Effect) -> None:
         self.reads |= other.reads
@@ -356,8 +357,11 @@ class Effects:
                 yield Access(symbol, actual, callee=callee, formal=formal, call=call)
             if formal in effect.writes or formal is callee.result:
                 yield Access(symbol, actual, True, callee=callee, formal=formal, call=call)
-        own = set(formals(callee))
-        for write, touched in ((False, effect.reads), (True, effect.writes)):
+        own, written = set(formals(callee)), effect.writes
+        if effect.needs:
+            given = {formal for formal, _ in pairs(call, callee)}
+            written = {symbol: None for symbol in written if effect.needs.get(symbol, given) <= given}
+        for write, touched in ((False, effect.reads), (True, written)):
             yield from (Access(s, None, write, callee=callee, formal=s, call=call) for s in touched if s not in own)
 
     def _own(self, stmt: n.Stmt) -> Effect:
@@ -434,7 +438,28 @@ class Effects:
             {s: None for s in inner.writes if s not in own and not s.by_value},
             {s: None for s in inner.reshapes if s not in own},
             inner.actions,
+            self._needs(procedure, inner),
         )
+
+    def _needs(self, procedure: n.Procedure, effect: Effect) -> dict[n.Symbol, set[n.Symbol]]:
+        """`logical :: given = .false.` has SAVE, so `if (present(x)) given = .true.` would tie all calls together."""
+        needs: dict[n.Symbol, set[n.Symbol]] = {}
+        if any(symbol.optional for symbol in procedure.args) and any(symbol.is_state for symbol in effect.writes):
+            for stmt in procedure.body:
+                tested = _present(stmt.condition) if isinstance(stmt, n.If) and not stmt.otherwise else set()
+                tested = set() if holds(header(stmt), n.FunctionCall) else tested.intersection(procedure.args)
+                needs |= {s: needs.get(s, tested) & tested for s in self.of(stmt).writes if s.is_state}
+        return {symbol: tested for symbol, tested in needs.items() if tested and not holds(procedure, n.Goto)}
+
+
+def _present(condition: n.Expr) -> set[n.Symbol]:
+    """The dummies that are present if it holds."""
+    match condition:
+        case n.Intrinsic("present", (n.Var(symbol),)):
+            return {symbol}
+        case n.Binary("and", left, right):
+            return _present(left) | _present(right)
+    return set()
 
 
 def _measured(call: n.Intrinsic) -> n.Symbol | None:

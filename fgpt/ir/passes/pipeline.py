@@ -23,6 +23,7 @@ from fgpt.ir.passes.calls.by_value import end_program, fix_arguments, separate_p
 from fgpt.ir.passes.calls.functions import separate_calls
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.calls.optional_guards import guard_optionals
+from fgpt.ir.passes.calls.optional_outputs import clear_optional_outputs
 from fgpt.ir.passes.calls.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.checks.statuses import remove_statuses
@@ -175,6 +176,7 @@ def _settle_storage(run: Runner, options: Options) -> None:
         run.each(write_through_views, run.effects)
     run.whole(merge_repeated_arguments, run.effects)
     run.each(conform_arguments, run.effects)
+    run.each(clear_optional_outputs, run.flow)
     run.each(name_loops)  # those that passes have made since
     if fortran:
         run.whole(save_static_locals, options.save_locals, in_place=True)

@@ -49,7 +49,7 @@ def on_host(function: Callable[..., Any], *args: Any, sets: Sequence[int] = (), 
     return new[0] if len(new) == 1 else tuple(new)
 
 
-def io_on_host(action: str, *items: Any, sets: Mapping[str, Any] | None = None, **specifiers: Any) -> Any:
+def io_on_host(action: str, /, *items: Any, sets: Mapping[str, Any] | None = None, **specifiers: Any) -> Any:
     """An I/O statement. The result has the `items` that it read, and each of the specifiers that it `sets`."""
     where, site, sets = specifiers.pop("where", True), specifiers.get("site", ""), sets or {}
     count = len(items) if action == "read" else 0
