@@ -83,7 +83,7 @@ JAX = {
     "jax.operations.checks": "watch",
     "jax.operations.hooks": "unprepared",
     "jax.operations.indexing": "at take",
-    "jax.operations.stop": "RUNNING fail_if running stop",
+    "jax.operations.stop": "RUNNING fail_if hold_faults release_faults running stop",
     "jax.operations.text": "by_letter",
 }
 

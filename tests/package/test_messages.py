@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from oracle import N, Probe, assert_close, load_routine
 
 import fgpt
 
@@ -141,3 +142,57 @@ def test_stop_tells_the_text(made, target, v, text):
 def test_verify_compares_the_text(tmp_path):
     (tmp_path / "s.f90").write_text(SOURCE.replace("len=*", "len=30").replace("> 100", "> 1"))
     assert fgpt.verify(tmp_path / "s.f90", entry="settle", to="jax", gradients=True).passed
+
+
+LEAVING = """
+subroutine probe(n, x, y)
+  real(8) :: x(n), y(n)
+  character(20) :: errmsg
+  call settle(n, x, y, errmsg)
+  y = y + len_trim(errmsg)
+end
+subroutine settle(n, v, w, errmsg)
+  real(8) :: v(n), w(n)
+  character(20) :: errmsg
+  errmsg = ''
+  w = 0
+  do i = 1, n
+    call column(v(i), w(i))
+    {}
+    if (v(i) > 100) then
+      errmsg = 'large'
+      return
+    end if
+  end do
+end
+subroutine column(v, w)
+  real(8) :: v, w, s(50)
+  w = v
+  trips = 0
+  do while (abs(w) > 0.1d0)
+    trips = trips + 1
+    if (v > -100) w = w/2
+    if (trips > 50) stop 4
+  end do
+  s(1) = w
+  do k = 2, 50
+    s(k) = s(k - 1) + k/(int(v) + 50)
+  end do
+  w = s(50)
+end
+"""
+
+
+@pytest.mark.parametrize("printing", ["", pytest.param("if (v(i) == 2) print '(i0)', i", marks=pytest.mark.slow)])
+def test_a_trip_after_the_one_that_returns_cannot_fail(printing, capsys):
+    case = Probe(LEAVING.format(printing))
+    model, x = case.model("jax"), np.array([1.0, 2, 200, 2, -200, -50, *[1] * (N - 6)])
+    assert "ft.scan(" not in case.text("jax").partition("def settle")[2].partition("def column")[0]
+    expected = np.zeros(N)
+    load_routine(case.reference, "probe")(N, x, expected)
+    assert_close("y", model.probe(x=x).y, expected, 0)
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "2\n" * bool(printing)
+    for value, message in ((-200, "probe.f90:29: STOP 4"), (-50, "probe.f90:33: an integer is divided by zero")):
+        with pytest.raises(RuntimeError, match=message):
+            model.probe(x=np.array([1, value, *x[2:]]))

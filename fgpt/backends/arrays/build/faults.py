@@ -15,6 +15,17 @@ from fgpt.ir.analysis.lowered_ranges import terms
 STOPPED = replace(make.member(make.MODEL, "stop"), traced=True)
 
 
+def for_trips(b: Builder, function: str, value: a.Expr, loop: n.Do) -> None:
+    """At the start or the end of a loop whose faults are held."""
+    code = [STOPPED] * ("stop" in b.effects.of(loop).actions)
+    b.emit(make.action(function, value, *code), *code)
+
+
+def _trips(b: Builder, mask: a.Expr | None) -> a.Expr | None:
+    """Which of its axes is that of such a loop."""
+    return next((make.literal(mask.axes.index(x)) for x in b.scope.order.trips or () if mask and x in mask.axes), None)
+
+
 def stop(b: Builder, stmt: n.Stop) -> None:
     known, mask = constants.evaluate(stmt.code), b.active
     message = f"{stmt.pos.site}: {'ERROR STOP' if stmt.error else 'STOP'}"
@@ -27,7 +38,7 @@ def stop(b: Builder, stmt: n.Stop) -> None:
         if b.scope.order.held:
             b.emit(make.action("ft.hold_stop", b.all_points(), number, *code))
         exact = [make.call("ft.stop_message", number, where, *code)] if code else []
-        b.emit(make.action("ft.stop", STOPPED, mask or make.TRUE, number, *exact), STOPPED)
+        b.emit(make.action("ft.stop", STOPPED, mask or make.TRUE, number, *exact, trips=_trips(b, mask)), STOPPED)
         b.out.append(a.Note(message, trailing=True))
         return
     text: a.Expr = make.literal(message)
@@ -71,7 +82,7 @@ def _fail_if(b: Builder, switches: list[n.Expr], others: list[n.Expr], message: 
             fails = make.both(fails, b.value(term))
         switch = build.connect("and", [*_entered(b, fails), *switches])
         test = b.value(switch)
-        b.emit(make.action("ft.fail_if", fails or test, message))
+        b.emit(make.action("ft.fail_if", fails or test, message, trips=_trips(b, fails)))
     b.out += [a.If(test, tuple(out))] if fails and switch != build.TRUE else out
 
 

@@ -2,7 +2,7 @@
 
 from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
-from fgpt.backends.arrays.axes import FIXED, TRACED, without
+from fgpt.backends.arrays.axes import FIXED, Facts, without
 from fgpt.backends.arrays.build import calls, expressions, faults, io, loops, storage, stores, texts
 from fgpt.backends.arrays.build.builder import Builder
 from fgpt.backends.arrays.plan import steps as s
@@ -84,7 +84,11 @@ class FunctionBuilder(Builder):
                 loops.first_point(self, symbol)
             case s.Silence(condition=condition):
                 left = make.both(self.active, make.negation(self.value(condition)))
-                self.emit(make.action("ft.hold_exit", self.spread(left, self.scope.axes)))
+                left = self.spread(left, self.scope.axes)
+                if self.scope.order.held:
+                    self.emit(make.action("ft.hold_exit", left))
+                if self.scope.order.trips:
+                    faults.for_trips(self, "ft.release_faults", left, self.scope.lanes[-1].loop)
             case s.NoDerivative():
                 loops.no_derivative(self, step)
 
@@ -119,7 +123,9 @@ class FunctionBuilder(Builder):
     def _define(self, step: s.Define) -> None:
         value = make.both(step.within and self.stored(step.within), self.unshared(self.value(step.value)))
         if step.unless_stopped:
-            value = make.both(value, make.typed(make.call("ft.running", faults.STOPPED), n.LOGICAL, TRACED))
+            trips = self.scope.order.trips or ()
+            running = make.call("ft.running", faults.STOPPED, *map(self.sizes.__getitem__, trips))
+            value = make.both(value, make.typed(running, n.LOGICAL, Facts(trips, True)))
         self.bind(step.symbol, make.strong(value))
 
     def _copy(self, step: s.Copy) -> None:

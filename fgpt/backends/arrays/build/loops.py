@@ -8,7 +8,7 @@ from fgpt.backends.arrays import make
 from fgpt.backends.arrays import nodes as a
 from fgpt.backends.arrays.axes import TRACED, own
 from fgpt.backends.arrays.build.builder import Builder
-from fgpt.backends.arrays.build.faults import STOPPED
+from fgpt.backends.arrays.build.faults import STOPPED, for_trips
 from fgpt.backends.arrays.build.references import counts
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.context import may_be_absent
@@ -31,6 +31,8 @@ def vector(b: Builder, step: s.Vector) -> None:
     b.sizes[lane.axis], b.slices[lane.axis] = b.length(build.trips(lane.start, lane.stop, lane.step)), {}
     values = counts(b, "np.arange", lane.start, lane.stop, lane.step, dtype=make.dtype(counter.type))
     b.bind(counter.symbol, replace(values, type=counter.type, axes=(lane.axis,)))
+    if order.trips == (lane.axis,):
+        for_trips(b, "ft.hold_faults", b.sizes[lane.axis], lane.loop)
     body = b.suite(step.body)
     b.out += [a.Bind((a.Ref(variable),), value) for variable, value in b.slices[lane.axis].items()]
     if not order.held:

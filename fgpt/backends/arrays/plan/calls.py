@@ -92,11 +92,13 @@ class Site:
 
         order = at.scope.order if seen else Order()
         nest = () if order.held else tuple((inward[axis], down) for axis, down in order.nest if axis in inward)
+        trips = at.scope.order.trips and tuple(inward[axis] for axis in at.scope.order.trips if axis in inward)
+        order = order._replace(nest=nest, trips=trips)
         items, mask = tuple((symbol, moved(each)) for symbol, each in facts.items()), self.mask and moved(self.mask)
         on_device = at.scope.on_device and "io" in self.effect.actions
         lanes = tuple(inward.values())
         switched = at.scope.switched and any(symbol.allocatable and symbol.rank for symbol in facts)
-        request = Request(self.callee.key, lanes, items, mask, order._replace(nest=nest), False, on_device, switched)
+        request = Request(self.callee.key, lanes, items, mask, order, False, on_device, switched)
         return request, {inner: outer for outer, inner in inward.items()}
 
     def result(self, formal: n.Symbol) -> Facts:

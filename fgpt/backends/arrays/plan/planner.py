@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from fgpt.backends.arrays.axes import FIXED, TRACED, Axes, Facts
+from fgpt.backends.arrays.axes import FIXED, Axes, Facts
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan import storage
 from fgpt.backends.arrays.plan.context import Context, is_member
@@ -75,7 +75,8 @@ class Planner(Reader):
             self.steps.append(s.Declare(self.scope, before, symbol, self.facts[symbol]))
 
     def define(self, symbol: n.Symbol, value: n.Expr, within: n.Symbol | None, unless_stopped: bool = False) -> None:
-        facts = self.of(value) | (within and self.known(within)) | (TRACED if unless_stopped else None)
+        running = Facts(self.scope.order.trips or (), True) if unless_stopped else None
+        facts = self.of(value) | (within and self.known(within)) | running
         self.add(s.Define, symbol, value, within, unless_stopped)
         self.learn(symbol, facts)
 

@@ -50,6 +50,8 @@ class Order(NamedTuple):
     nest: tuple[tuple[Axis, bool], ...] = ()  # the lanes, outermost first, and whether each loop counts down
     held: bool = False  # output waits for the end of the outermost
     single: bool = False  # the mask has at most one point
+    # JAX: faults are held, since a trip may leave its loop. This is the lane of that loop, unless a callee lacks it.
+    trips: Axes | None = None
 
 
 class Scope(NamedTuple):

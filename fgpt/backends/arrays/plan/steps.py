@@ -99,7 +99,7 @@ class FirstPoint(Step):
 
 @dataclass(slots=True)
 class Silence(Step):
-    """JAX: drops the held output of all trips after the first for which the condition is false."""
+    """JAX: drops the held output and faults of all trips after the first for which the condition is false."""
 
     condition: n.Expr
 

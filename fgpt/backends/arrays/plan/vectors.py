@@ -18,8 +18,9 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.effects import callees
 from fgpt.ir.analysis.sums import is_plain_sum
-from fgpt.ir.walk import find, root, statements, symbols
+from fgpt.ir.walk import find, holds, root, statements, symbols
 
 
 def objection(p: Planner, loop: n.Do, span: Span) -> str:
@@ -56,8 +57,10 @@ def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
 def despite_messages(p: Planner, loop: n.Do, span: Span) -> bool:
     """JAX: plans a loop whose trips are independent but for their error status, if it is one."""
     inner = (stmt for stmt in statements(loop.body, n.Do) if isinstance(stmt, n.Do) and stmt.running)
-    if p.scope.axes or span.inside or (_position(loop) and not all(map(_position, inner))):
-        return False  # the last: its inner loop runs over the columns
+    if p.scope.axes or p.scope.order.trips is not None or span.inside:
+        return False
+    if _position(loop) and not all(map(_position, inner)):
+        return False  # its inner loop runs over the columns
     made = p.rewrites.apart(p.procedure, loop)
     if not made or objection(p, made.loop, span):
         return False
@@ -112,12 +115,14 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
     private = list(dict.fromkeys([*kind.private, *scalars]))
     lane = Lane(axis, loop, *rising.bounds, frozenset(private), kind.reductions)
     starts = "print" in effect.actions and p.jax and scope.on_device and not scope.axes
+    going, held = p.rewrites.leaving.get(id(loop)), starts or (scope.order.held and shows_order(p, effect))
+    trips = (axis,) if going and _may_fail(p, loop) else scope.order.trips
     inside = scope._replace(
         axes=union(scope.axes, [axis]),
         lanes=(*scope.lanes, lane),
         ranges=rising.ranges(p, loop),
         waiting=scope.waiting.difference(scalars).union(kind.reductions),
-        order=Order((*scope.order.nest, (axis, backwards)), starts or (scope.order.held and shows_order(p, effect))),
+        order=Order((*scope.order.nest, (axis, backwards)), held, trips=trips),
     )
     p.scope, mask = inside, p.flag(loop, "inside", mask_name(span.inside)) if span.inside else None
     p.learn(counter, Facts((axis,)))
@@ -126,7 +131,7 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
             p.define(mask, span.inside, scope.mask)
         with p.masked(mask or scope.mask):
             p.body(loop.body)
-            if inside.order.held and (going := p.rewrites.leaving.get(id(loop))):
+            if going and (held or trips):
                 p.add(s.Silence, going)
         p.drop(*filter(None, [mask]))
     p.scope, end = scope, p.facts
@@ -141,6 +146,11 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
     p.drop(counter)
     if any(axis in facts.lanes for facts in p.facts.values() if facts.lanes):
         p.block("a variable of this loop", Facts((axis,)))
+
+
+def _may_fail(p: Planner, loop: n.Do) -> bool:
+    reached = p.effects.reached(callees(loop))
+    return any(holds(each, n.Check, n.Stop) for each in (loop, *map(p.context.program.procedures.get, reached)))
 
 
 def _is_saved(p: Planner, symbol: n.Symbol, axis: Axis, before: Known) -> bool:

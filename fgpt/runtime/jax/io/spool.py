@@ -44,11 +44,12 @@ class Spool:
         With `cut`, a STOP ended an open loop for all points, so what was computed after it means nothing.
         """
         events, self.events = self.events, []
-        if any(event.stop > 0 for event in events):  # even a later trip's STOP counts, with the output that explains it
-            events = [event for event in events if event.stop != LEFT]
         limits: dict[Place, int] = {}
+        left: set[Place] = set()
         for event in events if cut else ():
-            if event.stop > 0:
+            if event.stop == LEFT:
+                left.add(event.member)
+            elif event.stop and left.isdisjoint([event.member, ()]):
                 limits[event.member] = min(event.serial, limits.get(event.member, event.serial))
         stops: dict[Place, int] = {}
         for event in events:
