@@ -79,6 +79,7 @@ JAX = {
     "jax.model.boundary": "Boundary",
     "jax.model.entry": "Entry InNumpy",
     "jax.model.saving": "StateFiles",
+    "jax.model.strings": "StringEntry",
     "jax.model.trees": "real_variables",
     "jax.operations.checks": "watch",
     "jax.operations.hooks": "unprepared",

@@ -144,6 +144,17 @@ def test_verify_compares_the_text(tmp_path):
     assert fgpt.verify(tmp_path / "s.f90", entry="settle", to="jax", gradients=True).passed
 
 
+def test_a_jitted_function_may_return_strings_that_are_known(build):
+    text = """subroutine run(v, errmsg, names)
+      real(8), intent(inout) :: v
+      character(9), intent(out) :: errmsg, names(2)
+      errmsg = 'none'; names = ['a', 'b']; v = 2*v
+    end"""
+    out = jax.jit(build(text, "run", "jax").Model().run)(1.0)
+    assert (out.v, out.errmsg.upper(), out.names.tolist()) == (2, "NONE", ["a", "b"])
+    assert jax.numpy.sum(out.names == "a") == 1 and pickle.loads(pickle.dumps(out)).errmsg == "none"
+
+
 LEAVING = """
 subroutine probe(n, x, y)
   real(8) :: x(n), y(n)

@@ -126,7 +126,7 @@ class Method:
 
     def declaration(self) -> str:
         """The item of `ENTRIES`."""
-        entry, static = self.entry, self.static_paths()
+        entry, static, kind = self.entry, self.static_paths(), "Entry"
         variables = []
         for variable in self._variables():
             initial = self.declarations.initial(variable) if variable.hidden else ""
@@ -150,10 +150,12 @@ class Method:
         if self.translation.target == "jax":
             writes = tuple(sorted({".".join(path[:2]) for path in entry.state_written if len(path) > 1}))
             options |= {"writes": writes, "start_up": entry.start_up}
+            if any(x.symbol.type.base is n.Base.CHARACTER and self._role(x) != "in" for x in self._variables()):
+                kind = "StringEntry"
         else:
             options["writes_state"] = bool(entry.state_written)
         lines = [
-            f"    {spell(entry.name)}: ft.Entry(",
+            f"    {spell(entry.name)}: ft.{kind}(",
             f"        {spell(entry.name)},",
             f"        _{entry.name}," if function else "        None,",
         ]

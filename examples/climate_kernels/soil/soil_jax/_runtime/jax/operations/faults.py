@@ -23,6 +23,7 @@ class Faults:
     messages: list[str]  # numbered from 1, as those of STOP are
     m: Any = None  # the entry's state, with its stop code
     code: Any = NO_FAULT
+    none: Any = NO_FAULT  # has an element for each trip, while faults are held
     due: int = 0  # the message of a STOP or check that is certain if the body being traced runs at all
 
     def add(self, code: Any) -> None:
@@ -48,7 +49,7 @@ def handing_on(run: Callable[[Function, Values], Values], body: Function, carry:
 
     before = found.code, getattr(found.m, "stop", None), found.due
     try:
-        results = run(with_code, [*carry, NO_FAULT])  # from zero, so that no loop has to wait for another
+        results = run(with_code, [*carry, found.none])  # from zero, so that no loop has to wait for another
     except Exception:
         if found.m:  # the entry reports what stopped before the body, whose own tracers are gone
             found.code, found.m.stop = before[:2]

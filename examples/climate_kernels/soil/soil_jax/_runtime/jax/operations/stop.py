@@ -29,26 +29,56 @@ class Stopped(Exception):
         self.number, self.exact = number, exact  # the second is traced, if the data chooses the message
 
 
-def running(code: Any) -> Any:
-    return code == RUNNING
+def running(code: Any, trips: int | None = None) -> Any:
+    """While faults are held, for each of these many trips, or else for the first."""
+    if trips is not None:
+        return jnp.broadcast_to(code == RUNNING, (trips,))
+    return (code[0] if np.ndim(code) else code) == RUNNING
 
 
-def stop(code: Any, mask: Any, number: int, exact: Any = None) -> Any:
+def release_faults(left: Any, code: Any = RUNNING) -> Any:
+    """That loop ends. The Fortran never gets to the trips after the first that `left` it. Gives the stop code."""
+    found = current_faults.get() or Faults([])
+    found.none = NO_FAULT
+    if np.ndim(found.code):
+        found.code = jnp.max(jnp.where(np.arange(len(found.code)) <= _first(left), found.code, NO_FAULT))
+    if not is_traced(code) and not np.any(code):
+        return RUNNING
+    return jnp.take(code, _first(left), mode="clip") if np.ndim(code) else code
+
+
+def _first(mask: Any) -> Any:
+    return jnp.min(jnp.where(mask, np.arange(np.size(mask), dtype=np.int32), np.iinfo(np.int32).max))
+
+
+def _by_trip(mask: Any, axis: int | None) -> Any:
+    """Whether it holds anywhere, or in each of the trips along that axis."""
+    others = tuple(each for each in range(np.ndim(mask)) if each != axis)
+    return jnp.max(jnp.asarray(mask, TALLY), others, initial=0) if is_traced(mask) else TALLY.type(np.any(mask, others))
+
+
+def _is_certain(reached: Any) -> bool:
+    return not is_traced(reached) and bool(np.ravel(reached)[0]) and not scope.get().conditional
+
+
+def stop(code: Any, mask: Any, number: int, exact: Any = None, trips: int | None = None) -> Any:
     """The stop code after a STOP that is reached where `mask` holds. The first STOP wins.
 
     `exact` is the number of its message with a stop code that is no constant, as `stop_message` gives it.
+    While faults are held, `trips` is their axis in the mask, and a STOP ends the later trips too.
     """
     if exact is not None and not is_traced(exact):
         number, exact = int(exact) or number, None
     new = np.int32(number) if exact is None else exact
-    if is_traced(mask):
-        return select(running(code) & jnp.any(mask), new, as_array(code))
-    if not np.any(mask):
-        return code
-    if not scope.get().conditional:
-        raise Stopped(number, exact) if is_traced(code) or not code else Stopped(int(code))
-    _note_due(number)
-    return select(running(code), new, as_array(code))
+    if not is_traced(mask):
+        if not np.any(mask):
+            return code
+        if _is_certain(_by_trip(mask, trips)):
+            raise Stopped(number, exact) if is_traced(code) or running(code) else Stopped(int(np.ravel(code)[0]))
+        _note_due(number)
+    if trips is None:
+        return select((code == RUNNING) & (jnp.any(mask) if is_traced(mask) else True), new, as_array(code))
+    return jnp.where((code == RUNNING) & (np.arange(len(code)) >= _first(_by_trip(mask, trips))), new, code)
 
 
 def _note_due(number: int) -> None:
@@ -129,12 +159,11 @@ def collecting(messages: list[str], m: Any = None) -> Iterator[Faults]:
         current_faults.reset(token)
 
 
-def fail_if(condition: Any, message: str) -> None:
-    if not is_traced(condition):
-        if not np.any(condition):
-            return
-        if not scope.get().conditional:
-            raise FortranStop(message)
+def fail_if(condition: Any, message: str, trips: int | None = None) -> None:
+    if not is_traced(condition) and not np.any(condition):
+        return
+    if _is_certain(failed := _by_trip(condition, trips)):
+        raise FortranStop(message)
     found = current_faults.get()
     if found is None:  # a procedure that is called without its model
         check_stop(jnp.any(condition).astype(np.int32), [message], ())
@@ -144,7 +173,7 @@ def fail_if(condition: Any, message: str) -> None:
     if not is_traced(condition):
         _note_due(found.messages.index(message) + 1)
     code = TALLY.type(FIRST_FAULT - found.messages.index(message))
-    found.add(jnp.max(jnp.asarray(condition, TALLY), initial=0) * code)
+    found.add(jnp.asarray(failed) * code)
 
 
 def with_faults(code: Any, faults: Faults) -> Any:
@@ -170,12 +199,14 @@ def _run_entry(function: Callable[[], Any], m: Any, messages: list[str]) -> tupl
         try:
             results = function()
         except Stopped as certain:
+            m.stop = release_faults(False, m.stop)
             number = np.int32(certain.number) if certain.exact is None else certain.exact
             if is_traced(m.stop) or is_traced(number):
                 m.stop = select(running(m.stop), number, as_array(m.stop))
             results = _Halt(certain.number)
         except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
             # Tracing goes on past a STOP that the data decides, with the very sizes that it guards against.
+            m.stop = release_faults(False, m.stop)
             if not is_traced(code := with_faults(m.stop, faults)) and not faults.due:
                 raise
             m.stop = select(running(code), np.int32(faults.due), as_array(code))
