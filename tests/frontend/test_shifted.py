@@ -1,6 +1,7 @@
 """Lower bounds that start-up code gives, where no entry reaches that code."""
 
 import pytest
+from oracle import SMOOTH, Probe
 
 from fgpt.frontend.fortran.load import load
 from fgpt.ir.walk import last_name
@@ -60,3 +61,38 @@ def test_unreached_allocation(tmp_path, statement, lower, expected):
     (tmp_path / "a.f90").write_text(SOURCE.format(statement=statement, lower=lower))
     body = load(Options(sources=(tmp_path,), entries=("step",))).procedures["m.step"].body
     assert [symbol.name for stmt in body if (symbol := last_name(stmt.value)).shifted] == expected
+
+
+DRIVEN = """
+module m
+contains
+  subroutine step(t, y)
+    real(8), {kind} :: t(:)
+    real(8) :: y
+    y = t(1)
+  end subroutine
+  subroutine advance(field, y)
+    real(8), {kind} :: field(:)
+    real(8) :: y
+    call step(field, y)
+  end subroutine
+end module
+subroutine probe(n, x, y)
+  use m
+  real(8) :: x(n), y(n)
+  real(8), {kind} :: work(:)
+  allocate(work({lower}:n - 1 + {lower}))
+  work(:) = x
+  call advance(work, y(1))
+end subroutine
+"""
+
+
+@pytest.mark.parametrize("kind", ["allocatable", "pointer"])
+def test_an_entry_asks_for_the_bounds_that_its_callers_give(kind):
+    plain, shifted = (Probe(DRIVEN.format(kind=kind, lower=lower), entries=("step",)) for lower in (1, 0))
+    x = SMOOTH[0]
+    assert plain.model("numpy").step(t=x).y == plain.expected(x)[0, 0]
+    assert shifted.model("numpy").step(t=x, t_lbound1=0).y == shifted.expected(x)[0, 0]
+    with pytest.raises(RuntimeError, match="give its lower bound as t_lbound1"):
+        shifted.model("numpy").step(t=x)

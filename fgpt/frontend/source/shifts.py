@@ -4,7 +4,7 @@ The ALLOCATE that decides it is often in start-up code that no entry reaches, an
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from fgpt.frontend.source.statement import Unit
 from fgpt.frontend.source.text import CALL, GUARD, NAME, RENAME, TYPE_SPEC, WORD, is_assignment, outline, split
@@ -17,6 +17,7 @@ _COPY = re.compile(rf"(?:if\s*\(.*\)\s*)?{_WHOLE}\s*=>?\s*{_WHOLE}\s*$", re.I)
 _LOWER_BOUND = re.compile(r"[\w)]\s*:(?!:)")
 _POINTING = re.compile(rf"(?<![\w$])({NAME}\s*\( *\))\s*=>")
 _DECLARATION = re.compile(rf"(?:{TYPE_SPEC}|dimension)(?:.*?::)?\s*")
+_KEEPS_BOUNDS = re.compile(r"\b(?:allocatable|pointer)\b")
 _MODEL = re.compile(r"(?:source|mold)\s*=")
 
 
@@ -73,8 +74,20 @@ def names(known: Iterable[str], units: Iterable[Unit]) -> set[str]:
     found |= {target for source, target in flows if source in low}
     if ["allocator"] in rows:
         flows += [flow for unit in units for flow in _through_calls(unit)]
+    return _spread(found, flows)
+
+
+def receivers(shifted: set[str], units: Sequence[Unit]) -> set[str]:
+    """The procedures to which a call may pass such a variable, itself or through dummies that keep its bounds."""
+    texts = (statement.text.lower() for unit in units for statement in unit.all_statements())
+    keeping = {word for text in texts if _KEEPS_BOUNDS.search(text) for word in WORD.findall(text)}
+    flows = [(b, a) for unit in units for a, b in _through_calls(unit) if a.endswith("()") or a in keeping]
+    return {name.removesuffix("()") for name in _spread(shifted, flows) if name.endswith("()")}
+
+
+def _spread(found: set[str], flows: list[tuple[str, str]]) -> set[str]:
     while more := {target for source, target in flows if source in found} - found:
-        found |= more
+        found = found | more
     return found
 
 

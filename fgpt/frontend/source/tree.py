@@ -73,6 +73,13 @@ class SourceTree:
         return shifts.names(self._homes, (unit for path in self.files for unit in self.file_units(path)))
 
     @cached_property
+    def given_shifted(self) -> set[str]:
+        """The names of the procedures to which the sources may pass one of those."""
+        return shifts.receivers(
+            self.shifted, [unit for path in self.files if self.shifted for unit in self.file_units(path)]
+        )
+
+    @cached_property
     def allocated(self) -> set[str]:
         """The names of the variables and fields that some ALLOCATE has."""
         return {key.split()[1] for key in self._homes if key.startswith("allocated ")}

@@ -97,6 +97,9 @@ class Linker:
         with progress.stage("Reading procedures") as advance:
             self.close(keys, advance)
         program = self.program(keys)
+        for entry in filter(None, map(program.procedures.get, keys)):
+            for symbol in (s for s in entry.args if s.rank and (s.allocatable or s.pointer) and s.intent != "out"):
+                symbol.shifted = entry.name in self.library.tree.given_shifted
         ignored.mark_variables(self.library.skipped)
         program, unconverted = puns.converted(program) if self.library.punning else (program, [])
         doubts = () if self.problems else absent.doubts(self.library, program)
