@@ -146,6 +146,31 @@ FAULTS = {
         + WORK,
         "work gets overlapping targets as a and b, and changes one",
     ),
+    "optional_pointers_into_a_record": (
+        """type box
+          real(8) :: v(6)
+        end type
+        type(box), save :: s(2), other
+        s = [box(x(:6)), box(x(7:))]; other = s(1)
+        call outer(other)
+        if (x(1) > 50) call outer(s(2))
+        y = [other%v, s(2)%v]
+        contains
+        subroutine outer(r)
+        type(box), target :: r
+        real(8), pointer :: a, b, c, d, e, f
+        a => r%v(1); b => r%v(2); c => r%v(3); d => r%v(4); e => r%v(5); f => null()
+        call work(a, b, c, d, e, f) ! here
+        end subroutine
+        subroutine work(a, b, c, d, e, f)
+        real(8), optional :: a, b, c, d, e, f
+        a = a + 1
+        c = s(2)%v(1) + b + d + e
+        if (present(f)) f = 0
+        end subroutine
+        end""",
+        "work gets overlapping targets as a and s, and changes one",
+    ),
 }
 
 
@@ -157,7 +182,7 @@ def faulty(name):
 @pytest.mark.parametrize(
     ("name", "target"),
     [(name, "numpy") for name in FAULTS]
-    + [pytest.param(name, "jax", marks=pytest.mark.slow) for name in [*FAULTS][1:-2]],
+    + [pytest.param(name, "jax", marks=pytest.mark.slow) for name in [*FAULTS][1:-3]],
 )
 def test_a_fault_is_an_error_only_when_it_happens(name, target):
     text, message = FAULTS[name]

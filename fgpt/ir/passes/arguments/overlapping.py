@@ -341,7 +341,7 @@ def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.
 
 
 def order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:
-    """Whether it may use one of the two after it has changed the other."""
+    """Whether it may use one of the two after it has changed the other, or asks if they overlap."""
     written: set[n.Symbol] = set()
     for stmt in statements(callee.body):
         whole = effects.of(stmt)
@@ -352,4 +352,4 @@ def order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effect
         if (a in written and b in touched) or (b in written and a in touched):
             return True
         written.update(whole.writes.keys() & {a, b} if scalar else ())
-    return False
+    return any({a, b} <= symbols(test).keys() for test in find(callee.body, n.Intrinsic) if test.name == "_overlap")

@@ -8,7 +8,7 @@ from typing import Any
 
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import pairs
+from fgpt.ir.analysis.effects import formals, pairs
 from fgpt.ir.analysis.overlap import are_apart, may_overlap, overlap_test
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.overlapping import order_matters
@@ -102,7 +102,7 @@ def _overlap_checks(call: n.Call, copied: list[n.Expr], targets: Targets, key: s
     effect = effects.procedure(callee)
     used = {**effect.reads, **effect.writes}
     given = [(f, a) for f, a in pairs(call, callee) if f in used and not f.by_value and walk.root(a)]
-    given += [(s, n.Var(s)) for s in used if s.storage is not n.Storage.DUMMY and s.target]
+    given += [(s, n.Var(s)) for s in used if s not in formals(callee) and not s.pointer]
     cases = {formal: list(targets.expand(actual, key)) for formal, actual in given}
     for (f, one), (g, other) in combinations(given, 2):
         if (one in copied or other in copied) and (f in effect.writes or g in effect.writes):
@@ -116,8 +116,20 @@ def _shares(a: n.Expr, b: n.Expr) -> n.Expr | None:
     roots = [symbol for symbol in map(walk.root, (a, b)) if symbol]
     if roots[0] is roots[1]:
         return None if are_apart(a, b) else overlap_test(a, b)
-    outer = all(s.is_state or s.storage is n.Storage.DUMMY for s in roots) and not all(s.is_state for s in roots)
-    return intrinsics.make("_overlap", a, b) if outer and a.type == b.type and not a.type.derived else None
+    if not all(s.is_state or s.storage is n.Storage.DUMMY for s in roots) or all(s.is_state for s in roots):
+        return None
+    tests = [intrinsics.make("_overlap", x, y) for x in _leaves(a) for y in _leaves(b) if x.type == y.type]
+    return build.connect("or", tests) if tests else None
+
+
+def _leaves(whole: n.Expr) -> Iterator[n.Expr]:
+    """The parts of a record that lie in it or belong to it, down to intrinsic types."""
+    if whole.type.derived is None:
+        yield whole
+        return
+    for field in whole.type.derived.fields:
+        if not field.pointer and not (field.allocatable and (whole.rank or field in walk.fields(whole))):
+            yield from _leaves(n.Component(whole, field))
 
 
 def _copy_optional(
