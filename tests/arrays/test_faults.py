@@ -270,7 +270,7 @@ def test_a_lower_bound_that_only_the_caller_knows_is_asked_for(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_an_overrun_that_cannot_be_followed_raises_at_its_call(target):
+def test_an_overrun_that_cannot_be_followed_raises_at_its_line(target):
     text = """subroutine s(m, k, y)
       real(8) :: a(6), b(6), y(12)
       common /fields/ a, b
@@ -292,8 +292,8 @@ def test_an_overrun_that_cannot_be_followed_raises_at_its_call(target):
     model = package(text, target, "s").Model()
     assert_close("y", model.s(m=6, k=10).y, np.repeat([1.0, 2.0], [9, 3]), 0)
     for m, k, message in (
-        (12, 4, "4: .* writes outside"),
-        (6, 11, "6: .* writes outside"),
+        (12, 4, "10: a subscript of v is beyond the array"),
+        (6, 11, "15: a subscript of b is beyond the array"),
         (6, 2, "6: .* overlapping"),
     ):
         with pytest.raises(RuntimeError, match=f"s.f90:{message}"):

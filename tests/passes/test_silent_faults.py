@@ -20,6 +20,8 @@ if (present(f)) f = 0
 end subroutine
 end"""
 
+BEYOND = "a subscript of v is beyond the array that is passed for it"
+
 # With x(1) below 50 each agrees with gfortran. Above it, the marked line is at fault.
 FAULTS = {
     "substring": (
@@ -90,7 +92,7 @@ FAULTS = {
           if (i == k) v(i) = 2*v(i) ! here
         end do
         end""",
-        "a subscript of v is out of range",
+        BEYOND,
     ),
     "update_past_an_element": (
         """y = x
@@ -106,7 +108,7 @@ FAULTS = {
           if (i == k) v(i) = 2*v(i) ! here
         end do
         end""",
-        "inner writes outside the array that it is given as v",
+        BEYOND,
     ),
     "masked_update_past_an_element": (
         """y = x
@@ -116,7 +118,51 @@ FAULTS = {
         real(8) :: v(m)
         where ([(i, i=1, m)] == k) v = 2*v ! here
         end""",
-        "inner writes outside the array that it is given as v",
+        BEYOND,
+    ),
+    "clipping_past_an_element": (
+        """real(8) :: a(8), b(4)
+        common /c/ a, b
+        a = x(:8); b = x(9:)
+        call clip(a(3), 8, merge(8, 6, x(1) > 50))
+        y = [a, b]
+        end
+        subroutine clip(v, m, k)
+        real(8) :: v(m)
+        do i = 1, k
+          if (v(i) < 0) v(i) = 0 ! here
+        end do
+        end""",
+        BEYOND,
+    ),
+    "update_of_an_optional_by_way_of_a_scalar": (
+        """real(8), allocatable :: none(:)
+        y = x
+        call inner(n, merge(n - 1, 3, x(1) > 50), y(3))
+        call inner(n, 1, none)
+        contains
+        subroutine inner(m, k, v)
+        real(8), optional :: v(m)
+        real(8) :: t
+        if (.not. present(v)) return
+        do i = 1, m
+          t = v(i)
+          if (i == k) v(i) = 2*t ! here
+        end do
+        end subroutine
+        end""",
+        BEYOND,
+    ),
+    "integers_past_an_element": (
+        """integer :: j(n)
+        j = nint(3*x)
+        y = x + largest(j(3), n, merge(n, 4, x(1) > 50))
+        end
+        function largest(v, m, k)
+        integer :: v(m)
+        largest = maxval(v(:k)) ! here
+        end""",
+        BEYOND,
     ),
     "optional_pointers": (
         """real(8), target :: t(n)

@@ -19,7 +19,7 @@ Call = n.Call | n.FunctionCall
 Counts = dict[tuple[int, int], tuple[n.Index, n.Expr]]  # by node and axis: how far a subscript may go
 
 
-def _is_contiguous(section: n.Index) -> bool:
+def is_contiguous(section: n.Index) -> bool:
     if not section.rank or not walk.is_whole(section.base):
         return False
     *whole, last = section.subscripts[: section.rank]
@@ -159,14 +159,14 @@ class Uses:
         """The first element of each contiguous section whose dummy evidently runs on into the rest of the array."""
         cut = (s for s in self.dummies if any(isinstance(actual, n.Index) for actual, _, _ in self.sites.get(s, ())))
         given = (pair for dummy in cut for pair in self._given(dummy))
-        sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and _is_contiguous(actual)]
+        sections = [(actual, size) for actual, size in given if isinstance(actual, n.Index) and is_contiguous(actual)]
         return {
             id(actual): build.first_element(actual)
             for actual, size in sections
             if self.exceeds(size, build.size(actual))
         }
 
-    def short_dummies(self, only_evident: bool, for_python: bool) -> set[n.Symbol]:
+    def short_dummies(self, only_evident: bool) -> set[n.Symbol]:
         fixed = [s for s in self.dummies if s.dims[-1].upper and s not in self.listed]
         ones = {s for s in fixed if _is_one(s.dims[-1].lower) and _is_one(s.dims[-1].upper)}  # old code means `a(*)`
         others = [s for s in fixed if not (s.type.derived or s.changing_bounds or s in self.entered or s in ones)]
@@ -177,24 +177,7 @@ class Uses:
         ):
             longer |= more
         shorter = {s for s in others if self._may_be_far_shorter(s)}
-        shorter |= self._updated_beyond(others) if for_python else set()
         return ((evident if only_evident else overrun) & longer) | shorter
-
-    def _updated_beyond(self, dummies: list[n.Symbol]) -> set[n.Symbol]:
-        """Those whose argument may be shorter, and that a branch updates. `v = 2*v` would leave NaN there, unseen."""
-        arrays = {s for s in dummies if s.type.base in n.REALS and all(actual.rank for actual, _ in self._given(s))}
-        short = [s for s in arrays if any(not _at_most(size, build.size(actual)) for actual, size in self._given(s))]
-        found = set()
-        for symbol in short:
-            body = self.sites[symbol][0][2].body
-            guarded = walk.find(list(walk.find(body, n.If, n.Where)), n.Assign)
-            updated = any(walk.root(stmt.target) is symbol and symbol in walk.symbols(stmt.value) for stmt in guarded)
-            for call in (call for call in walk.find(body, n.Call) if symbol in self.effects.of(call).reads):
-                handed = [a.formal for a in self.effects.accesses(call) if a.write and a.symbol is symbol and a.formal]
-                short += [formal for formal in handed if formal in arrays and formal not in short]
-                updated |= bool(handed)
-            found.update([symbol] * updated)
-        return found
 
     def _overrun(self) -> tuple[set[n.Symbol], set[n.Symbol]]:
         """The dummies that may be used past their last bound, and those of them that evidently are."""

@@ -18,7 +18,7 @@ from fgpt.ir.passes.arguments.boxes import follow_boxes
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.packing import pack_arguments
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
-from fgpt.ir.passes.arguments.sequence import check_views, conform_arguments
+from fgpt.ir.passes.arguments.sequence import conform_arguments
 from fgpt.ir.passes.calls.by_value import end_program, fix_arguments, separate_presence, track_presence
 from fgpt.ir.passes.calls.functions import separate_calls
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
@@ -26,10 +26,10 @@ from fgpt.ir.passes.calls.optional_guards import guard_optionals
 from fgpt.ir.passes.calls.optional_outputs import clear_optional_outputs
 from fgpt.ir.passes.calls.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
+from fgpt.ir.passes.checks.rooms import pass_rooms
 from fgpt.ir.passes.checks.statuses import remove_statuses
 from fgpt.ir.passes.checks.subscripts import check_subscripts
 from fgpt.ir.passes.checks.unset import mark_unset
-from fgpt.ir.passes.checks.updates import check_updates
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
 from fgpt.ir.passes.control.gotos import structure_gotos
@@ -92,6 +92,8 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
         _settle_storage(run, options)
         if for_jax:
             run.whole(hold_at_bounds, options.bounds)
+        if not options.reads_package:
+            run.whole(pass_rooms, run.effects)
         run.each(isolate_counters, run.flow, keep=True)
         run.each(expose_subscripts, run.effects, keep=True)
         solvers: Solvers = {}
@@ -183,8 +185,6 @@ def _settle_storage(run: Runner, options: Options) -> None:
     if fortran and not options.zero_locals:
         run.whole(mark_unset, run.effects, in_place=True)
     run.each(require_lower_bounds, run.flow)
-    run.each(check_views, run.flow)
-    run.whole(check_updates, run.effects)
 
 
 def _classify(run: Runner, directives: dict[Position, Directives]) -> Loops:

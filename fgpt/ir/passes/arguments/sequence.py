@@ -1,17 +1,13 @@
 """Sequence association made explicit: an array dummy gets an argument of exactly its declared shape."""
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, formals, has_shape, pairs
-from fgpt.ir.analysis.flow import RETURN, Flow
-from fgpt.ir.analysis.regions import Region
-from fgpt.ir.passes.loops.scalarise import ravel
-from fgpt.ir.walk import changed, map_statements, rewrite, root, substitute
+from fgpt.ir.walk import changed, rewrite, root, substitute
 
 
 def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -26,42 +22,6 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)
 
     return changed(procedure, body=rewrite(procedure.body, change, n.Call, n.FunctionCall))
-
-
-def check_views(procedure: n.Procedure, flow: Flow) -> n.Procedure:
-    """A view holds NaN where its array has ended. That hides a write of `2*v(i)` there, so sure writes are checked."""
-
-    def change(call: n.Stmt) -> n.Body:
-        callee = flow.effects.callee(call) if isinstance(call, n.Call) else None
-        if not isinstance(call, n.Call) or callee is None:
-            return (call,)
-        tests = [
-            test
-            for formal, view in pairs(call, callee)
-            if isinstance(view, n.View) and not formal.optional and not formal.part_of
-            for region in (flow.body(callee.body).defined(RETURN) or {}).get(formal, ())
-            if (test := _passes_end(view, formal, region, call, callee))
-        ]
-        message = f"{callee.name} writes outside the array that it is given"
-        return *(n.Check(test, message, pos=call.pos) for test in tests), call
-
-    return changed(procedure, body=map_statements(procedure.body, change, n.Call))
-
-
-def _passes_end(view: n.View, formal: n.Symbol, region: Region, call: n.Call, callee: n.Procedure) -> n.Expr | None:
-    """The test that the last element of a region of the dummy lies beyond the actual argument."""
-    lows = (linear(build.lower(n.Var(formal), axis)) for axis in range(formal.rank))
-    lasts = [in_caller(last - low, call, callee) for (_, last), low in zip(region.spans, lows, strict=True)]
-    counts = [in_caller(last - first, call, callee) for first, last in region.spans]
-    if region.guards or None in (*lasts, *counts) or formal.type.base not in (n.Base.REAL, n.Base.COMPLEX):
-        return None
-    extents = [extent or build.ONE for extent in view.extents]
-    last = build.add(view.offset, ravel([(place + 1).expr() for place in lasts if place], extents))
-    size = reduce(build.multiply, [build.ONE, *(build.extent(view.base, axis) for axis in range(view.base.rank))])
-    if linear(last).at_most(linear(size) - 1) or not view.base.rank:
-        return None
-    filled = (build.binary(">=", count.expr(), 0) for count in counts if count and not Linear().at_most(count))
-    return build.connect("and", [*filled, build.binary(">=", last, size)])
 
 
 def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:

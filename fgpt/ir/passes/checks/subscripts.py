@@ -12,12 +12,14 @@ from typing import Any, TypeGuard
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects, pairs
 from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
+from fgpt.ir.passes.arguments.sequence import offset_of
 from fgpt.ir.passes.checks.relevance import Use, operands
+from fgpt.ir.passes.checks.rooms import rooms_of, takes_room
 
 _REMAINDERS = ("mod", "modulo")
 
@@ -26,7 +28,7 @@ def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.
     """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
 
     def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts]]:
-        checker = _Checker(effects, divisors)
+        checker = _Checker(effects, divisors, rooms_of(procedure))
         checker.note_calls(sizes(declared_symbols(procedure)))
         checker.facts = facts
         new = walk.changed(procedure, body=checker.body(procedure.body))
@@ -72,15 +74,16 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects, divisors: bool) -> None:
+    def __init__(self, effects: Effects, divisors: bool, rooms: dict[n.Symbol, n.Var]) -> None:
         super().__init__(effects)
-        self.divisors = divisors
+        self.divisors, self.rooms = divisors, rooms
         self.calls: list[CallFacts] = []
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
         self.implied: set[n.Symbol] = set()  # the counters of the implied DOs round the current expression
         self.stored: set[int] = set()  # the designators that the current statement changes
+        self.handed: set[int] = set()  # those that it passes on with their room
 
     def statement(self, stmt: n.Stmt) -> n.Body:
         if isinstance(stmt, (n.Comment, n.Check)):
@@ -114,6 +117,12 @@ class _Checker(Walker):
         self.stmt = stmt
         self.note_calls(walk.header(stmt))
         self.stored = {id(access.expr) for access in self.effects.accesses(stmt) if access.write}
+        self.handed = {
+            id(actual.base if isinstance(actual, n.View) else actual)
+            for call, callee in (self.effects.called(walk.header(stmt)) if self.rooms else ())
+            for formal, actual in pairs(call, callee)
+            if takes_room(formal, actual, callee, self.effects.program)
+        }
         sure, self.sure = self.sure, 0 if isinstance(stmt, n.While) else self.sure
         new = walk.map_expressions(stmt, lambda expr: self._expression(expr, use))
         self.sure = sure
@@ -138,6 +147,16 @@ class _Checker(Walker):
         return walk.changed(new, body=body, otherwise=otherwise)
 
     def _expression(self, node: Any, use: Use) -> Any:
+        if not self.rooms or node.__class__ not in (n.Var, n.Index) or walk.root(node) not in self.rooms:
+            return self._checked(node, use)
+        self.handed.add(id(getattr(node, "base", None)))  # only the part is used
+        new = self._checked(node, use)
+        shows = node.type.base in n.REALS and id(node) not in self.stored and not use.decides  # as a NaN
+        if not shows and id(node) not in self.handed:
+            self._room(node, use)
+        return new
+
+    def _checked(self, node: Any, use: Use) -> Any:
         cls = node.__class__
         if cls is n.Var or cls is n.Literal or (cls is n.Intrinsic and node.name in SHAPE_INQUIRIES):
             return node
@@ -157,6 +176,27 @@ class _Checker(Walker):
         elif (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.divisors:
             self._division(new, use)
         return new
+
+    def _room(self, part: n.Expr, use: Use) -> None:
+        """The dummy may be longer than its argument."""
+        section = walk.as_section(part)
+        array = section.base
+        assert isinstance(array, n.Var)
+        spans = [
+            _ends(each, *build.bounds(array, axis))
+            if isinstance(each, n.Range)
+            else (linear(intrinsics.make("maxval", each) if each.rank else each),) * 2
+            for axis, each in enumerate(section.subscripts)
+        ]
+        room = linear(self.rooms[array.symbol])
+        margin = room - 1 - linear(offset_of(n.Index(array, tuple(last.expr() for _, last in spans))))
+        # Mostly the argument is long enough, which settles the check as JAX traces.
+        conditions = (linear(build.size(array)) - room - 1, *(last - first for first, last in spans))
+        if part.type.base in n.REALS and (masks := [mask for mask in use.masks if mask.rank == part.rank]):
+            use = use.where(intrinsics.make("any", build.connect("and", [*masks, n.Binary("/=", part, part)])), False)
+        if not self._is_proved(margin, conditions, use):
+            message = f"a subscript of {array.symbol.name} is beyond the array that is passed for it"
+            self._require(margin, frozenset(conditions), use, message)
 
     def _is_within(self, index: n.Index) -> bool:
         """A quick test for the commonest case: an element whose subscripts the facts keep in range."""

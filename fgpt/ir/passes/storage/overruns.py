@@ -28,7 +28,7 @@ def follow_overruns(program: n.Program, for_python: bool = False, only_evident: 
         program = build.each_procedure(program, lambda p: replace(p, body=_with_starts(p.body, starts)))
         uses = Uses(program)
     program = build.each_procedure(program, lambda procedure: _split_subscripts(procedure, uses, for_python))
-    widened = uses.short_dummies(only_evident, for_python)
+    widened = uses.short_dummies(only_evident)
     if not widened:
         return program
 

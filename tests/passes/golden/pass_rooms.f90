@@ -1,4 +1,4 @@
-! A callee that updates its dummy in a branch is told where the array ends.
+! A callee that updates or compares its dummy is told where the array ends.
 subroutine s(x, n)
   real :: x(9)
   call double(x(4), n)
@@ -18,10 +18,6 @@ end
 !+ subroutine double(v, n, v_room)
 !    real :: v(n)
 !    integer :: n
-!-   if (v(1) > 0.0) v(n) = 2.0*v(n)
 !+   integer :: v_room
-!+   if (v(1) > 0.0) then
-!+     if (n - 1 >= v_room) error stop 'double writes outside the array that it is given as v'
-!+     v(n) = 2.0*v(n)
-!+   end if
+!    if (v(1) > 0.0) v(n) = 2.0*v(n)
 !  end subroutine
