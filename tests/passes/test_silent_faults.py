@@ -360,3 +360,17 @@ def test_a_component_does_not_run_on_into_that_of_the_next_record():
     end
     """
     np.testing.assert_array_equal(Probe(HEAD + text).model("numpy").probe(x=SMOOTH[0]).y[:2], [SMOOTH[0][2], np.nan])
+
+
+def test_an_element_does_not_run_on_into_the_next_string():
+    text = """character(4) :: s(2) = ['abcd', 'efgh']
+    y = x + code(s(1))
+    end
+    function code(c)
+    character(6) :: c
+    code = ichar(c({0}:{0}))
+    end
+    """
+    check(HEAD + text.format(4), "numpy")
+    with pytest.raises(fgpt.Refusal, match="probe.f90:7: error: c is longer than the element"):
+        Probe(HEAD + text.format(6)).folder("numpy")

@@ -24,6 +24,7 @@ from fgpt.ir.passes.calls.functions import separate_calls
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.calls.optional_guards import guard_optionals
 from fgpt.ir.passes.calls.optional_outputs import clear_optional_outputs
+from fgpt.ir.passes.calls.order import order_operands
 from fgpt.ir.passes.calls.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.checks.rooms import pass_rooms
@@ -147,6 +148,8 @@ def _simplify_statements(run: Runner, options: Options) -> None:
     run.whole(track_lower_bounds, run.effects, in_place=True)
     run.each(simplify_allocation)
     run.each(remove_forall, run.effects)
+    if not options.reads_package:
+        run.each(order_operands, run.effects)
     run.each(split_elemental_calls, run.effects)
     run.each(separate_calls, run.effects)
     run.each(pack_arguments, run.effects)

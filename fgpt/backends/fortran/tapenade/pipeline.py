@@ -33,6 +33,7 @@ from fgpt.ir.names import fresh
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.packing import pack_arguments
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
+from fgpt.ir.passes.calls.order import order_operands
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
@@ -118,6 +119,7 @@ def _make_direct(run: Runner) -> None:
         """A call that passes the same storage twice gets a copy of its callee, which needs a name of its own."""
         return p if p.key in originals else replace(p, name=fresh(f"{p.name}_same", taken))
 
+    run.each(order_operands, run.effects)
     run.each(pack_arguments, run.effects)
     run.each(add_in_turn, run.effects)
     run.whole(follow_overlap, run.effects)

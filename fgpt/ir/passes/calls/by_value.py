@@ -7,9 +7,10 @@ from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.declarations import rewrite_procedure
+from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import PRESENCE, asks_presence, hoist
 from fgpt.ir.passes.control.associate import map_subscripts
-from fgpt.ir.walk import holds, map_statements, rewrite, root, symbols
+from fgpt.ir.walk import find, holds, map_statements, rewrite, root, symbols
 
 
 def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -25,11 +26,21 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             length = constants.length(n.Var(formal)) if formal.type.length else None
             if not actual or not length or actual.rank or formal.rank:
                 continue
-            if (given := constants.length(actual)) is None:
+            given = constants.length(actual)
+            if isinstance(actual, n.Substring) and given != length:  # only its start is passed
+                end = build.add(actual.start or build.ONE, length - 1)
+                room = build.convert(intrinsics.make("len", actual.base), end.type)
+                args[place] = replace(actual, stop=intrinsics.make("min", end, room))
+            elif given is None:
                 end = intrinsics.make("min", build.integer(length), intrinsics.make("len", actual))
                 args[place] = n.Substring(actual, None, end)
             elif given > length:
                 args[place] = n.Substring(actual, None, build.integer(length))
+            elif given < length and isinstance(actual, n.Index) and _uses_beyond(callee, formal, given):
+                message = (
+                    f"{formal.name} is longer than the element that is passed for it, and would run on into the next"
+                )
+                raise refuse(formal.pos, message, "Declare it CHARACTER(*).")
         return node if args == list(node.args) else replace(node, args=tuple(args))
 
     def held(stmt: n.Stmt) -> n.Stmt | n.Body:
@@ -44,6 +55,12 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return (*out, replace(stmt, args=args)) if out else stmt
 
     return scope.finish(map_statements(rewrite(procedure.body, shortened, n.Call, n.FunctionCall), held, n.Call))
+
+
+def _uses_beyond(procedure: n.Procedure, string: n.Symbol, length: int) -> bool:
+    parts = [part for part in find(procedure.body, n.Substring) if root(part) is string]
+    within = sum((constants.integer(part.stop) or length + 1) <= length for part in parts)
+    return within < sum(var.symbol is string for var in find(procedure.body, n.Var))
 
 
 def separate_presence(procedure: n.Procedure) -> n.Procedure:

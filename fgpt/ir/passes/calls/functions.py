@@ -37,6 +37,11 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
             undecided = both if node.op == "and" else build.negate(both)
             out.extend([n.Assign(both, visit(node.left), pos=stmt.pos), n.If(undecided, inner, pos=stmt.pos)])
             return both
+        if isinstance(node, n.Intrinsic) and node.name == "merge" and _is_lazy(node, wanted):
+            taken, test = scope.variable("merged", node.type), visit(node.args[2])
+            sides = (hoist(n.Assign(taken, side, pos=stmt.pos), wanted, scope) for side in node.args[:2] if side)
+            out.append(n.If(test, *sides, pos=stmt.pos))
+            return taken
         chosen, new = wanted(node), map_children(node, visit)
         if not chosen or (isinstance(stmt, n.Assign) and node is stmt.value and _is_plain(stmt)):
             return new
@@ -45,6 +50,12 @@ def hoist(stmt: n.Stmt, wanted: Callable[[Any], bool], scope: build.Scope) -> n.
 
     last = map_expressions(stmt, visit)
     return *out, last
+
+
+def _is_lazy(merge: n.Intrinsic, wanted: Callable[[Any], bool]) -> bool:
+    """gfortran evaluates only one side of a MERGE of scalars."""
+    plain = not merge.rank and merge.type.base not in (n.Base.CHARACTER, n.Base.DERIVED)
+    return plain and any(map(wanted, calls(merge.args[:2])))
 
 
 def asks_presence(expr: n.Expr, only: bool = False) -> bool:

@@ -1,0 +1,67 @@
+"""Where a function changes what its own statement uses, the order of evaluation shows. This spells out gfortran's.
+
+It first evaluates the arguments of procedures and of some intrinsics, and then operands from left to right.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fgpt.ir import build, constants, walk
+from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.passes.calls.functions import hoist
+
+
+def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    scope = build.Scope(procedure)
+
+    def changed(tree: Any) -> set[n.Symbol]:
+        return {access.symbol for access in effects.reads(tree) if access.write}
+
+    def uses(operand: n.Expr | None, symbols: set[n.Symbol]) -> bool:
+        plain = operand and not operand.rank and operand.type.base in (*n.NUMBERS, n.Base.LOGICAL)
+        return bool(plain) and any(access.symbol in symbols for access in effects.reads(operand))
+
+    def arguments(own: Any, symbols: set[n.Symbol]) -> Iterator[n.Expr | None]:
+        yield from (arg for call in walk.calls(own) for arg in call.args if not walk.root(arg))  # those are addresses
+        yield from (node.left for node in walk.find(own, n.Binary) if node.op == "**" and constants.integer(node.right))
+        for call in walk.find(own, n.Intrinsic):
+            if call.name in ("max", "min"):
+                yield from call.args
+            elif call.name in ("atan2", "hypot", "mod", "sign") and call.type.base is n.Base.REAL:
+                yield from call.args[1:] * uses(call.args[0], symbols)  # C functions, which go from right to left
+
+    def statement(stmt: n.Stmt) -> n.Body:
+        own = walk.header(stmt)
+        symbols = changed(list(walk.find(own, n.FunctionCall)))
+        if not symbols or walk.holds(own, n.ImpliedDo):
+            return (stmt,)
+        if isinstance(stmt, n.While):
+            loop = build.tested_inside(stmt, stmt.name or scope.name("loop"))
+            return (replace(loop, body=(*statement(loop.body[0]), *stmt.body)),)
+        new = walk.rewrite_own(stmt, replace)  # so that no node stands in two places
+        own = walk.header(new)
+        if first := {id(arg) for arg in arguments(own, symbols) if uses(arg, symbols)}:
+            return tuple(each for part in hoist(new, lambda node: id(node) in first, scope) for each in statement(part))
+        pairs = (node for node in walk.find(own, n.Binary) if not _is_swapped(node))
+        held = {id(node.left) for node in pairs if uses(node.left, changed(node.right))}
+        calls = {id(call) for call in walk.find(own, n.FunctionCall) if not call.rank and changed(call)}
+        return hoist(new, lambda node: id(node) in held | calls, scope) if held else (stmt,)
+
+    def body(stmts: n.Body) -> list[n.Stmt]:
+        out: list[n.Stmt] = []
+        for old in stmts:
+            whole = isinstance(old, n.Where | n.Forall) or not walk.holds(old, n.FunctionCall)
+            out += [old] if whole else statement(walk.map_bodies(old, body))
+        return out
+
+    functions = (callee for _, callee in effects.called(procedure.body) if callee.result)
+    acts = any(effects.procedure(each).writes.keys() - {each.result} for each in functions)
+    return scope.finish(body(procedure.body)) if acts else procedure
+
+
+def _is_swapped(node: n.Binary) -> bool:
+    """gfortran puts a plain variable last where the order is free, and takes `-a + b` for `b - a`."""
+    bare = isinstance(node.left, n.Var) and node.left.symbol.storage is not n.Storage.DUMMY
+    return (bare and node.op not in ("-", "/", "**")) or (node.op == "+" and isinstance(node.left, n.Unary))
