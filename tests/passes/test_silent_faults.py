@@ -164,6 +164,51 @@ FAULTS = {
         end""",
         BEYOND,
     ),
+    "counter_passed": (
+        """y = 0
+        do i = 1, n ! here
+          call skip(i, x(1))
+          if (x(i) < 0) cycle
+          y(i) = x(i)
+        end do
+        end
+        subroutine skip(k, v)
+        real(8) :: v
+        if (v > 50 .and. k == 2) k = 4
+        end""",
+        "a call in this loop has changed its counter i",
+    ),
+    "counter_in_common": (
+        """common /work/ i
+        y = 0
+        do i = 1, n ! here
+          if (x(i) > 50) call clear(y)
+          y(i) = x(i)
+        end do
+        end
+        subroutine clear(v)
+        real(8) :: v(2)
+        common /work/ i
+        do i = 1, 2
+          v(i) = 0
+        end do
+        end""",
+        "a call in this loop has changed its counter i",
+    ),
+    "overlapping_substrings": (
+        """character(8) :: s
+        s = 'abcdefgh'
+        k = merge(3, 5, x(1) > 50)
+        call mark(s(1:4), s(k:k + 3)) ! here
+        y = x + index(s, 'X') + index(s, 'e', back=.true.)
+        end
+        subroutine mark(a, b)
+        character(*) :: a, b
+        a(3:3) = 'X'
+        b(4:4) = b(1:1)
+        end""",
+        "mark gets overlapping parts of one string as a and b",
+    ),
     "optional_pointers": (
         """real(8), target :: t(n)
         real(8), pointer, dimension(:) :: a, b, c, d, e, f

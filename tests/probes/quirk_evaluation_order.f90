@@ -14,7 +14,10 @@ subroutine probe(n, x, y)
   y(7) = max(t, -next())
   y(8) = atan2(next(), next())
   y(9) = merge(next(), 0d0, x(9) > 0)
-  y(10) = t
+  u = u*t + next()
+  u(1:2) = u + [t, next()]
+  u(int(next()/1000) + 1) = 2*t
+  y(10) = t + u(1)
   do while (u(2) - bump(u(2)) < 0 .and. u(2) < 4)
     y(10) = y(10) + 1
   end do

@@ -14,6 +14,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
+from fgpt.ir.analysis.overlap import may_overlap, overlap_test
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
@@ -63,7 +64,7 @@ class _Calls:
             return call
         followed: dict[n.Symbol, n.Expr] = {}
         unknown: dict[n.Symbol | None, None] = {}  # the arrays of which nothing tells whether the parts overlap
-        checks: list[n.Stmt] = []
+        checks = list(self._substrings(call, callee)) if self.views else []
         same: list[tuple[n.Expr, _Name, _Name]] = []
         for a, b in self._pairs(call, callee):
             spans = self._spans(a, b, call, callee)
@@ -85,6 +86,19 @@ class _Calls:
         for array in unknown:
             followed |= _rests(array, call, callee)
         return *checks, *self._called(call, callee, followed, same)
+
+    def _substrings(self, call: n.Call, callee: n.Procedure) -> Iterator[n.Stmt]:
+        """Parts of one string are copied in and out, so they must not overlap."""
+        effect = self.effects.procedure(callee)
+        given = [*pairs(call, callee), *((s, n.Var(s)) for s in {**effect.reads, **effect.writes} if s.is_state)]
+        texts = [(f, a) for f, a in given if a.type.base is n.Base.CHARACTER and f is not callee.result]
+        for (f, a), (g, b) in combinations(texts, 2):
+            cut = a != b and n.Substring in (type(a), type(b)) and may_overlap(a, b)
+            if cut and order_matters(callee, f, g, self.effects):
+                ends = [(getattr(x, "start", None) or build.ONE, getattr(x, "stop", None)) for x in (a, b)]
+                tests = (build.binary("<=", first, last) for first, _ in ends for _, last in ends if last)
+                message = f"{callee.name} gets overlapping parts of one string as {f.name} and {g.name}. {_HINT[:-1]}"
+                yield n.Check(build.connect("and", [overlap_test(a, b), *tests]), message, pos=call.pos)
 
     def _called(
         self,

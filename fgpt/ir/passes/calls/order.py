@@ -25,12 +25,16 @@ def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
 
     def arguments(own: Any, symbols: set[n.Symbol]) -> Iterator[n.Expr | None]:
         yield from (arg for call in walk.calls(own) for arg in call.args if not walk.root(arg))  # those are addresses
-        yield from (node.left for node in walk.find(own, n.Binary) if node.op == "**" and constants.integer(node.right))
-        for call in walk.find(own, n.Intrinsic):
-            if call.name in ("max", "min"):
-                yield from call.args
-            elif call.name in ("atan2", "hypot", "mod", "sign") and call.type.base is n.Base.REAL:
-                yield from call.args[1:] * uses(call.args[0], symbols)  # C functions, which go from right to left
+        for node in walk.walk(own):
+            match node:
+                case n.Binary(_, left, right) if node.rank:  # its scalars come before its loop
+                    yield from (left, right)
+                case n.Binary("**", left, right) if constants.integer(right):
+                    yield left
+                case n.ArrayConstructor(items) | n.Intrinsic("max" | "min", items):
+                    yield from (item for item in items if isinstance(item, n.Expr))
+                case n.Intrinsic("atan2" | "hypot" | "mod" | "sign", (a, b)) if node.type.base is n.Base.REAL:
+                    yield from [b] * uses(a, symbols)  # these are C functions, which go from right to left
 
     def statement(stmt: n.Stmt) -> n.Body:
         own = walk.header(stmt)
@@ -46,6 +50,10 @@ def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             return tuple(each for part in hoist(new, lambda node: id(node) in first, scope) for each in statement(part))
         pairs = (node for node in walk.find(own, n.Binary) if not _is_swapped(node))
         held = {id(node.left) for node in pairs if uses(node.left, changed(node.right))}
+        if isinstance(new, n.Assign) and isinstance(new.value, n.Binary) and uses(new.value, changed(new.target)):
+            before: list[n.Stmt] = []  # a formula comes before the subscripts of its target
+            new = replace(new, value=scope.hold("value", new.value, before, new.pos))
+            return tuple(each for part in (*before, new) for each in statement(part))
         calls = {id(call) for call in walk.find(own, n.FunctionCall) if not call.rank and changed(call)}
         return hoist(new, lambda node: id(node) in held | calls, scope) if held else (stmt,)
 

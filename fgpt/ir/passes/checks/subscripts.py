@@ -20,6 +20,7 @@ from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.passes.arguments.sequence import offset_of
 from fgpt.ir.passes.checks.relevance import Use, operands
 from fgpt.ir.passes.checks.rooms import rooms_of, takes_room
+from fgpt.ir.passes.loops.counters import after_each_trip
 
 _REMAINDERS = ("mod", "modulo")
 
@@ -95,7 +96,7 @@ class _Checker(Walker):
         checks = self.checks
         if isinstance(stmt, n.While):  # its test runs again before each trip
             del self.hoisted[count:]
-            return *_merged(checks), _before_each_test(self.inside(new), _merged(checks))
+            return *_merged(checks), after_each_trip(self.inside(new), _merged(checks))
         new = self.inside(new)
         if len(self.hoisted) == count and not checks:
             return (new,)
@@ -346,10 +347,3 @@ def _merged(checks: list[n.Check]) -> n.Body:
     for check in checks:
         groups.setdefault((check.pos, check.message), {})[check.condition] = None
     return tuple(n.Check(build.connect("or", tests), text, pos=pos) for (pos, text), tests in groups.items())
-
-
-def _before_each_test(loop: Any, checks: n.Body) -> n.Stmt:
-    def again(stmt: n.Stmt) -> n.Stmt | n.Body:
-        return (*checks, stmt) if isinstance(stmt, n.Cycle) and stmt.name == loop.name else stmt
-
-    return walk.map_bodies(loop, lambda body: (*walk.map_statements(body, again), *checks)) if checks else loop

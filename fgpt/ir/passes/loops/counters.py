@@ -1,7 +1,7 @@
 """Give every loop a name, a counter that nothing outside it sees, and bounds that its body leaves alone."""
 
 from dataclasses import replace
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
@@ -39,7 +39,7 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         if not isinstance(new, n.Do) or not isinstance(stmt, n.Do):
             return [new]
         out: list[n.Stmt] = []
-        effect, var = effects.of(stmt), stmt.var
+        var = stmt.var
         start, stop, step = (
             scope.hold(stem, bound, out, stmt.pos) if _unsteady(bound, stmt, effects) else bound
             for stem, bound in (("first", stmt.start), ("last", stmt.stop), ("step", stmt.step))
@@ -52,9 +52,11 @@ def isolate_counters(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         counter = counters[var.symbol]
         body = walk.substitute(new.body, {var.symbol: counter})
         update = n.Assign(var, counter, pos=stmt.pos)
-        if var.symbol.is_state and var.symbol in effect.reads and _callee_reads(stmt, effects):
+        if var.symbol.is_state and _callee_uses(stmt, effects):
             body = (update, *body)
         new = replace(new, var=counter, body=body)
+        if var.symbol in effects.of(stmt.body).writes:
+            new = _with_check(new, var, scope)
         if var.symbol not in live.on_leaving(stmt):
             return [*out, new]
         return [*out, *_with_final_value(new, update, scope)]
@@ -67,9 +69,25 @@ def _unsteady(bound: n.Expr, loop: n.Do, effects: Effects) -> bool:
     return not isinstance(bound, n.Literal) and any(access.symbol in effect.writes for access in effects.reads(bound))
 
 
-def _callee_reads(loop: n.Do, effects: Effects) -> bool:
+def _callee_uses(loop: n.Do, effects: Effects) -> bool:
     accesses = (access for stmt in walk.statements(loop.body) for access in effects.accesses(stmt))
     return any(access.symbol is loop.var.symbol and access.expr is None for access in accesses)
+
+
+def _with_check(loop: n.Do, var: n.Var, scope: build.Scope) -> n.Do:
+    """A callee may change the counter, and gfortran would then count on from there."""
+    first = scope.variable(f"{var.symbol.name}_before", var.type)
+    names = (loop.var, var) if var.symbol.is_state and var.symbol in walk.symbols(loop.body[0]) else (loop.var,)
+    message = f"a call in this loop has changed its counter {var.symbol.name}. Write it with DO WHILE"
+    check = n.Check(build.connect("or", (n.Binary("/=", each, first) for each in names)), message, pos=loop.pos)
+    return replace(loop, body=(n.Assign(first, loop.var, pos=loop.pos), *after_each_trip(loop, (check,)).body))
+
+
+def after_each_trip(loop: Any, checks: n.Body) -> Any:
+    def again(stmt: n.Stmt) -> n.Stmt | n.Body:
+        return (*checks, stmt) if isinstance(stmt, n.Cycle) and stmt.name == loop.name else stmt
+
+    return walk.map_bodies(loop, lambda body: (*walk.map_statements(body, again), *checks)) if checks else loop
 
 
 def _with_final_value(loop: n.Do, update: n.Assign, scope: build.Scope) -> list[n.Stmt]:
