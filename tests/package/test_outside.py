@@ -199,3 +199,16 @@ def test_sharded_columns_print(package):
     done = subprocess.run([sys.executable, "-c", SHARDED, folder], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout == "high 1\nlow 2\nlow 4\n" * 4 + "high 1\nlow 2\n"
+
+
+def test_plain_calls_print_in_turn_with_jitted_ones_and_python(package, capsys):
+    check, x = package.Model().check, np.array([0.0, -1])
+    jitted = jax.jit(lambda x: check(x=x).x)
+    for _ in range(2):
+        jitted(x[::-1])
+        check(x=x)
+        print("done")
+    with jax.disable_jit():
+        check(x=x)
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "low 1\nlow 2\ndone\n" * 2 + "low 2\n"

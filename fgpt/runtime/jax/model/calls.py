@@ -10,11 +10,13 @@ from jax.sharding import NamedSharding, PartitionSpec
 from ..operations.values import is_traced, per_device
 
 
-def call_compiled(function: Callable[..., Any], *args: Any) -> Any:
+def call_compiled(function: Callable[..., Any], by_itself: Callable[..., Any], *args: Any) -> Any:
     """`function(*args)`, for a jitted function of pytrees of arrays."""
     with take_current_trace() as trace:
         innermost = type(trace).__name__
-    if innermost != "EvalTrace" and any(map(is_traced, jax.tree.leaves(args))):
+    if innermost == "EvalTrace":
+        return by_itself(*args)
+    if any(map(is_traced, jax.tree.leaves(args))):
         if jax.sharding.get_abstract_mesh().manual_axes:
             # Were a shared parameter first made per-device inside a loop, its gradient would be summed across
             # devices on every trip, and devices take different numbers of trips.

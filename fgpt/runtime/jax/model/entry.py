@@ -51,7 +51,7 @@ class Entry(entry.Entry):
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
         self.writes_state = bool(self.writes)
-        self._compiled = partial(call_compiled, jax.jit(call))
+        self._compiled = partial(call_compiled, jitted := jax.jit(call), hooks.by_itself(jitted))
         self._not_compilable: set[Any] = set()  # the static values with which it reaches a statement that prevents it
 
     def _evaluate(self, model: Model, arguments: Bundle) -> Any:

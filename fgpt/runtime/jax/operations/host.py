@@ -1,16 +1,21 @@
 """Calls from compiled code to Python that keep their order, on one device or several."""
 
 from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import io_callback
 from jax.extend import core
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
+from . import hooks
 from .callbacks import lower_call, primitive
 from .hooks import NotCompilable, compiling
+from .jaxprs import opened
+from .operation import Body
 
 
 def call_host(function: Callable[..., Any], results: Sequence[Any], *args: Any, pure: bool = False) -> list[Any]:
@@ -64,3 +69,43 @@ def _lower(context: Any, *args: Any, causes: Any, **params: Any) -> Any:
 
 _HOST = primitive("host", _lower)
 _HOST.def_impl(_run)
+
+
+def _by_itself(function: Callable[..., Any]) -> Callable[..., Any]:
+    """JAX is slow to start a program whose effects it must order. So this one declares none, and is waited for."""
+
+    @wraps(function)
+    def enclosed(*args: Any) -> Any:
+        closed, shapes = jax.make_jaxpr(partial(function, *args), return_shape=True)()
+        if _IN_ORDER not in closed.effects:
+            return None, function(*args)
+        kinds, causes = (jax.core.ShapedArray((), np.bool), *closed.out_avals), frozenset(closed.effects) - EFFECTS
+        ended, *results = _ENCLOSED.bind(*closed.consts, body=Body(opened(closed)), kinds=kinds, causes=causes)
+        return ended, jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    compiled = jax.jit(enclosed)
+
+    def call(*args: Any) -> Any:
+        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+            return function(*args)
+        wait()
+        ended, results = compiled(*args)
+        if ended is not None:
+            ended.block_until_ready()
+        return results
+
+    return call
+
+
+def _lower_enclosed(context: Any, *args: Any, body: Body, causes: Any, **_: Any) -> Any:
+    tokens = context.tokens_in.items()
+    inner = context.replace(
+        tokens_in=mlir.TokenSet({**dict(tokens), _IN_ORDER: stablehlo.create_token()}), tokens_out=None
+    )
+    results = mlir.lower_fun(lambda *values: [np.True_, *jax.core.eval_jaxpr(body.jaxpr, values)])(inner, *args)
+    context.set_tokens_out(inner.tokens_out.subset(context.tokens_in.effects()))
+    return results
+
+
+_ENCLOSED = primitive("enclosed", _lower_enclosed)
+hooks.by_itself = _by_itself
