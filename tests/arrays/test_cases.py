@@ -60,3 +60,8 @@ def test_a_scalar_that_is_set_wherever_it_is_read_does_not_tie_the_trips_togethe
 def test_arrays_that_each_trip_rearranges_do_not_keep_a_loop_from_running_at_once():
     code = (probe(CASES[0].with_name("rearranged_columns.f90")).folder("jax") / "rearranged_columns.py").read_text()
     assert "ft.at_each_point" in code and "Trip by trip" not in code
+
+
+def test_stores_through_a_packed_list_are_independent():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "packed_lists.f90", entry="probe", to="numpy")
+    assert [loop.kind for loop in report.loops if "1, count" in loop.source] == ["map"] + ["recurrence"] * 6

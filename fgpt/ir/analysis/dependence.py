@@ -13,6 +13,7 @@ from fgpt.ir.analysis.effects import Access, Effects, actuals, dummy_extents, ha
 from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.liveness import Liveness, liveness
+from fgpt.ir.analysis.packed_lists import PackedLists
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.analysis.uniform import is_refilled
@@ -109,10 +110,13 @@ class Dependences:
             return LoopClass("recurrence", f"the pointer {hidden[0].name} may alias what it writes", hidden[0])
         live = self.liveness(procedure).after(loop)
         uses: dict[n.Symbol, list[_Use]] = {symbol: [] for symbol in effect.writes}
+        listed = self._listed(loop, procedure) if self._for_arrays else {}
         for stmt in statements(loop.body):
             for access in self.effects.accesses(stmt):
                 if access.symbol in uses:
-                    uses[access.symbol].append(_Use(access, self.subscripts(access), stmt))
+                    subscripts = self.subscripts(access)
+                    subscripts = tuple(listed.get(each, each) for each in subscripts) if listed else subscripts
+                    uses[access.symbol].append(_Use(access, subscripts, stmt))
         private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
         for symbol, found in uses.items():
             if symbol in self.effects.overlaid:
@@ -146,6 +150,11 @@ class Dependences:
                 return LoopClass("recurrence", _explained(*conflict, found), symbol)
         kind = "reduction" if reductions else "map"
         return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers))
+
+    def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
+        if not isinstance(loop.stop, n.Var) or loop.stop.symbol not in self.effects.of(procedure.body).writes:
+            return {}
+        return self.effects.answer(procedure, "lists", lambda: PackedLists(procedure, self.flow)).subscripts(loop)
 
     def _is_private(self, loop: n.Do, symbol: n.Symbol, trip: Summary) -> bool:
         if symbol not in trip.exposed:

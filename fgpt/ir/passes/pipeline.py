@@ -33,6 +33,7 @@ from fgpt.ir.passes.checks.subscripts import check_subscripts
 from fgpt.ir.passes.checks.unset import mark_unset
 from fgpt.ir.passes.control.associate import remove_associate
 from fgpt.ir.passes.control.constructs import hoist_block_locals, remove_forall, remove_select
+from fgpt.ir.passes.control.else_if_chains import close_chains
 from fgpt.ir.passes.control.gotos import structure_gotos
 from fgpt.ir.passes.control.jumps import remove_jumps
 from fgpt.ir.passes.derivatives.smoothing import smooth_thresholds
@@ -116,6 +117,7 @@ def _structure(run: Runner) -> None:
     run.each(end_program)
     run.each(remove_select)
     run.each(structure_gotos)
+    run.each(close_chains)
     run.each(hoist_block_locals)
     run.each(name_loops)
     run.reach(forms.STRUCTURED)
