@@ -54,7 +54,7 @@ def test_a_scalar_that_some_trips_leave_behind_does_not_tie_them_together():
 
 def test_a_scalar_that_is_set_wherever_it_is_read_does_not_tie_the_trips_together():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "implied_settings.f90", entry="probe", to="numpy")
-    assert [loop.kind for loop in report.loops] == ["map"] + ["recurrence"] * 4
+    assert [loop.kind for loop in report.loops] == ["map"] * 3 + ["recurrence"] * 6
 
 
 def test_arrays_that_each_trip_rearranges_do_not_keep_a_loop_from_running_at_once():

@@ -18,6 +18,7 @@ from fgpt.graphs import closure
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference
+from fgpt.ir.analysis.logic import conjuncts
 from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.walk import (
     bodies,
@@ -454,12 +455,9 @@ class Effects:
 
 def _present(condition: n.Expr) -> set[n.Symbol]:
     """The dummies that are present if it holds."""
-    match condition:
-        case n.Intrinsic("present", (n.Var(symbol),)):
-            return {symbol}
-        case n.Binary("and", left, right):
-            return _present(left) | _present(right)
-    return set()
+    return {
+        *symbols([part for part in conjuncts(condition) if isinstance(part, n.Intrinsic) and part.name == "present"])
+    }
 
 
 def _measured(call: n.Intrinsic) -> n.Symbol | None:

@@ -10,6 +10,7 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Access, Effects, by_storage, dummy_extents, formals, has_shape
+from fgpt.ir.analysis.logic import conjuncts
 from fgpt.ir.analysis.regions import (
     Region,
     Regions,
@@ -27,7 +28,7 @@ from fgpt.ir.analysis.regions import (
     widened,
 )
 from fgpt.ir.declarations import sizes
-from fgpt.ir.walk import bodies, holds, symbols, variables
+from fgpt.ir.walk import bodies, calls, holds, symbols, variables
 
 Target = tuple[type, str]  # where a jump goes: its class and the construct's name
 RETURN: Target = (n.Return, "")
@@ -115,6 +116,9 @@ class Flow:
 
     def _statement(self, stmt: n.Stmt) -> Summary:
         summary = self._own(stmt)
+        if isinstance(stmt, n.If) and isinstance(test := stmt.condition, n.Binary) and test.op == "and":
+            narrower = {} if holds(test, n.FunctionCall) else _compared(test)
+            summary.exposed = {symbol: narrower.get(symbol, regions) for symbol, regions in summary.exposed.items()}
         if bodies(stmt):
             inside = self._inside(stmt)
             summary = self._sequence([summary, inside])
@@ -203,7 +207,10 @@ class Flow:
             case n.Block() | n.Associate():
                 return _arrive(parts[0], (n.Exit, getattr(stmt, "name", "")))
             case n.If():
-                return _branches(parts, [stmt.condition, build.negate(stmt.condition)])
+                callees = [self.effects.callee(call) for call in calls(stmt.condition)]
+                uses = [callee and self.effects.procedure(callee) for callee in callees]
+                moves = any(not x or "io" in x.actions or any(s.is_state for s in x.reads) for x in uses)
+                return _branches(parts, [] if moves else [stmt.condition, build.negate(stmt.condition)])
             case n.Where():
                 total = self.body((*stmt.body, *stmt.otherwise))
                 exposed = merged(total.exposed, merged(parts[0].exposed, parts[1].exposed, False), False)
@@ -300,6 +307,18 @@ class _Sweep:
                     span = (start, start + (lag - 1)) if factor * self.step > 0 else (start - (lag - 1), start)
                     return steady.with_span(axis, span)
         return self.hull(symbol, region)
+
+
+def _compared(condition: n.Expr) -> Regions:
+    """In `a .and. k > top`, the value of `top` matters only where `a` holds. That of a subscript always might."""
+    found, parts, others = Regions(), [*conjuncts(condition)], list[n.Expr]()
+    for place, part in enumerate(parts):
+        for side in (part.left, part.right) if isinstance(part, n.Binary) else (part,):
+            if isinstance(side, n.Var) and not side.rank:
+                found.setdefault(side.symbol, (spanning((), frozenset(parts[:place])),))
+            else:
+                others.append(side)
+    return {symbol: found[symbol] for symbol in found.keys() - symbols(others).keys()}
 
 
 def _arrive(summary: Summary, target: Target) -> Summary:

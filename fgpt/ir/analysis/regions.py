@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.logic import is_exhaustive
 from fgpt.ir.walk import variables
 
 Span = tuple[Linear, Linear]
@@ -69,7 +70,7 @@ def region_of(symbol: n.Symbol, expr: n.Expr | None) -> tuple[Region, bool]:
 
 def covers(symbol: n.Symbol, outer: Region, inner: Region) -> bool:
     """Subscripts are taken to be within bounds, so a span that reaches a bound covers that side."""
-    if not (outer.guards <= inner.guards or all(_follows(guard, inner.guards) for guard in outer.guards)):
+    if not outer.guards <= inner.guards:
         return False
     if outer.spans == inner.spans:
         return True
@@ -79,34 +80,14 @@ def covers(symbol: n.Symbol, outer: Region, inner: Region) -> bool:
     return True
 
 
-def _follows(condition: n.Expr, facts: Iterable[n.Expr]) -> bool:
-    """Whether it holds where the facts do, by their AND and OR alone."""
-    match condition:
-        case n.Paren(operand):
-            return _follows(operand, facts)
-        case n.Binary("and", left, right):
-            return _follows(left, facts) and _follows(right, facts)
-    return any(_implies(fact, condition) for fact in facts)
-
-
-def _implies(fact: n.Expr, condition: n.Expr) -> bool:
-    match fact, condition:
-        case n.Paren(operand), _:
-            return _implies(operand, condition)
-        case n.Binary("or", left, right), _:
-            return _implies(left, condition) and _implies(right, condition)
-        case _, n.Binary("or", left, right):
-            return _follows(left, [fact]) or _follows(right, [fact])
-        case n.Binary("and", left, right), _:
-            return _implies(left, condition) or _implies(right, condition)
-    return fact == condition
-
-
 def covered(symbol: n.Symbol, region: Region, by: Iterable[Region]) -> bool:
-    for outer in by:  # noqa: SIM110
+    cases = []
+    for outer in by:
         if outer is region or covers(symbol, outer, region):
             return True
-    return False
+        if outer.spans == region.spans:
+            cases.append(outer.guards)
+    return bool(cases) and is_exhaustive(cases, region.guards)
 
 
 def widen(symbol: n.Symbol, region: Region, changed: Set[n.Symbol]) -> Region:

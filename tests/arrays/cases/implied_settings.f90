@@ -1,6 +1,7 @@
 ! Scalars that are set under a wider condition than they are read, or through OPTIONAL dummies.
 module surface
   implicit none
+  real(8) :: level
 contains
   subroutine guess(x, star, rough, rare)
     real(8), intent(in) :: x
@@ -25,14 +26,29 @@ contains
     real(8), intent(inout) :: y(n)
     logical, intent(in) :: wet
     real(8) :: star, rough, t, u
-    integer :: i
+    integer :: i, base, top
     do i = 1, n
       call guess(x(i), star, rough)
-      if (wet .or. x(i) > 0) t = virtual(rough)
+      rough = virtual(rough)
+      if (wet .or. x(i) > 0) t = rough
       if (x(i) > 0) y(i) = y(i) + t
       if (wet .and. star < 0) y(i) = y(i) - t
       if ((x(i) < 1 .or. wet) .or. star > 0.1d0) u = star
       if (wet .or. x(i) < 1) y(i) = y(i) + u
+    end do
+    do i = 1, n
+      if (x(i) > 0 .and. wet) then
+        base = 1
+      else if (x(i) > 0 .and. .not. wet) then
+        base = i/2
+      else if (.not. x(i) > 0 .and. wet) then
+        base = 7
+      end if
+      if ((x(i) > 0 .or. wet) .and. (i >= base .and. i < 11)) y(i) = 2*y(i)
+    end do
+    if (wet) top = 5
+    do i = 1, n
+      if (wet .and. x(i) < top) y(i) = 3*y(i)
     end do
   end subroutine apart
   subroutine tied(n, x, y, wet)
@@ -61,7 +77,24 @@ contains
       y(i) = y(i) + virtual(x(i))
       y(i) = y(i) + virtual(x(i), t)
     end do
+    do i = 1, n
+      if (x(i) > 0 .and. wet) then
+        t = 1
+      else if (.not. x(i) > 0 .and. .not. wet) then
+        t = 2
+      end if
+      if ((x(i) > 0 .or. wet) .and. x(i) < t) y(i) = 2*y(i)
+    end do
+    do i = 1, n
+      level = x(i)
+      if (high()) t = x(i)
+      level = -level
+      if (high()) y(i) = y(i) + t
+    end do
   end subroutine tied
+  logical function high()
+    high = level > 0
+  end function high
 end module surface
 subroutine probe(n, x, y)
   use surface

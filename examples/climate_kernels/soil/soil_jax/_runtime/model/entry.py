@@ -3,7 +3,7 @@
 import dataclasses
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -58,23 +58,22 @@ class Entry:
         returned = form.function(*[m] * form.takes_state, *values.values())
         if form.returns:
             values.update(zip(form.returns, returned if len(form.returns) > 1 else [returned], strict=True))
-        return {k: boundary.outward(variable, values[k]) for k, variable in self.variables.items() if _output(variable)}
+        return {name: boundary.outward(self.variables[name], values[name]) for name in self._outputs}
+
+    @cached_property
+    def _outputs(self) -> tuple[str, ...]:
+        return tuple(name for name, variable in self.variables.items() if variable.intent != "in")
 
     def result(self, outputs: Mapping[str, Any], model: Model) -> Any:
-        names = [name for name, variable in self.variables.items() if _output(variable)]
-        values = [outputs[name] for name in names]
+        names, values = self._outputs, [outputs[name] for name in self._outputs]
         if self.writes_state:
             return _result(self.name, (*names, "model"), (*values, model))
         if len(names) == 1 and self.variables[names[0]].intent == "result":
             return values[0]
-        return _result(self.name, tuple(names), tuple(values))
+        return _result(self.name, names, tuple(values))
 
     def label(self, argument: str) -> str:
         return f"argument {argument!r} of {self.name}"
-
-
-def _output(variable: Variable) -> bool:
-    return variable.intent != "in"
 
 
 def is_request(variable: Variable, value: Any) -> bool:

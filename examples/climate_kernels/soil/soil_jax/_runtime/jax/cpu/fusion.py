@@ -96,6 +96,8 @@ class _Plan:
         """Whether XLA might draw a node that has its own loop into another."""
         if node.name in _JOINS:
             return prod(node.shape) > _SMALL and any(user.name not in _JOINS for user in self.users[node])
+        if node.name == "dynamic_update_slice":  # fused with a reshape, it would not be done in place
+            return any(user.kind == "reshape" for user in self.users[node])
         if not _is_computed(node) or node.kind == "reshape":
             return False
         ends = self._ends(node)

@@ -10,35 +10,31 @@ from jax.sharding import NamedSharding, PartitionSpec
 from ..operations.values import is_traced, per_device
 
 
-def call_compiled(function: Callable[..., Any], *args: Any) -> Any:
+def call_compiled(function: Callable[..., Any], by_itself: Callable[..., Any], *args: Any) -> Any:
     """`function(*args)`, for a jitted function of pytrees of arrays."""
-    arrays = [leaf for leaf in jax.tree.leaves(args) if isinstance(leaf, jax.Array)]
-    if any(is_traced(leaf) for leaf in arrays):
+    with take_current_trace() as trace:
+        innermost = type(trace).__name__
+    if innermost == "EvalTrace":
+        return by_itself(*args)
+    if any(map(is_traced, jax.tree.leaves(args))):
         if jax.sharding.get_abstract_mesh().manual_axes:
             # Were a shared parameter first made per-device inside a loop, its gradient would be summed across
             # devices on every trip, and devices take different numbers of trips.
             args = jax.tree.map(per_device, args)
-        if not _being_differentiated():
+        # A later gradient, above all of a `lax.scan`, should keep only the call's arguments and recompute the rest.
+        # Right under `jax.grad`, that would run the routine once more and save nothing.
+        if innermost != "LinearizeTrace":
             function = jax.checkpoint(function, prevent_cse=False)
-    typed = [kind for kind in map(jax.typeof, arrays) if kind.sharding.mesh.explicit_axes]
-    return _with_automatic_sharding(function, args, typed) if typed else function(*args)
+    return function(*args)
 
 
-def _being_differentiated() -> bool:
-    """Whether `jax.grad` is the innermost transformation.
-
-    Anywhere else, above all in the body of a `lax.scan`, a later gradient should keep only the call's arguments and
-    recompute the rest. Here that would run the routine once more and save nothing.
-    """
-    with take_current_trace() as trace:
-        return type(trace).__name__ == "LinearizeTrace"
-
-
-def _with_automatic_sharding(function: Callable[..., Any], args: Any, typed: list[Any]) -> Any:
+def with_automatic_sharding(function: Callable[..., Any], *args: Any) -> Any:
     """On a mesh with explicit axes every local array would need a declared sharding, so let XLA choose them.
 
     A result is split like an argument of its shape, or else along the axes that have the length of a split one.
     """
+    if not (typed := [kind for kind in map(jax.typeof, jax.tree.leaves(args)) if kind.sharding.mesh.explicit_axes]):
+        return function(*args)
     mesh = typed[0].sharding.mesh
     split = [kind for kind in typed if any(kind.sharding.spec)]
     by_shape = {kind.shape: kind.sharding.spec for kind in split}

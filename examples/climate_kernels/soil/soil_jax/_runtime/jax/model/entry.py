@@ -20,8 +20,8 @@ from ..derivatives.rules import protecting
 from ..operations import hooks
 from ..operations.values import is_traced
 from .boundary import require_64_bits
-from .calls import call_compiled
-from .trees import Bundle, with_static_fields
+from .calls import call_compiled, with_automatic_sharding
+from .trees import Bundle, is_ready, with_static_fields
 from .whole import call_whole
 
 _ABSENT = (
@@ -46,12 +46,12 @@ class Entry(entry.Entry):
 
     def __post_init__(self) -> None:
         def call(model: Model, arguments: Bundle) -> Any:
-            return call_whole(partial(self._trace, model, arguments))
+            return with_automatic_sharding(lambda *given: call_whole(partial(self._trace, *given)), model, arguments)
 
         call.__name__ = call.__qualname__ = self.name  # for profiles and JAX's messages
         self._messages = list(self.stops)  # and those of the checks that tracing cannot settle
         self.writes_state = bool(self.writes)
-        self._compiled = partial(call_compiled, jax.jit(call))
+        self._compiled = partial(call_compiled, jitted := jax.jit(call), hooks.by_itself(jitted))
         self._not_compilable: set[Any] = set()  # the static values with which it reaches a statement that prevents it
 
     def _evaluate(self, model: Model, arguments: Bundle) -> Any:
@@ -83,18 +83,16 @@ class Entry(entry.Entry):
 
     def __call__(self, model: Model, /, **given: Any) -> Any:
         require_64_bits()
-        check_labels(self, model._boundary, given)
         # Only dtypes are settled on every call. Shapes are checked while tracing, so once for each set of them.
-        arguments = {}
-        for name, value in given.items():
+        arguments = {name: value for name, value in given.items() if value is not None}
+        others = {name: value for name, value in arguments.items() if not is_ready(self.variables[name], value)}
+        check_labels(self, model._boundary, others)
+        for name, value in others.items():
             if value is entry.REQUIRED:
                 raise TypeError(f"{self.label(name)} is missing")
-            if value is not None:
-                variable = self.variables[name]
-                request = entry.is_request(variable, value)
-                arguments[name] = value if request else model._boundary.convert(variable, value, self.label(name))
-        bundle = Bundle(self.variables, {name: with_static_fields(value) for name, value in arguments.items()})
-        results, stop = self._evaluate(model, bundle)
+            if not entry.is_request(variable := self.variables[name], value):
+                arguments[name] = with_static_fields(model._boundary.convert(variable, value, self.label(name)))
+        results, stop = self._evaluate(model, Bundle(self.variables, arguments))
         outputs, changes = hooks.finish_entry(results, stop, self._messages)
         if changes:
             groups = model._fields()

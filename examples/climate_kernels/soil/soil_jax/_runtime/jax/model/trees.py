@@ -19,6 +19,12 @@ def is_concrete(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic | jax.Array | int | float | complex)
 
 
+def is_ready(variable: Variable, value: Any) -> bool:
+    """Whether it is a leaf as it stands. Most are, and a short call would spend most of its time finding that out."""
+    kind = value.aval if isinstance(value, jax.Array) else None
+    return kind is not None and kind.dtype.type is variable.type and not (kind.weak_type or variable.static)
+
+
 class _Fixed:
     """A static value that compares by content, so that equal ones share compiled code."""
 
@@ -90,7 +96,10 @@ def _split(
     children: list[Any] = []
     structure: list[tuple[str, _Fixed | None]] = []
     for name, value in values.items():
-        variable = variables[name]
+        if is_ready(variable := variables[name], value) and name not in paths:
+            children.append(value)
+            structure.append((name, None))
+            continue
         static = variable.static is True or name in paths
         static = static and not variable.is_record and is_concrete(value) and name not in leaves
         static = static or (variable.type is str and not _holds_text(value))

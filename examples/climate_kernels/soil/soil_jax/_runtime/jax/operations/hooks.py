@@ -32,6 +32,11 @@ def finish_entry(results: Any, code: Any, messages: list[str]) -> Any:
     return results
 
 
+def by_itself(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A jitted function, for calls that are part of no other program."""
+    return function
+
+
 def output_of(m: Any) -> AbstractContextManager[None]:
     return nullcontext()
 

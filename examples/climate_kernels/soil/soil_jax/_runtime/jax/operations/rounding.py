@@ -28,24 +28,24 @@ def _barrier(value: Any, *_: Any) -> Any:
     return lax.optimization_barrier(value)  # type: ignore[no-untyped-call]
 
 
-def _plus_zero(value: Any, zero: Any) -> Any:
+def _less_zero(value: Any, zero: Any) -> Any:
+    """This is no sum with -0.0, from which XLA would drop a value that it knows to be 0.0."""
     zero = lax.convert_element_type(zero, np.finfo(value.dtype).dtype)
-    return lax.add(value, lax.complex(zero, zero) if value.dtype.kind == "c" else zero)
+    return lax.sub(value, lax.complex(zero, zero) if value.dtype.kind == "c" else zero)
 
 
-def _like_dividend(divisor: Any, dividend: Any) -> Any:
-    dividend = broadcast(dividend, divisor.shape)
-    return lax.select(lax.eq(dividend, dividend), divisor, dividend)
+def _like_dividend(divisor: Any, dividend: Any, zero: Any) -> Any:
+    return lax.select(broadcast(lax.eq(dividend, dividend), divisor.shape), divisor, _less_zero(divisor, zero))
 
 
-def _with_dividend(divisor: Any, dividend: Any) -> Any:
+def _with_dividend(divisor: Any, dividend: Any, _: Any) -> Any:
     """Alone, a divisor that does not change would be moved out of its loop, and stored at its full size."""
     return _barrier((divisor, dividend))[0]
 
 
 def in_8_bytes(function: Callable[..., Any], zero: Any, *operands: Any) -> Any:
     """A GPU only approximates 4-byte quotients and roots. Rounded from 8 bytes, they are exact."""
-    return _plus_zero(function(*(x.astype(np.float64) + zero for x in operands)).astype(np.float32), zero)
+    return _less_zero(function(*(x.astype(np.float64) - zero for x in operands)).astype(np.float32), zero)
 
 
 def _mark(name: str, on_cpu: Callable[..., Any], elsewhere: Callable[..., Any]) -> Any:
@@ -62,14 +62,14 @@ def _mark(name: str, on_cpu: Callable[..., Any], elsewhere: Callable[..., Any]) 
 
 
 # A barrier is free on a CPU, where XLA drops it before it fuses. On a GPU it would end a fusion.
-_HIDDEN = _mark("hidden", _barrier, _plus_zero)  # XLA cannot tell how the value came about
+_HIDDEN = _mark("hidden", _barrier, _less_zero)  # XLA cannot tell how the value came about
 _DIVISOR = _mark("divisor", _with_dividend, _like_dividend)  # nor that it is the same along some axis
-_ROUNDED = _mark("rounded", _plus_zero, _plus_zero)  # a product fuses with this sum, and so with no other
+_ROUNDED = _mark("rounded", _less_zero, _less_zero)  # a product fuses with this sum, and so with no other
 _QUOTIENT = _mark("quotient", lambda near, *_: near, lambda _, *given: in_8_bytes(jax.numpy.divide, *given))
 
 
 def unknown_zero(*given: Any) -> Any:
-    """-0.0, which changes no number that it is added to, and which neither compiler can see.
+    """0.0, which changes no number that it is taken from, and which neither compiler can see.
 
     It is a cube root, since XLA gives that a step of its own. LLVM might work it out within one piece of machine
     code, so a kernel is `given` one from outside. On a GPU the barrier is enough, and saves a launch.
@@ -78,7 +78,7 @@ def unknown_zero(*given: Any) -> Any:
 
 
 def _zero(*given: Any, step: Callable[[Any], Any] = lax.cbrt) -> Any:
-    return given[0] if given else step(_barrier(np.float64(-0.0)))
+    return given[0] if given else step(_barrier(np.float64(0)))
 
 
 _ZERO: Any = core.Primitive("unknown_zero")
@@ -184,13 +184,9 @@ class _Marker:
         elif name == "pow" or (name == "mul" and _kind(result) == "c"):
             operands = [self._hide(eqn, atom) if _kind(atom) in "fc" else atom for atom in operands]
         elif name == "div":
-            operands = [operands[0], self._emit(eqn, _DIVISOR, operands[::-1], core.Var(result.aval))]
-        mark = self._mark_of(name, operands, result)
-        if mark is _ROUNDED and name == "mul" and _kind(result) == "f" and not any(map(self._is_unknown, operands)):
-            # XLA might work out a product that is 0.0, and then drop it from the mark's sum, which leaves -0.0.
-            small, large = sorted(operands, key=lambda atom: bool(atom.aval.shape) and atom not in self.views)
-            operands = [self._hide(eqn, small), large]
-        if mark:
+            divisor = self._emit(eqn, _DIVISOR, [*operands[::-1], self._zero(eqn)], core.Var(result.aval))
+            operands = [operands[0], divisor]
+        if mark := self._mark_of(name, operands, result):
             bare = core.Var(result.aval)
             self._put(eqn, operands, bare)
             self._emit(eqn, mark, [bare, self._zero(eqn)], result)
