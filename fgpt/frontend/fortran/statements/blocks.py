@@ -17,7 +17,7 @@ from fgpt.frontend.source import limits
 from fgpt.frontend.source.parse import construct_name, parse
 from fgpt.frontend.source.statement import Statement
 from fgpt.frontend.source.text import is_assignment
-from fgpt.ir import build, walk
+from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Problem, Refusal
 
@@ -221,17 +221,7 @@ class Builder:
         body = self.body(scope, label)
         if not label or not self.last or self.last.label != label:
             self.close(scope, opener, "enddo")
-        elif not any(isinstance(one, n.Label) and one.number == label for one in body):
-            body = self._own_terminator(body, label, construct)
         return [finish(tuple(body), self.flow.name(construct) if construct.label else construct.name)]
-
-    def _own_terminator(self, body: Statements, label: int, construct: Construct) -> Statements:
-        """Where loops share their last statement, a jump to it from the outer loop goes on with the outer loop."""
-
-        def change(one: n.Stmt) -> n.Stmt:
-            return n.Cycle(self.flow.name(construct), pos=one.pos) if one == n.Goto(label) else one
-
-        return [*walk.map_statements(body[:-1], change), body[-1]]
 
     def _case(self, cx: Context, opener: Statement) -> Statements:
         value = self.attempt(lambda: constructs.selector(cx, parse(opener, "exec").items[0]), None)

@@ -7,7 +7,7 @@ from fgpt import graphs
 from fgpt.frontend.fortran import expressions
 from fgpt.frontend.fortran.calls import hosted, libraries
 from fgpt.frontend.fortran.declarations import headers, signatures
-from fgpt.frontend.fortran.names.scopes import Context, Routine, Scope
+from fgpt.frontend.fortran.names.scopes import Context, Declared, Routine, Scope
 from fgpt.frontend.fortran.statements import actions
 from fgpt.frontend.fortran.statements.blocks import Builder
 from fgpt.frontend.fortran.statements.flow import Flow
@@ -86,7 +86,36 @@ def _body(routine: Routine, builder: Builder) -> list[n.Stmt]:
     pieces.append(_Piece(builder.lead_in(), False))
     if routine.unit.entries:
         pieces = _reached(pieces, routine, flow)
-    return [statement for piece in pieces for statement in piece.body]
+    body = [statement for piece in pieces for statement in piece.body]
+    return _check_results(body, flow) if routine.unit.entries and flow.procedure.result else body
+
+
+def _check_results(body: list[n.Stmt], flow: Flow) -> list[n.Stmt]:
+    """Results of different types share their bytes, so only the one that was set last has a value."""
+    own, cx = flow.procedure.result, Context(flow.scope, flow.statements[-1].pos)
+    named = {e.symbol for e in flow.scope.names.values() if isinstance(e, Declared) and "result" in e.attributes}
+    results = [symbol for symbol in dict.fromkeys([own, *walk.symbols(body)]) if symbol and symbol in named]
+    if len(results) < 2:
+        return body
+    last = flow.temporary("last_result", n.INTEGER, cx)
+
+    def checked(stmt: n.Stmt) -> list[n.Stmt]:
+        head = walk.header(stmt)
+        target = walk.root(stmt.target) if isinstance(stmt, n.Assign) else None
+        used = {own} if isinstance(stmt, n.Return) else walk.symbols(getattr(head, "value", head))
+        passed = [walk.root(arg) for call in walk.calls(head) for arg in call.args]
+        out: list[n.Stmt] = []
+        for number, result in enumerate(results):
+            message = f"{result.name} shares its storage with the result of an ENTRY of another type"
+            if result in passed or (result in used and not isinstance(stmt, n.Assign | n.If | n.Return)):
+                raise Context(flow.scope, stmt.pos).refuse(message, "Use a local here, and assign that to the result.")
+            if result in used:
+                stale = build.binary("/=", n.Var(last), number)
+                out.append(n.Check(stale, f"{message}, which was set last. Set only {result.name}", pos=stmt.pos))
+        sets = [n.Assign(n.Var(last), build.integer(results.index(target)), pos=stmt.pos)] if target in results else []
+        return [*out, stmt, *sets]
+
+    return [n.Assign(n.Var(last), build.ZERO, pos=cx.pos), *walk.map_statements([*body, n.Return(pos=cx.pos)], checked)]
 
 
 @dataclass(eq=False)

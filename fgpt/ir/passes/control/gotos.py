@@ -13,7 +13,8 @@ def structure_gotos(procedure: n.Procedure) -> n.Procedure:
     if not build.contains(procedure, n.Goto, n.Label):
         return procedure
     structurer = _Structurer(procedure)
-    return structurer.scope.finish(structurer.body(procedure.body))
+    body = structurer.body(procedure.body)
+    return structurer.scope.finish((*structurer.first, *body))
 
 
 @dataclass
@@ -47,6 +48,7 @@ class _Structurer:
     def __init__(self, procedure: n.Procedure) -> None:
         self.scope = build.Scope(procedure)
         self.jumps = list(find(procedure.body, n.Goto))
+        self.first: list[n.Stmt] = []  # what the procedure starts with
         self.spare = count(1_000_000)  # Fortran's labels have five digits
 
     def body(self, body: n.Body) -> n.Body:
@@ -83,13 +85,19 @@ class _Structurer:
         return test, *stmt.body, n.Goto(end), n.Label(skip), *stmt.otherwise, n.Label(end)
 
     def _loop(self, loop: n.Do | n.While) -> n.Body:
-        """As in Fortran 66, a jump may leave a loop and come back, and the count goes on."""
+        """A jump into a loop goes on with its count. A label that several loops end on is in the innermost."""
         top, onward, end, pos = next(self.spare), next(self.spare), next(self.spare), loop.pos
         start, step, condition = list[n.Stmt](), list[n.Stmt](), getattr(loop, "condition", build.TRUE)
         if isinstance(loop, n.Do):
             stop, by = (self.scope.hold(name, e, start, pos) for name, e in (("stop", loop.stop), ("step", loop.step)))
             start.append(n.Assign(loop.var, loop.start, pos=pos))
-            step.append(n.Assign(loop.var, n.Binary("+", loop.var, by), pos=pos))
+            begun = self.scope.variable("begun", n.LOGICAL)
+            self.first.append(n.Assign(begun, build.FALSE, pos=pos))
+            start.append(n.Assign(begun, build.TRUE, pos=pos))
+            message = "a GOTO enters this loop before it has begun. Give each loop a last label of its own"
+            check = n.Check(build.negate(begun), message, pos=pos)
+            step += [check, n.If(build.negate(begun), (n.Goto(end),), pos=pos)]  # JAX runs on after a fault
+            step += [n.Assign(loop.var, n.Binary("+", n.Var(loop.var.symbol), by), pos=pos)]
             condition = build.binary(">", build.trips(loop.var, stop, by), 0)
 
         def jump(stmt: n.Stmt) -> n.Stmt:
