@@ -105,7 +105,8 @@ def reference(cx: Context, parts: list[Part]) -> n.Expr:
     value = _subscripted(cx, named(cx, first.name), first)
     for part in parts[1:]:
         if value.type.base is n.Base.COMPLEX and part.name in ("re", "im"):
-            value = intrinsics.resolve("real" if part.name == "re" else "aimag", [(None, value)])
+            whole, value = value, intrinsics.resolve("real" if part.name == "re" else "aimag", [(None, value)])
+            cx.library.halves[id(value)] = value, whole
         elif value.type.base is not n.Base.DERIVED and part.name in ("kind", "len"):
             value = values.intrinsic(cx, part.name, [(None, value)])
         elif part is parts[-1] and part.lists and resolution.is_method(cx, value, part.name):

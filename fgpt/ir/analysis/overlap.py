@@ -6,7 +6,19 @@ from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import difference, linear
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
-from fgpt.ir.walk import as_section, children, fields, find, is_whole, last_name, root, subscripts_in
+from fgpt.ir.walk import (
+    as_section,
+    bodies,
+    children,
+    fields,
+    find,
+    is_whole,
+    last_name,
+    root,
+    statements,
+    subscripts_in,
+    symbols,
+)
 
 
 def may_overlap(a: n.Expr, b: n.Expr | None) -> bool:
@@ -116,3 +128,18 @@ def reads_only_itself(target: n.Expr, tree: n.Node) -> bool:
     mentions = sum(var.symbol is root(target) for var in find(tree, n.Var))
     subscripted = any(index.base == target for index in find(tree, n.Index))
     return not subscripted and mentions == sum(node == target for node in find(tree, type(target)))
+
+
+def order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:
+    """Whether it may use one of the two after it has changed the other, or asks if they overlap."""
+    written: set[n.Symbol] = set()
+    for stmt in statements(callee.body):
+        whole = effects.of(stmt)
+        scalar = isinstance(stmt, n.Assign) and not stmt.target.rank and not any(find(stmt, n.FunctionCall))
+        if isinstance(stmt, n.Do | n.While | n.Where) or not (bodies(stmt) or scalar):
+            written.update(whole.writes.keys() & {a, b})
+        touched = {access.symbol for access in effects.accesses(stmt)}
+        if (a in written and b in touched) or (b in written and a in touched):
+            return True
+        written.update(whole.writes.keys() & {a, b} if scalar else ())
+    return any({a, b} <= symbols(test).keys() for test in find(callee.body, n.Intrinsic) if test.name == "_overlap")

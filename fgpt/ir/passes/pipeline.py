@@ -59,7 +59,7 @@ from fgpt.ir.passes.storage.records import split_records
 from fgpt.ir.passes.storage.static_locals import save_static_locals
 from fgpt.ir.passes.storage.tables import merge_tables
 from fgpt.ir.passes.storage.tunable import make_tunable
-from fgpt.ir.passes.storage.views import write_through_views
+from fgpt.ir.passes.storage.views import check_view_arguments, write_through_views
 from fgpt.ir.walk import loops_of
 from fgpt.options import Options
 
@@ -132,6 +132,7 @@ def _make_direct(run: Runner, options: Options, for_jax: bool) -> None:
     run.each(remove_associate, run.effects)
     run.whole(remove_pointers, in_place=True)
     run.whole(own_pointers, in_place=True)
+    run.each(check_view_arguments, run.effects)
     run.each(write_through_views, run.effects)
     run.whole(remove_common_blocks, in_place=True)
     run.whole(expand_libraries, in_place=True)

@@ -12,6 +12,7 @@ from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
 from fgpt.ir import constants, intrinsics
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Problem, Refusal
 
 
@@ -77,6 +78,11 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         if value and arguments.regroups_characters(dummy, value):
             message = f"the strings of the array argument '{dummy.name}' may have another length than those passed"
             raise cx.refuse(message, "Give both the same length, or declare the argument CHARACTER(*).")
+        if interface and (half := cx.library.halves.get(id(value))):
+            given = [(dummy, half[1]), *zip(interface.args, args, strict=True)]
+            if any(may_overlap(half[1], a) and f.intent != "in" and not f.by_value for f, a in given):
+                message = f"the argument '{dummy.name}' is a part of a complex variable that the call may change"
+                raise cx.refuse(message, "Pass a real variable, and copy the part to it and back.")
     if result and result.length and constants.integer(result.length) is None:
         result = replace(result, length=None)  # it is in terms of the callee's arguments
     return Resolved(target.callee(), args, result, rank, interface)

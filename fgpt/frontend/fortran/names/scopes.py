@@ -401,6 +401,7 @@ class Resolver(ABC):
         self.components: dict[n.Symbol, Declared] = {}
         self.definitions: dict[n.DerivedType, TypeDef] = {}
         self.parents: dict[int, tuple[n.Expr, n.Expr]] = {}  # by id: a parent component, and the record it is part of
+        self.halves: dict[int, tuple[n.Expr, n.Expr]] = {}  # the same for `z%re` and `z%im`, which become values
         self.widened: dict[n.Symbol, Position] = {}  # scalar dummy arguments, and where they are passed as arrays
         self.punning: set[str] = set()  # procedures that pass an array for one of another type
         self.changed_by: dict[Routine, set[Declared]] = {}  # of ignored procedures and those that they call

@@ -122,7 +122,7 @@ def case_values(cx: Context, node: Syntax, selected: n.Expr | None) -> tuple[n.E
 
 
 def _alias(cx: Context, own: str, selected: n.Expr, type: n.Type) -> n.Symbol:
-    if id(selected) in cx.library.parents or isinstance(selected, n.Intrinsic) and selected.name == "aimag":
+    if id(selected) in cx.library.parents or id(selected) in cx.library.halves:
         raise cx.unsupported("a name for this part of a variable")
     return n.Symbol(own, type, (n.Dim(),) * selected.rank, owner=cx.scope.owner, pos=cx.pos)
 

@@ -14,14 +14,14 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.analysis.overlap import may_overlap, overlap_test
+from fgpt.ir.analysis.overlap import may_overlap, order_matters, overlap_test
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
 from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import as_section, bodies, changed, find, map_statements, rewrite, root, statements, symbols
+from fgpt.ir.walk import as_section, changed, map_statements, rewrite, root, symbols
 
 _MOST_COPIES = 200
 _HINT = "Pass a copy for the one that is only read."
@@ -352,18 +352,3 @@ def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.
         else:
             raise refuse(call.pos, f"{callee.name} may get overlapping parts of {array.name}, and changes it", _HINT)
     return found
-
-
-def order_matters(callee: n.Procedure, a: n.Symbol, b: n.Symbol, effects: Effects) -> bool:
-    """Whether it may use one of the two after it has changed the other, or asks if they overlap."""
-    written: set[n.Symbol] = set()
-    for stmt in statements(callee.body):
-        whole = effects.of(stmt)
-        scalar = isinstance(stmt, n.Assign) and not stmt.target.rank and not any(find(stmt, n.FunctionCall))
-        if isinstance(stmt, n.Do | n.While | n.Where) or not (bodies(stmt) or scalar):
-            written.update(whole.writes.keys() & {a, b})
-        touched = {access.symbol for access in effects.accesses(stmt)}
-        if (a in written and b in touched) or (b in written and a in touched):
-            return True
-        written.update(whole.writes.keys() & {a, b} if scalar else ())
-    return any({a, b} <= symbols(test).keys() for test in find(callee.body, n.Intrinsic) if test.name == "_overlap")

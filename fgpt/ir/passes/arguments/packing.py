@@ -6,8 +6,7 @@ from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Effects, by_storage, pairs
-from fgpt.ir.analysis.overlap import are_apart
-from fgpt.ir.passes.arguments.overlapping import order_matters
+from fgpt.ir.analysis.overlap import are_apart, order_matters
 
 
 def pack_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -19,7 +18,8 @@ def pack_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             return call
         groups: dict[n.Expr, list[int]] = {}  # by the test that they have no gaps
         for place, (formal, actual) in enumerate(zip(callee.args, call.args, strict=False)):
-            dense = actual and walk.root(actual) and (by_storage(formal) or formal.contiguous) and not formal.pointer
+            packed = by_storage(formal) or formal.contiguous or _is_across_records(actual)
+            dense = actual and walk.root(actual) and packed and not formal.pointer and not callee.elemental
             test = _has_no_gaps(actual) if actual and dense and not actual.type.derived else build.TRUE
             if test != build.TRUE and _meets_another(formal, call, callee, effects):
                 groups.setdefault(test, []).append(place)
@@ -48,6 +48,12 @@ def _meets_another(formal: n.Symbol, call: n.Call, callee: n.Procedure, effects:
     others = [other for other, actual in given.items() if not other.by_value and not are_apart(own, actual)]
     undone = formal.intent != "in" and any(other in effect.writes for other in others)
     return undone or any(order_matters(callee, formal, other, effects) for other in others)
+
+
+def _is_across_records(actual: n.Expr | None) -> bool:
+    """A component of an array of records is copied for an assumed shape too."""
+    name = actual.base if isinstance(actual, n.Index) else actual
+    return isinstance(name, n.Component) and bool(name.base.rank)
 
 
 def _has_no_gaps(actual: n.Expr) -> n.Expr:

@@ -9,9 +9,8 @@ from typing import Any
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import formals, pairs
-from fgpt.ir.analysis.overlap import are_apart, may_overlap, overlap_test
+from fgpt.ir.analysis.overlap import are_apart, may_overlap, order_matters, overlap_test
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.arguments.overlapping import order_matters
 from fgpt.ir.passes.calls.presence import optional_actuals, with_actual
 from fgpt.ir.passes.pointers.roles import pointer_of
 from fgpt.ir.passes.pointers.targets import Targets

@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, pairs
+from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.effects import Access, Effects, by_storage, pairs
+from fgpt.ir.analysis.overlap import order_matters
 from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise, unravel, zero
-from fgpt.ir.passes.storage.sharing import elements_before, find_blocks, find_clusters, find_holder, fixed_shape, width
+from fgpt.ir.passes.storage.sharing import (
+    elements_before,
+    find_blocks,
+    find_clusters,
+    find_holder,
+    fixed_shape,
+    size_in_bytes,
+    width,
+)
 from fgpt.ir.walk import map_children, map_statements, rewrite, root, symbols
 
 
@@ -25,11 +36,12 @@ def remove_common_blocks(program: n.Program) -> n.Program:
     same: dict[n.Expr, Alias] = {}
     others: dict[n.Symbol, _Overlay] = {}
     holders: dict[n.Symbol, n.Symbol] = {}
+    starts: dict[n.Symbol, int] = {}
     for block in find_blocks(program.scopes):
         for cluster in find_clusters({s: at for s, at in block.items() if s in used or s.init}):
             start, holder = find_holder(cluster)
             for symbol, at in cluster.items():
-                holders[symbol] = holder
+                holders[symbol], starts[symbol] = holder, at
                 if (at, fixed_shape(symbol), symbol.type) != (start, fixed_shape(holder), holder.type):
                     others[symbol] = _Overlay(symbol, holder, (at - start) // width(symbol))
                 elif symbol is not holder:
@@ -42,7 +54,42 @@ def remove_common_blocks(program: n.Program) -> n.Program:
         placed.update(found)
         return tuple(found)
 
+    def reach(access: Access) -> tuple[Linear, Linear]:
+        """The first byte that a callee can get at under this name, and the one after the last."""
+        symbol, expr, start = access.symbol, access.expr, Linear(starts[access.symbol])
+        place = expr.subscripts if isinstance(expr, n.Index) and not expr.rank else ()
+        first = start.plus(linear(elements_before(symbol, place)), width(symbol))
+        alone = place and access.formal and not access.formal.rank
+        return first, first + width(symbol) if alone else start + size_in_bytes(symbol)
+
+    def is_copy(access: Access) -> bool:
+        overlay, expr, formal = others.get(access.symbol), access.expr, access.formal
+        by_place = expr and (not expr.rank or (isinstance(expr, n.Var) and formal and by_storage(formal)))
+        return bool(overlay and expr and (overlay.mixed or not by_place))
+
+    def apart(stmt: n.Stmt) -> n.Body:
+        """An argument that is passed as a copy would miss a change under another name."""
+        checks: dict[n.Stmt, None] = {}
+        given = [access for access in effects.accesses(stmt) if access.symbol in holders]
+        for a, b in product(filter(is_copy, given), given):
+            shared = a.call is b.call and a.formal is not b.formal and holders[a.symbol] is holders[b.symbol]
+            if not (shared and a.callee and a.formal and b.formal and (a.write or b.write)):
+                continue
+            (a_first, a_end), (b_first, b_end) = reach(a), reach(b)
+            if a_end.at_most(b_first) or b_end.at_most(a_first):
+                continue
+            if order_matters(a.callee, a.formal, b.formal, effects):
+                message = f"{a.callee.name} changes storage that {a.symbol.name} and {b.symbol.name} share"
+                hint = "Pass a copy for the one that is only read"
+                if a.call is not stmt or a.formal.rank or b.formal.rank:
+                    raise refuse(stmt.pos, message, f"{hint}.")
+                tests = (build.binary(">", gap.expr(), 0) for gap in (a_end - b_first, b_end - a_first))
+                checks[n.Check(build.connect("and", tests), f"{message}. {hint}", pos=stmt.pos)] = None
+        return *checks, stmt
+
     def change(procedure: n.Procedure) -> n.Procedure:
+        if others:
+            procedure = replace(procedure, body=map_statements(procedure.body, apart, n.Call, n.FunctionCall))
         for symbol in declared_symbols(procedure):
             symbol.dims = _Rewriter(others, effects).expression(resolve(symbol.dims, same))
         procedure = _Rewriter(others, effects).procedure(replace(procedure, body=_renamed(procedure.body, same)))
@@ -184,12 +231,15 @@ class _Rewriter:
             overlay, target = self.overlays.get(access.symbol), access.expr
             if not access.write or not overlay or not overlay.mixed or target is None:
                 continue
-            if target.rank or isinstance(stmt, n.Io) or (access.formal and access.formal.rank):
+            nested = isinstance(access.call, n.FunctionCall)
+            if target.rank or isinstance(stmt, n.Io) or (access.formal and access.formal.rank) or nested:
                 message = (
                     f"{access.symbol.name} shares its storage with another type, and cannot be changed in this way"
                 )
                 raise refuse(stmt.pos, message, "Assign its elements one by one.")
             subscripts = target.subscripts if isinstance(target, n.Index) else ()
+            if access.call:  # which may change them
+                subscripts = tuple(scope.hold("at", each, before, stmt.pos) for each in subscripts)  # type: ignore[arg-type]
             new = scope.variable(access.symbol.name, target.type)
             pieces = scope.variable("pieces", target.type, build.dims_of([build.integer(overlay.ratio)]))
             vector, place = overlay.pieces(subscripts)
@@ -247,5 +297,5 @@ class _Rewriter:
         callee = self.effects.callee(node) if not isinstance(node, n.Io) else None
         if callee is None:
             return map_children(node, place)
-        stored = {id(a) for f, a in pairs(node, callee) if f.rank and (f.dims[-1].upper or f.dims[-1].assumed_size)}
+        stored = {id(a) for f, a in pairs(node, callee) if by_storage(f)}
         return replace(node, args=tuple(a and place(a, id(a) in stored) for a in node.args))

@@ -1,14 +1,40 @@
 """Storage under another shape. A View may be read or passed on as it is, but a write must go to its array."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import permutations
 from typing import Any
 
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.effects import Access, Effects
+from fgpt.ir.analysis.overlap import order_matters, overlap_test
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import lower_bounds, select
 from fgpt.ir.passes.loops.scalarise import ravel, unravel
+
+
+def check_view_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
+    """A pointer with remapped bounds is passed as a copy, which would miss a change under another name."""
+
+    def part(access: Access) -> n.Expr:
+        view = _without_subscripts(access.expr or n.Var(access.symbol))
+        if not isinstance(view, n.View) or view.base.rank != 1:
+            return view if isinstance(view, n.View) else access.expr or n.Var(access.symbol)
+        last = build.add(view.offset, reduce(build.multiply, extents(view)))
+        return select(view.base, (n.Range(build.add(view.offset, 1), last),), (build.ONE,))
+
+    def checked(stmt: n.Stmt) -> n.Body:
+        checks: dict[n.Stmt, None] = {}
+        for a, b in permutations(effects.accesses(stmt), 2):
+            viewed = isinstance(_without_subscripts(a.expr), n.View) and a.call is b.call and b.write
+            if viewed and a.callee and a.formal and b.formal and a.formal is not b.formal and a.symbol is b.symbol:
+                message = f"{a.callee.name} gets overlapping targets as {a.formal.name} and {b.formal.name}"
+                if order_matters(a.callee, a.formal, b.formal, effects):
+                    checks[n.Check(overlap_test(part(a), part(b)), f"{message}. Pass a copy", pos=stmt.pos)] = None
+        return *checks, stmt
+
+    return walk.changed(procedure, body=walk.map_statements(procedure.body, checked, n.View))
 
 
 def write_through_views(procedure: n.Procedure, effects: Effects) -> n.Procedure:
