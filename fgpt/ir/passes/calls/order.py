@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fgpt.ir import build, constants, walk
+from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
 
 
@@ -64,9 +65,38 @@ def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             out += [old] if whole else statement(walk.map_bodies(old, body))
         return out
 
+    def acting(tree: Any) -> list[tuple[Any, n.Procedure]]:
+        called = ((call, callee) for call, callee in effects.called(tree) if _acts(callee, effects))
+        return [(call, f) for call, f in called if changed(call) or "io" in effects.procedure(f).actions]
+
     functions = (callee for _, callee in effects.called(procedure.body) if callee.result)
-    acts = any(effects.procedure(each).writes.keys() - {each.result} for each in functions)
-    return scope.finish(body(procedure.body)) if acts else procedure
+    if not any(_acts(each, effects) for each in functions):
+        return procedure
+    for stmt in walk.statements(procedure.body):
+        found = acting([_inquired(node) for node in walk.find(walk.header(stmt), n.Intrinsic)])
+        if isinstance(stmt, n.Where):  # only an array that one function gives is sure to be evaluated once, first
+            masked = [(call, callee) for call, callee in acting(stmt) if not (callee.elemental and call.rank)]
+            scalars = [each.value for each in walk.find(stmt, n.Assign) if not each.value.rank]
+            found += acting(scalars) + [(call, callee) for call, callee in masked if masked[1:] or not call.rank]
+        for _, callee in found:
+            message = f"{callee.name} has side effects, and gfortran may call it here out of turn, repeatedly or never"
+            raise refuse(stmt.pos, message, "Assign its result to a variable first, or use a DO loop.")
+    return scope.finish(body(procedure.body))
+
+
+def _acts(function: n.Procedure, effects: Effects) -> bool:
+    """A message before a STOP does not count."""
+    effect = effects.procedure(function)
+    return bool(effect.writes.keys() - {function.result}) or effect.actions & {"io", "stop"} == {"io"}
+
+
+def _inquired(node: n.Intrinsic) -> tuple[n.Expr | None, ...]:
+    """The arguments of an inquiry, of which gfortran evaluates only what it needs, each time that it needs it."""
+    if intrinsics.TABLE[node.name].category != "inquiry":
+        return ()
+    first = node.args[0]
+    once = (node.name == "size" and isinstance(first, n.FunctionCall)) or getattr(first, "name", "") == "trim"
+    return node.args[once:]
 
 
 def _is_swapped(node: n.Binary) -> bool:
