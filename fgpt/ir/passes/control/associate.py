@@ -9,7 +9,19 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import Position
-from fgpt.ir.walk import as_section, is_whole, last_name, map_children, map_statements, root, symbols
+from fgpt.ir.walk import (
+    as_section,
+    fields,
+    find,
+    holds,
+    is_whole,
+    last_name,
+    map_children,
+    map_statements,
+    root,
+    subscripts_in,
+    symbols,
+)
 
 T = TypeVar("T")
 
@@ -27,8 +39,9 @@ class Alias:
         return select(self.target, subscripts, self.lowers)
 
     def bound(self, name: str, axis: int) -> n.Expr:
-        low = self.lowers[axis]
-        return low if name == "lbound" else build.subtract(build.add(low, build.extent(self.target, axis)), 1)
+        low, size = self.lowers[axis], build.extent(self.target, axis)
+        size = size if is_whole(self.target) else build.at_least_zero(size)
+        return low if name == "lbound" else build.subtract(build.add(low, size), 1)
 
 
 def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tuple[n.Expr, ...]) -> n.Expr:
@@ -129,10 +142,20 @@ def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         selectors = dict(zip(stmt.names, stmt.selectors, strict=True))
         roots = {name.symbol: root(selector) for name, selector in selectors.items()}
         written = {symbol for each in effects.of(stmt.body).writes if (symbol := roots.get(each, each))}
-        # A write through the name of an outer construct could change a subscript unseen.
-        integers = (s for s in written if s.type.base is n.Base.INTEGER or s.type.derived)
-        hidden = any(s.storage is n.Storage.LOCAL and s not in procedure.locals for s in integers)
+        # With the name of an outer construct, or with shared storage, a write could change a subscript unseen.
+        integers = [s for s in written if s.type.base is n.Base.INTEGER or s.type.derived]
+        involved = [*integers, *symbols([subscripts_in(each) for each in stmt.selectors])] if integers else []
+        hidden = any(s.storage is n.Storage.LOCAL and s not in procedure.locals for s in involved)
+        hidden |= any(not s.type.derived and (s.pointer or s.target or s in effects.overlaid) for s in integers)
         before: list[n.Stmt] = []
+        moved = _repointed(stmt.body, effects)
+        for name, selector in selectors.items():
+            at_risk = moved & {root(selector), *fields(selector)}
+            uses = [i + 1 for i, each in enumerate(stmt.body) if at_risk and name.symbol in symbols(each)]
+            if uses and at_risk & _repointed(stmt.body[: uses[-1]], effects):  # the name stays with the old memory
+                dims = (n.Dim(),) * selector.rank
+                selectors[name] = kept = scope.variable(name.symbol.name, selector.type, dims, pointer=True)
+                before.append(n.PointerAssign(kept, selector, pos=stmt.pos))
         aliases: dict[n.Expr, Alias] = {
             name: _alias(name, selector, written, hidden, scope, before, stmt.pos)
             for name, selector in selectors.items()
@@ -140,6 +163,17 @@ def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         return *before, *resolve(stmt.body, aliases)
 
     return scope.finish(map_statements(procedure.body, change, n.Associate))
+
+
+def _repointed(body: n.Body, effects: Effects) -> set[n.Symbol | None]:
+    """The pointers that may get another target, and the allocatables that MOVE_ALLOC may empty."""
+    keys = effects.reached([callee.key for _, callee in effects.called(body)])
+    bodies = [body, *(effects.program.procedures[key].body for key in keys)]
+    passed = (actual for formal, actual in effects.arguments(bodies) if formal.pointer and formal.intent != "in")
+    assigned: list[Any] = [*find(bodies, n.PointerAssign), *find(bodies, n.Allocate)]
+    names = map(last_name, (*passed, *(stmt.target for stmt in assigned)))
+    moved = (call.args[0] for call in find(bodies, n.IntrinsicCall) if call.name == "move_alloc")
+    return {name for name in names if name and name.pointer} | set(map(last_name, moved))
 
 
 def _alias(
@@ -160,7 +194,7 @@ def _alias(
 
     def fix(part: n.Expr) -> n.Expr:
         used = symbols(part).keys()
-        changes = used & written or (used and (hidden or symbol in used))
+        changes = used & written or (used and (hidden or symbol in used)) or holds(part, n.FunctionCall)
         return scope.hold("at", part, out, pos) if changes or (part.rank and not root(part)) else part
 
     target = map_subscripts(selector, fix)

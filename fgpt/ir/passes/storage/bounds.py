@@ -12,7 +12,7 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds
-from fgpt.ir.walk import changed, fields, find, is_whole, last_name, map_statements, parts, statements
+from fgpt.ir.walk import calls, changed, fields, find, is_whole, last_name, map_statements, parts, statements, walk
 
 UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
 
@@ -115,18 +115,30 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
                 )
         return node
 
-    def statement(stmt: n.Stmt) -> list[n.Stmt]:
+    def statement(scope: build.Scope, stmt: n.Stmt) -> list[n.Stmt]:
+        out: list[n.Stmt] = []
+
+        def once(value: Any, old: tuple[n.Expr, ...] = ()) -> Any:
+            """A function must be called only once, and a subscript needs the old lower bounds."""
+            early = any(calls(value)) or not {*map(last_name, old)}.isdisjoint(map(last_name, walk(value)))
+            return scope.hold("value", value, out, stmt.pos) if early and not is_whole(value) else value
+
         match stmt:
             case n.Allocate(target, dims, source) if is_shifted(target):
+                if any(access.write for access in effects.reads([dim.lower for dim in dims])):
+                    message = "gfortran calls a function in this lower bound several times, and it has side effects"
+                    raise refuse(stmt.pos, message, "Assign its result to a variable first.")
+                dims = tuple(replace(dim, upper=dim.upper and once(dim.upper)) for dim in dims)
                 values = tuple(map(_allocated_lower, dims)) or (lowers(source) if source else ())
-                return [stmt, *set_lowers(target, values, stmt)]
+                return [*out, replace(stmt, dims=dims), *set_lowers(target, values, stmt)]
             case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target, *_)):
                 return [*set_lowers(target, lowers(source), stmt), stmt]
             case n.Assign(target, value) if reallocates(stmt) and is_shifted(target):
-                update = tuple(set_lowers(target, lowers(value), stmt))
+                update, value = tuple(set_lowers(target, lowers(value), stmt)), once(value, lowers(target))
                 sizes = [[build.inquiry("size", side, axis) for side in (target, value)] for axis in range(value.rank)]
                 differs = n.If(build.connect("or", (n.Binary("/=", *pair) for pair in sizes)), update, pos=stmt.pos)
-                return [n.If(intrinsics.make("allocated", target), (differs,), update, pos=stmt.pos), stmt]
+                out.append(n.If(intrinsics.make("allocated", target), (differs,), update, pos=stmt.pos))
+                return [*out, replace(stmt, value=value)]
         return [stmt]
 
     def change(procedure: n.Procedure) -> n.Procedure:
@@ -134,8 +146,9 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
         if not shifted:
             return new
         extras = companions.get(new.result, ()) if new.result else ()
-        declared = (*beside(new.locals), *extras)
-        return replace(new, body=map_statements(new.body, statement), args=beside(new.args), locals=declared)
+        scope = build.Scope(new)
+        body = map_statements(new.body, partial(statement, scope))
+        return scope.finish(body, args=beside(new.args), locals=(*beside(new.locals), *extras))
 
     program = build.each_procedure(program, change)
     for symbol in all_symbols(program):
