@@ -195,6 +195,62 @@ FAULTS = {
         end""",
         "a call in this loop has changed its counter i",
     ),
+    "result_of_another_entry": (
+        """integer :: whole
+        y = x + whole(x(1)) + part(x(2))
+        end
+        function part(v)
+        real(8) :: v
+        integer :: whole
+        part = v/2
+        return
+        entry whole(v)
+        whole = v
+        if (v > 50) part = v
+        end ! here""",
+        "whole shares its storage with the result of an ENTRY of another type",
+    ),
+    "shared_label_before_its_loop": (
+        """y = 0
+        do 10 i = 1, 4
+          if (x(i) > 50 .or. (i > 1 .and. x(i) > 0)) go to 10
+          do 10 j = 1, n - 5 ! here
+            y(j) = y(j) + x(i)
+        10 continue
+        y(n) = j
+        end""",
+        "a GOTO enters this loop before it has begun",
+    ),
+    "equivalenced_part": (
+        """complex(8) :: z(2)
+        real(8) :: r(4)
+        equivalence (z, r)
+        r = x(:4); k = merge(2, 3, x(1) > 50)
+        call turn(z(1), r(k), k) ! here
+        y = [r, x(5:)]
+        end
+        subroutine turn(c, v, k)
+        complex(8) :: c
+        real(8) :: v
+        c = 2*c; v = v + aimag(c); k = k + 1
+        end""",
+        "turn changes storage that r and z share",
+    ),
+    "remapped_pointer": (
+        """real(8), target :: t(n)
+        real(8), pointer :: p(:, :)
+        t = x; y = x
+        p(1:2, 1:2) => t
+        k = merge(2, 5, x(1) > 50)
+        call work(t(k:k), p) ! here
+        contains
+        subroutine work(a, b)
+        real(8) :: a(:), b(:, :)
+        a = 7; y(1) = b(2, 1)
+        end subroutine
+        end""",
+        "work gets overlapping targets as b and a",
+    ),
     "overlapping_substrings": (
         """character(8) :: s
         s = 'abcdefgh'
@@ -419,3 +475,97 @@ def test_an_element_does_not_run_on_into_the_next_string():
     check(HEAD + text.format(4), "numpy")
     with pytest.raises(fgpt.Refusal, match="probe.f90:7: error: c is longer than the element"):
         Probe(HEAD + text.format(6)).folder("numpy")
+
+
+COUNTING = """contains
+integer function next()
+  calls = calls + 1
+  next = mod(calls, 3) + 1
+end function
+subroutine double(c, v)
+  complex(8) :: c(2)
+  real(8) :: v(4)
+  c = 2*c; y(:4) = v
+end subroutine
+subroutine clear(v)
+  real(8) :: v
+  v = 0
+end subroutine
+end
+"""
+SHARED = """real(8), allocatable :: a(:), b(:)
+complex(8) :: z(2)
+real(8) :: r(4)
+integer :: calls
+equivalence (z, r)
+calls = 0; y = 0; a = x; z = 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("where (x > 0) y = next()", "next has side effects"),
+        ("where (x > next()) y = x*next()", "next has side effects"),
+        ("y = size(x + next())", "next has side effects"),
+        ("allocate(b(next():5))", "gfortran calls a function in this lower bound several times"),
+        ("call double(z, r)", "double changes storage that r and z share"),
+        ("call clear(z(1)%re)", "the argument 'v' is a part of a complex variable"),
+        ("associate (v => z%re); z = 2; y(:2) = v; end associate", "a name for this part of a variable"),
+        ("associate (v => a); call move_alloc(a, b); a = -x; y = v; end associate", "fgpt cannot follow this pointer"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(line, message):
+    with pytest.raises(fgpt.Refusal, match=f"probe.f90:9: error: {message}"):
+        Probe(f"{HEAD}{SHARED}{line}\n{COUNTING}").folder("numpy")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_value_is_evaluated_once_and_before_its_target_gets_new_bounds(target):
+    text = """allocate(b(0:next() + 3))
+    b = x(:3)*next()
+    deallocate(a); allocate(a(3:8), source=x(:6))
+    a = a(5:)
+    associate (v => y(next()), w => a)
+      v = v + w(1) + b(1)
+      call move_alloc(a, b)
+    end associate
+    y(n) = calls
+    """
+    check(HEAD + SHARED + text + COUNTING, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_name_keeps_its_memory_and_a_component_of_records_is_copied(target):
+    text = """type cell
+      real(8) :: a, v(0:1)
+      type(cell), pointer :: next
+    end type
+    type(cell), target :: cells(2)
+    type(cell), pointer :: p
+    integer, target :: k
+    integer, pointer :: j
+    do i = 1, 2
+      cells(i)%a = x(i); cells(i)%v = x(i + 1:i + 2); cells(i)%next => cells(3 - i)
+    end do
+    p => cells(1); j => k; k = 1; y = 0
+    associate (v => p%v, w => y(j))
+      p => p%next; k = 2
+      w = v(0) + 2*p%v(0)
+    end associate
+    associate (m => i)
+      associate (w => y(m + 2))
+        i = 4; w = x(1)
+      end associate
+    end associate
+    call work(cells%a, cells)
+    y(4) = ubound(x(5:n - 10), 1)
+    contains
+    subroutine work(a, all)
+      real(8) :: a(:)
+      type(cell) :: all(:)
+      all(1)%a = 9; y(3) = a(1)
+    end subroutine
+    end
+    """
+    check(HEAD + text, target)
