@@ -54,6 +54,7 @@ from fgpt.ir.passes.storage.classes import remove_classes
 from fgpt.ir.passes.storage.common_blocks import remove_common_blocks
 from fgpt.ir.passes.storage.component_moves import drop_needless_moves, hoist_moves
 from fgpt.ir.passes.storage.computed_sizes import compute_sizes
+from fgpt.ir.passes.storage.empty_bounds import bound_empty_axes
 from fgpt.ir.passes.storage.overruns import follow_overruns
 from fgpt.ir.passes.storage.records import split_records
 from fgpt.ir.passes.storage.static_locals import save_static_locals
@@ -118,6 +119,7 @@ def _structure(run: Runner) -> None:
     run.each(remove_select)
     run.each(structure_gotos)
     run.each(close_chains)
+    run.each(bound_empty_axes)
     run.each(hoist_block_locals)
     run.each(name_loops)
     run.reach(forms.STRUCTURED)

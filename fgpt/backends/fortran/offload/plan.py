@@ -24,6 +24,7 @@ from fgpt.ir.declarations import copy_program, declared_symbols, sizes
 from fgpt.ir.errors import Position, refuse
 from fgpt.ir.names import fresh
 from fgpt.ir.passes.runner import Runner
+from fgpt.ir.passes.storage.empty_bounds import bound_empty_axes
 from fgpt.ir.printer import show
 from fgpt.ir.walk import map_bodies, map_statements
 
@@ -42,6 +43,7 @@ def verdicts(program: n.Program, reorder: bool = False) -> tuple[Verdict, ...]:
 
 def plan(run: Runner, resident: bool = False, reorder: bool = False) -> Plan:
     """Changes declarations in place."""
+    run.each(bound_empty_axes)
     run.each(hoist_locals, run.flow)
     run.whole(merge_arguments, run.effects, in_place=True)
     # An array of unknown size stays on the host, which is too dear a price for a suspicion.

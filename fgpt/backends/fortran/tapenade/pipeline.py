@@ -43,6 +43,7 @@ from fgpt.ir.passes.runner import Runner
 from fgpt.ir.passes.storage.bounds import mark_changing_bounds
 from fgpt.ir.passes.storage.classes import remove_classes
 from fgpt.ir.passes.storage.computed_sizes import compute_sizes
+from fgpt.ir.passes.storage.empty_bounds import bound_empty_axes
 from fgpt.options import Options
 
 # The messages with which Tapenade admits that its result is wrong or incomplete.
@@ -99,6 +100,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
 def _make_direct(run: Runner) -> None:
     """Every call names its procedure and gives all its arguments, and every variable goes by its own name."""
     run.each(remove_select, False)
+    run.each(bound_empty_axes)
     run.each(hoist_block_locals)
     run.whole(unify_commons, in_place=True)
     run.whole(compute_sizes, in_place=True)

@@ -130,7 +130,10 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
                     raise refuse(stmt.pos, message, "Assign its result to a variable first.")
                 dims = tuple(replace(dim, upper=dim.upper and once(dim.upper)) for dim in dims)
                 values = tuple(map(_allocated_lower, dims)) or (lowers(source) if source else ())
-                return [*out, replace(stmt, dims=dims), *set_lowers(target, values, stmt)]
+                update = tuple(set_lowers(target, values, stmt))
+                if stmt.stat:  # one that fails leaves the array as it was
+                    update = (n.If(build.binary("==", stmt.stat, 0), update, pos=stmt.pos),)
+                return [*out, replace(stmt, dims=dims), *update]
             case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target, *_)):
                 return [*set_lowers(target, lowers(source), stmt), stmt]
             case n.Assign(target, value) if reallocates(stmt) and is_shifted(target):
