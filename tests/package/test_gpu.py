@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from jax._src.interpreters import mlir
 from oracle import Probe, import_package
+from test_probes import checks
 
 TESTS = Path(__file__).parents[1]
 KERNELS = sorted(TESTS.glob("kernels/*.f90"))
@@ -200,7 +201,7 @@ def program(file):
 @pytest.mark.parametrize("file", [*map(program, PROGRAMS)])
 def test_the_forms_of_a_gpu_equal_gfortran(file):
     probe = InGpuForms(file)
-    for check in ["jax", "gradient"][: 1 + (file.parent.name == "probes")]:
+    for check in ["jax", "gradient"][: 1 + (file.parent.name == "probes" and "gradient" in checks(file))]:
         probe.check(check)
 
 
