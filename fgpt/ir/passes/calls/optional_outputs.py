@@ -3,14 +3,12 @@
 PRESENT needs a value to ask about. Were that the old one, each trip of a loop would seem to take it from the last.
 """
 
-from dataclasses import replace
-
 from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import pairs
 from fgpt.ir.analysis.flow import RETURN, Flow
 from fgpt.ir.passes.loops.scalarise import zero
-from fgpt.ir.walk import loops_of, map_statements, statements
+from fgpt.ir.walk import changed, loops_of, map_statements, statements
 
 
 def clear_optional_outputs(procedure: n.Procedure, flow: Flow) -> n.Procedure:
@@ -29,8 +27,7 @@ def clear_optional_outputs(procedure: n.Procedure, flow: Flow) -> n.Procedure:
         ]
         return (*(n.Assign(output, zero(output.type), pos=call.pos) for output in outputs), call) if outputs else call
 
-    body = map_statements(procedure.body, cleared, n.Call)
-    return procedure if len(statements(body)) == len(statements(procedure.body)) else replace(procedure, body=body)
+    return changed(procedure, body=map_statements(procedure.body, cleared, n.Call))
 
 
 def _is_plain(symbol: n.Symbol) -> bool:

@@ -15,6 +15,7 @@ from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.directives import Directives, directives_of
 from fgpt.ir.analysis.effects import Effects, callees
+from fgpt.ir.analysis.logic import conjuncts
 from fgpt.ir.analysis.solvers import convergence
 from fgpt.ir.analysis.solvers.brackets import searches_by_recursion
 from fgpt.ir.analysis.solvers.searches import Search, find_search
@@ -205,7 +206,7 @@ class _Marker:
             self.first[id(loop)].append(n.Assign(flag, flag, pos=loop.pos))
             self.forced |= {id(test): (flag, outcome) for test, outcome in tests}
             settled = flag.symbol
-        parts = list(_conjuncts(loop.condition)) if isinstance(loop, n.While) else []
+        parts = list(conjuncts(loop.condition)) if isinstance(loop, n.While) else []
         changing = [
             [s for s in walk.symbols(part) if s in written and s.type.base is not n.Base.INTEGER] for part in parts
         ]
@@ -246,16 +247,6 @@ class _Marker:
         self.solvers[name] = solver
         touches = tuple(n.Assign(n.Var(s), n.Var(s), pos=pos) for s in solver.points if not s.allocatable)
         return n.While(build.FALSE, touches, name, pos=pos)
-
-
-def _conjuncts(condition: n.Expr) -> Iterator[n.Expr]:
-    match condition:
-        case n.Paren(operand):
-            yield from _conjuncts(operand)
-        case n.Binary("and", left, right):
-            yield from (*_conjuncts(left), *_conjuncts(right))
-        case _:
-            yield condition
 
 
 def _exits(loop: Loop) -> Iterator[tuple[n.Expr, bool]]:

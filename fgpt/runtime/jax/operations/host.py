@@ -14,8 +14,7 @@ from jax.interpreters import mlir
 from . import hooks
 from .callbacks import lower_call, primitive
 from .hooks import NotCompilable, compiling
-from .jaxprs import opened
-from .operation import Body
+from .operation import Body, as_body
 
 
 def call_host(function: Callable[..., Any], results: Sequence[Any], *args: Any, pure: bool = False) -> list[Any]:
@@ -80,7 +79,8 @@ def _by_itself(function: Callable[..., Any]) -> Callable[..., Any]:
         if _IN_ORDER not in closed.effects:
             return None, function(*args)
         kinds, causes = (jax.core.ShapedArray((), np.bool), *closed.out_avals), frozenset(closed.effects) - EFFECTS
-        ended, *results = _ENCLOSED.bind(*closed.consts, body=Body(opened(closed)), kinds=kinds, causes=causes)
+        body, captured = as_body(closed)
+        ended, *results = _ENCLOSED.bind(*captured, body=body, kinds=kinds, causes=causes)
         return ended, jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     compiled = jax.jit(enclosed)
@@ -102,7 +102,7 @@ def _lower_enclosed(context: Any, *args: Any, body: Body, causes: Any, **_: Any)
     inner = context.replace(
         tokens_in=mlir.TokenSet({**dict(tokens), _IN_ORDER: stablehlo.create_token()}), tokens_out=None
     )
-    results = mlir.lower_fun(lambda *values: [np.True_, *jax.core.eval_jaxpr(body.jaxpr, values)])(inner, *args)
+    results = mlir.lower_fun(lambda *values: [np.True_, *body(*values)])(inner, *args)
     context.set_tokens_out(inner.tokens_out.subset(context.tokens_in.effects()))
     return results
 
