@@ -65,3 +65,13 @@ def test_arrays_that_each_trip_rearranges_do_not_keep_a_loop_from_running_at_onc
 def test_stores_through_a_packed_list_are_independent():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "packed_lists.f90", entry="probe", to="numpy")
     assert [loop.kind for loop in report.loops if "1, count" in loop.source] == ["map"] + ["recurrence"] * 6
+
+
+def test_scratch_that_switches_leave_unset_does_not_tie_the_trips_together():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "switched_scratch.f90", entry="probe", to="numpy")
+    assert [loop.kind for loop in report.loops if "do i =" in loop.source] == ["map"] * 2 + ["recurrence"] * 4
+
+
+def test_a_few_carried_numbers_are_made_before_the_columns_run_at_once():
+    code = probe(CASES[0].with_name("carried_settings.f90")).text("jax")
+    assert "phase_each" in code and "cycle_each" in code and "flux_each" not in code

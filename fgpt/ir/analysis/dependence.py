@@ -15,8 +15,9 @@ from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.liveness import Liveness, liveness
 from fgpt.ir.analysis.packed_lists import PackedLists
 from fgpt.ir.analysis.regions import covered
+from fgpt.ir.analysis.slicing import Slice, carried_slice
 from fgpt.ir.analysis.sums import is_plain_sum
-from fgpt.ir.analysis.uniform import is_refilled
+from fgpt.ir.analysis.uniform import Refills
 from fgpt.ir.printer import show
 from fgpt.ir.walk import bodies, holds, root, statements, substitute, symbols
 
@@ -32,6 +33,7 @@ class LoopClass:
     last: tuple[n.Symbol, ...] = ()  # private, and the last trip's value is read afterwards
     reductions: dict[n.Symbol, str] = field(default_factory=dict)  # "+", "*", "max", "min", "and" or "or"
     leftovers: tuple[n.Symbol, ...] = ()  # private, and the value of the last trip that sets it is read afterwards
+    ahead: Slice | None = None  # for private variables that start each trip with what the one before has left
 
     @property
     def independent(self) -> bool:
@@ -40,7 +42,8 @@ class LoopClass:
     def __str__(self) -> str:
         totals = [f"{op} of {symbol.name}" for symbol, op in self.reductions.items()]
         copies = [f"private {', '.join(symbol.name for symbol in self.private)}"] * bool(self.private)
-        return "; ".join(filter(None, [self.kind, self.reason, *totals, *copies]))
+        first = f"{self.ahead.names} made first" if self.ahead else ""
+        return "; ".join(filter(None, [self.kind, self.reason, first, *totals, *copies]))
 
 
 @dataclass(slots=True)
@@ -81,6 +84,7 @@ class Dependences:
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
         self._trusting = Flow(self.effects, trusting=True)
+        self._refills = Refills(self.flow)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
 
@@ -118,6 +122,7 @@ class Dependences:
                     subscripts = tuple(listed.get(each, each) for each in subscripts) if listed else subscripts
                     uses[access.symbol].append(_Use(access, subscripts, stmt))
         private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
+        ahead: Slice | None = None
         for symbol, found in uses.items():
             if symbol in self.effects.overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
@@ -133,7 +138,7 @@ class Dependences:
                 last += [symbol] if symbol in live else []
             elif symbol not in live and (symbol in fresh or self._is_scratch(loop, symbol)):
                 private.append(symbol)
-            elif is_refilled(loop, symbol, self.flow) or (
+            elif self._refills.is_refilled(loop, symbol, symbol in live) or (
                 not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live)
             ):
                 private.append(symbol)
@@ -144,12 +149,19 @@ class Dependences:
             elif not (
                 (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, written) for use in found)
             ):
-                if symbol not in trip.exposed and symbol in live:
+                carried = [*(ahead.carried if ahead else ()), symbol]
+                if self._for_arrays and (ahead := carried_slice(loop, carried, procedure, self.flow)):
+                    private.append(symbol)
+                    last += [symbol] if symbol in live else []
+                elif symbol not in trip.exposed and symbol in live:
                     reason = f"{symbol.name} is set on only some trips and used after the loop"
                     return LoopClass("recurrence", reason, symbol)
-                return LoopClass("recurrence", _explained(*conflict, found), symbol)
+                else:
+                    return LoopClass("recurrence", _explained(*conflict, found), symbol)
+        if ahead and not set(private).difference(leftovers).issuperset(ahead.carried):
+            return LoopClass("recurrence", ahead.reason, ahead.carried[0])
         kind = "reduction" if reductions else "map"
-        return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers))
+        return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers), ahead)
 
     def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
         if not isinstance(loop.stop, n.Var) or loop.stop.symbol not in self.effects.of(procedure.body).writes:

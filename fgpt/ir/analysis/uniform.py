@@ -1,67 +1,143 @@
-"""Scratch that every trip of a loop fills in the same places before it reads any, whichever those places are."""
+"""Scratch that the trips of a loop fill in the same places before they read any, whichever those places are.
 
+A trip then reads only what it has written itself and what no trip writes. That often holds by switches that all trips
+share, where the flow of one trip cannot show that each read follows a write.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Literal, NamedTuple
+
+from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, pairs
-from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.walk import bodies, header, root, statements, symbols
+from fgpt.ir.affine import linear
+from fgpt.ir.analysis.divergence import PROCEDURE, Divergence, label
+from fgpt.ir.analysis.flow import ONWARD, Flow, Summary
+from fgpt.ir.analysis.regions import Region, covered, spanning, still_valid, unite
+from fgpt.ir.walk import bodies, header, subscripts_in
+
+Defined = tuple[Region, ...]  # what the trip has surely written
 
 
-def is_refilled(loop: n.Do, symbol: n.Symbol, flow: Flow) -> bool:
-    effects = flow.effects
-    varying = {*effects.of(loop).writes}
-    writing = True
-    for stmt in loop.body:
-        effect = effects.of(stmt)
-        if symbol in effect.writes and not (writing and _is_steady(stmt, symbol, varying, flow)):
+class Filling(NamedTuple):
+    read: bool = False  # it may have read what it has not written
+    uneven: bool = False  # other trips may have written what it has not
+
+
+class Refills:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self._trips: dict[int, tuple[n.Do, Callable[[], Divergence]]] = {}  # the loop keeps the key's identity
+
+    def is_refilled(self, loop: n.Do, symbol: n.Symbol, live: bool) -> bool:
+        """If it is `live` after the loop, the last trip must also write all that any does."""
+        if id(loop) not in self._trips:
+            varying = frozenset(self.flow.effects.of(loop).writes)
+            self._trips[id(loop)] = loop, cache(partial(Divergence, self.flow.effects, loop.body, varying, frozenset()))
+        trips = self._trips[id(loop)][1]
+        found = _Follower(self, symbol, trips).body(loop.body, (), Filling())
+        return found is not None and not (live and (found.uneven or label(loop) in trips().parted))
+
+
+class _Follower:
+    """Follows one variable through a trip. It gives None where a trip may read what another has written.
+
+    Most variables fail by the order of their uses, so `trips` is asked as late as can be.
+    """
+
+    def __init__(self, refills: Refills, symbol: n.Symbol, trips: Callable[[], Divergence]) -> None:
+        self.refills, self.flow, self.symbol, self.trips = refills, refills.flow, symbol, trips
+
+    def body(self, body: n.Body, defined: Defined, before: Filling) -> Filling | None:
+        symbol, now = self.symbol, before
+        for stmt in body:
+            summary = self.flow.statement(stmt)
+            exposed = self._is_beyond(summary.exposed.get(symbol, ()), defined)
+            if exposed and now.uneven:
+                return None
+            if not self._is_beyond(summary.changed.get(symbol, ()), defined):
+                now = now._replace(read=now.read or exposed)
+            elif now.read:
+                return None
+            elif exposed or not self._fills_alike(stmt, summary):
+                if (inside := self._inside(stmt, defined, now)) is None:
+                    return None
+                now = inside
+            defined = self._valid(defined, stmt)
+            defined = unite(symbol, defined, summary.ends.get(ONWARD, {}).get(symbol, ()), True)
+        return now
+
+    def _is_beyond(self, regions: tuple[Region, ...], defined: Defined) -> bool:
+        return not all(covered(self.symbol, region, defined) for region in regions)
+
+    def _valid(self, defined: Defined, stmt: n.Stmt) -> Defined:
+        return still_valid({self.symbol: defined}, self.flow.effects.of(stmt).writes.keys())[self.symbol]
+
+    def _fills_alike(self, stmt: n.Stmt, summary: Summary) -> bool:
+        """Whether it surely writes all that it may, at places that are the same for every trip."""
+        regions = summary.changed[self.symbol]
+        places = [end.expr() for region in regions for span in region.spans for end in span]
+        if any(self._is_beyond(regions, self._valid(end.get(self.symbol, ()), stmt)) for end in summary.ends.values()):
             return False
-        if symbol in effect.writes and symbol in effect.reads:
+        return self.symbol not in self.trips().ragged and not self.trips().varies(stmt, places)
+
+    def _inside(self, stmt: n.Stmt, defined: Defined, before: Filling) -> Filling | None:
+        """For a statement that may write more than is `defined`."""
+        if isinstance(stmt, n.Call) and (through := self._call(stmt, before)) is not False:
+            return through
+        plain = all(access.symbol is not self.symbol for access in self.flow.effects.accesses(header(stmt)))
+        if plain and isinstance(stmt, n.If):
+            return self._branches(stmt, defined, before)
+        if plain and isinstance(stmt, n.Do | n.While | n.Block):
+            after = self.body(stmt.body, self._valid(defined, stmt), before)
+            if after is None or (after.read and not isinstance(stmt, n.Block) and not self._keeps_order(stmt)):
+                return None
+            if after.read and label(stmt) in self.trips().parted:
+                return None
+            return Filling(after.read, after.uneven or label(stmt) in self.trips().parted)
+        if self._is_beyond(self.flow.statement(stmt).exposed.get(self.symbol, ()), defined):
+            return None
+        writes = [
+            access for access in self.flow.effects.accesses(stmt) if access.symbol is self.symbol and access.write
+        ]
+        alike = isinstance(stmt, n.Assign) and len(writes) == 1 and not writes[0].call
+        return before if alike and self._is_in_place(stmt, writes[0].expr) else Filling(uneven=True)
+
+    def _is_in_place(self, stmt: n.Stmt, designator: n.Expr | None) -> bool:
+        return self.symbol not in self.trips().ragged and not self.trips().varies(stmt, subscripts_in(designator))
+
+    def _branches(self, stmt: n.If, defined: Defined, before: Filling) -> Filling | None:
+        found = []
+        for body, test in zip(bodies(stmt), (stmt.condition, build.negate(stmt.condition)), strict=True):
+            known = tuple(spanning(region.spans, region.guards - {test}) for region in defined)
+            if (after := self.body(body, known, before)) is None:
+                return None
+            found.append(after)
+        after = Filling(*map(any, zip(*found, strict=True)))
+        if not self.trips().varies(stmt, stmt.condition):
+            return after
+        others = (self.flow.effects.of(body).writes for body in reversed(bodies(stmt)))
+        crossed = any(each.read and self.symbol in written for each, written in zip(found, others, strict=True))
+        return None if crossed else Filling(after.read, True)
+
+    def _keeps_order(self, loop: n.Do | n.While) -> bool:
+        """Whether no trip of this inner loop writes what an earlier one has read before that was written."""
+        if not isinstance(loop, n.Do):
             return False
-        writing &= symbol not in effect.reads
-        if writing and any(isinstance(inner, n.Cycle) and inner.name == loop.name for inner in statements([stmt])):
+        trip, own = self.flow.trip(loop), (linear(loop.var), linear(loop.var))
+        regions = (*trip.exposed.get(self.symbol, ()), *trip.changed[self.symbol])
+        apart = any(all(region.spans[axis] == own for region in regions) for axis in range(self.symbol.rank))
+        return apart or self.refills.is_refilled(loop, self.symbol, True)
+
+    def _call(self, call: n.Call, before: Filling) -> Filling | None | Literal[False]:
+        """False if the callee's body does not tell."""
+        uses = [access for access in self.flow.effects.accesses(call) if access.symbol is self.symbol]
+        formal, callee = uses[0].formal, uses[0].callee
+        if not formal or not callee or any(use.call is not call or use.formal is not formal for use in uses):
             return False
-        varying = (varying | effect.writes.keys()) - _set_alike(stmt, varying, effects)
-    return True
-
-
-def _is_steady(stmt: n.Stmt, symbol: n.Symbol, varying: set[n.Symbol], flow: Flow) -> bool:
-    """Whether it writes the same elements of the variable on every trip."""
-    effects = flow.effects
-    if symbol not in effects.of(stmt).writes:
-        return True
-    if isinstance(stmt, n.Assign):
-        return root(stmt.target) is symbol and varying.isdisjoint(symbols(stmt.target).keys() - {symbol})
-    if isinstance(stmt, n.Call) and (callee := effects.callee(stmt)):
-        return symbol.is_state and symbol in flow.procedure(callee)[1]
-    if not isinstance(stmt, n.If | n.Do) or any(isinstance(s, n.Exit | n.Cycle) for s in statements([stmt])):
-        return False
-    if any(access.symbol in varying for access in effects.accesses(header(stmt)) if not access.write):
-        return False
-    inner = varying | effects.of(stmt).writes.keys()
-    inner -= {stmt.var.symbol} if isinstance(stmt, n.Do) else set()
-    return all(_is_steady(each, symbol, inner, flow) for body in bodies(stmt) for each in body)
-
-
-def _set_alike(stmt: n.Stmt, varying: set[n.Symbol], effects: Effects) -> set[n.Symbol]:
-    """The scalars that it gives the same value on every trip."""
-
-    def is_alike(value: n.Expr) -> bool:
-        return not any(access.symbol in varying for access in effects.reads(value))
-
-    if isinstance(stmt, n.Assign):
-        return {stmt.target.symbol} if isinstance(stmt.target, n.Var) and is_alike(stmt.value) else set()
-    callee = effects.callee(stmt) if isinstance(stmt, n.Call) else None
-    if not isinstance(stmt, n.Call) or callee is None:
-        return set()
-    actuals = dict(pairs(stmt, callee))
-    inside = (
-        varying | effects.of(callee.body).writes.keys() | {f for f, actual in actuals.items() if not is_alike(actual)}
-    )
-    for inner in callee.body:
-        alike = _set_alike(inner, inside, effects) if isinstance(inner, n.Assign) else set()
-        inside = (inside | effects.of(inner).writes.keys()) - alike
-        if any(isinstance(each, n.Return) for each in statements([inner])):
-            inside |= effects.of(callee.body).writes.keys() if inner is not callee.body[-1] else set()
-            break
-    return {
-        actual.symbol for f, actual in actuals.items() if f not in inside and isinstance(actual, n.Var) and not f.rank
-    }
+        if not self._is_in_place(call, uses[0].expr) or (trips := self.trips().inside(call)) is None:
+            return False
+        if formal in trips.ragged or formal is callee.result or formal.parts:
+            return False
+        after = _Follower(self.refills, formal, lambda: trips).body(callee.body, (), before)
+        return after and Filling(after.read, after.uneven or PROCEDURE in trips.parted)

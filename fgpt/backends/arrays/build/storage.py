@@ -11,7 +11,7 @@ from fgpt.ir import nodes as n
 
 
 def declare(b: Builder, symbol: n.Symbol, facts: Facts) -> None:
-    if symbol.allocatable:
+    if symbol.allocatable or symbol.optional:
         _free(b, symbol, facts)
     else:
         _create(b, symbol, storage.declared_extents(b, symbol), symbol.type, facts)

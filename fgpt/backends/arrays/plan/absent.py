@@ -36,7 +36,7 @@ def doubtful(at: Place, stmt: n.Stmt) -> list[n.Symbol]:
             case _:
                 stack += children(node)
     reshaped = at.effects.of(at.procedure.body).reshapes
-    arrays = {x for x in used if at.scope.switched and x.allocatable and x.rank and x not in reshaped}
+    arrays = {x for x in used if at.scope.switched and x.allocatable and x.rank and not (x.temporary or x in reshaped)}
     found = (x for x in used if (x.optional or x in arrays) and x not in asked)
     return [x for x in found if presence([x]) not in at.scope.switches]
 

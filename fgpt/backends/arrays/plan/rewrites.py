@@ -8,9 +8,11 @@ from fgpt.backends.arrays.plan.reports import Apart, take_apart
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
+from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import is_print
 from fgpt.ir.passes.control.else_if_chains import split_chain
 from fgpt.ir.passes.loops.counters import count_by_subscript
+from fgpt.ir.passes.loops.distribution import distribute
 from fgpt.ir.passes.loops.last_values import note_trips
 from fgpt.ir.passes.loops.output_lists import split_list
 from fgpt.ir.passes.loops.scalarise import scalarise
@@ -83,6 +85,19 @@ class Rewrites:
             return (*noted.before, noted.loop, *noted.after)
 
         return self._once(procedure, loop, "noted", make)
+
+    def distributed(self, procedure: n.Procedure, loop: n.Do) -> Rewrite:
+        """For a loop that a few of its statements tie together: a loop of those, and last the independent one."""
+
+        def make(scope: build.Scope) -> n.Body:
+            kind = self.context.loop_class(procedure, loop)
+            assert kind.ahead
+            first, early, rest = distribute(loop, kind.ahead, scope)
+            self.context.classes[id(early)] = LoopClass("recurrence", kind.ahead.reason, kind.ahead.carried[0])
+            self.context.classes[id(rest)] = replace(kind, ahead=None)
+            return (*first, early, rest)
+
+        return self._once(procedure, loop, "distributed", make)
 
     def apart(self, procedure: n.Procedure, loop: n.Do) -> Apart | None:
         if id(loop) not in self._apart:

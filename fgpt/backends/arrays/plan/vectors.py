@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from fgpt.backends.arrays.axes import Axis, Facts, union, without
-from fgpt.backends.arrays.plan import branches
+from fgpt.backends.arrays.plan import absent, branches
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.calls import shows_order
 from fgpt.backends.arrays.plan.context import is_member
@@ -28,6 +28,8 @@ def objection(p: Planner, loop: n.Do, span: Span) -> str:
     kind = p.context.loop_class(p.procedure, loop)
     if not kind.independent:
         return kind.reason
+    if kind.ahead and (p.scope.axes or span.inside or kind.leftovers):
+        return kind.ahead.reason
     if linear(build.trips(*span.bounds)).value in (0, 1):
         return "it makes at most one trip"
     allocated = [x for x in p.effects.of(loop).reshapes if x.type.base is n.Base.DERIVED] or [
@@ -49,9 +51,23 @@ def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     if kind.leftovers:
         p.instead(p.rewrites.noting_trips(p.procedure, loop))
         return None
+    if kind.ahead:
+        return p.attempt(loop, "distributed", lambda: _distributed(p, loop), lambda _: True)
     position = _position(loop)
     axis = (-1 if position else 1, -position, -len(p.scope.lanes))
     return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
+
+
+def _distributed(p: Planner, loop: n.Do) -> None:
+    made = p.rewrites.distributed(p.procedure, loop)
+    *first, rest = made.body
+    assert isinstance(rest, n.Do)
+    for symbol in made.temporaries:
+        p.declare(symbol)
+    with p.inside(anchored=False):
+        p.body(tuple(first))
+        p.obstacle = p.obstacle or vectorise(p, rest, Span(rest.start, rest.stop, rest.step)) or p.obstacle
+    p.drop(*made.temporaries)
 
 
 def despite_messages(p: Planner, loop: n.Do, span: Span) -> bool:
@@ -142,7 +158,12 @@ def _vector(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> 
     for symbol in private:
         trip = p.rewrites.last_trips.get((id(loop), symbol))
         last = build.subtract(n.Var(trip), 1) if trip else build.integer(0 if backwards else -1)
-        _leave(p, loop, symbol, axis, saved.get(symbol), last if symbol in kind.last else None)
+        leave = partial(_leave, p, loop, symbol, axis, saved.get(symbol), last if symbol in kind.last else None)
+        if symbol.optional and symbol in kind.last:
+            lacking = partial(_stay_absent, p, symbol, axis, saved.get(symbol))
+            branches.switch(p, absent.presence([symbol]), leave, lacking, p.live.after(loop))
+        else:
+            leave()
     p.drop(counter)
     if any(axis in facts.lanes for facts in p.facts.values() if facts.lanes):
         p.block("a variable of this loop", Facts((axis,)))
@@ -185,3 +206,10 @@ def _leave(p: Planner, loop: n.Do, symbol: n.Symbol, axis: Axis, saved: n.Symbol
         with p.masked(p.scope.mask if saved else None):
             p.plain(n.Assign(n.Var(symbol), n.Var(value), pos=loop.pos))
     p.drop(value, *filter(None, [saved]))
+
+
+def _stay_absent(p: Planner, symbol: n.Symbol, axis: Axis, saved: n.Symbol | None) -> None:
+    p.drop(*filter(None, [saved]))
+    facts = p.known(symbol)._replace(lanes=without(p.known(symbol).lanes, [axis]))
+    p.add(s.Declare, symbol, facts)
+    p.learn(symbol, facts)
