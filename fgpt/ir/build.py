@@ -1,5 +1,6 @@
 """Small constructors for passes: arithmetic that stays tidy, bounds of arrays, and temporaries."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -21,6 +22,19 @@ def integer(value: int, type: n.Type = n.INTEGER) -> n.Literal:
 
 
 ZERO, ONE = integer(0), integer(1)
+
+
+def no_value(type: n.Type) -> n.Literal:
+    """What a variable holds until something sets it."""
+    if type.base is n.Base.INTEGER:
+        return n.Literal(-(2 ** (8 * type.kind - 1)) + 1, type)
+    return n.Literal(math.nan if type.base is n.Base.REAL else complex(math.nan, math.nan), type)
+
+
+def is_no_value(value: n.Expr) -> bool:
+    if isinstance(value, n.Literal) and value.type.base in n.NUMBERS:
+        return value.value != value.value or value == no_value(value.type)
+    return isinstance(value, n.Intrinsic) and value.name == "_no_value"
 
 
 def convert(value: n.Expr, type: n.Type) -> n.Expr:

@@ -69,9 +69,14 @@ def test_stores_through_a_packed_list_are_independent():
 
 def test_scratch_that_switches_leave_unset_does_not_tie_the_trips_together():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "switched_scratch.f90", entry="probe", to="numpy")
-    assert [loop.kind for loop in report.loops if "do i =" in loop.source] == ["map"] * 2 + ["recurrence"] * 4
+    assert [loop.kind for loop in report.loops if "do i =" in loop.source] == ["map"] * 2 + ["recurrence"] * 5
 
 
 def test_a_few_carried_numbers_are_made_before_the_columns_run_at_once():
     code = probe(CASES[0].with_name("carried_settings.f90")).text("jax")
     assert "phase_each" in code and "cycle_each" in code and "flux_each" not in code
+
+
+def test_columns_that_are_passed_as_elements_run_at_once_and_no_loop_over_them_is_unrolled():
+    code = probe(CASES[0].with_name("columns_by_element.f90")).text("jax")
+    assert code.count('"""do i = 1, n - 1') == code.count('"""do i =') == 3 and "for i in" not in code

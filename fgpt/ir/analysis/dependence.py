@@ -19,7 +19,7 @@ from fgpt.ir.analysis.slicing import Slice, carried_slice
 from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.analysis.uniform import Refills
 from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, holds, root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, header, holds, loops_of, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
 
@@ -136,7 +136,7 @@ class Dependences:
             elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
                 private.append(symbol)
                 last += [symbol] if symbol in live else []
-            elif symbol not in live and (symbol in fresh or self._is_scratch(loop, symbol)):
+            elif (symbol not in live and symbol in fresh) or self._is_scratch(loop, symbol, procedure, symbol in live):
                 private.append(symbol)
             elif self._refills.is_refilled(loop, symbol, symbol in live) or (
                 not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live)
@@ -177,9 +177,26 @@ class Dependences:
             return False
         return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
-    def _is_scratch(self, loop: n.Do, symbol: n.Symbol) -> bool:
-        """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets."""
-        return symbol.storage is n.Storage.LOCAL and symbol not in self._trusting.body(loop.body).exposed
+    def _is_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
+        """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets.
+
+        gfortran keeps what the callee leaves, so it must have no value before the loop: a use of that then shows.
+        """
+        if symbol.storage is not n.Storage.LOCAL or symbol in self._trusting.body(loop.body).exposed:
+            return False
+        others = self._outside(loop, procedure)
+        uses = [(stmt, x) for stmt in others for x in self.effects.accesses(stmt) if x.symbol is symbol]
+        sets = [stmt for stmt, x in uses if x.write and not isinstance(stmt, n.Allocate | n.Deallocate)]
+        if not all(isinstance(stmt, n.Assign) and build.is_no_value(stmt.value) for stmt in sets):
+            return False
+        marked = bool(sets) or not self._for_arrays
+        return marked and not (live and any(not x.write for _, x in uses))
+
+    def _outside(self, loop: n.Do, procedure: n.Procedure) -> list[n.Stmt]:
+        """The loop may be a rewrite of one of the procedure's."""
+        own = [x for x in loops_of(procedure.body) if (x.pos, x.name, header(x)) == (loop.pos, loop.name, header(loop))]
+        inside = {id(stmt) for stmt in statements([x for x in own if x is loop] or own[:1])}
+        return [stmt for stmt in statements(procedure.body) if id(stmt) not in inside]
 
     def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
         """Whether an inner loop sets it: on every trip of this one, or else on none."""
@@ -220,7 +237,7 @@ class Dependences:
             return ()
         while isinstance(expr, (n.Index, n.Component, n.Substring)):
             if isinstance(expr, n.Index):
-                found[:0] = [linear(s) if isinstance(s, n.Expr) and not s.rank else None for s in expr.subscripts]
+                found[:0] = map(_place, expr.subscripts)
             elif isinstance(expr, n.Component):
                 found[:0] = [None] * expr.field.rank if not found else []
                 found[:0] = [Linear(id(expr.field))]  # different fields never overlap
@@ -251,6 +268,12 @@ class Dependences:
                         pins[access.symbol] = dict(here.items() & pins.get(access.symbol, here).items())
             self._pins[procedure.key] = pins
         return self._pins[procedure.key]
+
+
+def _place(subscript: n.Expr | n.Range) -> Linear | None:
+    if isinstance(subscript, n.Range):
+        return linear(subscript.start) if subscript.start and subscript.start == subscript.stop else None
+    return None if subscript.rank else linear(subscript)
 
 
 def _from_start(actual: n.Expr | None) -> bool:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from fgpt.graphs import closure
 from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import difference
+from fgpt.ir.affine import Linear, difference, linear
 from fgpt.ir.analysis.logic import conjuncts
 from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.walk import (
@@ -100,6 +100,13 @@ def dummy_extents(formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Pro
     """The declared shape of a dummy in the caller's terms; None where the actual argument decides."""
     given = actuals(call, callee)
     return [size and substitute(size, given) for size in build.declared_extents(formal)]
+
+
+def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
+    """A sum of the callee's on entry, in the caller's terms. None if it uses what only the callee knows."""
+    actuals = {formal: actual for formal, actual in pairs(call, callee) if not formal.rank}
+    known = all(s in actuals or s.is_state or s.storage is n.Storage.PARAMETER for s in form.symbols())
+    return linear(substitute(form.expr(), actuals)) if known else None
 
 
 def has_shape(actual: n.Expr, extents: list[n.Expr | None]) -> bool:

@@ -178,7 +178,8 @@ class Flow:
             elif access.write:
                 region, exact = self._region(access)
                 add_region(changed, symbol, region, False)
-                if exact and (access.certain or formal in replaced) or undefined and isinstance(access.expr, n.Var):
+                whole = access.expr.base if isinstance(access.expr, n.View) else access.expr
+                if exact and (access.certain or formal in replaced) or undefined and isinstance(whole, n.Var):
                     add_region(defined, symbol, region, True)
             elif not access.callee or (formal in read and not undefined):
                 add_region(exposed, symbol, self._region(access)[0] if symbol.dims else declared(symbol), False)

@@ -211,8 +211,16 @@ class Uses:
         """Each actual argument, and the dummy's declared size there."""
         if dummy not in self._sizes:
             sites = self.sites.get(dummy, ())
-            self._sizes[dummy] = [(a, build.product(filter(None, dummy_extents(dummy, c, p)))) for a, c, p in sites]
+            shapes = ((actual, filter(None, dummy_extents(dummy, call, callee))) for actual, call, callee in sites)
+            self._sizes[dummy] = [(a, build.product(x for x in shape if not self._is_unit(x))) for a, shape in shapes]
         return self._sizes[dummy]
+
+    def _is_unit(self, extent: n.Expr, depth: int = _CALLERS) -> bool:
+        """Whether every caller makes it 1, as where code for a row of columns is given one at a time."""
+        symbol = extent.symbol if isinstance(extent, n.Var) else None
+        if not depth or symbol not in self.sites or symbol in self.entered or symbol in self._values:
+            return linear(extent).value == 1
+        return all(self._is_unit(actual, depth - 1) for actual, _, _ in self.sites[symbol])
 
     def _may_be_longer(self, dummy: n.Symbol, longer: set[n.Symbol], evident: bool) -> bool:
         """An element stands for all the rest of its array, which would tie loops together: that needs evidence."""

@@ -15,6 +15,7 @@ from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.declarations import copy_program
 from fgpt.ir.errors import Position
 from fgpt.ir.passes.arguments.boxes import follow_boxes
+from fgpt.ir.passes.arguments.columns import pass_columns
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.packing import pack_arguments
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
@@ -185,6 +186,7 @@ def _settle_storage(run: Runner, options: Options) -> None:
         run.whole(follow_overlap, run.effects, True)
         run.each(write_through_views, run.effects)
     run.whole(merge_repeated_arguments, run.effects)
+    run.whole(pass_columns, run.effects)
     run.each(conform_arguments, run.effects)
     run.each(clear_optional_outputs, run.flow)
     run.each(name_loops)  # those that passes have made since

@@ -18,6 +18,15 @@ contains
       if (scheme == 1) depth(k) = t + k
     end do
   end subroutine
+
+  ! gfortran leaves its arguments as they are.
+  subroutine by_day(t, w, s)
+    real(8), intent(in) :: t
+    real(8), intent(out) :: w(4), s
+    if (t < 0) return
+    w = t
+    s = 2*t
+  end subroutine
 end module optics
 
 subroutine columns(n, scheme, levels, x, y)
@@ -26,7 +35,7 @@ subroutine columns(n, scheme, levels, x, y)
   integer, intent(in) :: n, scheme, levels
   real(8), intent(in) :: x(n)
   real(8), intent(inout) :: y(n)
-  real(8) :: depth(4), w(4)
+  real(8) :: depth(4), w(4), s
   integer :: i, k, used
   depth = 0.5d0
   w = 0.25d0
@@ -70,6 +79,11 @@ subroutine columns(n, scheme, levels, x, y)
       if (scheme == 2) w(k) = x(i)
     end do
     y(i) = y(i) + w(3)
+  end do
+  s = 1
+  do i = 1, n
+    call by_day(x(i), w, s)
+    y(i) = y(i) + w(1) + s
   end do
 end subroutine columns
 

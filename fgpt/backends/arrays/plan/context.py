@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable, Set
 from hashlib import blake2b
 from typing import TypeVar
 
-from fgpt.backends.arrays.plan.reach import Reach
 from fgpt.backends.arrays.plan.scope import Request
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis import outside
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.directives import Directives
+from fgpt.ir.analysis.reach import Reach
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solver
 from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.walk import bodies, find, header, holds, parts

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from fgpt.backends.arrays.axes import FIXED, Axes, Facts, union
-from fgpt.backends.arrays.plan import reach
 from fgpt.backends.arrays.plan.context import Context, is_member, may_be_absent
 from fgpt.backends.arrays.plan.names import plain
 from fgpt.backends.arrays.plan.scope import Known, Obstacle, Outcome, Request, Scope
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear
-from fgpt.ir.analysis import ranges
+from fgpt.ir.analysis import ranges, reach
 from fgpt.ir.walk import holds, outermost
 
 T = TypeVar("T")

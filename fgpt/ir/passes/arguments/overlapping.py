@@ -12,13 +12,13 @@ from typing import Any
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, pairs, reallocates
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, has_shape, in_caller, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.overlap import may_overlap, order_matters, overlap_test
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
-from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
+from fgpt.ir.passes.arguments.sequence import holding_section, offset_of
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import as_section, changed, map_statements, rewrite, root, symbols

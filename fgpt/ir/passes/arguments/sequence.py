@@ -5,9 +5,9 @@ from typing import Any
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import Linear, difference, linear
-from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, formals, has_shape, pairs
-from fgpt.ir.walk import changed, rewrite, root, substitute
+from fgpt.ir.affine import difference, linear
+from fgpt.ir.analysis.effects import Effects, by_storage, dummy_extents, formals, has_shape
+from fgpt.ir.walk import changed, rewrite, root
 
 
 def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -16,7 +16,7 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         if callee is None or callee.replacement:
             return node
         args = tuple(
-            conformed(actual, dummy_extents(formal, node, callee)) if actual and _takes_view(formal, callee) else actual
+            conformed(actual, dummy_extents(formal, node, callee)) if actual and takes_view(formal, callee) else actual
             for formal, actual in zip(formals(callee), node.args, strict=False)
         )
         return node if all(new is old for new, old in zip(args, node.args, strict=True)) else replace(node, args=args)
@@ -24,14 +24,7 @@ def conform_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     return changed(procedure, body=rewrite(procedure.body, change, n.Call, n.FunctionCall))
 
 
-def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
-    """A sum of the callee's on entry, in the caller's terms. None if it uses what only the callee knows."""
-    actuals = {formal: actual for formal, actual in pairs(call, callee) if not formal.rank}
-    known = all(s in actuals or s.is_state or s.storage is n.Storage.PARAMETER for s in form.symbols())
-    return linear(substitute(form.expr(), actuals)) if known else None
-
-
-def _takes_view(formal: n.Symbol, callee: n.Procedure) -> bool:
+def takes_view(formal: n.Symbol, callee: n.Procedure) -> bool:
     if not formal.rank or formal is callee.result or (formal.type.base is n.Base.DERIVED and formal.type is not n.BOX):
         return False
     if formal.part_of and not formal.part_of.rank:

@@ -4,7 +4,6 @@ An integer starts as a value that no model uses, which the checks look for. A lo
 A real array that goes into a comparison or the like starts as a NaN with bits of its own.
 """
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -23,17 +22,11 @@ def mark_unset(program: n.Program, effects: Effects) -> n.Program:
     flow, awaited = Flow(effects), _awaited(program, effects)
     for symbol in awaited:
         if not symbol.allocatable:
-            symbol.init = _no_value(symbol.type)
+            symbol.init = build.no_value(symbol.type)
     procedures, deciding = dict(program.procedures), Deciding(flow)
     for key in reversed(effects.order):  # callers first, since they hand on what has no value
         procedures[key] = _Marker(procedures[key], flow, awaited, deciding).procedure()
     return build.with_procedures(program, procedures)
-
-
-def _no_value(type: n.Type) -> n.Literal:
-    if type.base is n.Base.INTEGER:
-        return n.Literal(-(2 ** (8 * type.kind - 1)) + 1, type)
-    return n.Literal(math.nan if type.base is n.Base.REAL else complex(math.nan, math.nan), type)
 
 
 def _awaited(program: n.Program, effects: Effects) -> set[n.Symbol]:
@@ -190,7 +183,7 @@ class _Marker:
         if symbol.rank or symbol.optional:
             return None
         if symbol.type.base is n.Base.INTEGER:
-            return n.Binary("==", n.Var(symbol), _no_value(symbol.type))
+            return n.Binary("==", n.Var(symbol), build.no_value(symbol.type))
         return intrinsics.make("isnan", n.Var(symbol)) if symbol.type.base is n.Base.REAL else None
 
 
@@ -207,7 +200,7 @@ def _emptied(symbol: n.Symbol, marked: bool) -> n.Body:
         return ()
     whole: n.Expr = n.Var(symbol)
     target = n.Index(whole, (n.Range(),) * symbol.rank) if symbol.allocatable and symbol.rank else whole
-    value = intrinsics.make("_no_value", n.Literal(0.0, symbol.type)) if marked else _no_value(symbol.type)
+    value = intrinsics.make("_no_value", n.Literal(0.0, symbol.type)) if marked else build.no_value(symbol.type)
     return (n.Assign(target, value, pos=symbol.pos, comment=" not set yet"),)
 
 

@@ -1,4 +1,4 @@
-"""How much of a work array a call can reach. Old codes declare room for the largest grid that they foresee.
+"""How much of an array a call can reach. Old codes declare room for the largest grid that they foresee, or none.
 
 A loop whose bounds the data chooses runs over all of its arrays, so this cuts the work as well as the storage.
 """
@@ -11,8 +11,7 @@ from typing import NamedTuple
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.analysis.effects import Effects, formals, pairs
-from fgpt.ir.passes.arguments.sequence import in_caller
+from fgpt.ir.analysis.effects import Effects, dummy_extents, formals, has_shape, in_caller, pairs
 from fgpt.ir.walk import bodies, children, find, header, holds, root, variables
 
 Bound = tuple[Linear, ...] | None  # a value is at most the greatest of these. None if nothing is known.
@@ -72,6 +71,9 @@ class Reach:
 
     def _subscripts(self, node: n.Node, wanted: Mapping[Axis, Bound], checks: bool) -> Uses:
         inner = children(node)
+        if isinstance(node, n.Call | n.FunctionCall) and (callee := self.effects.callee(node)):
+            starts = (root(actual) for formal, actual in pairs(node, callee) if formal.rank and not actual.rank)
+            yield from (((array, axis), None) for array in starts if array for axis in range(array.rank))
         match node:
             case n.Assign() if _only_fills(node):
                 inner = [node.value]
@@ -96,16 +98,23 @@ class Reach:
         for child in inner:
             yield from self._subscripts(child, wanted, checks)
 
-    def _passed(self, call: n.Call, callee: n.Procedure, formal: n.Symbol, actual: n.Var, axis: int) -> Uses:
-        """Only a dummy that takes its extent from the argument can be given a shorter one."""
+    def of_dummy(self, callee: n.Procedure, formal: n.Symbol, axis: int) -> Bound:
+        """The last subscript that it takes along an axis with no declared end, in terms of values on entry."""
         if callee.key not in self._of_dummies:
             self._of_dummies[callee.key] = {}  # for a recursive call
-            scalars = {n.Var(x) for x in callee.args if not x.rank and x not in self.effects.of(callee.body).writes}
+            effect = self.effects.of(callee.body)
+            given = (*callee.args, *(x for x in effect.reads if x.is_state))
+            scalars = {n.Var(x) for x in given if not x.rank and x not in effect.writes}
             arrays = (x for x in callee.args if not x.allocatable and not x.part_of)
             axes = [(x, k) for x in arrays for k, dim in enumerate(x.dims) if dim.lower and not dim.upper]
             self._of_dummies[callee.key] = self._used(callee, axes, scalars.__contains__)
-        bound = self._of_dummies[callee.key].get((formal, axis))
-        if bound is None or not actual.symbol.dims[axis].lower:
+        return self._of_dummies[callee.key].get((formal, axis))
+
+    def _passed(self, call: n.Call, callee: n.Procedure, formal: n.Symbol, actual: n.Var, axis: int) -> Uses:
+        end = formal.dims[axis].upper
+        bound = (linear(end),) if end else self.of_dummy(callee, formal, axis)
+        alike = has_shape(actual, [*dummy_extents(formal, call, callee)[:-1], None])
+        if bound is None or not alike or not actual.symbol.dims[axis].lower:
             yield (actual.symbol, axis), None
             return
         for form in bound:
