@@ -54,7 +54,7 @@ def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     if kind.ahead:
         return p.attempt(loop, "distributed", lambda: _distributed(p, loop), lambda _: True)
     position = _position(loop)
-    axis = (-1 if position else 1, -position, -len(p.scope.lanes))
+    axis = (-1 if position and not _runs_columns(p, loop) else 1, -position, -len(p.scope.lanes))
     return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
 
 
@@ -106,6 +106,13 @@ def _position(loop: n.Do) -> int:
         if len(index.subscripts) > 1 and loop.var.symbol in symbols(subscript)
     )
     return places.most_common(1)[0][0] if places else 0
+
+
+def _runs_columns(p: Planner, loop: n.Do) -> bool:
+    """Whether its callees' own loops do the work. Those fill the vector unit only if the lanes lie side by side."""
+    inner = (stmt for stmt in statements(loop.body, n.Call) if isinstance(stmt, n.Do))
+    looping = any("loop" in p.effects.procedure(callee).actions for _, callee in p.effects.called(loop.body))
+    return looping and all(map(_position, inner))
 
 
 def _guarded(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) -> None:
