@@ -4,7 +4,7 @@ Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still ha
 """
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -15,13 +15,15 @@ from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.liveness import Liveness, liveness
 from fgpt.ir.analysis.packed_lists import PackedLists
 from fgpt.ir.analysis.regions import covered
-from fgpt.ir.analysis.slicing import Slice, carried_slice
+from fgpt.ir.analysis.slicing import Slice, carried_slice, is_plain
 from fgpt.ir.analysis.sums import is_plain_sum
+from fgpt.ir.analysis.tails import tail_of
 from fgpt.ir.analysis.uniform import Refills
 from fgpt.ir.printer import show
 from fgpt.ir.walk import bodies, header, holds, loops_of, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
+_LARGEST = 4096  # elements of a work array that marks are put in
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class LoopClass:
     reductions: dict[n.Symbol, str] = field(default_factory=dict)  # "+", "*", "max", "min", "and" or "or"
     leftovers: tuple[n.Symbol, ...] = ()  # private, and the value of the last trip that sets it is read afterwards
     ahead: Slice | None = None  # for private variables that start each trip with what the one before has left
+    marked: tuple[n.Symbol, ...] = ()  # private, and each element keeps the value of the last trip that sets it
+    tallies: tuple[n.Symbol, ...] = ()  # a few statements keep these in order, and nothing else in the loop uses them
+
+    def with_private(self, symbol: n.Symbol, last: bool) -> "LoopClass":
+        return replace(self, private=(*self.private, symbol), last=(*self.last, *[symbol] * last))
 
     @property
     def independent(self) -> bool:
@@ -42,8 +49,29 @@ class LoopClass:
     def __str__(self) -> str:
         totals = [f"{op} of {symbol.name}" for symbol, op in self.reductions.items()]
         copies = [f"private {', '.join(symbol.name for symbol in self.private)}"] * bool(self.private)
-        first = f"{self.ahead.names} made first" if self.ahead else ""
-        return "; ".join(filter(None, [self.kind, self.reason, first, *totals, *copies]))
+        apart = [f"{symbol.name} in a loop of its own" for symbol in self.carried]
+        return "; ".join(filter(None, [self.kind, self.reason, *apart, *totals, *copies]))
+
+    @property
+    def carried(self) -> tuple[n.Symbol, ...]:
+        """What goes from trip to trip, but only in a short loop before or after this one."""
+        return (*(self.ahead.carried if self.ahead else ()), *self.tallies)
+
+
+def _settled(kind: LoopClass) -> LoopClass:
+    """The statements of a tally also take over other variables that they set."""
+    if not kind.carried:
+        return kind
+    rest = {
+        name: tuple(symbol for symbol in getattr(kind, name) if symbol not in kind.tallies)
+        for name in ("private", "last", "leftovers", "marked")
+    }
+    totals = {symbol: op for symbol, op in kind.reductions.items() if symbol not in kind.tallies}
+    kind = replace(kind, kind="reduction" if totals else "map", reductions=totals, **rest)  # type: ignore[arg-type]
+    taken = {*kind.private}.difference(kind.leftovers, kind.marked)
+    if kind.ahead and not taken.issuperset(kind.ahead.carried):
+        return LoopClass("recurrence", f"{kind.carried[0].name} is carried from one trip to the next", kind.carried[0])
+    return kind
 
 
 @dataclass(slots=True)
@@ -121,47 +149,75 @@ class Dependences:
                     subscripts = self.subscripts(access)
                     subscripts = tuple(listed.get(each, each) for each in subscripts) if listed else subscripts
                     uses[access.symbol].append(_Use(access, subscripts, stmt))
-        private, last, leftovers, reductions, written = [], [], [], {}, set(uses)
-        ahead: Slice | None = None
+        kind, written = LoopClass("map"), set(uses)
         for symbol, found in uses.items():
             if symbol in self.effects.overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
-            conflict = _conflict(loop, found, written)
-            if conflict is None:
+            if symbol in kind.tallies or (conflict := _conflict(loop, found, written)) is None:
                 continue
-            if op := _reduction(loop, found, written):
-                reductions[symbol] = op
-            elif self._for_arrays and _is_scatter_add(loop, symbol, found):
-                reductions[symbol] = "+"
-            elif self._is_private(loop, symbol, trip) and (symbol not in live or _always_set(loop, symbol, trip)):
-                private.append(symbol)
-                last += [symbol] if symbol in live else []
-            elif (symbol not in live and symbol in fresh) or self._is_scratch(loop, symbol, procedure, symbol in live):
-                private.append(symbol)
-            elif self._refills.is_refilled(loop, symbol, symbol in live) or (
-                not symbol.rank and self._is_set_within(loop, symbol, found, symbol in live)
-            ):
-                private.append(symbol)
-                last += [symbol] if symbol in live else []
-            elif self._for_arrays and is_leftover(loop, symbol, self.flow):
-                private.append(symbol)
-                leftovers += [symbol] if symbol in live else []
-            elif not (
-                (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, written) for use in found)
-            ):
-                carried = [*(ahead.carried if ahead else ()), symbol]
-                if self._for_arrays and (ahead := carried_slice(loop, carried, procedure, self.flow)):
-                    private.append(symbol)
-                    last += [symbol] if symbol in live else []
-                elif symbol not in trip.exposed and symbol in live:
-                    reason = f"{symbol.name} is set on only some trips and used after the loop"
-                    return LoopClass("recurrence", reason, symbol)
-                else:
-                    return LoopClass("recurrence", _explained(*conflict, found), symbol)
-        if ahead and not set(private).difference(leftovers).issuperset(ahead.carried):
-            return LoopClass("recurrence", ahead.reason, ahead.carried[0])
-        kind = "reduction" if reductions else "map"
-        return LoopClass(kind, "", None, tuple(private), tuple(last), reductions, tuple(leftovers), ahead)
+            op = _reduction(loop, found, written) or (
+                "+" if self._for_arrays and _is_scatter_add(loop, symbol, found) else ""
+            )
+            in_order = op in ("+", "*") and symbol.type.base in n.REALS and not is_plain_sum(loop, symbol)
+            if op:
+                tallied = self._for_arrays and in_order and self._with_tally(kind, loop, symbol)
+                kind = tallied or replace(kind, kind="reduction", reductions=kind.reductions | {symbol: op})
+            elif own := self._with_private(kind, loop, procedure, found, symbol in live, symbol in fresh):
+                kind = own
+            elif (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, written) for use in found):
+                continue
+            elif self._for_arrays and (apart := self._with_apart(kind, loop, procedure, found, symbol in live)):
+                kind = apart
+            elif symbol not in trip.exposed and symbol in live:
+                return LoopClass(
+                    "recurrence", f"{symbol.name} is set on only some trips and used after the loop", symbol
+                )
+            else:
+                return LoopClass("recurrence", _explained(*conflict, found), symbol)
+        return _settled(kind)
+
+    def _with_private(
+        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[_Use], live: bool, fresh: bool
+    ) -> LoopClass | None:
+        symbol, trip = uses[0].access.symbol, self.flow.trip(loop)
+        if self._is_private(loop, symbol, trip) and (not live or _always_set(loop, symbol, trip)):
+            return kind.with_private(symbol, live)
+        if (fresh and not live) or self._is_scratch(loop, symbol, procedure, live):
+            return kind.with_private(symbol, False)
+        if self._refills.is_refilled(loop, symbol, live):
+            return kind.with_private(symbol, live)
+        if not symbol.rank and self._is_set_within(loop, symbol, uses, live):
+            return kind.with_private(symbol, live)
+        if self._for_arrays and is_leftover(loop, symbol, self.flow):
+            return replace(kind.with_private(symbol, False), leftovers=(*kind.leftovers, *[symbol] * live))
+        return None
+
+    def _with_apart(
+        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[_Use], live: bool
+    ) -> LoopClass | None:
+        """With the variable left to a short loop before or after this one."""
+        symbol, written = uses[0].access.symbol, set(self.effects.of(loop.body).writes)
+        if not any(_varies(loop, use, written) for use in uses) and self.can_mark(loop, symbol):
+            return replace(kind.with_private(symbol, False), marked=(*kind.marked, symbol))
+        if ahead := carried_slice(loop, [*(kind.ahead.carried if kind.ahead else ()), symbol], procedure, self.flow):
+            return replace(kind.with_private(symbol, live), ahead=ahead)
+        return self._with_tally(kind, loop, symbol)
+
+    def _with_tally(self, kind: LoopClass, loop: n.Do, symbol: n.Symbol) -> LoopClass | None:
+        tail = tail_of(loop, [*kind.tallies, symbol], self.effects)
+        written = self.effects.of(loop).writes
+        return tail and replace(
+            kind, tallies=tuple(dict.fromkeys([symbol, *(x for x in written if x in tail.written)]))
+        )
+
+    def can_mark(self, loop: n.Do, symbol: n.Symbol) -> bool:
+        """Whether each trip may start with a mark in it, which then shows what that trip has left unset."""
+        number = symbol.type.base in (n.Base.REAL, n.Base.INTEGER) and symbol.type.kind in (4, 8)
+        whole = number and is_plain(symbol) and not symbol.optional and loop.step == build.ONE
+        size = (
+            linear(build.size(n.Var(symbol))).value if whole else None
+        )  # each trip gets a copy, so it must be no field
+        return size is not None and size <= _LARGEST and self._refills.is_unread(loop, symbol)
 
     def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
         if not isinstance(loop.stop, n.Var) or loop.stop.symbol not in self.effects.of(procedure.body).writes:

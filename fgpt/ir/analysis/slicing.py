@@ -5,10 +5,10 @@ from typing import Any
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, actuals, formals
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, actuals, callees, formals
 from fgpt.ir.analysis.flow import Flow
 
-_MOST = 60  # statements
+_MOST, _RATIO = 60, 8  # statements, and those of the whole trip for each of them
 _PLAIN = (*n.NUMBERS, n.Base.LOGICAL)
 
 
@@ -20,26 +20,18 @@ class Slice:
     body: n.Body
     temporaries: tuple[n.Symbol, ...]
 
-    @property
-    def names(self) -> str:
-        return ", ".join(symbol.name for symbol in self.carried)
-
-    @property
-    def reason(self) -> str:
-        return f"{self.carried[0].name} is carried from one trip to the next"
-
 
 def carried_slice(loop: n.Do, symbols: list[n.Symbol], procedure: n.Procedure, flow: Flow) -> Slice | None:
-    """None unless the rest of the trip, which has loops of its own, is far more work."""
+    """None unless the rest of the trip is far more work."""
     effect, exposed = flow.effects.of(loop.body), flow.trip(loop).exposed
     moving = walk.symbols((loop.start, loop.stop)).keys() & effect.writes.keys()
-    if loop.step != build.ONE or "loop" not in effect.actions or moving:
+    if loop.step != build.ONE or moving:
         return None
     carried = dict.fromkeys(symbols)
-    while all(symbol in exposed and _is_plain(symbol) for symbol in carried):
+    while all(symbol in exposed and is_plain(symbol) for symbol in carried):
         slicer, wanted = _Slicer(flow, build.Scope(procedure)), set(carried)
         body = slicer.body(loop.body, wanted)
-        if body is None or not _is_small(body, loop):
+        if body is None or not _has_plain_subscripts(body, loop) or not is_small_part(body, loop, flow.effects):
             return None
         if not (more := [symbol for symbol in effect.writes if symbol in wanted and symbol not in carried]):
             return Slice(tuple(carried), body, tuple(slicer.scope.added))
@@ -47,12 +39,23 @@ def carried_slice(loop: n.Do, symbols: list[n.Symbol], procedure: n.Procedure, f
     return None
 
 
-def _is_plain(symbol: n.Symbol) -> bool:
+def is_plain(symbol: n.Symbol) -> bool:
     sized = not symbol.dims or not symbol.dims[-1].assumed_size
     return sized and symbol.type.base in _PLAIN and not (symbol.allocatable or symbol.part_of or symbol.changing_bounds)
 
 
-def _is_small(body: n.Body, loop: n.Do) -> bool:
+def is_small_part(part: n.Body, loop: n.Do, effects: Effects) -> bool:
+    """Whether the loop has others inside it, or many times as many statements."""
+    called = (effects.program.procedures[key].body for key in effects.reached(callees(loop)))
+    count, whole = _count(part), (_count(body) for body in (loop.body, *called))
+    return count <= _MOST and ("loop" in effects.of(loop.body).actions or sum(whole) > _RATIO * count)
+
+
+def _count(body: n.Body) -> int:
+    return sum(not isinstance(stmt, n.Comment | n.Check) for stmt in walk.statements(body))
+
+
+def _has_plain_subscripts(body: n.Body, loop: n.Do) -> bool:
     """Each trip gets a copy of an array that it changes, so that must be a short list of settings and not a field.
 
     No subscript may need a check that only the whole trip makes.
@@ -146,7 +149,7 @@ def _are_alike(formal: n.Symbol, actual: n.Symbol) -> bool:
 
 def _can_copy(symbol: n.Symbol, actual: n.Expr | None) -> bool:
     there = not symbol.optional or (actual is not None and not isinstance(actual, n.Var))
-    return there and not symbol.rank and _is_plain(symbol)
+    return there and not symbol.rank and is_plain(symbol)
 
 
 def _known_present(node: Any) -> Any:

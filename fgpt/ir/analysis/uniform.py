@@ -31,12 +31,18 @@ class Refills:
 
     def is_refilled(self, loop: n.Do, symbol: n.Symbol, live: bool) -> bool:
         """If it is `live` after the loop, the last trip must also write all that any does."""
+        found = self._followed(loop, symbol)
+        return found is not None and not (live and (found.uneven or label(loop) in self._trips[id(loop)][1]().parted))
+
+    def is_unread(self, loop: n.Do, symbol: n.Symbol) -> bool:
+        """Whether no trip reads any of it that it has not written."""
+        return symbol not in self.flow.trip(loop).exposed or not (self._followed(loop, symbol) or Filling(True)).read
+
+    def _followed(self, loop: n.Do, symbol: n.Symbol) -> Filling | None:
         if id(loop) not in self._trips:
             varying = frozenset(self.flow.effects.of(loop).writes)
             self._trips[id(loop)] = loop, cache(partial(Divergence, self.flow.effects, loop.body, varying, frozenset()))
-        trips = self._trips[id(loop)][1]
-        found = _Follower(self, symbol, trips).body(loop.body, (), Filling())
-        return found is not None and not (live and (found.uneven or label(loop) in trips().parted))
+        return _Follower(self, symbol, self._trips[id(loop)][1]).body(loop.body, (), Filling())
 
 
 class _Follower:

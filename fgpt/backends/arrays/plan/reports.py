@@ -47,7 +47,7 @@ def take_apart(context: Context, procedure: n.Procedure, loop: n.Do) -> Apart | 
     for each in (made.loop, *(stmt for stmt in statements(made.after) if isinstance(stmt, n.Do))):
         context.classes[id(each)] = context.dependences.classify(each, procedure)
     kind = context.classes[id(made.loop)]
-    return made if kind.independent and not (kind.last or kind.leftovers or kind.ahead) else None
+    return made if kind.independent and not (kind.last or kind.leftovers or kind.carried or kind.marked) else None
 
 
 def _is_plain(context: Context, procedure: n.Procedure, stmt: n.Stmt, symbol: n.Symbol) -> bool:

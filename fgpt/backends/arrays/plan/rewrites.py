@@ -1,10 +1,11 @@
 """Simpler statements that stand in for one which has no form as it is. Each is made once, and shared by all plans."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.reports import Apart, take_apart
+from fgpt.backends.arrays.plan.spans import Span
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
@@ -12,7 +13,7 @@ from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import is_print
 from fgpt.ir.passes.control.else_if_chains import split_chain
 from fgpt.ir.passes.loops.counters import count_by_subscript
-from fgpt.ir.passes.loops.distribution import distribute
+from fgpt.ir.passes.loops.distribution import Distribution
 from fgpt.ir.passes.loops.last_values import note_trips
 from fgpt.ir.passes.loops.output_lists import split_list
 from fgpt.ir.passes.loops.scalarise import scalarise
@@ -34,6 +35,7 @@ class Rewrites:
         self.chained: set[int] = set()  # the IFs around the parts of long chains
         self.leaving: dict[int, n.Expr] = {}  # of each loop that was taken apart, whether a trip lets it go on
         self._apart: dict[int, Apart | None] = {}
+        self._distributed: dict[Hashable, Distribution | None] = {}
         self._made: dict[tuple[int, str], Rewrite] = {}
         self._generations: dict[int, int] = {}
 
@@ -86,18 +88,23 @@ class Rewrites:
 
         return self._once(procedure, loop, "noted", make)
 
-    def distributed(self, procedure: n.Procedure, loop: n.Do) -> Rewrite:
-        """For a loop that a few of its statements tie together: a loop of those, and last the independent one."""
-
-        def make(scope: build.Scope) -> n.Body:
-            kind = self.context.loop_class(procedure, loop)
-            assert kind.ahead
-            first, early, rest = distribute(loop, kind.ahead, scope)
-            self.context.classes[id(early)] = LoopClass("recurrence", kind.ahead.reason, kind.ahead.carried[0])
-            self.context.classes[id(rest)] = replace(kind, ahead=None)
-            return (*first, early, rest)
-
-        return self._once(procedure, loop, "distributed", make)
+    def distributed(self, procedure: n.Procedure, loop: n.Do, kind: LoopClass, span: Span) -> Distribution | None:
+        """For a loop that only a few statements tie together. None if those cannot be taken out."""
+        key = (id(loop), kind.marked, span.bounds)
+        if key not in self._distributed:
+            made, context = Distribution(loop, span.start, span.stop, build.Scope(procedure)), self.context
+            self._distributed[key] = None
+            if kind.tallies and not made.put_off(kind.tallies, kind.private, context.effects):
+                return None
+            if kind.ahead:
+                made.make_ahead(kind.ahead)
+            for symbol in kind.marked:
+                made.keep_last(symbol)
+            live = context.liveness(procedure)
+            live.add((*made.before, made.loop, *made.after), live.after(loop))
+            context.classes |= made.classes | {id(made.loop): replace(kind, ahead=None, marked=(), tallies=())}
+            self._distributed[key] = made
+        return self._distributed[key]
 
     def apart(self, procedure: n.Procedure, loop: n.Do) -> Apart | None:
         if id(loop) not in self._apart:

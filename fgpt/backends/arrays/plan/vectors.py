@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from fgpt.backends.arrays.axes import Axis, Facts, union, without
-from fgpt.backends.arrays.plan import absent, branches
+from fgpt.backends.arrays.plan import absent, branches, spans
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.calls import shows_order
 from fgpt.backends.arrays.plan.context import is_member
@@ -20,16 +20,20 @@ from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import callees
 from fgpt.ir.analysis.sums import is_plain_sum
+from fgpt.ir.passes.loops.distribution import Distribution
 from fgpt.ir.walk import find, holds, root, statements, symbols
+
+_WORTH_MARKS = 30  # the least weight of a trip
 
 
 def objection(p: Planner, loop: n.Do, span: Span) -> str:
     """Why the loop must run trip by trip, or would gain nothing, whatever its body's values vary with."""
-    kind = p.context.loop_class(p.procedure, loop)
+    kind = _class_here(p, loop, span)
     if not kind.independent:
         return kind.reason
-    if kind.ahead and (p.scope.axes or span.inside or kind.leftovers):
-        return kind.ahead.reason
+    whole = p.scope.axes or p.context.solver(p.procedure, loop)
+    if kind.carried and (whole or not p.rewrites.distributed(p.procedure, loop, kind, span)):
+        return f"{kind.carried[0].name} is carried from one trip to the next"
     if linear(build.trips(*span.bounds)).value in (0, 1):
         return "it makes at most one trip"
     allocated = [x for x in p.effects.of(loop).reshapes if x.type.base is n.Base.DERIVED] or [
@@ -47,27 +51,40 @@ def objection(p: Planner, loop: n.Do, span: Span) -> str:
 
 def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     """Gives what rules this form out."""
-    kind = p.context.loop_class(p.procedure, loop)
+    kind = _class_here(p, loop, span)
+    if (kind.carried or kind.marked) and (made := p.rewrites.distributed(p.procedure, loop, kind, span)):
+        return p.attempt(loop, "distributed", partial(_distributed, p, made), lambda _: True)
     if kind.leftovers:
         p.instead(p.rewrites.noting_trips(p.procedure, loop))
         return None
-    if kind.ahead:
-        return p.attempt(loop, "distributed", lambda: _distributed(p, loop), lambda _: True)
     position = _position(loop)
     axis = (-1 if position and not _runs_columns(p, loop) else 1, -position, -len(p.scope.lanes))
     return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
 
 
-def _distributed(p: Planner, loop: n.Do) -> None:
-    made = p.rewrites.distributed(p.procedure, loop)
-    *first, rest = made.body
-    assert isinstance(rest, n.Do)
-    for symbol in made.temporaries:
-        p.declare(symbol)
-    with p.inside(anchored=False):
-        p.body(tuple(first))
-        p.obstacle = p.obstacle or vectorise(p, rest, Span(rest.start, rest.stop, rest.step)) or p.obstacle
-    p.drop(*made.temporaries)
+def _class_here(p: Planner, loop: n.Do, span: Span) -> LoopClass:
+    """Where no one lane is the last for all points, marks tell which value stays."""
+    kind = p.context.loop_class(p.procedure, loop)
+    unsure = (*(kind.last if span.inside else ()), *(kind.leftovers if p.scope.axes or span.inside else ()))
+    marked = [symbol for symbol in unsure if p.context.dependences.can_mark(loop, symbol)]
+    if not marked or p.context.weight(p.procedure, loop.body) < _WORTH_MARKS:
+        return kind
+    last, leftovers = (tuple(x for x in each if x not in marked) for each in (kind.last, kind.leftovers))
+    return replace(kind, last=last, leftovers=leftovers, marked=(*kind.marked, *marked))
+
+
+def _distributed(p: Planner, made: Distribution) -> None:
+    temporaries = made.scope.added
+    lanes = tuple(replace(lane, private=lane.private.union(temporaries)) for lane in p.scope.lanes)
+    with p.inside(anchored=False, lanes=lanes):
+        for symbol in temporaries:
+            p.declare(symbol)
+        p.body(tuple(made.before))
+        span = spans.span(p, made.loop)
+        assert span
+        p.obstacle = p.obstacle or vectorise(p, made.loop, span) or p.obstacle
+        p.body(tuple(made.after))
+    p.drop(*temporaries)
 
 
 def despite_messages(p: Planner, loop: n.Do, span: Span) -> bool:

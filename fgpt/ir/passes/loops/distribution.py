@@ -1,25 +1,112 @@
-"""Make what each trip of a loop takes from the one before in a loop of its own, so that the rest can run at once."""
+"""Take what little ties a loop's trips together into short loops before and after it, so that it can run at once."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from fgpt.ir import build, intrinsics
+from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.dependence import LoopClass
+from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.slicing import Slice
+from fgpt.ir.analysis.tails import inputs_of, tail_of
 
 
-def distribute(loop: n.Do, ahead: Slice, scope: build.Scope) -> tuple[n.Body, n.Do, n.Do]:
-    """What comes first, the loop that notes the values that each trip starts with, and the one that takes those."""
-    count = build.at_least_zero(build.trips(loop.start, loop.stop, loop.step))
-    number, pos = build.add(build.subtract(loop.var, loop.start), 1), loop.pos
-    scope.added += ahead.temporaries
-    steps: tuple[list[n.Stmt], ...] = [], [], []
-    for symbol in ahead.carried:
-        value, values = n.Var(symbol), scope.array(f"{symbol.name}_each", symbol.type, symbol.rank + 1)
-        dims = build.dims_of([*map(build.at_least_zero, build.shape(value)), count])
-        own = n.Index(values, (*[n.Range()] * symbol.rank, number))
-        each = n.Allocate(values, dims, pos=pos), n.Assign(own, value, pos=pos), n.Assign(value, own, pos=pos)
-        for out, stmt in zip(steps, each, strict=True):
-            out.append(n.If(intrinsics.make("present", value), (stmt,), pos=pos) if symbol.optional else stmt)
-    first, noting, taking = steps
-    early = n.Do(loop.var, loop.start, loop.stop, loop.step, (*noting, *ahead.body), pos=pos)
-    return tuple(first), early, replace(loop, body=(*taking, *loop.body))
+@dataclass
+class Distribution:
+    """The counter stays from `first` to `last`. Arrays with an element for each trip pass between the parts."""
+
+    loop: n.Do
+    first: n.Expr
+    last: n.Expr
+    scope: build.Scope
+    before: list[n.Stmt] = field(default_factory=list)
+    after: list[n.Stmt] = field(default_factory=list)
+    classes: dict[int, LoopClass] = field(default_factory=dict)  # of the loops in those
+
+    def make_ahead(self, ahead: Slice) -> None:
+        """Each trip starts with the values that an earlier loop has noted for it."""
+        self.scope.added += ahead.temporaries
+        noting, taking = [], []
+        for symbol in ahead.carried:
+            value, own = n.Var(symbol), self._each(symbol)
+            noting.append(_if_present(symbol, self._assign(own, value)))
+            taking.append(_if_present(symbol, self._assign(value, own)))
+        self.before.append(self._in_order((*noting, *ahead.body), ahead.carried[0]))
+        self.loop = replace(self.loop, body=(*taking, *self.loop.body))
+
+    def put_off(self, tallies: Sequence[n.Symbol], private: Sequence[n.Symbol], effects: Effects) -> bool:
+        """The statements that keep them run afterwards, on values that each trip has noted. False if they cannot."""
+        tail = tail_of(self.loop, tallies, effects)
+        notes: dict[int, list[n.Stmt]] = {}
+        later: list[n.Stmt] = []
+        if tail is None or tail.written != {*tallies}:
+            return False
+        for stmt in tail.statements:
+            if (inputs := inputs_of(stmt, tail, self.loop, private, effects)) is None:
+                return False
+            noted = {symbol: self._each(symbol) for symbol in inputs}
+            copies = {symbol: self.scope.variable(symbol.name, symbol.type, symbol.dims) for symbol in inputs}
+            notes[id(stmt)] = [self._assign(own, n.Var(symbol)) for symbol, own in noted.items()]
+            again: n.Body = (
+                *(self._assign(copies[x], noted[x]) for x in inputs),
+                _fresh(walk.substitute(stmt, copies)),
+            )
+            if not any(stmt is each for each in self.loop.body):
+                reached = self._each(n.Symbol("reached", n.LOGICAL), build.FALSE)
+                notes[id(stmt)].append(self._assign(reached, build.TRUE))
+                again = (n.If(reached, again, pos=stmt.pos),)
+            later += again
+
+        def noting(body: n.Body) -> list[n.Stmt]:
+            return [new for old in body for new in notes.get(id(old), [walk.map_bodies(old, noting)])]
+
+        self.after.append(self._in_order(tuple(later), tallies[0]))
+        self.loop = replace(self.loop, body=tuple(noting(self.loop.body)))
+        return True
+
+    def keep_last(self, symbol: n.Symbol) -> None:
+        """No trip reads what it has not set. So each starts with a mark, and the last that replaces one counts."""
+        value, pos = n.Var(symbol), self.loop.pos
+        mark = intrinsics.make("_no_value", build.convert(build.ZERO, symbol.type))
+        own = self._each(symbol, mark)
+        old = self.scope.hold(f"{symbol.name}_before", value, self.before, pos)
+        self.loop = replace(self.loop, body=(self._assign(value, mark), *self.loop.body, self._assign(own, value)))
+        places = [self.scope.variable("place", n.INTEGER) for _ in symbol.dims]
+        trip = self.scope.variable(f"{symbol.name}_trip", n.INTEGER)
+        unset = intrinsics.make("_has_no_value", n.Index(own.base, (n.Range(), *places)))
+        found = intrinsics.make("findloc", unset, build.FALSE, build.ONE, back=build.TRUE)
+        subscripts = (build.subtract(build.add(x, build.lower(value, axis)), 1) for axis, x in enumerate(places))
+        element = n.Index(value, tuple(subscripts)) if places else value
+        take = n.If(build.binary(">", trip, 0), (self._assign(element, n.Index(own.base, (trip, *places))),), pos=pos)
+        ranges = [(x, build.ONE, size, build.ONE) for x, size in zip(places, build.shape(value), strict=True)]
+        nest = build.nest(ranges, (self._assign(trip, found), take), pos)
+        self.classes |= {id(each): LoopClass("map") for each in walk.loops_of(nest)}
+        self.after += [self._assign(walk.as_section(value) if places else value, old), *nest]
+
+    def _each(self, symbol: n.Symbol, fill: n.Expr | None = None) -> n.Index:
+        """The trip's part of a new array that holds a variable once for each trip."""
+        values, pos = self.scope.array(f"{symbol.name}_each", symbol.type, symbol.rank + 1), self.loop.pos
+        extents = [build.trips(self.first, self.last, build.ONE), *build.shape(n.Var(symbol))]
+        self.before.append(_if_present(symbol, n.Allocate(values, build.dims_of(extents), pos=pos)))
+        self.before += [self._assign(walk.as_section(values), fill)] if fill else []
+        return n.Index(values, (build.add(build.subtract(self.loop.var, self.first), 1), *[n.Range()] * symbol.rank))
+
+    def _assign(self, target: n.Expr, value: n.Expr) -> n.Assign:
+        return n.Assign(target, value, pos=self.loop.pos)
+
+    def _in_order(self, body: n.Body, carried: n.Symbol) -> n.Do:
+        made = replace(self.loop, body=body, name="")
+        self.classes[id(made)] = LoopClass(
+            "recurrence", f"{carried.name} is carried from one trip to the next", carried
+        )
+        return made
+
+
+def _if_present(symbol: n.Symbol, stmt: n.Stmt) -> n.Stmt:
+    return n.If(intrinsics.make("present", n.Var(symbol)), (stmt,), pos=stmt.pos) if symbol.optional else stmt
+
+
+def _fresh(stmt: Any) -> Any:
+    """The analyses know statements by their identity."""
+    return walk.map_statements([stmt], replace)[0]
