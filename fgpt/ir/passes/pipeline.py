@@ -119,7 +119,7 @@ def _structure(run: Runner) -> None:
     run.each(remove_select)
     run.each(structure_gotos)
     run.each(close_chains)
-    run.each(bound_empty_axes)
+    run.each(bound_empty_axes, in_place=True)
     run.each(hoist_block_locals)
     run.each(name_loops)
     run.reach(forms.STRUCTURED)

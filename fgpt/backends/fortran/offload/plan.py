@@ -43,7 +43,7 @@ def verdicts(program: n.Program, reorder: bool = False) -> tuple[Verdict, ...]:
 
 def plan(run: Runner, resident: bool = False, reorder: bool = False) -> Plan:
     """Changes declarations in place."""
-    run.each(bound_empty_axes)
+    run.each(bound_empty_axes, in_place=True)
     run.each(hoist_locals, run.flow)
     run.whole(merge_arguments, run.effects, in_place=True)
     # An array of unknown size stays on the host, which is too dear a price for a suspicion.

@@ -100,7 +100,7 @@ def prepare(program: n.Program, options: Options) -> Prepared:
 def _make_direct(run: Runner) -> None:
     """Every call names its procedure and gives all its arguments, and every variable goes by its own name."""
     run.each(remove_select, False)
-    run.each(bound_empty_axes)
+    run.each(bound_empty_axes, in_place=True)
     run.each(hoist_block_locals)
     run.whole(unify_commons, in_place=True)
     run.whole(compute_sizes, in_place=True)

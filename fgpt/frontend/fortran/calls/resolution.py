@@ -10,7 +10,7 @@ from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entit
 from fgpt.frontend.fortran.syntax import Argument
 from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
-from fgpt.ir import constants, intrinsics
+from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Problem, Refusal
@@ -80,12 +80,21 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
             raise cx.refuse(message, "Give both the same length, or declare the argument CHARACTER(*).")
         if interface and (half := cx.library.halves.get(id(value))):
             given = [(dummy, half[1]), *zip(interface.args, args, strict=True)]
-            if any(may_overlap(half[1], a) and f.intent != "in" and not f.by_value for f, a in given):
+            changed = any(may_overlap(half[1], a) and f.intent != "in" and not f.by_value for f, a in given)
+            if changed or not (value.rank or dummy.by_value or interface.pure) and _may_reach(interface, half[1]):
                 message = f"the argument '{dummy.name}' is a part of a complex variable that the call may change"
                 raise cx.refuse(message, "Pass a real variable, and copy the part to it and back.")
     if result and result.length and constants.integer(result.length) is None:
         result = replace(result, length=None)  # it is in terms of the callee's arguments
     return Resolved(target.callee(), args, result, rank, interface)
+
+
+def _may_reach(callee: n.Procedure, variable: n.Expr) -> bool:
+    """Whether it may know the variable by another name than that of an argument."""
+    symbol = walk.root(variable)
+    if symbol is None or any(each.pointer for each in (symbol, *walk.fields(variable))):
+        return symbol is not None
+    return symbol.storage in (n.Storage.MODULE, n.Storage.COMMON) or symbol.target or symbol.owner == callee.host
 
 
 def _without_interface(cx: Context, target: Target, interface: n.Procedure, actuals: Actuals) -> Bound:

@@ -95,6 +95,8 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
         return [s for s in outer if any(a.write and a.expr and a.symbol in symbols for a in effects.accesses(s))]
 
     unguarded = _Unguarded(analyses, every, tables, first.stmt.condition)
+    makers = [stmt for stmt in changing([*program.entries], tables) if not unguarded.undoes(stmt)]
+    unguarded.empty -= {*effects.of(tuple(makers)).reshapes} - {_subject(first.stmt.condition)}
     if changing(entries, tables | inputs) or any(s.allocatable for s in inputs) or any(map(unguarded.reads, entries)):
         return None
     # Other entries can tell that it has been made early, if they use it with no guard.
@@ -199,6 +201,7 @@ class _Unguarded:
 
     def __init__(self, analyses: Analyses, guards: set[int], tables: set[n.Symbol], test: n.Expr) -> None:
         self.effects, self.guards, self.tables, self.test = analyses.effects, guards, tables, test
+        self.empty = {symbol for symbol in tables if symbol.allocatable}  # those that only a guard allocates
         self.summary = cache(self._summary)
 
     def reads(self, key: str) -> bool:
@@ -236,7 +239,7 @@ class _Unguarded:
 
     def _own(self, stmt: n.Stmt) -> Iterator[bool]:
         """What is not allocated cannot be read, only asked about."""
-        yield from (a.symbol in self.tables and not a.symbol.allocatable for a in self.effects.accesses(stmt) if a.expr)
+        yield from (a.symbol in self.tables - self.empty for a in self.effects.accesses(stmt) if a.expr)
         asked = (call.args[0] for call in walk.find(walk.header(stmt), n.Intrinsic) if call.name == "allocated")
         yield from (walk.root(array) in self.tables for array in asked)
 
