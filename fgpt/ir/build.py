@@ -204,6 +204,53 @@ def first_element(actual: n.Expr) -> n.Index:
     return n.Index(array, tuple(starts))
 
 
+def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tuple[n.Expr, ...]) -> n.Expr:
+    """Subscript an array designator whose axes are numbered from `lowers`."""
+    if isinstance(array, n.Substring) or (isinstance(array, n.Component) and array.base.rank):
+        return replace(array, base=select(array.base, subscripts, lowers))
+    if isinstance(array, n.Index) and isinstance(array.base, n.Component) and array.base.base.rank:
+        return replace(array, base=select(array.base, subscripts, lowers))
+    base, parts = as_section(array).base, as_section(array).subscripts
+    given = iter(zip(subscripts, lowers, strict=True))
+    out: list[n.Expr | n.Range] = []
+    for axis, part in enumerate(parts):
+        if isinstance(part, n.Range):
+            out.append(_within(part, part.start or lower(base, axis), *next(given)))
+        elif part.rank:
+            subscript, low = next(given)
+            out.append(select(part, (subscript,), (low,)))
+        else:
+            out.append(part)
+    return n.Index(base, tuple(out))
+
+
+def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
+    step = section.step or ONE
+
+    def place(index: n.Expr) -> n.Expr:
+        if not index.rank:
+            return add(first, multiply(subtract(index, low), step))
+        shift = subtract(first, multiply(low, step))
+        scaled = index if section.step is None else binary("*", index, step)
+        return scaled if linear(shift).value == 0 else binary("+", scaled, shift)
+
+    if not isinstance(subscript, n.Range):
+        return place(subscript)
+    stride = multiply(step, subscript.step) if subscript.step else section.step
+    start = place(subscript.start) if subscript.start else section.start
+    return n.Range(start, place(subscript.stop) if subscript.stop else section.stop, stride)
+
+
+def offset_of(element: n.Index) -> n.Expr:
+    """How many elements of its array come before it."""
+    offset: n.Expr = ZERO
+    for axis, subscript in reversed(list(enumerate(element.subscripts))):
+        assert isinstance(subscript, n.Expr)
+        before = multiply(offset, extent(element.base, axis))
+        offset = add(before, subtract(subscript, lower(element.base, axis)))
+    return offset
+
+
 def dims_of(extents: Iterable[n.Expr]) -> tuple[n.Dim, ...]:
     return tuple(n.Dim(ONE, size) for size in extents)
 

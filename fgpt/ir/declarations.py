@@ -64,7 +64,7 @@ class _Copier:
         if cls is n.Component:
             return n.Component(self.tree(node.base), self.symbol(node.field))
         new = node if cls is n.Literal else map_children(node, self.tree)
-        own = new.type if "type" in getattr(cls, "__dataclass_fields__", ()) else None
+        own = node.type if "type" in getattr(cls, "__dataclass_fields__", ()) else None
         return changed(new, type=self.type(own)) if own and (own.derived or own.length) else new
 
 

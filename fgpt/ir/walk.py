@@ -19,9 +19,12 @@ _bits: dict[Kind, int] = {}
 @cache
 def _fields(cls: Any) -> tuple[str, ...]:
     """Those that may hold nodes. Backends define nodes of their own, so there is no fixed list."""
+    if cls is n.Type:
+        return ("length",)
     if cls in (n.Literal, n.Table) or not issubclass(cls, n.Node | n.Dim):
         return ()
-    return tuple(f.name for f in dataclasses.fields(cls) if f.name not in _LEAF_FIELDS or cls is n.TypeCase)
+    leaves = _LEAF_FIELDS - {"name" if cls is n.TypeCase else "type" if cls is n.Allocate else ""}
+    return tuple(f.name for f in dataclasses.fields(cls) if f.name not in leaves)
 
 
 @cache
@@ -61,7 +64,7 @@ def children(tree: Any) -> list[n.Node]:
     for part in tree if cls is tuple or cls is list else [getattr(tree, name) for name in _fields(cls)]:
         if isinstance(part, n.Node):
             found.append(part)
-        elif part.__class__ in (tuple, list, n.Dim):
+        elif part.__class__ in (tuple, list, n.Dim, n.Type):
             found += children(part)
     return found
 

@@ -569,3 +569,273 @@ def test_a_name_keeps_its_memory_and_a_component_of_records_is_copied(target):
     end
     """
     check(HEAD + text, target)
+
+
+STATE = """module state
+integer :: shift = 0
+complex(8) :: z
+character(:), allocatable :: word
+contains
+integer function place()
+  place = shift
+end function
+subroutine step(v)
+  real(8) :: v
+  v = v + 5; shift = shift + 1
+end subroutine
+subroutine double(v, out)
+  real(8), intent(in) :: v
+  real(8) :: out
+  z = 2*z; out = v
+end subroutine
+subroutine rename(text)
+  character(*) :: text
+  text = 'xy'; shift = len(word)
+end subroutine
+end module
+subroutine probe(n, x, y)
+use state
+real(8) :: x(n), y(n)
+"""
+FAMILY = """module family
+type base
+  real(8) :: v = 1
+contains
+  procedure :: size => base_size
+end type
+type, extends(base) :: wide
+  real(8) :: w = 2
+contains
+  procedure :: size => wide_size
+end type
+integer :: calls = 0
+contains
+real(8) function base_size(it)
+  class(base) :: it
+  base_size = it%v
+end function
+real(8) function wide_size(it)
+  class(wide) :: it
+  wide_size = it%v*it%w
+end function
+real(8) function any_size(it)
+  class(base) :: it
+  any_size = it%size()
+end function
+real(8) function part(it)
+  type(base) :: it
+  part = it%v
+end function
+subroutine reset(it)
+  type(base), intent(out) :: it
+end subroutine
+function made()
+  class(base), allocatable :: made
+  calls = calls + 1
+  allocate(made, source=wide(3d0, 4d0))
+end function
+end module
+subroutine probe(n, x, y)
+use family
+real(8) :: x(n), y(n)
+class(base), allocatable :: object
+type(base) :: plain
+allocate(object, source=wide(x(1), x(2)))
+y = 0
+"""
+
+# In each, an expression means something else at another time or place than where it is written.
+MEANINGS = {
+    "function_of_state_in_a_subscript": STATE
+    + """real(8) :: a(n + 1), w(2)
+    a = 0; w = 0; y = 0
+    do i = 1, n
+      shift = 1 - mod(i, 2)
+      a(i + place()) = 2*a(i + place()) + x(i)
+    end do
+    do i = 1, n
+      shift = 1 + mod(i, 2)
+      w(place()) = x(i)
+      y(i) = a(i) + sum(w)
+    end do
+    call step(y(place()))
+    end""",
+    "subscript_in_what_is_assigned": HEAD
+    + """type cell
+      integer :: next
+      real(8) :: v
+    end type
+    type(cell) :: cells(n), here
+    integer :: order(n)
+    do i = 1, n
+      cells(i) = cell(mod(5*i, n) + 1, x(i))
+    end do
+    order = cells%next; here = cells(1)
+    forall (i=1:n) order(order(i)) = i
+    do i = 1, n
+      here = cells(here%next)
+      y(i) = here%v*order(i)
+    end do
+    cells(cells%next) = cells
+    cells(1)%next = 1
+    cells(cells(1)%next) = cell(5, 9d0)
+    y = y + cells%v
+    end""",
+    "elemental_call_on_a_formula": HEAD
+    + """y = x
+    call add(y - sum(y), y)
+    call add(cshift(x, 1), y)
+    contains
+    elemental subroutine add(a, b)
+      real(8), intent(in) :: a
+      real(8), intent(inout) :: b
+      b = b + a
+    end subroutine
+    end""",
+    "elements_outside_a_mask": HEAD
+    + """real(8) :: a(4), b(4), c(4)
+    a = 0; b = 0
+    do i = 1, n
+      c = 0
+      where (x(:4) > x(i))
+        a = x(i); c = cshift(a, 1)
+      end where
+      y(i) = sum(c)
+    end do
+    do i = 1, n
+      where (x(:4) > x(i))
+        b = x(i)
+      elsewhere
+        b(4:1:-1) = -x(i)
+      end where
+      y(i) = y(i) + sum(b)
+    end do
+    end""",
+    "extents_from_another_argument": HEAD
+    + """integer :: sizes(0:2)
+    sizes = [2, 3, 4]; y = 0
+    call listed(sizes, x, y(1))
+    call listed(sizes(1), x, y(2))
+    call alike(2, 3, x, x, y(3))
+    end
+    subroutine listed(sizes, a, out)
+    integer :: sizes(2)
+    real(8) :: a(sizes(1), sizes(2)), out
+    out = sum(a) + a(1, 2)
+    end
+    subroutine alike(l, m, a, b, out)
+    real(8) :: a(l, m), b(size(a, 2), size(a, 1)), out
+    out = sum(b) + b(1, 2)
+    end""",
+    "lengths": STATE
+    + """character(8) :: pair(2)
+    character(3) :: ended, start
+    ended(start) = start//'zz'
+    y = x; pair = 'abcdefgh'; word = 'abcdef'; k = 3
+    call rename(word)
+    associate (name => word)
+      name = 'z'
+    end associate
+    y(1:3) = [shift, len(word), index(ended('a'), 'z')]
+    call clear(k, pair(1))
+    call clear(k)
+    y(4:6) = [len_trim(pair(1)), used(pair)]
+    do i = 7, 8
+      block
+        character(i) :: own
+        own = 'ab'; y(i) = len(own)
+      end block
+    end do
+    call make()
+    contains
+    subroutine clear(m, text)
+      character(m), optional :: text
+      if (present(text)) text = 'x'
+    end subroutine
+    elemental integer function used(text)
+      character(3), intent(in) :: text
+      used = len_trim(text)
+    end function
+    subroutine make()
+      character(:), allocatable :: own
+      allocate(character(k) :: own)
+      y(9) = len(own)
+    end subroutine
+    end""",
+    "empty_axes": HEAD
+    + """y = x
+    call bounds(x, x, 5, 1, y)
+    end
+    subroutine bounds(a, b, low, high, y)
+    integer :: high
+    real(8) :: a(low:high), b(low:high, 2:*), y(12), w(lbound(a, 1):7)
+    y(1:4) = [size(w), lbound(b), ubound(b, 1)]
+    do i = ubound(a, 1), lbound(a, 1)
+      y(5) = y(5) + i + 1
+    end do
+    do j = lbound(a, 1), ubound(a, 1)
+    end do
+    associate (name => a)
+      y(6:7) = [j, lbound(name)]
+    end associate
+    end""",
+    "part_of_an_extension": FAMILY
+    + """plain = object
+    y(1:2) = [any_size(plain), part(object)]
+    select type (it => made())
+    type is (wide)
+      y(3) = it%w + calls
+    end select
+    end""",
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", MEANINGS)
+def test_an_expression_keeps_its_meaning(name, target):
+    check(MEANINGS[name] + "\n", target)
+
+
+@pytest.mark.slow
+def test_tapenade_copies_the_record_that_the_subscript_meant():
+    check(MEANINGS["subscript_in_what_is_assigned"] + "\n", "tapenade")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (STATE + "z = x(1)\ncall double(z%re, y(1))", "the argument 'v' is a part of a complex variable"),
+        (FAMILY + "call reset(object)", "`it` is a TYPE that is used as a whole"),
+    ],
+    ids=["complex", "extension"],
+)
+def test_a_part_that_would_be_passed_as_something_else_is_refused(text, message):
+    with pytest.raises(fgpt.Refusal, match=f"probe.f90:{len(text.splitlines())}: error: {message}"):
+        Probe(f"{text}\nend\n").folder("numpy")
+
+
+@pytest.mark.slow
+def test_a_table_that_has_values_already_is_not_made_early():
+    text = """module tables
+    real(8), allocatable :: table(:)
+    logical :: first = .true.
+    end module
+    subroutine setup()
+    use tables
+    table = [7, 7]
+    end
+    subroutine probe(n, x, y)
+    use tables
+    real(8) :: x(n), y(n)
+    y = table(1)
+    do i = 1, n
+      if (x(i) < 0) cycle
+      if (first) then
+        table = [1, 2]; first = .false.
+      end if
+      y(i) = table(2)
+    end do
+    end
+    """
+    case, x = Probe(text), SMOOTH[0]
+    assert_close("value", case.model("jax").probe(n=N, x=x).y, case.expected(x)[0], 1e-12)

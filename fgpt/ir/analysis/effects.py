@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from fgpt.graphs import closure
@@ -28,11 +28,11 @@ from fgpt.ir.walk import (
     header,
     holds,
     last_name,
+    map_children,
     parts,
     root,
     statements,
     subscripts_in,
-    substitute,
     symbols,
 )
 
@@ -98,8 +98,32 @@ def by_storage(formal: n.Symbol) -> bool:
 
 def dummy_extents(formal: n.Symbol, call: n.Call | n.FunctionCall, callee: n.Procedure) -> list[n.Expr | None]:
     """The declared shape of a dummy in the caller's terms; None where the actual argument decides."""
+    return [size and at_call(size, call, callee) for size in build.declared_extents(formal)]
+
+
+def at_call(expr: n.Expr, call: n.Call | n.FunctionCall, callee: n.Procedure) -> n.Expr:
+    """A bound or length of the callee's in the caller's terms. A dummy array has a shape and bounds of its own."""
     given = actuals(call, callee)
-    return [size and substitute(size, given) for size in build.declared_extents(formal)]
+
+    def array(dummy: n.Symbol, whole: bool = True) -> n.Expr:
+        actual, extents = given[dummy], dummy_extents(dummy, call, callee)
+        fits = not by_storage(dummy) or has_shape(actual, extents if whole else [*extents[:-1], None])
+        if fits and (whole or root(actual)):
+            return actual
+        if isinstance(actual, n.Index) and not actual.rank:
+            return n.View(actual.base, build.offset_of(actual), tuple(extents))
+        return n.View(actual, build.ZERO, tuple(build.shape(actual) if fits else extents))
+
+    def visit(node: Any) -> Any:
+        match node:
+            case n.Var(symbol) if symbol in given:
+                return array(symbol) if symbol.rank else given[symbol]
+            case n.Index(n.Var(symbol) as dummy, parts) if symbol in given:
+                lowers = tuple(visit(build.lower(dummy, axis)) for axis in range(dummy.rank))
+                return build.select(array(symbol, bool(node.rank)), map_children(parts, visit), lowers)
+        return map_children(node, visit)
+
+    return visit(expr)  # type: ignore[no-any-return]
 
 
 def has_shape(actual: n.Expr, extents: list[n.Expr | None]) -> bool:
@@ -269,7 +293,7 @@ class Effects:
                         yield from self._write(arg)
             case n.Allocate() | n.Deallocate():
                 if isinstance(stmt, n.Allocate):
-                    yield from self.reads((stmt.dims, stmt.source))
+                    yield from self.reads((stmt.dims, stmt.source, stmt.type))
                 yield from self._write(stmt.target, certain=True)
                 yield from self._write(stmt.stat, certain=True)
             case n.Io():
@@ -496,4 +520,6 @@ def _callees_first(calls: dict[str, list[str]]) -> tuple[list[str], set[str]]:
 
     for key in calls:
         visit(key)
-    return list(done), recursive
+    # A cycle may also pass through a procedure that was done by then.
+    onward = partial(closure, onward=lambda key: calls.get(key, []))
+    return list(done), recursive | {key for key in onward(recursive) if key in onward(calls.get(key, []))}

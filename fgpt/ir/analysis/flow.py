@@ -11,6 +11,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Access, Effects, by_storage, dummy_extents, formals, has_shape
 from fgpt.ir.analysis.logic import conjuncts
+from fgpt.ir.analysis.overlap import interferes
 from fgpt.ir.analysis.regions import (
     Region,
     Regions,
@@ -28,7 +29,7 @@ from fgpt.ir.analysis.regions import (
     widened,
 )
 from fgpt.ir.declarations import sizes
-from fgpt.ir.walk import bodies, calls, holds, symbols, variables
+from fgpt.ir.walk import bodies, calls, find, holds, root, symbols, variables
 
 Target = tuple[type, str]  # where a jump goes: its class and the construct's name
 RETURN: Target = (n.Return, "")
@@ -214,7 +215,12 @@ class Flow:
             case n.Where():
                 total = self.body((*stmt.body, *stmt.otherwise))
                 exposed = merged(total.exposed, merged(parts[0].exposed, parts[1].exposed, False), False)
-                return Summary(exposed, total.changed, _branches(parts, []).ends)
+                # A mask picks the same elements throughout only where an array is used in one way.
+                targets = {each.target for each in find(stmt, n.Assign)}
+                mixed = {s for each in targets if interferes(each, stmt, self.effects) and (s := root(each))}
+                exposed |= {s: (declared(s),) for s in mixed if s in self.effects.of(stmt).reads}
+                defined = {s: found for s, found in _branches(parts, []).ends[ONWARD].items() if s not in mixed}
+                return Summary(exposed, total.changed, {ONWARD: defined})
             case n.Forall():
                 own = {index.var.symbol for index in stmt.indices}
                 exposed = {s: regions for s, regions in parts[0].exposed.items() if s not in own}

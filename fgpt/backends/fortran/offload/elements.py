@@ -11,7 +11,7 @@ from fgpt.ir.affine import difference, linear
 from fgpt.ir.analysis.effects import reallocates
 from fgpt.ir.analysis.overlap import interferes
 from fgpt.ir.passes.calls.presence import is_looped
-from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts, select
+from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts
 from fgpt.ir.passes.loops.scalarise import name_tables, scalarise
 
 
@@ -138,7 +138,7 @@ class Elements:
         if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.ArrayConstructor):
             items = [item for item in stmt.value.items if isinstance(item, n.Expr) and not item.rank]
             if len(items) == len(stmt.value.items):
-                at = (select(stmt.target, (build.integer(i + 1),), (build.ONE,)) for i in range(len(items)))
+                at = (build.select(stmt.target, (build.integer(i + 1),), (build.ONE,)) for i in range(len(items)))
                 listed = [n.Assign(target, item, pos=stmt.pos) for target, item in zip(at, items, strict=True)]
                 listed[:1] = [replace(first, comment=stmt.comment) for first in listed[:1]]
                 return tuple(new for one in listed for new in self._statement(one)) or (stmt,)

@@ -15,8 +15,8 @@ from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effect, Effects, formals, has_shape, pairs
 from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.arguments.sequence import holding_section, offset_of
-from fgpt.ir.passes.control.associate import map_subscripts, select
+from fgpt.ir.passes.arguments.sequence import holding_section
+from fgpt.ir.passes.control.associate import map_subscripts
 from fgpt.ir.walk import is_whole
 
 C = TypeVar("C", n.Call, n.FunctionCall)
@@ -106,7 +106,7 @@ class Arguments:
         """A vector that holds the elements which the dummy stands for."""
         array, skipped = actual, build.ZERO
         if isinstance(actual, n.Index) and not actual.rank:
-            array, skipped = actual.base, self.scope.hold("skipped", offset_of(actual), self.before, self.pos)  # type: ignore[assignment]
+            array, skipped = actual.base, self.scope.hold("skipped", build.offset_of(actual), self.before, self.pos)  # type: ignore[assignment]
         if is_whole(array) and (symbol := walk.last_name(array)) and symbol.dims and symbol.dims[-1].assumed_size:
             message = f"Tapenade needs the size of `{symbol.name}`, which is not declared"
             raise refuse(self.pos, message, "Declare its extent, or call the procedure from an entry that does.")
@@ -133,7 +133,7 @@ def _element(array: n.Expr, offset: n.Expr) -> n.Expr:
         size = build.extent(array, axis)
         at.append(intrinsics.make("mod", offset, size))
         offset = build.binary("/", offset, size)
-    return select(array, (*at, offset), (build.ZERO,) * array.rank) if array.rank else array
+    return build.select(array, (*at, offset), (build.ZERO,) * array.rank) if array.rank else array
 
 
 def is_part(actual: n.Expr) -> bool:

@@ -14,7 +14,6 @@ from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, is_internal_file, is_result, pairs
 from fgpt.ir.errors import Position, refuse
-from fgpt.ir.passes.control.associate import select
 from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.walk import is_whole
 
@@ -131,7 +130,7 @@ def _leaves(new: n.Expr, old: n.Expr, leaf: Leaf, scope: build.Scope, pos: Posit
     """`leaf` for each pair of scalars of an intrinsic type."""
     if new.rank:
         at, ones = tuple(scope.variable("i", n.INTEGER) for _ in range(new.rank)), (build.ONE,) * new.rank
-        body = _leaves(select(new, at, ones), select(old, at, ones), leaf, scope, pos)
+        body = _leaves(build.select(new, at, ones), build.select(old, at, ones), leaf, scope, pos)
         loops = [(i, build.ONE, build.extent(new, axis), build.ONE) for axis, i in enumerate(at)]
         return list(build.nest(loops, body, pos)) if body else []
     if not new.type.derived:

@@ -1,8 +1,11 @@
 """Assignments of derived types, one component at a time: Tapenade takes them for shallow copies."""
 
+from dataclasses import replace
+
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.errors import Position, refuse
+from fgpt.ir.passes.control.associate import with_steady_subscripts
 
 
 @n.node
@@ -21,6 +24,8 @@ def by_component(stmt: n.Assign, scope: build.Scope) -> list[n.Stmt]:
         value = scope.hold(derived.name, value, out, stmt.pos)
     if not isinstance(value, n.Structure) and not walk.root(value):
         value = constants.fold(value) or value
+    stmt = with_steady_subscripts(replace(stmt, value=value), scope, out)
+    target, value = stmt.target, stmt.value
     for i, field in enumerate(derived.fields):
         part = n.Component(target, field)
         source = value.values[i] if isinstance(value, n.Structure) else n.Component(value, field)

@@ -8,7 +8,7 @@ from fgpt.backends.fortran.tapenade.heads import is_continuous
 from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaults
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects, callees, formals, has_shape, pairs
+from fgpt.ir.analysis.effects import Effects, at_call, callees, formals, has_shape
 from fgpt.ir.declarations import all_symbols, declared_symbols
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.constructs import default_structure
@@ -165,4 +165,8 @@ def in_caller(expr: n.Expr, callee: n.Procedure, call: n.Call | n.FunctionCall) 
                     return build.convert(bound(array, axis), node.type)
         return node
 
-    return walk.substitute(walk.rewrite(expr, inquiry), dict(pairs(call, callee)))
+    found = at_call(walk.rewrite(expr, inquiry), call, callee)
+    if walk.holds(found, n.View):
+        message = f"a bound in {callee.name} uses an array that may be passed in another shape"
+        raise refuse(callee.pos, message, "Pass the bound as a scalar.")
+    return found

@@ -81,7 +81,7 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         if interface and (half := cx.library.halves.get(id(value))):
             given = [(dummy, half[1]), *zip(interface.args, args, strict=True)]
             changed = any(may_overlap(half[1], a) and f.intent != "in" and not f.by_value for f, a in given)
-            if changed or not (value.rank or dummy.by_value or interface.pure) and _may_reach(interface, half[1]):
+            if changed or not (half[0].rank or dummy.by_value or interface.pure) and _may_reach(interface, half[1]):
                 message = f"the argument '{dummy.name}' is a part of a complex variable that the call may change"
                 raise cx.refuse(message, "Pass a real variable, and copy the part to it and back.")
     if result and result.length and constants.integer(result.length) is None:

@@ -18,7 +18,7 @@ from fgpt.ir.analysis.overlap import may_overlap, order_matters, overlap_test
 from fgpt.ir.analysis.regions import Span, region_of
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.arguments.repeated import is_alike
-from fgpt.ir.passes.arguments.sequence import holding_section, in_caller, offset_of
+from fgpt.ir.passes.arguments.sequence import holding_section, in_caller
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise
 from fgpt.ir.walk import as_section, changed, map_statements, rewrite, root, symbols
@@ -154,7 +154,7 @@ class _Calls:
 
     def _run(self, name: _Name, call: n.Call, callee: n.Procedure) -> Span | None:
         formal, array = name.formal, n.Var(root(name.actual) or name.formal)
-        offset = offset_of(build.first_element(name.actual))
+        offset = build.offset_of(build.first_element(name.actual))
         if not formal.rank:
             return linear(offset), linear(offset)
         if formal.rank > 1 or (name.actual.rank and array.rank > 1) or not region_of(array.symbol, name.actual)[1]:
@@ -335,7 +335,7 @@ def _as_section(name: _Name, call: n.Call, callee: n.Procedure, views: bool) -> 
         return section
     if actual.rank:
         return n.View(actual, build.ZERO, tuple(extents)) if views else None
-    return n.View(element.base, offset_of(element), tuple(extents)) if views else None
+    return n.View(element.base, build.offset_of(element), tuple(extents)) if views else None
 
 
 def _rests(array: n.Symbol | None, call: n.Call, callee: n.Procedure) -> dict[n.Symbol, n.Expr]:

@@ -13,6 +13,7 @@ from fgpt.ir.affine import difference
 from fgpt.ir.analysis.effects import Effects, dummy_extents, pairs
 from fgpt.ir.analysis.overlap import overlap_test
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.control.associate import keeping_length
 from fgpt.ir.walk import changed, holds, map_statements, rewrite, root, substitute, symbols
 
 Repeats = tuple[tuple[n.Symbol, n.Symbol], ...]  # a dummy, and the dummy or module variable that stands for it
@@ -28,7 +29,11 @@ def merge_repeated_arguments(program: n.Program, effects: Effects) -> n.Program:
             if not isinstance(stmt, n.Call) or not callee or not (repeats := _repeats(stmt, callee, effects)):
                 return stmt
             key = copies.setdefault((callee.key, repeats), f"{callee.key}~{len(copies)}")
-            body = substitute(callee.body, {dummy: n.Var(kept) for dummy, kept in repeats})
+            body = callee.body
+            for dummy, kept in repeats:
+                body = substitute(
+                    body if dummy.allocatable else keeping_length(body, dummy, kept), {dummy: n.Var(kept)}
+                )
             procedures.setdefault(key, replace(callee, key=key, body=body))
             return replace(stmt, callee=n.ProcedureRef(key))
 

@@ -49,22 +49,12 @@ def conformed(actual: n.Expr, extents: list[n.Expr | None]) -> n.Expr:
     symbol = root(actual)
     own = symbol.rank - symbol.part_of.rank if symbol and symbol.part_of else 0
     if not 0 < own < len(actual.subscripts):
-        return n.View(actual.base, offset_of(actual), tuple(extents))
+        return n.View(actual.base, build.offset_of(actual), tuple(extents))
     # What follows a component in memory is not the same component of the next record.
     first = n.Index(actual.base, (*actual.subscripts[:own], *build.first_element(actual.base).subscripts[own:]))
     return n.View(
-        n.Index(actual.base, (*[n.Range()] * own, *actual.subscripts[own:])), offset_of(first), tuple(extents)
+        n.Index(actual.base, (*[n.Range()] * own, *actual.subscripts[own:])), build.offset_of(first), tuple(extents)
     )
-
-
-def offset_of(element: n.Index) -> n.Expr:
-    """How many elements of its array come before it."""
-    offset: n.Expr = build.ZERO
-    for axis, subscript in reversed(list(enumerate(element.subscripts))):
-        assert isinstance(subscript, n.Expr)
-        before = build.multiply(offset, build.extent(element.base, axis))
-        offset = build.add(before, build.subtract(subscript, build.lower(element.base, axis)))
-    return offset
 
 
 def holding_section(element: n.Index, extents: list[n.Expr | None], proved: bool = True) -> n.Expr | None:

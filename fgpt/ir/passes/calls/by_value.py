@@ -5,17 +5,17 @@ from typing import Any
 
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.effects import Effects, at_call, by_storage
 from fgpt.ir.declarations import rewrite_procedure
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import PRESENCE, asks_presence, hoist
+from fgpt.ir.passes.calls.presence import split_calls
 from fgpt.ir.passes.control.associate import map_subscripts
 from fgpt.ir.walk import find, holds, map_statements, rewrite, root, symbols
 
 
 def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     """A result is stored after the call, so its subscripts are taken before. A string gets the dummy's length."""
-    scope = build.Scope(procedure)
 
     def shortened(node: Any) -> Any:
         callee = effects.callee(node) if isinstance(node, n.Call | n.FunctionCall) else None
@@ -23,25 +23,13 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             return node
         args = list(node.args)
         for place, (formal, actual) in enumerate(zip(callee.args, args, strict=False)):
-            length = constants.length(n.Var(formal)) if formal.type.length else None
-            if not actual or not length or actual.rank or formal.rank:
-                continue
-            given = constants.length(actual)
-            if isinstance(actual, n.Substring) and given != length:  # only its start is passed
-                end = build.add(actual.start or build.ONE, length - 1)
-                room = build.convert(intrinsics.make("len", actual.base), end.type)
-                args[place] = replace(actual, stop=intrinsics.make("min", end, room))
-            elif given is None:
-                end = intrinsics.make("min", build.integer(length), intrinsics.make("len", actual))
-                args[place] = n.Substring(actual, None, end)
-            elif given > length:
-                args[place] = n.Substring(actual, None, build.integer(length))
-            elif given < length and isinstance(actual, n.Index) and _uses_beyond(callee, formal, given):
-                message = (
-                    f"{formal.name} is longer than the element that is passed for it, and would run on into the next"
-                )
-                raise refuse(formal.pos, message, "Declare it CHARACTER(*).")
+            if actual and formal.type.length and not by_storage(formal) and not formal.allocatable:
+                length = build.convert(at_call(formal.type.length, node, callee), n.INTEGER)
+                args[place] = _with_length(actual, length, formal, callee, effects)
         return node if args == list(node.args) else replace(node, args=tuple(args))
+
+    def is_cut(call: Any, actual: n.Expr) -> bool:
+        return actual.type.base is n.Base.CHARACTER and actual not in shortened(call).args
 
     def held(stmt: n.Stmt) -> n.Stmt | n.Body:
         if not isinstance(stmt, n.Call) or not holds(stmt, n.Index, n.Substring):
@@ -54,7 +42,29 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         args = tuple(map_subscripts(a, fix) if a and root(a) in written else a for a in stmt.args)
         return (*out, replace(stmt, args=args)) if out else stmt
 
+    procedure = split_calls(procedure, effects, is_cut)
+    scope = build.Scope(procedure)
     return scope.finish(map_statements(rewrite(procedure.body, shortened, n.Call, n.FunctionCall), held, n.Call))
+
+
+def _with_length(actual: n.Expr, wanted: n.Expr, formal: n.Symbol, callee: n.Procedure, effects: Effects) -> n.Expr:
+    length, given = constants.integer(wanted), constants.length(actual)
+    if (given is not None and given == length) or wanted == intrinsics.make("len", actual):
+        return actual
+    if isinstance(actual, n.Substring):  # only its start is passed
+        end = build.add(actual.start or build.ONE, build.subtract(wanted, 1))
+        room = build.convert(intrinsics.make("len", actual.base), end.type)
+        return replace(actual, stop=intrinsics.make("min", end, room))
+    if given is None or length is None:
+        return n.Substring(actual, None, intrinsics.make("min", wanted, intrinsics.make("len", actual)))
+    if given > length:
+        return n.Substring(actual, None, wanted)
+    if isinstance(actual, n.Index) and _uses_beyond(callee, formal, given):
+        message = f"{formal.name} is longer than the element that is passed for it, and would run on into the next"
+        raise refuse(formal.pos, message, "Declare it CHARACTER(*).")
+    if formal.optional or formal in effects.procedure(callee).writes:
+        return actual
+    return n.Binary("//", actual, n.Literal(" " * (length - given), n.STRING))  # as a statement function pads it
 
 
 def _uses_beyond(procedure: n.Procedure, string: n.Symbol, length: int) -> bool:

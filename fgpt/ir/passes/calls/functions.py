@@ -73,12 +73,26 @@ def _is_plain(stmt: n.Assign) -> bool:
     )
 
 
+def _unsteady_places(procedure: n.Procedure, effects: Effects) -> set[n.FunctionCall]:
+    """Calls in subscripts and loop bounds that read state which the procedure changes.
+
+    Analyses take such an expression to keep its value as long as the variables in its text do.
+    """
+    body = procedure.body
+    if not holds(body, n.FunctionCall) or not (state := {s for s in effects.of(body).writes if s.is_state}):
+        return set()
+    places = [index.subscripts for index in find(body, n.Index)], [(x.start, x.stop) for x in find(body, n.Substring)]
+    found = {*find([places, [header(loop) for loop in find(body, n.Do)]], n.FunctionCall)}
+    found -= {*find([*find(body, n.ImpliedDo)], n.FunctionCall)}
+    return {call for call in found if any(not use.expr and use.symbol in state for use in effects.reads(call))}
+
+
 def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     """Afterwards only functions of numbers, logicals and strings that change nothing are in expressions.
 
     Elemental calls that remain Calls have scalar arguments.
     """
-    scope = build.Scope(procedure)
+    scope, unsteady = build.Scope(procedure), _unsteady_places(procedure, effects)
 
     def wanted(node: Any) -> bool:
         if not isinstance(node, n.FunctionCall) or not (callee := effects.callee(node)):
@@ -86,7 +100,7 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         effect = effects.procedure(callee)
         if effect.writes.keys() - {callee.result} or effect.actions & {"stop", "print", "io", "replaced"}:
             return True
-        return any(part and part.type.base is n.Base.DERIVED for part in (node, *node.args))
+        return node in unsteady or any(part and part.type.base is n.Base.DERIVED for part in (node, *node.args))
 
     def over_elements(node: Any) -> bool:
         if not isinstance(node, n.Call | n.FunctionCall) or not (callee := effects.callee(node)):

@@ -12,7 +12,6 @@ from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects, by_storage, callees, pairs
 from fgpt.ir.analysis.overruns import is_contiguous
 from fgpt.ir.declarations import all_symbols, sizes
-from fgpt.ir.passes.arguments.sequence import offset_of
 from fgpt.ir.passes.calls.presence import presence_tests
 from fgpt.ir.passes.checks.relevance import Use, reads
 
@@ -79,7 +78,7 @@ def _with_rooms(procedure: n.Procedure, rooms: dict[Dummy, n.Symbol], effects: E
         room = build.size(base) if base and base is not actual else build.integer(2**31 - 1)
         outer = own.get(walk.root(base))  # type: ignore[arg-type]
         if base and outer and (not isinstance(base, n.Index) or is_contiguous(base)):
-            left = build.subtract(outer, offset_of(build.first_element(base)))
+            left = build.subtract(outer, build.offset_of(build.first_element(base)))
             room = left if base is actual else intrinsics.make("min", build.convert(room, left.type), left)
         room, tests = build.convert(build.subtract(room, offset), n.INTEGER), presence_tests(base) if base else []
         unknown = tests and walk.holds(room, "size", "ubound")  # if it is absent

@@ -17,7 +17,6 @@ from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
-from fgpt.ir.passes.arguments.sequence import offset_of
 from fgpt.ir.passes.checks.relevance import Use, operands
 from fgpt.ir.passes.checks.rooms import rooms_of, takes_room
 from fgpt.ir.passes.loops.counters import after_each_trip
@@ -190,7 +189,7 @@ class _Checker(Walker):
             for axis, each in enumerate(section.subscripts)
         ]
         room = linear(self.rooms[array.symbol])
-        margin = room - 1 - linear(offset_of(n.Index(array, tuple(last.expr() for _, last in spans))))
+        margin = room - 1 - linear(build.offset_of(n.Index(array, tuple(last.expr() for _, last in spans))))
         # Mostly the argument is long enough, which settles the check as JAX traces.
         conditions = (linear(build.size(array)) - room - 1, *(last - first for first, last in spans))
         if part.type.base in n.REALS and (masks := [mask for mask in use.masks if mask.rank == part.rank]):

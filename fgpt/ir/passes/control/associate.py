@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import Position
 from fgpt.ir.walk import (
@@ -36,49 +35,12 @@ class Alias:
     lowers: tuple[n.Expr, ...]
 
     def select(self, subscripts: tuple[n.Expr | n.Range, ...]) -> n.Expr:
-        return select(self.target, subscripts, self.lowers)
+        return build.select(self.target, subscripts, self.lowers)
 
     def bound(self, name: str, axis: int) -> n.Expr:
         low, size = self.lowers[axis], build.extent(self.target, axis)
         size = size if is_whole(self.target) else build.at_least_zero(size)
         return low if name == "lbound" else build.subtract(build.add(low, size), 1)
-
-
-def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tuple[n.Expr, ...]) -> n.Expr:
-    """Subscript an array designator whose axes are numbered from `lowers`."""
-    if isinstance(array, n.Substring) or (isinstance(array, n.Component) and array.base.rank):
-        return replace(array, base=select(array.base, subscripts, lowers))
-    if isinstance(array, n.Index) and isinstance(array.base, n.Component) and array.base.base.rank:
-        return replace(array, base=select(array.base, subscripts, lowers))
-    base, parts = as_section(array).base, as_section(array).subscripts
-    given = iter(zip(subscripts, lowers, strict=True))
-    out: list[n.Expr | n.Range] = []
-    for axis, part in enumerate(parts):
-        if isinstance(part, n.Range):
-            out.append(_within(part, part.start or build.lower(base, axis), *next(given)))
-        elif part.rank:
-            subscript, low = next(given)
-            out.append(select(part, (subscript,), (low,)))
-        else:
-            out.append(part)
-    return n.Index(base, tuple(out))
-
-
-def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
-    step = section.step or build.ONE
-
-    def place(index: n.Expr) -> n.Expr:
-        if not index.rank:
-            return build.add(first, build.multiply(build.subtract(index, low), step))
-        shift = build.subtract(first, build.multiply(low, step))
-        scaled = index if section.step is None else build.binary("*", index, step)
-        return scaled if linear(shift).value == 0 else build.binary("+", scaled, shift)
-
-    if not isinstance(subscript, n.Range):
-        return place(subscript)
-    stride = build.multiply(step, subscript.step) if subscript.step else section.step
-    start = place(subscript.start) if subscript.start else section.start
-    return n.Range(start, place(subscript.stop) if subscript.stop else section.stop, stride)
 
 
 def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
@@ -133,6 +95,28 @@ def map_subscripts(designator: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.
     return designator
 
 
+def with_steady_subscripts(stmt: n.Assign, scope: build.Scope, out: list[n.Stmt]) -> n.Assign:
+    """For a record that is copied a component at a time. In `a = all(a%next)`, the first may change the subscript."""
+
+    def fix(part: n.Expr) -> n.Expr:
+        return scope.hold("at", part, out, stmt.pos) if root(stmt.target) in symbols(part) else part
+
+    return replace(stmt, target=map_subscripts(stmt.target, fix), value=map_subscripts(stmt.value, fix))
+
+
+def keeping_length(body: n.Body, name: n.Symbol, variable: n.Symbol | None) -> n.Body:
+    """For a name that is to become a string of deferred length, to which an assignment would give a new one."""
+    if not (variable and variable.allocatable and variable.type.base is n.Base.CHARACTER) or variable.type.length:
+        return body
+
+    def change(stmt: n.Stmt) -> n.Stmt:
+        if not isinstance(stmt, n.Assign) or stmt.target != n.Var(name):
+            return stmt
+        return replace(stmt, target=as_section(stmt.target) if name.rank else n.Substring(stmt.target, None, None))
+
+    return map_statements(body, change)
+
+
 def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     scope = build.Scope(procedure)
 
@@ -160,7 +144,10 @@ def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             name: _alias(name, selector, written, hidden, scope, before, stmt.pos)
             for name, selector in selectors.items()
         }
-        return *before, *resolve(stmt.body, aliases)
+        body = stmt.body
+        for name, selector in selectors.items():
+            body = keeping_length(body, name.symbol, last_name(selector) if is_whole(selector) else None)
+        return *before, *resolve(body, aliases)
 
     return scope.finish(map_statements(procedure.body, change, n.Associate))
 

@@ -1,13 +1,14 @@
 """SELECT CASE becomes IF, FORALL becomes loops, and the variables of a BLOCK move to the procedure."""
 
 from dataclasses import replace
+from functools import partial
 
 from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.overlap import reads_only_itself
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
+from fgpt.ir.passes.control.associate import Alias, keeping_length, lower_bounds, map_subscripts, resolve
 from fgpt.ir.walk import holds, map_bodies, map_statements, statements, substitute, symbols
 
 
@@ -57,8 +58,11 @@ def remove_forall(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             for inner in stmt.body:
                 lower(inner, [*around, stmt], out)
             return
-        if isinstance(stmt, n.Assign) and not reads_only_itself(stmt.target, stmt.value):
-            stmt = replace(stmt, value=with_old_values(stmt.value, list(effects.of(stmt).writes), out, stmt))
+        if isinstance(stmt, n.Assign):
+            old = partial(with_old_values, written=list(effects.of(stmt).writes), out=out, stmt=stmt)
+            value = stmt.value if reads_only_itself(stmt.target, stmt.value) else old(stmt.value)
+            target = map_subscripts(stmt.target, old)
+            stmt = replace(stmt, target=target, value=value if target == stmt.target else old(value))
         elif isinstance(stmt, n.Where):
             assignments = [inner for inner in statements([stmt]) if isinstance(inner, n.Assign)]
             if not all(reads_only_itself(inner.target, stmt) for inner in assignments):
@@ -96,7 +100,7 @@ def from_copy(tree: n.Expr, symbol: n.Symbol, scope: build.Scope, out: list[n.St
 
 
 def hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
-    """An array whose bounds are not constant is allocated on entry to its block."""
+    """A variable whose bounds or length are not constant is allocated on entry to its block."""
     moved: list[n.Symbol] = []
 
     def change(stmt: n.Stmt) -> n.Stmt:
@@ -104,18 +108,24 @@ def hoist_block_locals(procedure: n.Procedure) -> n.Procedure:
             return stmt
         start: list[n.Stmt] = []
         renamed: dict[n.Symbol, n.Expr] = {}
+        body = stmt.body
         for var in stmt.locals:
             symbol = var.symbol
-            if any(dim.upper and constants.integer(build.extent(var, i)) is None for i, dim in enumerate(symbol.dims)):
-                symbol = replace(symbol, dims=(n.Dim(),) * symbol.rank, allocatable=True, parts={})
-                renamed[var.symbol] = n.Var(symbol)
-                start.append(n.Allocate(n.Var(symbol), var.symbol.dims, pos=stmt.pos))
+            sizes = (build.extent(var, i) for i, dim in enumerate(symbol.dims) if dim.upper)
+            text = symbol.type if symbol.type.length and constants.integer(symbol.type.length) is None else None
+            if text and (symbol.allocatable or symbol.pointer):
+                raise refuse(symbol.pos, f"the length of {symbol.name} is set by its BLOCK", "Declare it CHARACTER(:).")
+            if text or any(constants.integer(size) is None for size in sizes):
+                type = replace(text, length=None) if text else symbol.type
+                symbol = replace(symbol, type=type, dims=(n.Dim(),) * symbol.rank, allocatable=True, parts={})
+                renamed[var.symbol], body = n.Var(symbol), keeping_length(body, var.symbol, symbol)
+                start.append(n.Allocate(n.Var(symbol), var.symbol.dims, type=text, pos=stmt.pos))
             elif symbol.allocatable and not symbol.is_state:
                 start.append(n.Deallocate(var, pos=stmt.pos))
             elif symbol.type.derived and not symbol.is_state and symbol.storage is not n.Storage.PARAMETER:
                 start.append(n.Assign(var, default_structure(symbol.type), pos=stmt.pos))
             moved.append(symbol)
-        return replace(stmt, locals=(), body=substitute((*start, *stmt.body), renamed))
+        return replace(stmt, locals=(), body=substitute((*start, *body), renamed))
 
     if not build.contains(procedure, n.Block):
         return procedure

@@ -11,7 +11,7 @@ from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.analysis.overlap import interferes, is_elementwise, is_read_unseen, may_overlap, reads_only_itself
 from fgpt.ir.build import convert
 from fgpt.ir.errors import Position
-from fgpt.ir.passes.control.associate import lower_bounds, select
+from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts
 from fgpt.ir.passes.control.constructs import from_copy
 from fgpt.ir.walk import (
     as_section,
@@ -98,18 +98,23 @@ class _Scalariser:
                 self._assign(stmt)
             case n.Where():
                 self._where(stmt, None)
-            case n.Call(_, args) if callee and callee.elemental and (arrays := [a for a in args if a and a.rank]):
+            case n.Call(_, args) if callee and callee.elemental and any(a and a.rank for a in args):
                 outputs = [a for f, a in pairs(stmt, callee) if f in self.effects.procedure(callee).writes]
                 args = tuple(a and self._input(a, outputs) for a in args)
-                self._loops(arrays[0], lambda at: replace(stmt, args=self._elements(args, at)))
+                self._loops(
+                    next(a for a in args if a and a.rank), lambda at: replace(stmt, args=self._elements(args, at))
+                )
             case _:
                 self.out.append(map_expressions(stmt, self._reduce_within))
 
     def _input(self, actual: n.Expr, outputs: list[n.Expr]) -> n.Expr:
-        """A scalar that an elemental call only reads keeps its value from before the call, as in gfortran."""
+        """A scalar or a formula that an elemental call reads keeps its value from before the call, as in gfortran."""
+        if actual.rank and not root(actual):
+            for output in (each for each in outputs if interferes(each, actual, self.effects)):
+                actual = from_copy(actual, cast(n.Symbol, root(output)), self.scope, self.out, n.Stmt(pos=self.pos))
         if not actual.rank and actual not in outputs and any(may_overlap(actual, output) for output in outputs):
             return self.scope.hold("input", actual, self.out, self.pos)
-        return actual if actual.rank or root(actual) else self._prepare(actual)
+        return actual if root(actual) and not actual.rank else self._prepare(actual)
 
     def each(self, array: n.Expr, use: Callable[[n.Expr], n.Stmt]) -> None:
         match array:
@@ -126,6 +131,7 @@ class _Scalariser:
         value = stmt.value
         while isinstance(value, n.Paren):
             value = value.operand
+        target = map_subscripts(target, lambda s: from_copy(s, symbol, self.scope, self.out, stmt) if s.rank else s)
         listed = isinstance(value, n.ArrayConstructor) or getattr(value, "name", "") in ("pack", "unpack")
         if value.rank and not symbol.temporary and is_read_unseen(target, value, self.effects):
             held = self.scope.array("values", value.type, value.rank)
@@ -356,7 +362,7 @@ class _Scalariser:
                     parts[axis] = self._element(part, [next(places)])
             return n.Index(expr.base, tuple(parts))
         if root(expr):
-            return select(expr, tuple(at), (build.ONE,) * expr.rank)
+            return build.select(expr, tuple(at), (build.ONE,) * expr.rank)
         if is_elementwise(expr, self.effects):
             if isinstance(expr, n.Intrinsic | n.FunctionCall):
                 return replace(expr, args=self._elements(expr.args, at), rank=0)

@@ -7,7 +7,7 @@ from typing import Any
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.analysis.effects import actuals, formals
+from fgpt.ir.analysis.effects import actuals, dummy_extents, formals
 from fgpt.ir.analysis.varying import keeps_shape, new_extents
 from fgpt.ir.declarations import sizes
 from fgpt.ir.passes.control.associate import Alias
@@ -225,7 +225,7 @@ class Holder:
         if callee.result not in held or not callee.result:
             return new
         # The result is as long as its storage, of which the caller takes the part that is meant.
-        extents = [walk.substitute(size, actuals(call, callee)) for size in build.declared_extents(callee.result)]
+        extents = dummy_extents(callee.result, call, callee)
         axes = held[callee.result].ends
         parts = (
             n.Range(build.ONE, self._expression(size)) if k in axes else n.Range() for k, size in enumerate(extents)

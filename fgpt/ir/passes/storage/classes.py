@@ -1,15 +1,17 @@
 """CLASS goes. The types of a family that is used polymorphically merge into one, with a tag if several are in use."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from dataclasses import field as made
+from functools import cached_property
 from typing import Any
 
 from fgpt.graphs import closure, reached
 from fgpt.ir import build, constants, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import callees, formals
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, callees, formals, pairs
+from fgpt.ir.analysis.manager import analyse
 from fgpt.ir.declarations import all_symbols, declared_symbols, derived_types, rewrite_procedure, sizes
 from fgpt.ir.errors import Problem, Refusal, refuse
 from fgpt.ir.names import fresh
@@ -191,6 +193,42 @@ class _Merger:
             return []
         return [n.Assign(n.Component(record, family.tag), family.number(type.derived), pos=stmt.pos)]
 
+    def _is_sliced(self, type: n.Type, value: n.Expr) -> bool:
+        """Whether a TYPE takes what may be an extension of it, and so must see only a part."""
+        family = self.families.get(type.derived)
+        members = family.members if family and value.type.polymorphic and not type.polymorphic else ()
+        return any(type.derived in [*lineage(member)][1:] for member in members)
+
+    def _narrowed(self, target: n.Expr, value: n.Expr, stmt: n.Stmt) -> list[n.Stmt]:
+        return self._tagging(target, target.type, stmt) if self._is_sliced(target.type, value) else []
+
+    def _require_parts_only(self, procedure: n.Procedure) -> None:
+        """A name for a part of an extension has all its components and its tag, so it must not be used whole."""
+        for stmt in walk.statements(procedure.body):
+            given = analyse(self.program).effects.arguments(walk.header(stmt))
+            if isinstance(stmt, n.PointerAssign) and stmt.value and (pointer := walk.last_name(stmt.target)):
+                given.append((pointer, stmt.value))
+            for name, value in given:
+                if self._is_sliced(name.type, value) and name in self._used_whole:
+                    message = f"`{name.name}` is a TYPE that is used as a whole, and may get an extension of it here"
+                    raise refuse(stmt.pos, message, "Give it a variable of that TYPE, and copy the components.")
+
+    @cached_property
+    def _used_whole(self) -> set[n.Symbol | None]:
+        effects, passed = analyse(self.program).effects, defaultdict[n.Symbol | None, list[n.Symbol | None]](list)
+        found: list[n.Symbol | None] = [symbol for symbol in all_symbols(self.program) if symbol.intent == "out"]
+        for node in walk.walk([procedure.body for procedure in self.program.procedures.values()]):
+            if isinstance(node, n.Call | n.FunctionCall) and (callee := effects.callee(node)):
+                for formal, actual in pairs(node, callee):
+                    passed[formal].append(walk.last_name(actual))
+                    found += [formal] * formal.type.polymorphic
+            elif not isinstance(node, n.Component | n.Index) and getattr(node, "name", "") not in (
+                *SHAPE_INQUIRIES,
+                "associated",
+            ):
+                found += map(walk.last_name, walk.children(node)[isinstance(node, n.PointerAssign) :])
+        return set(closure(found, passed.__getitem__))
+
     def _choices(self, callee: n.Expr) -> Choices | None:
         if not isinstance(callee, n.Binding):
             return None
@@ -213,7 +251,11 @@ class _Merger:
                     and (tag := self.families[stmt.target.type.derived].tag)
                 ):
                     tagging = [n.Assign(n.Component(stmt.target, tag), _tag_of(stmt.source, tag), pos=stmt.pos)]
-                return [stmt] if stmt.source and not stmt.mold else [replace(stmt, type=None), *tagging]
+                if stmt.source and not stmt.mold:
+                    return [stmt, *self._narrowed(stmt.target, stmt.source, stmt)]
+                return [replace(stmt, type=None), *tagging]
+            if isinstance(stmt, n.Assign):
+                return [stmt, *self._narrowed(stmt.target, stmt.value, stmt)]
             if isinstance(stmt, n.Io) and any(map(self._is_widened, _transferred(stmt))):
                 raise refuse(stmt.pos, "this transfers a whole record of a polymorphic family", "List its components.")
             return self._select(stmt) if isinstance(stmt, n.SelectType) else [stmt]
@@ -223,7 +265,9 @@ class _Merger:
         if procedure.key in self.program.entries:
             start += [stmt for dummy in procedure.args for stmt in self._from_caller(dummy)]
         body = walk.map_statements(procedure.body, statement)
-        return dispatch(replace(procedure, body=(*start, *body)), self._choices)
+        decided = dispatch(replace(procedure, body=(*start, *body)), self._choices)
+        self._require_parts_only(decided)
+        return decided
 
     def _from_caller(self, dummy: n.Symbol) -> n.Body:
         """In Python, nothing else keeps a caller from giving a type of the same family that does not fit."""
@@ -245,6 +289,12 @@ class _Merger:
         return body
 
     def _select(self, stmt: n.SelectType) -> list[n.Stmt]:
+        if walk.holds(stmt.selector, n.FunctionCall) and (stmt.default or stmt.cases):  # it is called only once
+            dims, owner = (n.Dim(),) * stmt.selector.rank, (stmt.default or stmt.cases[0]).name.symbol.owner
+            name = n.Var(n.Symbol("selected", stmt.selector.type, dims, owner=owner, pos=stmt.pos))
+            return [
+                n.Associate((name,), (stmt.selector,), (*self._select(replace(stmt, selector=name)),), pos=stmt.pos)
+            ]
         family, chosen = self.families[stmt.selector.type.derived], dict[int, list[n.DerivedType]]()
         cases = [*stmt.cases, *filter(None, [stmt.default])]
         guards = [(case.name.type.derived, case.name.type.polymorphic) for case in stmt.cases]

@@ -8,6 +8,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.declarations import declared_symbols
 from fgpt.ir.errors import refuse
+from fgpt.ir.passes.control.associate import keeping_length
 
 
 def compute_sizes(program: n.Program) -> n.Program:
@@ -25,7 +26,7 @@ def allocate_sized(program: n.Program, is_hard: Callable[[Any], object]) -> n.Pr
     """A local with such bounds becomes an allocatable. A dummy takes its argument's shape, which is checked."""
 
     def change(procedure: n.Procedure) -> n.Procedure:
-        start: list[n.Stmt] = []
+        start, body = list[n.Stmt](), procedure.body
         for symbol in declared_symbols(procedure):
             if symbol.type.length and is_hard(symbol.type.length):
                 if symbol.storage is n.Storage.DUMMY:
@@ -39,7 +40,8 @@ def allocate_sized(program: n.Program, is_hard: Callable[[Any], object]) -> n.Pr
             start.append(n.Allocate(n.Var(symbol), symbol.dims, type=text, pos=symbol.pos))
             symbol.dims, symbol.allocatable = (n.Dim(),) * symbol.rank, True
             symbol.type = walk.changed(symbol.type, length=None) if text else symbol.type
-        return walk.changed(procedure, body=(*start, *procedure.body))
+            body = keeping_length(body, symbol, symbol)
+        return walk.changed(procedure, body=(*start, *body))
 
     return build.each_procedure(program, change)
 

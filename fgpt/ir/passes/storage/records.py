@@ -15,6 +15,7 @@ from fgpt.ir.declarations import declared_symbols, derived_types
 from fgpt.ir.errors import refuse
 from fgpt.ir.nodes import BOX
 from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.control.associate import with_steady_subscripts
 from fgpt.ir.passes.loops.scalarise import scalarise
 
 
@@ -227,10 +228,12 @@ class _Splitter:
             body = self.body(scalarise(replace(stmt, value=value), self.scope, self.effects))
             self.depth = depth
             return body
+        held: list[n.Stmt] = []
         if _is_record_value(value) and walk.root(target) in walk.symbols(value):
-            held: list[n.Stmt] = []
             value = self.scope.hold("record", value, held, stmt.pos)
-            return self.body((*held, replace(stmt, value=value)))
+        fixed = with_steady_subscripts(replace(stmt, value=value), self.scope, held)
+        if held:
+            return self.body((*held, fixed))
         if derived in self.copying:
             raise refuse(stmt.pos, f"type {derived.name} contains itself", _ARRAYS)
         out: list[n.Stmt] = []

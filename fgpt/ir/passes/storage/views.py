@@ -10,7 +10,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Access, Effects
 from fgpt.ir.analysis.overlap import order_matters, overlap_test
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.control.associate import lower_bounds, select
+from fgpt.ir.passes.control.associate import lower_bounds
 from fgpt.ir.passes.loops.scalarise import ravel, unravel
 
 
@@ -22,7 +22,7 @@ def check_view_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedur
         if not isinstance(view, n.View) or view.base.rank != 1:
             return view if isinstance(view, n.View) else access.expr or n.Var(access.symbol)
         last = build.add(view.offset, reduce(build.multiply, extents(view)))
-        return select(view.base, (n.Range(build.add(view.offset, 1), last),), (build.ONE,))
+        return build.select(view.base, (n.Range(build.add(view.offset, 1), last),), (build.ONE,))
 
     def checked(stmt: n.Stmt) -> n.Body:
         checks: dict[n.Stmt, None] = {}
@@ -106,7 +106,7 @@ def _element(node: Any) -> Any:
     offset = build.add(view.offset, ravel(node.subscripts, extents(view)))  # type: ignore[arg-type]
     if not view.base.rank:
         return view.base
-    return select(view.base, tuple(unravel(offset, build.shape(view.base))), (build.ONE,) * view.base.rank)
+    return build.select(view.base, tuple(unravel(offset, build.shape(view.base))), (build.ONE,) * view.base.rank)
 
 
 def _argument(actual: n.Expr) -> n.Expr:
@@ -122,9 +122,9 @@ def _stored(view: n.View, copy: n.Var, scope: build.Scope, stmt: n.Stmt) -> list
     count = intrinsics.make("min", intrinsics.make("size", copy), build.subtract(size, view.offset))
     flat = base if base.rank == 1 else scope.hold("flat", n.View(base, build.ZERO, (size,)), out, stmt.pos)
     part = n.Range(build.add(view.offset, 1), build.add(view.offset, count))
-    out.append(n.Assign(select(flat, (part,), (build.ONE,)), n.View(copy, build.ZERO, (count,)), pos=stmt.pos))
+    out.append(n.Assign(build.select(flat, (part,), (build.ONE,)), n.View(copy, build.ZERO, (count,)), pos=stmt.pos))
     if flat is not base:
         shape = tuple(build.inquiry("size", base, axis) for axis in range(base.rank))
-        whole = select(base, (n.Range(),) * base.rank, lower_bounds(base))
+        whole = build.select(base, (n.Range(),) * base.rank, lower_bounds(base))
         out.append(n.Assign(whole, n.View(flat, build.ZERO, shape), pos=stmt.pos))
     return out
