@@ -100,16 +100,19 @@ def sizes(symbols: Iterable[n.Symbol]) -> list[Any]:
     return [(symbol.dims, symbol.type.length) for symbol in symbols if symbol.dims or symbol.type.length]
 
 
+def rewrite_sizes(symbol: n.Symbol, change: Callable[[n.Expr], n.Expr]) -> None:
+    """Change each of the bounds and the length in its declaration, in place."""
+    if symbol.dims or symbol.type.length:
+        symbol.dims, symbol.type = map_children((symbol.dims, symbol.type), change)
+
+
 def rewrite_procedure(procedure: n.Procedure, change: Callable[[Any], Any], *kinds: Kind) -> n.Procedure:
     """Rewrite the body, and in place the bounds and lengths in its declarations. See `rewrite` for `kinds`."""
     declared = declared_symbols(procedure)
     if kinds and not holds(procedure, *kinds) and not holds(sizes(declared), *kinds):
         return procedure
     for symbol in declared:
-        if symbol.dims:
-            symbol.dims = rewrite(symbol.dims, change, *kinds)
-        if symbol.type.length:
-            symbol.type = changed(symbol.type, length=rewrite(symbol.type.length, change, *kinds))
+        rewrite_sizes(symbol, lambda tree: rewrite(tree, change, *kinds))
     return changed(procedure, body=rewrite(procedure.body, change, *kinds))
 
 

@@ -681,6 +681,7 @@ class Namelist(Node):
     group: str
     names: tuple[str, ...]  # as the file spells them, which a USE rename changes
     variables: tuple[Var, ...]
+    lowers: tuple[tuple[Expr, ...], ...]  # the bounds that the file counts from, whatever passes make of the variables
 
 
 @node

@@ -779,6 +779,53 @@ MEANINGS = {
       y(6:7) = [j, lbound(name)]
     end associate
     end""",
+    "function_that_changes_its_target": STATE
+    + """type cell
+      real(8) :: a(2)
+    end type
+    type(cell) :: r
+    real(8) :: s
+    y = x; s = x(1); r%a = x(2:3)
+    s = next(s)
+    y(1) = s
+    call copied(r)
+    contains
+    real(8) function next(v)
+      real(8) :: v
+      next = v + 1; v = 7
+    end function
+    subroutine copied(old)
+      type(cell), value :: old
+      r%a = 9; y(2:3) = old%a
+    end subroutine
+    end""",
+    "bounds_and_lengths_that_are_handed_on": HEAD
+    + """type cell
+      integer :: k(0:2)
+    end type
+    type(cell), parameter :: known = cell([7, 8, 9])
+    integer, parameter :: width = 4
+    character(width), allocatable :: names(:)
+    character(n), allocatable :: title
+    character(40) :: line
+    real(8), target :: t(0:2)
+    real(8), pointer :: p(:)
+    real(8), allocatable :: a(:), b(:), c(:)
+    real, allocatable :: short(:), spelled(:)
+    namelist /group/ c
+    t = x(:3); p(5:) => t; k = 1
+    a = p; short = t; spelled = real(t)
+    allocate(b, source=p)
+    allocate(c(0:2), source=t)
+    line = '&group c(1) = 4 /'
+    read (line, nml=group)
+    call name()
+    y = [real(8) :: lbound(a), lbound(b), lbound(short), lbound(spelled), c, known%k(k), len(names//title), t]
+    contains
+    subroutine name()
+      names = ['abcdefg']; title = 'ab'
+    end subroutine
+    end""",
     "part_of_an_extension": FAMILY
     + """plain = object
     y(1:2) = [any_size(plain), part(object)]
@@ -805,11 +852,12 @@ def test_tapenade_copies_the_record_that_the_subscript_meant():
     ("text", "message"),
     [
         (STATE + "z = x(1)\ncall double(z%re, y(1))", "the argument 'v' is a part of a complex variable"),
+        (HEAD + "real :: a(2)\ndata a /2*1./, a(2) /5./; y = a(1)", "DATA gives 'a' a second value"),
         (FAMILY + "call reset(object)", "`it` is a TYPE that is used as a whole"),
     ],
-    ids=["complex", "extension"],
+    ids=["complex", "data", "extension"],
 )
-def test_a_part_that_would_be_passed_as_something_else_is_refused(text, message):
+def test_what_would_mean_something_else_is_refused(text, message):
     with pytest.raises(fgpt.Refusal, match=f"probe.f90:{len(text.splitlines())}: error: {message}"):
         Probe(f"{text}\nend\n").folder("numpy")
 

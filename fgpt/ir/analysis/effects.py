@@ -355,7 +355,7 @@ class Effects:
             else:
                 yield from self.reads(specifier.value)
         items: list[n.Expr | n.ImpliedDo] = [*stmt.items, *(stmt.namelist.variables if stmt.namelist else ())]
-        yield from self.reads(items)
+        yield from self.reads((items, stmt.namelist and stmt.namelist.lowers))
         while items:
             item = items.pop()
             if isinstance(item, n.ImpliedDo):

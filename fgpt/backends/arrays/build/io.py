@@ -167,11 +167,12 @@ def _members(b: Builder, namelist: n.Namelist) -> Members:
                 f"{label}%{field.name}", make.member(record, python_name(field.name)), field, [*bounds, lowers(field)]
             )
 
-    for label, var in zip(namelist.names, namelist.variables, strict=True):
+    for label, var, ends in zip(namelist.names, namelist.variables, namelist.lowers, strict=True):
+        own = make.group(map(b.value, ends))
         if var.type.derived:
-            fields(label, b.place(var.symbol), var.symbol, [lowers(var.symbol)])
+            fields(label, b.place(var.symbol), var.symbol, [own])
         else:
-            members[label] = b.stored(var.symbol) if var.rank else b.value(var), lowers(var.symbol), var
+            members[label] = b.stored(var.symbol) if var.rank else b.value(var), own, var
     return members
 
 

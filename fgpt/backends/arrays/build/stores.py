@@ -81,7 +81,9 @@ def _fitted(b: Builder, target: n.Expr, value: a.Expr) -> tuple[n.Expr, a.Expr]:
         return _fitted(b, n.Substring(target, None, None), value)
     if is_deferred(symbol) or (known is not None and value.type.length == n.Literal(known, n.INTEGER)):
         return target, value
-    length = make.literal(known) if known is not None else make.call("ft.len", b.stored(symbol))
+    length: a.Expr = make.literal(known) if known is not None else make.call("ft.len", b.stored(symbol))
+    if known is None and symbol.allocatable and symbol.type.length:  # it may not be allocated yet
+        length = b.value(symbol.type.length)
     return target, make.elementwise("ft.pad", n.STRING, value, length)
 
 

@@ -65,7 +65,11 @@ def _assign(cx: Context, objects: Syntax, constants_list: Syntax) -> None:
         value = next(supply, None)
         if value is None:
             raise cx.refuse("this DATA statement has more variables than values")
-        touched[path[0][0]] = None
+        symbol, given = path[0][0], cx.library.data_given
+        key = path, substring and (substring.start, substring.stop)
+        if (symbol.init and symbol not in store) or given.setdefault(key, value) != value:
+            raise cx.refuse(f"DATA gives '{symbol.name}' a second value", "Give each element one.")
+        touched[symbol] = None
         _store(cx, store, path, substring, value)
     for symbol in touched:
         symbol.init = _expression(symbol, store[symbol])
@@ -79,6 +83,7 @@ def _filled(cx: Context, targets: list[n.Expr | n.ImpliedDo], given: list[Syntax
     symbol = target.symbol
     if (
         not symbol.is_state
+        or symbol.init
         or target.type.base not in n.NUMBERS
         or _size(symbol) != operands.constant_integer(cx, item.items[0])
     ):

@@ -411,6 +411,7 @@ class Resolver(ABC):
         self.matched: set[str] = set()  # the names in --ignore, --stop and --replace that have been met
         self.data_statements: dict[int, list[tuple[set[str], Syntax]]] = {}
         self.data_done: set[Hashable] = set()
+        self.data_given: dict[Hashable, n.Expr] = {}  # the value for each place
         self.data_cells: dict[n.Symbol, np.ndarray[Any, Any]] = {}
         self._busy: set[Hashable] = set()
 

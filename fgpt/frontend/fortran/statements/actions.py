@@ -13,6 +13,7 @@ from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
 from fgpt.frontend.fortran.types import operands, specifiers, values
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.effects import reallocates
 
 Statements = list[n.Stmt]
 
@@ -58,6 +59,8 @@ def assign(cx: Context, flow: Flow, target: n.Expr, value: n.Expr) -> Statements
     if value.rank not in (0, target.rank):
         raise cx.refuse(f"a value of rank {value.rank} cannot be assigned to a variable of rank {target.rank}")
     values.conform(cx, [target, value])
+    if isinstance(value, n.Convert) and walk.is_whole(value.operand) and reallocates(n.Assign(target, value)):
+        value = replace(value, operand=n.Paren(value.operand))  # the result of REAL and its like counts from 1
     return [n.Assign(target, values.convert(cx, value, target.type))]
 
 

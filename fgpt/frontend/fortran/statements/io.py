@@ -69,7 +69,8 @@ def _namelist(cx: Context, node: Syntax) -> n.Namelist | None:
         if not isinstance(variable, n.Var):
             raise cx.refuse(f"'{member}' in the namelist '{group.name}' is not a variable")
         variables.append(variable)
-    return n.Namelist(group.name, tuple(group.members), tuple(variables))
+    lowers = tuple(tuple(build.lower(each, axis) for axis in range(each.rank)) for each in variables)
+    return n.Namelist(group.name, tuple(group.members), tuple(variables), lowers)
 
 
 def _transferable(cx: Context, value: n.Expr) -> n.Expr:

@@ -9,7 +9,18 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import calls, find, header, holds, map_bodies, map_children, map_expressions, map_statements, walk
+from fgpt.ir.walk import (
+    calls,
+    find,
+    header,
+    holds,
+    map_bodies,
+    map_children,
+    map_expressions,
+    map_statements,
+    root,
+    walk,
+)
 
 PRESENCE = ("present", "allocated", "associated")
 
@@ -73,6 +84,10 @@ def _is_plain(stmt: n.Assign) -> bool:
     )
 
 
+def _is_shared(symbol: n.Symbol) -> bool:
+    return symbol.is_state or symbol.storage is n.Storage.DUMMY
+
+
 def _unsteady_places(procedure: n.Procedure, effects: Effects) -> set[n.FunctionCall]:
     """Calls in subscripts and loop bounds that read state which the procedure changes.
 
@@ -129,10 +144,16 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             hoist(map_bodies(stmt, lambda body: [new for old in body for new in visit(old, depth)]), wanted, scope)
         )
 
-    def as_call(stmt: n.Stmt) -> n.Stmt:
-        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.FunctionCall) and wanted(stmt.value):
-            return n.Call(stmt.value.callee, (*stmt.value.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
-        return stmt
+    def as_call(stmt: n.Stmt) -> n.Stmt | n.Body:
+        if not (isinstance(stmt, n.Assign) and isinstance(call := stmt.value, n.FunctionCall) and wanted(call)):
+            return stmt
+        # In `seed = next(seed)` the result is stored last. A caller can give a dummy or state a second name.
+        changed = [use.symbol for use in effects.reads(call) if use.write and use.symbol.type == call.type]
+        target = root(stmt.target)
+        if target in changed or (target and _is_shared(target) and any(map(_is_shared, changed))):
+            result = scope.array("result", replace(call.type, length=None), call.rank)
+            return n.Call(call.callee, (*call.args, result), pos=stmt.pos), replace(stmt, value=result)
+        return n.Call(call.callee, (*call.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
 
     if not any(wanted(node) or over_elements(node) for node in calls(procedure.body)):
         return procedure

@@ -7,7 +7,7 @@ from fgpt.graphs import closure
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
-from fgpt.ir.declarations import declared_symbols, rewrite_procedure, sizes
+from fgpt.ir.declarations import declared_symbols, rewrite_procedure, rewrite_sizes, sizes
 from fgpt.ir.walk import rewrite, symbols
 
 
@@ -55,7 +55,7 @@ def pass_variables(program: n.Program, hosts: set[str]) -> n.Program:
             return node
 
         for dummy in dummies.values():
-            dummy.dims = rewrite(dummy.dims, change)
+            rewrite_sizes(dummy, lambda tree: rewrite(tree, change))
         new = rewrite_procedure(procedure, change)
         return replace(new, args=(*new.args, *dummies.values()))
 
@@ -63,13 +63,18 @@ def pass_variables(program: n.Program, hosts: set[str]) -> n.Program:
 
 
 def _with_bounds(found: dict[n.Symbol, None], hosted: set[n.Symbol]) -> dict[n.Symbol, None]:
-    while more := [s for s in symbols([symbol.dims for symbol in found]) if s in hosted and s not in found]:
+    while more := [
+        s
+        for s in symbols([(s.dims, s.type.length if s.allocatable else None) for s in found])
+        if s in hosted and s not in found
+    ]:
         found |= dict.fromkeys(more)
     return found
 
 
 def _as_dummy(symbol: n.Symbol, procedure: n.Procedure) -> n.Symbol:
     dims = tuple(n.Dim(dim.lower) for dim in symbol.dims) if symbol.changing_bounds else symbol.dims
-    type = symbol.type if isinstance(symbol.type.length, n.Literal) else replace(symbol.type, length=None)
+    kept = symbol.allocatable or isinstance(symbol.type.length, n.Literal)  # with no length, it would take any
+    type = symbol.type if kept else replace(symbol.type, length=None)
     changes: dict[str, Any] = {"intent": None, "by_value": False, "init": None, "parts": {}, "hidden": True}
     return replace(symbol, type=type, dims=dims, storage=n.Storage.DUMMY, owner=procedure.key, **changes)

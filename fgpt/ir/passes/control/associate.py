@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from fgpt.ir import build, constants
+from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.errors import Position
+from fgpt.ir.analysis.effects import Effects, reallocates
+from fgpt.ir.errors import Position, refuse
 from fgpt.ir.walk import (
     as_section,
     fields,
@@ -56,9 +56,32 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
             return alias.select(map_children(node.subscripts, visit))
         if isinstance(node, n.Intrinsic) and node.name in ("lbound", "ubound") and (alias := alias_of(node.args[0])):
             return bound_inquiry(map_children(node, visit), alias.bound)
-        return map_children(node, visit)
+        new = map_children(node, visit)
+        if isinstance(new, n.Io) and new.namelist and not all(isinstance(x, n.Var) for x in new.namelist.variables):
+            raise refuse(new.pos, "a variable of this namelist stands for a part of another", "List a copy of it.")
+        given = node.value if isinstance(node, n.Assign) else node.source if isinstance(node, n.Allocate) else None
+        if (alias := alias_of(given)) and alias.lowers != lower_bounds(alias.target):
+            return _with_bounds(new, alias, isinstance(node, n.Assign) and reallocates(node))
+        return new
 
     return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
+
+
+def _with_bounds(stmt: n.Assign | n.Allocate, alias: Alias, allocates: bool) -> n.Stmt:
+    """What is allocated like a name takes that name's bounds, and not those of the array that it stands for."""
+    axes, target, pos = range(alias.target.rank), stmt.target, stmt.pos
+    dims = tuple(n.Dim(alias.bound("lbound", axis), alias.bound("ubound", axis)) for axis in axes)
+    if isinstance(stmt, n.Allocate):
+        return replace(stmt, dims=stmt.dims or dims)
+    if not allocates or root(target) is root(alias.target):
+        return stmt
+    sizes = ([build.inquiry("size", side, axis) for side in (target, alias.target)] for axis in axes)
+    free = n.If(
+        build.connect("or", (n.Binary("/=", *pair) for pair in sizes)), (n.Deallocate(target, pos=pos),), pos=pos
+    )
+    allocated = intrinsics.make("allocated", target)
+    make = n.If(build.negate(allocated), (n.Allocate(target, dims, alias.target, True, pos=pos),), pos=pos)
+    return n.Block((n.If(allocated, (free,), pos=pos), make, stmt), pos=pos)
 
 
 def bound_inquiry(call: n.Intrinsic, bound: Callable[[str, int], n.Expr]) -> n.Expr:

@@ -9,7 +9,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
-from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure
+from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure, sizes
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds
 from fgpt.ir.walk import calls, changed, fields, find, is_whole, last_name, map_statements, parts, statements, walk
@@ -20,7 +20,8 @@ UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
 def mark_changing_bounds(program: n.Program, effects: Effects) -> n.Program:
     """Flag the arrays whose declared bounds use a variable that their procedure goes on to change."""
     for procedure in program.procedures.values():
-        arrays = [symbol for symbol in (*procedure.args, *procedure.locals, procedure.result) if symbol and symbol.dims]
+        declared = filter(None, (*procedure.args, *procedure.locals, procedure.result))
+        arrays = [symbol for symbol in declared if symbol.dims or (symbol.allocatable and symbol.type.length)]
         find_out = partial(effects.kept, procedure, "changing bounds", partial(_changing, procedure, arrays, effects))
         changing = effects.answer(procedure, "changing bounds", find_out)
         for symbol in arrays:
@@ -38,10 +39,13 @@ def _changing(procedure: n.Procedure, arrays: list[n.Symbol], effects: Effects) 
         changed = (access.expr for access in effects.reads(bounds) if access.symbol in written)
         return any(not _is_member(expr) or not written_fields().isdisjoint(fields(expr)) for expr in changed)
 
-    doubtful = arrays if changes([symbol.dims for symbol in arrays]) else []
+    doubtful = arrays if changes(sizes(arrays)) else []
     for symbol in doubtful:
-        if changes([dim.lower for dim in symbol.dims]):
-            message = f"a lower bound of {symbol.name} uses a variable that {procedure.name} changes"
+        if (lower := changes([dim.lower for dim in symbol.dims])) or (
+            symbol.allocatable and changes(symbol.type.length)
+        ):
+            what = "a lower bound" if lower else "the length"
+            message = f"{what} of {symbol.name} uses a variable that {procedure.name} changes"
             raise refuse(symbol.pos, message, "Change a copy of that variable instead.")
     return {symbol for symbol in doubtful if changes([dim.upper for dim in symbol.dims])}
 
@@ -94,7 +98,7 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
     def node(node: Any) -> Any:
         match node:
             case n.Index(base, subscripts) if is_shifted(base):
-                return n.Index(base, tuple(_from_one(s, low) for s, low in zip(subscripts, lowers(base), strict=True)))
+                return n.Index(base, tuple(from_one(s, low) for s, low in zip(subscripts, lowers(base), strict=True)))
             case n.Intrinsic("lbound" | "ubound", (n.Expr() as array, *_)):
                 return bound_inquiry(
                     node, Alias(array, lowers(array) if is_whole(array) else lower_bounds(array)).bound
@@ -137,9 +141,14 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
             case n.IntrinsicCall("move_alloc", (n.Expr() as source, n.Expr() as target, *_)):
                 return [*set_lowers(target, lowers(source), stmt), stmt]
             case n.Assign(target, value) if reallocates(stmt) and is_shifted(target):
-                update, value = tuple(set_lowers(target, lowers(value), stmt)), once(value, lowers(target))
-                sizes = [[build.inquiry("size", side, axis) for side in (target, value)] for axis in range(value.rank)]
-                differs = n.If(build.connect("or", (n.Binary("/=", *pair) for pair in sizes)), update, pos=stmt.pos)
+                update, value = (
+                    tuple(set_lowers(target, lowers(_unconverted(value)), stmt)),
+                    once(value, lowers(target)),
+                )
+                extents = [
+                    [build.inquiry("size", side, axis) for side in (target, value)] for axis in range(value.rank)
+                ]
+                differs = n.If(build.connect("or", (n.Binary("/=", *pair) for pair in extents)), update, pos=stmt.pos)
                 out.append(n.If(intrinsics.make("allocated", target), (differs,), update, pos=stmt.pos))
                 return [*out, replace(stmt, value=value)]
         return [stmt]
@@ -203,6 +212,11 @@ def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
     )
 
 
+def _unconverted(value: n.Expr) -> n.Expr:
+    """An array keeps its bounds in the conversion that an assignment makes. One that the source spells has a Paren."""
+    return value.operand if isinstance(value, n.Convert) else value
+
+
 def _allocated_lower(dim: n.Dim) -> n.Expr:
     """An axis with no elements starts at 1."""
     low, high = dim.lower or build.ONE, dim.upper or build.ZERO
@@ -211,7 +225,7 @@ def _allocated_lower(dim: n.Dim) -> n.Expr:
     return intrinsics.make("merge", low, build.integer(1, low.type), build.binary("<=", low, high))
 
 
-def _from_one(subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
+def from_one(subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
     def shift(index: n.Expr | None) -> Any:
         if index is None or not index.rank:
             return index and build.add(build.subtract(index, low), 1)
@@ -238,7 +252,7 @@ def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:
                         found[symbol] = None
                     flows += [(last_name(target), source)] if source and not dims else []
                 case n.Assign(target, value) if reallocates(stmt):
-                    flows.append((last_name(target), value))
+                    flows.append((last_name(target), _unconverted(value)))
                 case n.IntrinsicCall("move_alloc", (n.Expr() as source, target, *_)):
                     flows.append((last_name(target), source))
         for node in find(procedure.body, n.Call, n.FunctionCall, n.Structure):

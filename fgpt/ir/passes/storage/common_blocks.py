@@ -12,7 +12,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Access, Effects, by_storage, pairs
 from fgpt.ir.analysis.overlap import order_matters
-from fgpt.ir.declarations import declared_symbols, sizes
+from fgpt.ir.declarations import declared_symbols, rewrite_sizes, sizes
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds, resolve
 from fgpt.ir.passes.loops.scalarise import scalarise, unravel, zero
@@ -91,7 +91,7 @@ def remove_common_blocks(program: n.Program) -> n.Program:
         if others:
             procedure = replace(procedure, body=map_statements(procedure.body, apart, n.Call, n.FunctionCall))
         for symbol in declared_symbols(procedure):
-            symbol.dims = _Rewriter(others, effects).expression(resolve(symbol.dims, same))
+            rewrite_sizes(symbol, lambda size: _Rewriter(others, effects).expression(resolve(size, same)))
         procedure = _Rewriter(others, effects).procedure(replace(procedure, body=_renamed(procedure.body, same)))
         return replace(procedure, locals=declared(procedure.locals), commons=(), equivalences=())
 
@@ -215,6 +215,13 @@ class _Rewriter:
                         f"{access.symbol.name} shares its storage in another shape, and cannot be changed in this way"
                     )
                     raise refuse(stmt.pos, message, "Assign its elements in a DO loop.")
+            if (
+                isinstance(stmt, n.Io)
+                and stmt.namelist
+                and symbols(stmt.namelist.variables).keys() & self.overlays.keys()
+            ):
+                message = "a variable of this namelist shares its storage in another shape"
+                raise refuse(stmt.pos, message, "List a copy of it.")
             if isinstance(stmt, n.Where) and self.effects.of(stmt).writes.keys() & self.overlays.keys():
                 raise refuse(stmt.pos, "this WHERE assigns to shared storage", "Use a DO loop.")
             return stmt

@@ -31,10 +31,7 @@ def bound_empty_axes(procedure: n.Procedure) -> n.Procedure:
         return counter.symbol.storage is not n.Storage.LOCAL or counter.symbol in walk.symbols(rest)
 
     for symbol in declared_symbols(procedure):
-        symbol.dims, symbol.type = (
-            walk.map_children(symbol.dims, change),
-            walk.changed(symbol.type, length=symbol.type.length and change(symbol.type.length)),
-        )
+        symbol.dims, symbol.type = walk.map_children((symbol.dims, symbol.type), change)
     return walk.changed(procedure, body=tuple(map(change, procedure.body)))
 
 

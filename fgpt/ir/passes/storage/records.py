@@ -11,12 +11,13 @@ from typing import Any
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, formals, pairs
-from fgpt.ir.declarations import declared_symbols, derived_types
+from fgpt.ir.declarations import declared_symbols, derived_types, rewrite_sizes
 from fgpt.ir.errors import refuse
 from fgpt.ir.nodes import BOX
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.control.associate import with_steady_subscripts
 from fgpt.ir.passes.loops.scalarise import scalarise
+from fgpt.ir.passes.storage.bounds import from_one
 
 
 @n.node
@@ -84,9 +85,7 @@ class _Splitter:
         self.depth = 0  # of array assignments that stand for one another
         self.copying: list[n.DerivedType] = []
         for symbol in declared_symbols(procedure):
-            symbol.dims = walk.map_children(symbol.dims, self.expression)
-            if symbol.type.length:
-                symbol.type = walk.changed(symbol.type, length=self.expression(symbol.type.length))
+            rewrite_sizes(symbol, self.expression)
             if symbol.by_value and symbol.type.derived and symbol in effects.of(procedure.body).writes:
                 raise refuse(
                     symbol.pos, f"{symbol.name} is a derived type with VALUE that is changed", "Copy it first."
@@ -109,11 +108,10 @@ class _Splitter:
                 return self._assign(stmt)
             case n.Where() if any(node.target.type.derived for node in walk.find(stmt, n.Assign)):
                 return self.body(scalarise(stmt, self.scope, self.effects))
-            case n.Call() if any(map(_is_record_value, stmt.args)):
+            case n.Call() if any(copies := self._copies(stmt)):
                 held: list[n.Stmt] = []
-                args = [
-                    self.scope.hold("record", a, held, stmt.pos) if a and _is_record_value(a) else a for a in stmt.args
-                ]
+                given = zip(stmt.args, copies, strict=True)
+                args = [self.scope.hold("record", a, held, stmt.pos) if a and copy else a for a, copy in given]
                 return self.body((*held, replace(stmt, args=tuple(args))))
             case n.While(condition) if any(_is_boxed(node) for node in walk.find(condition, n.Component)):
                 return self.body(hoist(stmt, lambda node: node is condition, self.scope))
@@ -122,6 +120,14 @@ class _Splitter:
         stmt = walk.map_bodies(stmt, self.body)
         self.pos = stmt.pos
         return self._around(walk.map_expressions(stmt, self.expression))
+
+    def _copies(self, call: n.Call) -> list[bool]:
+        """For each argument, whether it is a record that is no variable, or a VALUE whose variable may change."""
+        callee, written = self.effects.callee(call), self.effects.of(call).writes
+        values = [
+            k for k, formal in enumerate(callee.args if callee else ()) if formal.by_value and formal.type.derived
+        ]
+        return [_is_record_value(a) or (k in values and walk.root(a) in written) for k, a in enumerate(call.args)]
 
     def _around(self, stmt: n.Stmt) -> n.Body:
         opened, self.opened = self.opened, {}
@@ -146,7 +152,9 @@ class _Splitter:
                 )
                 return n.Index(whole.base if isinstance(whole, n.Index) else whole, (*subscripts, *outer))
             case n.Index(n.Component() as inner, subscripts):
-                return n.Index(self.expression(inner), walk.map_children(subscripts, self.expression))
+                lows = (build.lower(inner, axis) for axis in range(len(subscripts)))  # a value counts from 1
+                shifted = tuple(map(from_one, subscripts, lows))
+                return n.Index(self.expression(inner), walk.map_children(shifted, self.expression))
             case n.Intrinsic("size" | "shape", (n.Expr() as array, *rest)) if array.type.derived:
                 return replace(
                     node, args=(self._outline(self.expression(array)), *walk.map_children(tuple(rest), self.expression))
