@@ -814,7 +814,7 @@ MEANINGS = {
     real, allocatable :: short(:), spelled(:)
     namelist /group/ c
     t = x(:3); p(5:) => t; k = 1
-    a = p; short = t; spelled = real(t)
+    p => p; a = p; short = t; spelled = real(t)
     allocate(b, source=p)
     allocate(c(0:2), source=t)
     line = '&group c(1) = 4 /'
@@ -825,6 +825,21 @@ MEANINGS = {
     subroutine name()
       names = ['abcdefg']; title = 'ab'
     end subroutine
+    end""",
+    "overlap_with_another_stride": HEAD
+    + """real(8) :: m(3, 3)
+    real(8), allocatable :: a(:)
+    y = x; m = reshape(x, [3, 3])
+    y(1:n:2) = y(:6)
+    m(3, :) = m(:, 1)
+    allocate(a(0:2), source=m(3, :))
+    where (a > -9) a = turned(a)
+    y(:3) = y(:3) + a
+    contains
+    function turned(v)
+      real(8) :: v(3), turned(3)
+      turned = v(3:1:-1)
+    end function
     end""",
     "part_of_an_extension": FAMILY
     + """plain = object

@@ -55,9 +55,21 @@ def store(b: Builder, target: n.Expr, value: a.Expr, mask: a.Expr | None, adds: 
     if b.jax and not adds and not isinstance(place, a.Subscript) and (mask or value.axes == place.axes):
         b.bind(symbol, make.elementwise("where", place.type, mask, value, place) if mask else value)
         return
+    if not b.jax and value.view is symbol and _strides(value) != _strides(place):
+        value = make.copy(value)  # along one axis, NumPy allows for an overlap only between equal strides
     b.out.append(a.Store(place, value, mask, adds))
     if value.traced or (mask and mask.traced) or place.traced:
         b.learn(symbol, b.known(symbol)._replace(traced=True))
+
+
+def _strides(part: a.Expr) -> object:
+    """It is equal for two parts of an array that step through it alike."""
+    match part := make.unrenamed(part):
+        case a.Subscript(operands=(a.Ref(), *index)):
+            return [
+                x.operands[2] if isinstance(x, a.Slice) else x if x.axes or x.type != n.INTEGER else 0 for x in index
+            ]
+    return part
 
 
 def _scalar(b: Builder, symbol: n.Symbol, value: a.Expr, mask: a.Expr | None) -> None:

@@ -142,15 +142,15 @@ class Targets:
             otherwise = self._set([(self.tag(ref, k), self.tag(value, k)) for k in range(count, -1, -1)], stmt, scope)
             special = [build.integer(self.numbers[t]) for t in self.of(source) if t is OWN or t.relative]
             cases = [case for case in cases if case[0][-1].right in special]  # type: ignore[attr-defined]
+        null = n.Assign(self.tag(ref), build.ZERO, pos=pos)
         for tests, alias in cases:
             pointed = self._aim(ref, _with_bounds(alias, stmt.bounds), tests != (), stmt, scope)
             owner = pointer_of(alias.target) or self.owners.get(walk.last_name(alias.target))  # type: ignore[arg-type]
             unsure = owner and (owner not in self.roles.tagged or owner in self.roles.foreign)
             if unsure and source and self.roles.asked.intersection(self.roles.flows(pointer_of(ref))):
-                null = n.Assign(self.tag(ref), build.ZERO, pos=pos)
                 pointed = [n.If(has_memory(alias.target), tuple(pointed), (null,), pos=pos)]
             arms.append((tests, pointed))
-        return chain(arms, otherwise, pos) if arms or otherwise else [n.Assign(self.tag(ref), build.ZERO, pos=pos)]
+        return chain(arms, otherwise, pos) if arms or otherwise else [null] * (value != ref)
 
     def _inherit(self, pointer: n.Symbol, source: n.Symbol, pos: Position) -> int:
         shared = [target for target in self.of(source) if target is not OWN and not target.relative]

@@ -11,7 +11,7 @@ from fgpt.ir.analysis.effects import Effects, pairs, reallocates
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import all_symbols, derived_types, rewrite_procedure, sizes
 from fgpt.ir.errors import refuse
-from fgpt.ir.passes.control.associate import Alias, bound_inquiry, lower_bounds
+from fgpt.ir.passes.control.associate import Alias, bound_inquiry, in_place, lower_bounds
 from fgpt.ir.walk import calls, changed, fields, find, is_whole, last_name, map_statements, parts, statements, walk
 
 UNSET = build.integer(-(2**31) + 1)  # a lower bound before any ALLOCATE
@@ -97,6 +97,8 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
 
     def node(node: Any) -> Any:
         match node:
+            case n.Where() if any(is_shifted(each.target) for each in find(node, n.Assign)):
+                return in_place(node)
             case n.Index(base, subscripts) if is_shifted(base):
                 return n.Index(base, tuple(from_one(s, low) for s, low in zip(subscripts, lowers(base), strict=True)))
             case n.Intrinsic("lbound" | "ubound", (n.Expr() as array, *_)):
