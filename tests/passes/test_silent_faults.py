@@ -251,6 +251,17 @@ FAULTS = {
         end""",
         "work gets overlapping targets as b and a",
     ),
+    "strings_of_another_length": (
+        """character(4) :: words(2) = ['abcd', 'efgh']
+        call initial(merge(2, 4, x(1) > 50), words, k) ! here
+        y = x + k
+        end
+        subroutine initial(m, words, k)
+        character(m) :: words(2)
+        k = ichar(words(2)(1:1))
+        end""",
+        "the strings of words have another length",
+    ),
     "overlapping_substrings": (
         """character(8) :: s
         s = 'abcdefgh'
@@ -629,6 +640,9 @@ end function
 subroutine reset(it)
   type(base), intent(out) :: it
 end subroutine
+subroutine renew(it)
+  class(base), intent(out) :: it
+end subroutine
 function made()
   class(base), allocatable :: made
   calls = calls + 1
@@ -657,6 +671,10 @@ MEANINGS = {
       shift = 1 + mod(i, 2)
       w(place()) = x(i)
       y(i) = a(i) + sum(w)
+    end do
+    do i = 1, n
+      shift = i
+      y(place()) = y(place()) + x(i)
     end do
     call step(y(place()))
     end""",
@@ -787,12 +805,17 @@ MEANINGS = {
     real(8) :: s
     y = x; s = x(1); r%a = x(2:3)
     s = next(s)
+    k = 4
+    y(k) = counted(k)
     y(1) = s
     call copied(r)
     contains
     real(8) function next(v)
       real(8) :: v
       next = v + 1; v = 7
+    end function
+    real(8) function counted(m)
+      m = m + 1; counted = m
     end function
     subroutine copied(old)
       type(cell), value :: old
@@ -848,6 +871,8 @@ MEANINGS = {
     type is (wide)
       y(3) = it%w + calls
     end select
+    call renew(object)
+    y(4) = object%size()
     end""",
 }
 
@@ -859,8 +884,16 @@ def test_an_expression_keeps_its_meaning(name, target):
 
 
 @pytest.mark.slow
-def test_tapenade_copies_the_record_that_the_subscript_meant():
-    check(MEANINGS["subscript_in_what_is_assigned"] + "\n", "tapenade")
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("subscript_in_what_is_assigned", "tapenade"),
+        ("part_of_an_extension", "tapenade"),
+        ("function_of_state_in_a_subscript", "openacc"),
+    ],
+)
+def test_it_does_so_in_the_fortran_targets(name, target):
+    check(MEANINGS[name] + "\n", target)
 
 
 @pytest.mark.parametrize(

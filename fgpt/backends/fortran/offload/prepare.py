@@ -16,9 +16,10 @@ from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.analysis.liveness import liveness
 from fgpt.ir.analysis.manager import analyse
 from fgpt.ir.declarations import all_symbols, derived_types, sizes, with_own_symbols
-from fgpt.ir.errors import Refusal
+from fgpt.ir.errors import Refusal, refuse
 from fgpt.ir.passes.arguments.overlapping import follow_overlap
 from fgpt.ir.passes.arguments.repeated import merge_repeated_arguments
+from fgpt.ir.passes.calls.functions import unsteady_places
 from fgpt.ir.passes.calls.internal_procedures import lift_internal_procedures
 from fgpt.ir.passes.calls.presence import is_looped, split_calls
 from fgpt.ir.passes.control.associate import remove_associate
@@ -48,6 +49,8 @@ def prepare(program: n.Program) -> Prepared:
     def simplified(procedure: n.Procedure) -> n.Procedure:
         try:
             mark_changing_bounds(replace(program, procedures={procedure.key: procedure}), effects)
+            if unsteady_places(procedure, effects):
+                raise refuse(procedure.pos, f"a subscript in {procedure.name} has a function of what it changes", "")
             new = remove_forall(remove_associate(structure_gotos(procedure), effects), effects)
             return split_calls(new, effects, lambda call, _: is_looped(call, effects), _is_array_pointer)
         except Refusal as refusal:

@@ -9,7 +9,7 @@ from fgpt.backends.fortran.tapenade.records import has_allocatables, with_defaul
 from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, at_call, callees, formals, has_shape
-from fgpt.ir.declarations import all_symbols, declared_symbols
+from fgpt.ir.declarations import all_symbols, declared_symbols, fields_in
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.control.constructs import default_structure
 
@@ -29,7 +29,9 @@ def make_entry_explicit(procedure: n.Procedure, entries: tuple[str, ...]) -> n.P
             start.append(n.Assign(copies[dummy], n.Var(dummy), pos=dummy.pos))
             dummy.by_value, dummy.intent = procedure.key in entries, "in"
         elif dummy.type.derived and (dummy.intent == "out" or dummy is procedure.result):
-            fresh = n.Assign(n.Var(dummy), default_structure(dummy.type), pos=dummy.pos)
+            given = zip(dummy.type.derived.fields, default_structure(dummy.type).values, strict=True)
+            values = tuple(None if field.tag else value for field, value in given)  # it keeps its dynamic type
+            fresh = n.Assign(n.Var(dummy), n.Structure(values, dummy.type), pos=dummy.pos)
             start += [] if dummy.allocatable or dummy.optional else [fresh]
     return scope.finish((*start, *walk.substitute(procedure.body, copies)))
 
@@ -140,7 +142,7 @@ def _misleads(dummy: n.Symbol, of_entry: bool) -> bool:
     record = bool(dummy.type.derived) and is_continuous(dummy.type)
     if dummy.intent != "out" or dummy.allocatable or dummy.optional:
         return record and dummy.intent == "in"
-    if has_allocatables(dummy.type):
+    if has_allocatables(dummy.type) and not any(field.tag for field in fields_in(dummy.type)):
         return any(is_continuous(stmt.target.type) for stmt in with_defaults(n.Var(dummy), dummy.pos))
     return record or not of_entry
 

@@ -28,6 +28,19 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
                 args[place] = _with_length(actual, length, formal, callee, effects)
         return node if args == list(node.args) else replace(node, args=tuple(args))
 
+    def checked(stmt: n.Stmt) -> n.Body:
+        """An array of strings of another length would cut its characters up anew."""
+        checks: list[n.Stmt] = []
+        if not isinstance(stmt, n.Call) or not (callee := effects.callee(stmt)):
+            return (stmt,)
+        for formal, actual in zip(callee.args, stmt.args, strict=False):
+            varies = formal.type.length and constants.integer(formal.type.length) is None
+            if actual and formal.type.length and varies and by_storage(formal) and not formal.optional:
+                differs = build.binary("/=", at_call(formal.type.length, stmt, callee), intrinsics.make("len", actual))
+                message = f"the strings of {formal.name} have another length than those that are passed"
+                checks.append(n.Check(differs, f"{message}. Declare it CHARACTER(*)", pos=stmt.pos))
+        return *checks, stmt
+
     def is_cut(call: Any, actual: n.Expr) -> bool:
         return actual.type.base is n.Base.CHARACTER and actual not in shortened(call).args
 
@@ -44,7 +57,8 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
 
     procedure = split_calls(procedure, effects, is_cut)
     scope = build.Scope(procedure)
-    return scope.finish(map_statements(rewrite(procedure.body, shortened, n.Call, n.FunctionCall), held, n.Call))
+    body = rewrite(procedure.body, shortened, n.Call, n.FunctionCall)
+    return scope.finish(map_statements(map_statements(body, checked, n.Call), held, n.Call))
 
 
 def _with_length(actual: n.Expr, wanted: n.Expr, formal: n.Symbol, callee: n.Procedure, effects: Effects) -> n.Expr:

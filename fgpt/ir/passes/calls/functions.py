@@ -88,7 +88,7 @@ def _is_shared(symbol: n.Symbol) -> bool:
     return symbol.is_state or symbol.storage is n.Storage.DUMMY
 
 
-def _unsteady_places(procedure: n.Procedure, effects: Effects) -> set[n.FunctionCall]:
+def unsteady_places(procedure: n.Procedure, effects: Effects) -> set[n.FunctionCall]:
     """Calls in subscripts and loop bounds that read state which the procedure changes.
 
     Analyses take such an expression to keep its value as long as the variables in its text do.
@@ -107,7 +107,7 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
 
     Elemental calls that remain Calls have scalar arguments.
     """
-    scope, unsteady = build.Scope(procedure), _unsteady_places(procedure, effects)
+    scope, unsteady = build.Scope(procedure), unsteady_places(procedure, effects)
 
     def wanted(node: Any) -> bool:
         if not isinstance(node, n.FunctionCall) or not (callee := effects.callee(node)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fgpt.graphs import closure
-from fgpt.ir import build
+from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import callees
 from fgpt.ir.declarations import declared_symbols, rewrite_procedure, rewrite_sizes, sizes
@@ -74,7 +74,8 @@ def _with_bounds(found: dict[n.Symbol, None], hosted: set[n.Symbol]) -> dict[n.S
 
 def _as_dummy(symbol: n.Symbol, procedure: n.Procedure) -> n.Symbol:
     dims = tuple(n.Dim(dim.lower) for dim in symbol.dims) if symbol.changing_bounds else symbol.dims
-    kept = symbol.allocatable or isinstance(symbol.type.length, n.Literal)  # with no length, it would take any
-    type = symbol.type if kept else replace(symbol.type, length=None)
+    type, length = symbol.type, symbol.type.length
+    if length and not isinstance(length, n.Literal):  # an allocatable with no length would take any
+        type = replace(type, length=(constants.fold(length) or length) if symbol.allocatable else None)
     changes: dict[str, Any] = {"intent": None, "by_value": False, "init": None, "parts": {}, "hidden": True}
     return replace(symbol, type=type, dims=dims, storage=n.Storage.DUMMY, owner=procedure.key, **changes)

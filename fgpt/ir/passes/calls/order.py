@@ -12,6 +12,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.calls.functions import hoist
+from fgpt.ir.passes.control.associate import map_subscripts
 
 
 def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
@@ -55,6 +56,13 @@ def order_operands(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             before: list[n.Stmt] = []  # a formula comes before the subscripts of its target
             new = replace(new, value=scope.hold("value", new.value, before, new.pos))
             return tuple(each for part in (*before, new) for each in statement(part))
+        if isinstance(new, n.Assign) and isinstance(new.value, n.FunctionCall) and new.value.rank == new.target.rank:
+            moving, before = changed(new.value), []  # but a lone call comes after them
+            target = map_subscripts(
+                new.target, lambda s: scope.hold("at", s, before, new.pos) if uses(s, moving) else s
+            )
+            if before:
+                return tuple(each for part in (*before, replace(new, target=target)) for each in statement(part))
         calls = {id(call) for call in walk.find(own, n.FunctionCall) if not call.rank and changed(call)}
         return hoist(new, lambda node: id(node) in held | calls, scope) if held else (stmt,)
 
