@@ -56,7 +56,7 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
             return alias.select(map_children(node.subscripts, visit))
         if isinstance(node, n.Intrinsic) and node.name in ("lbound", "ubound") and (alias := alias_of(node.args[0])):
             return bound_inquiry(map_children(node, visit), alias.bound)
-        new = map_children(in_place(node) if isinstance(node, n.Where) else node, visit)
+        new: Any = map_children(in_place(node) if isinstance(node, n.Where) else node, visit)
         if isinstance(new, n.Io) and new.namelist and not all(isinstance(x, n.Var) for x in new.namelist.variables):
             raise refuse(new.pos, "a variable of this namelist stands for a part of another", "List a copy of it.")
         given = node.value if isinstance(node, n.Assign) else node.source if isinstance(node, n.Allocate) else None
