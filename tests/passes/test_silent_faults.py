@@ -8,6 +8,7 @@ import pytest
 from oracle import SMOOTH, N, Probe, assert_close, check
 
 import fgpt
+from fgpt.ir.analysis import effects
 
 TARGETS = ["numpy", pytest.param("jax", marks=pytest.mark.slow)]
 HEAD = "subroutine probe(n, x, y)\nreal(8) :: x(n), y(n)\n"
@@ -935,3 +936,8 @@ def test_a_table_that_has_values_already_is_not_made_early():
     """
     case, x = Probe(text), SMOOTH[0]
     assert_close("value", case.model("jax").probe(n=N, x=x).y, case.expected(x)[0], 1e-12)
+
+
+def test_every_procedure_on_a_cycle_is_recursive():
+    calls = {"a": ["b", "c", "d"], "b": ["a"], "c": ["b"], "d": []}
+    assert effects._callees_first(calls)[1] == {"a", "b", "c"}
