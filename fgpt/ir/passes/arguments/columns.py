@@ -14,7 +14,7 @@ from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Facts, Walker
 from fgpt.ir.analysis.reach import Reach
 from fgpt.ir.declarations import all_symbols, sizes
-from fgpt.ir.passes.arguments.sequence import holding_section, offset_of, takes_view
+from fgpt.ir.passes.arguments.sequence import holding_section, takes_view
 
 
 def pass_columns(program: n.Program, effects: Effects) -> n.Program:
@@ -85,7 +85,7 @@ class _Cutter(Walker):
             return element
         # A window of a known length can at least move along in a compiled loop.
         most = intrinsics.make("max", *(end.expr() for end in ends), build.ZERO)
-        return n.View(element.base, offset_of(element), (*leading, most))
+        return n.View(element.base, build.offset_of(element), (*leading, most))
 
     def _reached(self, formal: n.Symbol, call: n.Call, callee: n.Procedure) -> list[Linear]:
         """The last extent of a dummy of assumed size is in effect the greatest of these. Empty if that is not known."""

@@ -9,7 +9,18 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects, pairs
 from fgpt.ir.errors import refuse
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import calls, find, header, holds, map_bodies, map_children, map_expressions, map_statements, walk
+from fgpt.ir.walk import (
+    calls,
+    find,
+    header,
+    holds,
+    map_bodies,
+    map_children,
+    map_expressions,
+    map_statements,
+    root,
+    walk,
+)
 
 PRESENCE = ("present", "allocated", "associated")
 
@@ -73,12 +84,30 @@ def _is_plain(stmt: n.Assign) -> bool:
     )
 
 
+def _is_shared(symbol: n.Symbol) -> bool:
+    return symbol.is_state or symbol.storage is n.Storage.DUMMY
+
+
+def unsteady_places(procedure: n.Procedure, effects: Effects) -> set[n.FunctionCall]:
+    """Calls in subscripts and loop bounds that read state which the procedure changes.
+
+    Analyses take such an expression to keep its value as long as the variables in its text do.
+    """
+    body = procedure.body
+    if not holds(body, n.FunctionCall) or not (state := {s for s in effects.of(body).writes if s.is_state}):
+        return set()
+    places = [index.subscripts for index in find(body, n.Index)], [(x.start, x.stop) for x in find(body, n.Substring)]
+    found = {*find([places, [header(loop) for loop in find(body, n.Do)]], n.FunctionCall)}
+    found -= {*find([*find(body, n.ImpliedDo)], n.FunctionCall)}
+    return {call for call in found if any(not use.expr and use.symbol in state for use in effects.reads(call))}
+
+
 def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     """Afterwards only functions of numbers, logicals and strings that change nothing are in expressions.
 
     Elemental calls that remain Calls have scalar arguments.
     """
-    scope = build.Scope(procedure)
+    scope, unsteady = build.Scope(procedure), unsteady_places(procedure, effects)
 
     def wanted(node: Any) -> bool:
         if not isinstance(node, n.FunctionCall) or not (callee := effects.callee(node)):
@@ -86,7 +115,7 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         effect = effects.procedure(callee)
         if effect.writes.keys() - {callee.result} or effect.actions & {"stop", "print", "io", "replaced"}:
             return True
-        return any(part and part.type.base is n.Base.DERIVED for part in (node, *node.args))
+        return node in unsteady or any(part and part.type.base is n.Base.DERIVED for part in (node, *node.args))
 
     def over_elements(node: Any) -> bool:
         if not isinstance(node, n.Call | n.FunctionCall) or not (callee := effects.callee(node)):
@@ -115,10 +144,16 @@ def separate_calls(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             hoist(map_bodies(stmt, lambda body: [new for old in body for new in visit(old, depth)]), wanted, scope)
         )
 
-    def as_call(stmt: n.Stmt) -> n.Stmt:
-        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.FunctionCall) and wanted(stmt.value):
-            return n.Call(stmt.value.callee, (*stmt.value.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
-        return stmt
+    def as_call(stmt: n.Stmt) -> n.Stmt | n.Body:
+        if not (isinstance(stmt, n.Assign) and isinstance(call := stmt.value, n.FunctionCall) and wanted(call)):
+            return stmt
+        # In `seed = next(seed)` the result is stored last. A caller can give a dummy or state a second name.
+        changed = [use.symbol for use in effects.reads(call) if use.write and use.symbol.type == call.type]
+        target = root(stmt.target)
+        if target in changed or (target and _is_shared(target) and any(map(_is_shared, changed))):
+            result = scope.array("result", replace(call.type, length=None), call.rank)
+            return n.Call(call.callee, (*call.args, result), pos=stmt.pos), replace(stmt, value=result)
+        return n.Call(call.callee, (*call.args, stmt.target), pos=stmt.pos, comment=stmt.comment)
 
     if not any(wanted(node) or over_elements(node) for node in calls(procedure.body)):
         return procedure

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from fgpt.ir import build, constants
+from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
-from fgpt.ir.affine import linear
-from fgpt.ir.analysis.effects import Effects
-from fgpt.ir.errors import Position
+from fgpt.ir.analysis.effects import Effects, reallocates
+from fgpt.ir.errors import Position, refuse
 from fgpt.ir.walk import (
     as_section,
     fields,
@@ -36,49 +35,12 @@ class Alias:
     lowers: tuple[n.Expr, ...]
 
     def select(self, subscripts: tuple[n.Expr | n.Range, ...]) -> n.Expr:
-        return select(self.target, subscripts, self.lowers)
+        return build.select(self.target, subscripts, self.lowers)
 
     def bound(self, name: str, axis: int) -> n.Expr:
         low, size = self.lowers[axis], build.extent(self.target, axis)
         size = size if is_whole(self.target) else build.at_least_zero(size)
         return low if name == "lbound" else build.subtract(build.add(low, size), 1)
-
-
-def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tuple[n.Expr, ...]) -> n.Expr:
-    """Subscript an array designator whose axes are numbered from `lowers`."""
-    if isinstance(array, n.Substring) or (isinstance(array, n.Component) and array.base.rank):
-        return replace(array, base=select(array.base, subscripts, lowers))
-    if isinstance(array, n.Index) and isinstance(array.base, n.Component) and array.base.base.rank:
-        return replace(array, base=select(array.base, subscripts, lowers))
-    base, parts = as_section(array).base, as_section(array).subscripts
-    given = iter(zip(subscripts, lowers, strict=True))
-    out: list[n.Expr | n.Range] = []
-    for axis, part in enumerate(parts):
-        if isinstance(part, n.Range):
-            out.append(_within(part, part.start or build.lower(base, axis), *next(given)))
-        elif part.rank:
-            subscript, low = next(given)
-            out.append(select(part, (subscript,), (low,)))
-        else:
-            out.append(part)
-    return n.Index(base, tuple(out))
-
-
-def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
-    step = section.step or build.ONE
-
-    def place(index: n.Expr) -> n.Expr:
-        if not index.rank:
-            return build.add(first, build.multiply(build.subtract(index, low), step))
-        shift = build.subtract(first, build.multiply(low, step))
-        scaled = index if section.step is None else build.binary("*", index, step)
-        return scaled if linear(shift).value == 0 else build.binary("+", scaled, shift)
-
-    if not isinstance(subscript, n.Range):
-        return place(subscript)
-    stride = build.multiply(step, subscript.step) if subscript.step else section.step
-    start = place(subscript.start) if subscript.start else section.start
-    return n.Range(start, place(subscript.stop) if subscript.stop else section.stop, stride)
 
 
 def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
@@ -94,9 +56,43 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
             return alias.select(map_children(node.subscripts, visit))
         if isinstance(node, n.Intrinsic) and node.name in ("lbound", "ubound") and (alias := alias_of(node.args[0])):
             return bound_inquiry(map_children(node, visit), alias.bound)
-        return map_children(node, visit)
+        new: Any = map_children(in_place(node) if isinstance(node, n.Where) else node, visit)
+        if isinstance(new, n.Io) and new.namelist and not all(isinstance(x, n.Var) for x in new.namelist.variables):
+            raise refuse(new.pos, "a variable of this namelist stands for a part of another", "List a copy of it.")
+        given = node.value if isinstance(node, n.Assign) else node.source if isinstance(node, n.Allocate) else None
+        if (alias := alias_of(given)) and alias.lowers != lower_bounds(alias.target):
+            return _with_bounds(new, alias, isinstance(node, n.Assign) and reallocates(node))
+        return new
 
     return visit(tree) if isinstance(tree, n.Node) else map_children(tree, visit)
+
+
+def in_place(where: n.Where) -> n.Stmt:
+    """With sections for its allocatable targets, so that nothing takes an assignment in it to allocate one."""
+
+    def change(stmt: n.Stmt) -> n.Stmt:
+        if isinstance(stmt, n.Assign) and reallocates(stmt):
+            return replace(stmt, target=as_section(stmt.target))
+        return stmt
+
+    return map_statements([where], change)[0]
+
+
+def _with_bounds(stmt: n.Assign | n.Allocate, alias: Alias, allocates: bool) -> n.Stmt:
+    """What is allocated like a name takes that name's bounds, and not those of the array that it stands for."""
+    axes, target, pos = range(alias.target.rank), stmt.target, stmt.pos
+    dims = tuple(n.Dim(alias.bound("lbound", axis), alias.bound("ubound", axis)) for axis in axes)
+    if isinstance(stmt, n.Allocate):
+        return replace(stmt, dims=stmt.dims or dims)
+    if not allocates or root(target) is root(alias.target):
+        return stmt
+    sizes = ([build.inquiry("size", side, axis) for side in (target, alias.target)] for axis in axes)
+    free = n.If(
+        build.connect("or", (n.Binary("/=", *pair) for pair in sizes)), (n.Deallocate(target, pos=pos),), pos=pos
+    )
+    allocated = intrinsics.make("allocated", target)
+    make = n.If(build.negate(allocated), (n.Allocate(target, dims, alias.target, True, pos=pos),), pos=pos)
+    return n.Block((n.If(allocated, (free,), pos=pos), make, stmt), pos=pos)
 
 
 def bound_inquiry(call: n.Intrinsic, bound: Callable[[str, int], n.Expr]) -> n.Expr:
@@ -133,6 +129,28 @@ def map_subscripts(designator: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.
     return designator
 
 
+def with_steady_subscripts(stmt: n.Assign, scope: build.Scope, out: list[n.Stmt]) -> n.Assign:
+    """For a record that is copied a component at a time. In `a = all(a%next)`, the first may change the subscript."""
+
+    def fix(part: n.Expr) -> n.Expr:
+        return scope.hold("at", part, out, stmt.pos) if root(stmt.target) in symbols(part) else part
+
+    return replace(stmt, target=map_subscripts(stmt.target, fix), value=map_subscripts(stmt.value, fix))
+
+
+def keeping_length(body: n.Body, name: n.Symbol, variable: n.Symbol | None) -> n.Body:
+    """For a name that is to become a string of deferred length, to which an assignment would give a new one."""
+    if not (variable and variable.allocatable and variable.type.base is n.Base.CHARACTER) or variable.type.length:
+        return body
+
+    def change(stmt: n.Stmt) -> n.Stmt:
+        if not isinstance(stmt, n.Assign) or stmt.target != n.Var(name):
+            return stmt
+        return replace(stmt, target=as_section(stmt.target) if name.rank else n.Substring(stmt.target, None, None))
+
+    return map_statements(body, change)
+
+
 def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     scope = build.Scope(procedure)
 
@@ -160,7 +178,10 @@ def remove_associate(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             name: _alias(name, selector, written, hidden, scope, before, stmt.pos)
             for name, selector in selectors.items()
         }
-        return *before, *resolve(stmt.body, aliases)
+        body = stmt.body
+        for name, selector in selectors.items():
+            body = keeping_length(body, name.symbol, last_name(selector) if is_whole(selector) else None)
+        return *before, *resolve(body, aliases)
 
     return scope.finish(map_statements(procedure.body, change, n.Associate))
 
