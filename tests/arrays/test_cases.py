@@ -80,3 +80,10 @@ def test_a_few_carried_numbers_are_made_before_the_columns_run_at_once():
 def test_columns_that_are_passed_as_elements_run_at_once_and_no_loop_over_them_is_unrolled():
     code = probe(CASES[0].with_name("columns_by_element.f90")).text("jax")
     assert code.count('"""do i = 1, n - 1') == code.count('"""do i =') == 3 and "for i in" not in code
+
+
+def test_tallies_and_scratch_in_a_module_leave_the_columns_to_run_at_once():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "tallies_and_scratch.f90", entry="probe", to="jax")
+    assert [step.form for step in report.plan if "do i =" in step.source and "independent" in step.reason] == [
+        "vector"
+    ] * 2

@@ -112,7 +112,7 @@ class Dependences:
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
         self._trusting = Flow(self.effects, trusting=True)
-        self._refills = Refills(self.flow)
+        self.refills = Refills(self.flow)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
 
@@ -184,7 +184,7 @@ class Dependences:
             return kind.with_private(symbol, live)
         if (fresh and not live) or self._is_scratch(loop, symbol, procedure, live):
             return kind.with_private(symbol, False)
-        if self._refills.is_refilled(loop, symbol, live):
+        if self.refills.is_refilled(loop, symbol, live):
             return kind.with_private(symbol, live)
         if not symbol.rank and self._is_set_within(loop, symbol, uses, live):
             return kind.with_private(symbol, live)
@@ -211,13 +211,14 @@ class Dependences:
         )
 
     def can_mark(self, loop: n.Do, symbol: n.Symbol) -> bool:
-        """Whether each trip may start with a mark in it, which then shows what that trip has left unset."""
+        """Whether marks in a copy for each trip can show what that trip has left unset."""
         number = symbol.type.base in (n.Base.REAL, n.Base.INTEGER) and symbol.type.kind in (4, 8)
         whole = number and is_plain(symbol) and not symbol.optional and loop.step == build.ONE
         size = (
             linear(build.size(n.Var(symbol))).value if whole else None
         )  # each trip gets a copy, so it must be no field
-        return size is not None and size <= _LARGEST and self._refills.is_unread(loop, symbol)
+        small = size is not None and size <= _LARGEST
+        return small and (self.refills.is_unread(loop, symbol) or self.refills.is_filled_apart(loop, symbol))
 
     def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
         if not isinstance(loop.stop, n.Var) or loop.stop.symbol not in self.effects.of(procedure.body).writes:

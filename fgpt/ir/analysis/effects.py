@@ -33,6 +33,7 @@ from fgpt.ir.walk import (
     root,
     statements,
     subscripts_in,
+    substitute,
     symbols,
 )
 

@@ -12,9 +12,10 @@ from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.divergence import PROCEDURE, Divergence, label
+from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.flow import ONWARD, Flow, Summary
 from fgpt.ir.analysis.regions import Region, covered, spanning, still_valid, unite
-from fgpt.ir.walk import bodies, header, subscripts_in
+from fgpt.ir.walk import bodies, header, jumps_out, subscripts_in
 
 Defined = tuple[Region, ...]  # what the trip has surely written
 
@@ -31,18 +32,40 @@ class Refills:
 
     def is_refilled(self, loop: n.Do, symbol: n.Symbol, live: bool) -> bool:
         """If it is `live` after the loop, the last trip must also write all that any does."""
-        found = self._followed(loop, symbol)
-        return found is not None and not (live and (found.uneven or label(loop) in self._trips[id(loop)][1]().parted))
+        found = self._followed(loop, loop.body, symbol)
+        return found is not None and not (live and (found.uneven or self._is_parted(loop)))
 
     def is_unread(self, loop: n.Do, symbol: n.Symbol) -> bool:
         """Whether no trip reads any of it that it has not written."""
-        return symbol not in self.flow.trip(loop).exposed or not (self._followed(loop, symbol) or Filling(True)).read
+        exposed = symbol in self.flow.trip(loop).exposed
+        return not exposed or not (self._followed(loop, loop.body, symbol) or Filling(True)).read
 
-    def _followed(self, loop: n.Do, symbol: n.Symbol) -> Filling | None:
+    def is_filled_apart(self, loop: n.Do, symbol: n.Symbol) -> bool:
+        """Whether the trips that take the branch which uses it all write the same elements there."""
+        part = using_part(loop.body, symbol, self.flow.effects)
+        found = None if jumps_out(part) else self._followed(loop, part, symbol)
+        return found is not None and not found.uneven
+
+    def _is_parted(self, loop: n.Do) -> bool:
+        return label(loop) in self._trips[id(loop)][1]().parted
+
+    def _followed(self, loop: n.Do, part: n.Body, symbol: n.Symbol) -> Filling | None:
         if id(loop) not in self._trips:
             varying = frozenset(self.flow.effects.of(loop).writes)
             self._trips[id(loop)] = loop, cache(partial(Divergence, self.flow.effects, loop.body, varying, frozenset()))
-        return _Follower(self, symbol, self._trips[id(loop)][1]).body(loop.body, (), Filling())
+        return _Follower(self, symbol, self._trips[id(loop)][1]).body(part, (), Filling())
+
+
+def using_part(body: n.Body, symbol: n.Symbol, effects: Effects) -> n.Body:
+    """The statements from its first use to its last, in the innermost branch that has them all."""
+
+    def uses(tree: n.Stmt | n.Body) -> bool:
+        return symbol in effects.of(tree).reads or symbol in effects.of(tree).writes
+
+    places = [place for place, stmt in enumerate(body) if uses(stmt)]
+    part = body[places[0] : places[-1] + 1]
+    inner = [*filter(uses, bodies(part[0]))] if len(part) == 1 and isinstance(part[0], n.If) else []
+    return using_part(inner[0], symbol, effects) if len(inner) == 1 and not uses(header(part[0])) else part
 
 
 class _Follower:

@@ -94,12 +94,14 @@ class Rewrites:
         if key not in self._distributed:
             made, context = Distribution(loop, span.start, span.stop, build.Scope(procedure)), self.context
             self._distributed[key] = None
+            if not all(context.dependences.can_mark(loop, symbol) for symbol in kind.marked):
+                return None  # the flags of its jumps hide what the classification saw
             if kind.tallies and not made.put_off(kind.tallies, kind.private, context.effects):
                 return None
             if kind.ahead:
                 made.make_ahead(kind.ahead)
             for symbol in kind.marked:
-                made.keep_last(symbol)
+                made.keep_last(symbol, context.dependences.refills.is_unread(loop, symbol), context.effects)
             live = context.liveness(procedure)
             live.add((*made.before, made.loop, *made.after), live.after(loop))
             context.classes |= made.classes | {id(made.loop): replace(kind, ahead=None, marked=(), tallies=())}

@@ -34,6 +34,8 @@ def objection(p: Planner, loop: n.Do, span: Span) -> str:
     whole = p.scope.axes or p.context.solver(p.procedure, loop)
     if kind.carried and (whole or not p.rewrites.distributed(p.procedure, loop, kind, span)):
         return f"{kind.carried[0].name} is carried from one trip to the next"
+    if kind.marked and not p.rewrites.distributed(p.procedure, loop, kind, span):
+        return f"the last value of {kind.marked[0].name} is used afterwards"
     if linear(build.trips(*span.bounds)).value in (0, 1):
         return "it makes at most one trip"
     allocated = [x for x in p.effects.of(loop).reshapes if x.type.base is n.Base.DERIVED] or [

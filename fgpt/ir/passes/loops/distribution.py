@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from fgpt.ir import build, intrinsics, walk
@@ -10,6 +11,7 @@ from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.slicing import Slice
 from fgpt.ir.analysis.tails import inputs_of, tail_of
+from fgpt.ir.analysis.uniform import using_part
 
 
 @dataclass
@@ -57,21 +59,22 @@ class Distribution:
                 notes[id(stmt)].append(self._assign(reached, build.TRUE))
                 again = (n.If(reached, again, pos=stmt.pos),)
             later += again
-
-        def noting(body: n.Body) -> list[n.Stmt]:
-            return [new for old in body for new in notes.get(id(old), [walk.map_bodies(old, noting)])]
-
         self.after.append(self._in_order(tuple(later), tallies[0]))
-        self.loop = replace(self.loop, body=tuple(noting(self.loop.body)))
+        self.loop = replace(self.loop, body=_replaced(self.loop.body, notes))
         return True
 
-    def keep_last(self, symbol: n.Symbol) -> None:
-        """No trip reads what it has not set. So each starts with a mark, and the last that replaces one counts."""
+    def keep_last(self, symbol: n.Symbol, unread: bool, effects: Effects) -> None:
+        """Each trip has a copy that is full of marks, and the last that replaces one counts.
+
+        If its old values are `unread`, a trip can work on marks. Otherwise it fills the copy where it is done with it.
+        """
         value, pos = n.Var(symbol), self.loop.pos
         mark = intrinsics.make("_no_value", build.convert(build.ZERO, symbol.type))
         own = self._each(symbol, mark)
         old = self.scope.hold(f"{symbol.name}_before", value, self.before, pos)
-        self.loop = replace(self.loop, body=(self._assign(value, mark), *self.loop.body, self._assign(own, value)))
+        last = self.loop.body[-1] if unread else using_part(self.loop.body, symbol, effects)[-1]
+        body = _replaced(self.loop.body, {id(last): [last, self._assign(own, value)]})
+        self.loop = replace(self.loop, body=(*[self._assign(value, mark)] * unread, *body))
         places = [self.scope.variable("place", n.INTEGER) for _ in symbol.dims]
         trip = self.scope.variable(f"{symbol.name}_trip", n.INTEGER)
         unset = intrinsics.make("_has_no_value", n.Index(own.base, (n.Range(), *places)))
@@ -105,6 +108,15 @@ class Distribution:
 
 def _if_present(symbol: n.Symbol, stmt: n.Stmt) -> n.Stmt:
     return n.If(intrinsics.make("present", n.Var(symbol)), (stmt,), pos=stmt.pos) if symbol.optional else stmt
+
+
+def _replaced(body: n.Body, instead: dict[int, list[n.Stmt]]) -> n.Body:
+    def visit(stmt: n.Stmt) -> list[n.Stmt]:
+        return (
+            instead[id(stmt)] if id(stmt) in instead else [walk.map_bodies(stmt, partial(_replaced, instead=instead))]
+        )
+
+    return tuple(new for old in body for new in visit(old))
 
 
 def _fresh(stmt: Any) -> Any:
