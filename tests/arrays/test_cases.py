@@ -87,3 +87,8 @@ def test_tallies_and_scratch_in_a_module_leave_the_columns_to_run_at_once():
     assert [step.form for step in report.plan if "do i =" in step.source and "independent" in step.reason] == [
         "vector"
     ] * 2
+
+
+def test_a_list_is_known_to_be_packed_where_all_callers_have_packed_it():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "lists_from_routines.f90", entry="probe", to="numpy")
+    assert [loop.kind for loop in report.loops if "1, count" in loop.source] == ["map", "recurrence"]

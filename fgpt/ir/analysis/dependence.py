@@ -13,7 +13,7 @@ from fgpt.ir.analysis.effects import Access, Effects, actuals, dummy_extents, ha
 from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.liveness import Liveness, liveness
-from fgpt.ir.analysis.packed_lists import PackedLists
+from fgpt.ir.analysis.packed_lists import given_lists, packed_lists
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.slicing import Slice, carried_slice, is_plain
 from fgpt.ir.analysis.sums import is_plain_sum
@@ -112,6 +112,7 @@ class Dependences:
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
         self._trusting = Flow(self.effects, trusting=True)
+        self.lists = given_lists(self.flow) if for_arrays else {}
         self.refills = Refills(self.flow)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
@@ -221,9 +222,9 @@ class Dependences:
         return small and (self.refills.is_unread(loop, symbol) or self.refills.is_filled_apart(loop, symbol))
 
     def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
-        if not isinstance(loop.stop, n.Var) or loop.stop.symbol not in self.effects.of(procedure.body).writes:
-            return {}
-        return self.effects.answer(procedure, "lists", lambda: PackedLists(procedure, self.flow)).subscripts(loop)
+        given = self.lists.get(procedure.key, frozenset())
+        counted = isinstance(loop.stop, n.Var) and (given or loop.stop.symbol in self.effects.of(procedure.body).writes)
+        return packed_lists(procedure, self.flow, given).subscripts(loop) if counted else {}
 
     def _is_private(self, loop: n.Do, symbol: n.Symbol, trip: Summary) -> bool:
         if symbol not in trip.exposed:

@@ -7,21 +7,86 @@ do i = 1, n
     list(count) = i
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterable
+
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.effects import callees, pairs
 from fgpt.ir.analysis.flow import ONWARD, Flow
+from fgpt.ir.declarations import all_symbols, sizes
 from fgpt.ir.walk import bodies, holds, paths, statements
 
-Facts = set[tuple[n.Symbol | None, n.Symbol]]  # a list whose first `count` entries differ; with no list, `count` is 0
+Facts = frozenset[
+    tuple[n.Symbol | None, n.Symbol]
+]  # a list whose first `count` entries differ; with no list, `count` is 0
+
+
+def packed_lists(procedure: n.Procedure, flow: Flow, given: Facts = frozenset()) -> PackedLists:
+    return flow.effects.answer(procedure, (PackedLists, given), lambda: PackedLists(procedure, flow, given))
+
+
+def given_lists(flow: Flow) -> dict[str, Facts]:
+    """For each procedure, the lists that all its callers have packed."""
+    effects, found = flow.effects, dict[str, Facts]()
+    program = effects.program
+    unseen = {*program.entries, *effects.recursive, *callees(sizes(all_symbols(program)))}
+    for key in reversed(effects.order):  # callers first
+        procedure = program.procedures[key]
+        given = found[key] = frozenset() if key in unseen else found.get(key, frozenset())
+        has_lists = given or any(map(_may_be_list, effects.of(procedure.body).writes))
+        for call, callee in effects.called(procedure.body):
+            here = packed_lists(procedure, flow, given).passed(call, callee) if has_lists else frozenset()
+            found[callee.key] = here & found.get(callee.key, here)
+    return found
+
+
+def _may_be_list(symbol: n.Symbol) -> bool:
+    return symbol.rank == 1 and symbol.type.base is n.Base.INTEGER
+
+
+def _same(call: n.Call | n.FunctionCall, callee: n.Procedure) -> dict[n.Symbol, n.Symbol]:
+    """The variable that each dummy stands for, if its elements have the same numbers."""
+    found = {}
+    for formal, actual in pairs(call, callee):
+        match actual:
+            case (
+                n.Var(symbol)
+                | n.View(n.Var(symbol), build.ZERO)
+                | n.Index(n.Var(symbol), (n.Range(None | build.ONE, _, None),))
+            ):
+                lower = {dim.lower or build.ONE for dim in (*formal.dims, *symbol.dims)}
+                if (
+                    formal.rank == symbol.rank
+                    and formal.type == symbol.type
+                    and lower <= {build.ONE}
+                    and not formal.by_value
+                ):
+                    found[formal] = symbol
+    return found
+
+
+def _renamed(facts: Iterable[tuple[n.Symbol | None, n.Symbol]], names: dict[n.Symbol, n.Symbol]) -> Facts:
+    """Variables of modules keep their names."""
+    known = (fact for fact in facts if fact[0] and all(x in names or (x and x.is_state) for x in fact))
+    return frozenset((names.get(packed, packed), names.get(count, count)) for packed, count in known if packed)
 
 
 class PackedLists:
-    def __init__(self, procedure: n.Procedure, flow: Flow) -> None:
+    """`given` holds on entry to the procedure, and `end` wherever it returns."""
+
+    def __init__(self, procedure: n.Procedure, flow: Flow, given: Facts = frozenset()) -> None:
         self.flow, self.effects = flow, flow.effects
-        self._before: dict[int, Facts] = {}
-        if not holds(procedure, n.Goto):
-            self._body(procedure.body, set())
+        self._before: dict[int, Facts] = {}  # each loop and call
+        self._returns: list[Facts] = []
+        self.end = frozenset() if holds(procedure, n.Goto) else self._body(procedure.body, given)
+        self.end = self.end.intersection(*self._returns)
+
+    def passed(self, call: n.Call | n.FunctionCall, callee: n.Procedure) -> Facts:
+        """What holds on entry to the callee, in its terms."""
+        return _renamed(self._before.get(id(call), ()), {own: formal for formal, own in _same(call, callee).items()})
 
     def subscripts(self, loop: n.Do) -> dict[Linear | None, Linear]:
         """For each name of the trip's entry of such a list: the counter, shifted by an unknown amount."""
@@ -45,21 +110,35 @@ class PackedLists:
     def _body(self, body: n.Body, facts: Facts) -> Facts:
         for stmt in body:
             written = self.effects.of(stmt).writes
-            kept = {fact for fact in facts if written.keys().isdisjoint(fact)}
+            kept = frozenset(fact for fact in facts if written.keys().isdisjoint(fact))
             if isinstance(stmt, n.If) and not holds(stmt.condition, n.FunctionCall):
                 ends = [(self._body(part, facts), ONWARD in self.flow.body(part).ends) for part in bodies(stmt)]
-                facts = set.intersection(*[found for found, goes_on in ends if goes_on] or [kept])
+                facts = frozenset.intersection(*[found for found, goes_on in ends if goes_on] or [kept])
                 continue
             for inner in bodies(stmt):
                 self._body(inner, kept)
             if isinstance(stmt, n.Do):
-                self._before[id(stmt)] = kept & self._before.get(id(stmt), kept)  # a pass may have used it twice
+                self._note(stmt, kept)
                 counts = (count for packed, count in facts if not packed and count in written)
                 kept = kept | {(packed, count) for count in counts for packed in self._packed(stmt, count)}
             elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.value == build.ZERO:
-                kept.add((None, stmt.target.symbol))
+                kept |= {(None, stmt.target.symbol)}
+            elif isinstance(stmt, n.Return):
+                self._returns.append(facts)
+            elif isinstance(stmt, n.Call) and (callee := self.effects.callee(stmt)):
+                self._note(stmt, frozenset() if holds(stmt.args, n.FunctionCall) else facts)
+                kept |= self._made(stmt, callee)
             facts = kept
         return facts
+
+    def _note(self, stmt: n.Stmt, facts: Facts) -> None:
+        self._before[id(stmt)] = facts & self._before.get(id(stmt), facts)  # a pass may have used it twice
+
+    def _made(self, call: n.Call, callee: n.Procedure) -> Facts:
+        written = self.effects.procedure(callee).writes
+        if callee.key in self.effects.recursive or not any(map(_may_be_list, written)):
+            return frozenset()
+        return _renamed(packed_lists(callee, self.flow).end, _same(call, callee))
 
     def _packed(self, loop: n.Do, count: n.Symbol) -> list[n.Symbol]:
         """The list that the loop fills, if `count` is 0 before it."""

@@ -211,6 +211,7 @@ def _classify(run: Runner, directives: dict[Position, Directives]) -> Loops:
     loops: Loops = {}
     for procedure in progress.track(run.program.procedures.values(), "classify_loops"):
         given = directives_of(procedure, directives)
-        loops |= run.effects.kept(procedure, f"loops {given}", partial(classify, procedure, given))
+        lists = sorted(map(str, dependences.lists.get(procedure.key, ())))
+        loops |= run.effects.kept(procedure, f"loops {given} {lists}", partial(classify, procedure, given))
     run.dump.write("classify_loops", lambda: "\n".join(f"{key} {name}: {kind}" for (key, name), kind in loops.items()))
     return loops
