@@ -92,3 +92,9 @@ def test_tallies_and_scratch_in_a_module_leave_the_columns_to_run_at_once():
 def test_a_list_is_known_to_be_packed_where_all_callers_have_packed_it():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "lists_from_routines.f90", entry="probe", to="numpy")
     assert [loop.kind for loop in report.loops if "1, count" in loop.source] == ["map", "recurrence"]
+
+
+def test_rows_of_a_long_array_and_a_loop_that_a_status_ends_run_at_once():
+    report = fgpt.inspect(Path(__file__).with_name("cases") / "rows_and_statuses.f90", entry="probe", to="jax")
+    forms = {step.line: step.form for step in reversed(report.plan) if "do i =" in step.source and step.form != "if"}
+    assert [forms[line] for line in sorted(forms)] == ["vector", "scan", "scan", "vector"]

@@ -37,7 +37,9 @@ def explained(problem: Problem, times: BindingTimes, helps: Callable[[list[str]]
         if shaped and any(s.name == shaped[1] and _takes_bound(s) for s in procedure.locals):
             ways.insert(0, f"give its greatest extent with --bound {procedure.name}.{shaped[1]}=N")
         if procedure.key not in program.entries and not procedure.result:
-            ways.append(f"drop the routine with --ignore {procedure.name}")
+            needed = times.effects.procedure(procedure).writes  # without its results, others would be wrong
+            way = "give your own with --replace {}=MODULE:FUNCTION" if needed else "drop the routine with --ignore {}"
+            ways.append(way.format(procedure.name))
     more = f" and {len(inputs) - _MOST_NAMES} more" * (len(inputs) > _MOST_NAMES)
     origin = f", but it follows from {', '.join(inputs[:_MOST_NAMES])}{more}" * bool(inputs)
     advice = "; ".join([*dict.fromkeys(ways), f"{'or ' * bool(ways)}use --to numpy"])

@@ -20,7 +20,7 @@ from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.analysis.tails import tail_of
 from fgpt.ir.analysis.uniform import Refills
 from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, header, holds, loops_of, root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, holds, loops_of, paths, root, statements, substitute, symbols, variables
 
 _INDEPENDENT = ("map", "reduction")
 _LARGEST = 4096  # elements of a work array that marks are put in
@@ -183,7 +183,7 @@ class Dependences:
         symbol, trip = uses[0].access.symbol, self.flow.trip(loop)
         if self._is_private(loop, symbol, trip) and (not live or _always_set(loop, symbol, trip)):
             return kind.with_private(symbol, live)
-        if (fresh and not live) or self._is_scratch(loop, symbol, procedure, live):
+        if (fresh and not live) or self.is_scratch(loop, symbol, procedure, live):
             return kind.with_private(symbol, False)
         if self.refills.is_refilled(loop, symbol, live):
             return kind.with_private(symbol, live)
@@ -235,7 +235,7 @@ class Dependences:
             return False
         return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
-    def _is_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
+    def is_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
         """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets.
 
         gfortran keeps what the callee leaves, so it must have no value before the loop: a use of that then shows.
@@ -252,7 +252,7 @@ class Dependences:
 
     def _outside(self, loop: n.Do, procedure: n.Procedure) -> list[n.Stmt]:
         """The loop may be a rewrite of one of the procedure's."""
-        own = [x for x in loops_of(procedure.body) if (x.pos, x.name, header(x)) == (loop.pos, loop.name, header(loop))]
+        own = [x for x in loops_of(procedure.body) if isinstance(x, n.Do) and (x.pos, x.name) == (loop.pos, loop.name)]
         inside = {id(stmt) for stmt in statements([x for x in own if x is loop] or own[:1])}
         return [stmt for stmt in statements(procedure.body) if id(stmt) not in inside]
 
@@ -356,11 +356,19 @@ def _varies(loop: n.Do, use: _Use, written: set[n.Symbol]) -> bool:
 
 def _conflict(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> tuple[_Use, _Use] | None:
     """A write, and a use that may touch the same element on another trip."""
-    distinct = {(use.subscripts, use.access.write): use for use in uses}.values()
+
+    def in_row(use: _Use) -> bool:
+        """Then what it means depends on the loops around its statement."""
+        return any(s and loop.var.symbol in s.symbols() and not written.isdisjoint(s.symbols()) for s in use.subscripts)
+
+    distinct = {(use.subscripts, use.access.write, in_row(use) and id(use.stmt)): use for use in uses}.values()
     for write in distinct:
         for other in distinct if write.access.write else ():
             both = zip(write.subscripts, other.subscripts, strict=False)
-            if not any(a and b and _apart(loop, a, b, written) for a, b in both):
+            if not any(
+                a and b and (_apart(loop, a, b, written) or _in_rows(loop, a, b, write, other, written))
+                for a, b in both
+            ):
                 return write, other
     return None
 
@@ -394,6 +402,41 @@ def _apart(loop: n.Do, a: Linear, b: Linear, written: set[n.Symbol]) -> bool:
         (rest + low * factor, rest + high * factor)[:: 1 if factor >= 0 else -1] for factor, rest in (first, second)
     )
     return (a_high + 1).at_most(b_low) or (b_high + 1).at_most(a_low)
+
+
+def _in_rows(loop: n.Do, a: Linear, b: Linear, first: _Use, second: _Use, written: set[n.Symbol]) -> bool:
+    """As `_apart`, for subscripts such as `(i - 1)*levels + k`, where inner counters keep to the trip's own row."""
+    if written.isdisjoint(a.symbols() | b.symbols()):
+        return False
+    ends = [_ends(form, use.stmt, loop, written) for form, use in ((a, first), (b, second))]
+    moving = [
+        {term: factor for term, factor in form.terms.items() if loop.var.symbol in variables(term)} for form in (a, b)
+    ]
+    if not ends[0] or not ends[1] or moving[0] != moving[1] or len(moving[0]) != 1:
+        return False
+    ((term, factor),) = moving[0].items()
+    sides = [term.left, term.right] if isinstance(term, n.Binary) and term.op == "*" else [term, build.ONE]
+    counted, length = sorted(map(linear, sides), key=lambda side: loop.var.symbol not in side.symbols())
+    if (counted - linear(loop.var)).symbols() & {loop.var.symbol} or loop.var.symbol in length.symbols():
+        return False
+    (a_low, a_high), (b_low, b_high) = ends[0], ends[1]
+    return all((high - low + 1).at_most(length * abs(factor)) for high, low in ((a_high, b_low), (b_high, a_low)))
+
+
+def _ends(form: Linear, stmt: n.Stmt, loop: n.Do, written: set[n.Symbol]) -> tuple[Linear, Linear] | None:
+    """The least and the greatest value in one trip of the loop, from the bounds of those around the statement."""
+    low = high = form
+    ways = list(paths(loop.body, lambda each: each is stmt))
+    for inner in reversed(ways[0][:-1]) if len(ways) == 1 else ():
+        if isinstance(inner, n.Do) and (step := linear(inner.step).value):
+            least, most = (linear(end) for end in (inner.start, inner.stop)[:: 1 if step > 0 else -1])
+            below, above = low.split(inner.var.symbol), high.split(inner.var.symbol)
+            if below is None or above is None:
+                return None
+            low = below[1] + (least if below[0] > 0 else most) * below[0]
+            high = above[1] + (most if above[0] > 0 else least) * above[0]
+    moved = (low - form).symbols() | (high - form).symbols()
+    return (low, high) if written.isdisjoint(low.symbols() | high.symbols()) and loop.var.symbol not in moved else None
 
 
 def _reduction(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:

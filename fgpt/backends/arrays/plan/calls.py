@@ -8,7 +8,7 @@ from fgpt.backends.arrays.plan.place import Place
 from fgpt.backends.arrays.plan.scope import Obstacle, Order, Request
 from fgpt.backends.arrays.plan.texts import is_deferred, is_ragged
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import Effect, pairs
+from fgpt.ir.analysis.effects import Effect, by_storage, pairs
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.walk import outermost, root
 
@@ -55,10 +55,10 @@ class Site:
         """Written arrays get their lanes first, so that the callee can change them in place."""
         at = self.at
         for formal, actual in self.actuals.items():
-            if formal.rank and not formal.allocatable and formal.dims[-1].upper and not formal.type.derived:
+            if by_storage(formal) and not formal.allocatable and not formal.type.derived:
                 self.actuals[formal] = wider = references.with_padding(at, actual)
                 extent = actual.extents[-1] if isinstance(actual, n.View) else None
-                if wider is not actual or (extent and not at.of(extent).fixed):
+                if formal.dims[-1].upper and (wider is not actual or (extent and not at.of(extent).fixed)):
                     self.padded.add(formal)
         if not at.scope.axes:
             return

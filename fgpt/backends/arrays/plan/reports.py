@@ -1,4 +1,4 @@
-"""Loops over points that only their error message ties together, and that may end at the first point with an error.
+"""Loops over points that only their error status ties together, and that may end at the first point with an error.
 
 Each trip keeps the status that it sets. Afterwards the last one counts, up to the first trip that left the loop, and
 what later trips wrote to arrays is put back.
@@ -12,7 +12,8 @@ from fgpt.backends.arrays.plan.texts import is_text
 from fgpt.ir import build, constants, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
-from fgpt.ir.walk import bodies, map_bodies, statements
+from fgpt.ir.analysis.last_values import sets
+from fgpt.ir.walk import bodies, find, map_bodies, statements, variables
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ def take_apart(context: Context, procedure: n.Procedure, loop: n.Do) -> Apart | 
     live, flow = context.liveness(procedure), context.flow
     kept = [symbol for symbol in context.effects.of(loop.body).writes if symbol in live.after(loop)]
     kept = [symbol for symbol in kept if not symbol.type.derived or symbol in context.effects.of(loop).reshapes]
+    if loop.running or any(map(is_text, kept)):
+        kept = [symbol for symbol in kept if not context.dependences.is_scratch(loop, symbol, procedure, True)]
     statuses = [symbol for symbol in kept if not symbol.rank]
     # A loop that ends early for another reason than an error may count on later trips never running.
     messages = [x for x in statuses if is_text(x) and (not loop.running or x in live.at_exit)]
-    if not messages or loop.step != build.ONE or loop.var.type != n.INTEGER:
+    if not (messages or _ends_on_status(context, loop)) or loop.step != build.ONE or loop.var.type != n.INTEGER:
         return None
     exposed = flow.trip(loop).exposed.keys() - {getattr(loop.running, "symbol", None)}
     if any(x in exposed or x.optional or x.allocatable or may_be_absent(x) for x in statuses):
@@ -48,6 +51,18 @@ def take_apart(context: Context, procedure: n.Procedure, loop: n.Do) -> Apart | 
         context.classes[id(each)] = context.dependences.classify(each, procedure)
     kind = context.classes[id(made.loop)]
     return made if kind.independent and not (kind.last or kind.leftovers or kind.carried or kind.marked) else None
+
+
+def _ends_on_status(context: Context, loop: n.Do) -> bool:
+    """Whether only tests of an integer that a routine with loops has returned can end it."""
+    if not isinstance(loop.running, n.Var):
+        return False
+    flag, effects = loop.running.symbol, context.effects
+    tests = [x.condition for x in find(loop.body, n.If) if any(sets(stmt, flag) for stmt in (*x.body, *x.otherwise))]
+    long = (call for call, callee in effects.called(loop.body) if "loop" in effects.procedure(callee).actions)
+    given = {arg for call in long for arg in call.args if isinstance(arg, n.Var) and arg.type == n.INTEGER}
+    statuses = {var.symbol for var in given if not var.rank} & effects.of(loop.body).writes.keys()
+    return bool(tests) and all(variables(test) & statuses for test in tests)
 
 
 def _is_plain(context: Context, procedure: n.Procedure, stmt: n.Stmt, symbol: n.Symbol) -> bool:

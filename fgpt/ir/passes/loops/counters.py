@@ -160,13 +160,20 @@ def expose_subscripts(procedure: n.Procedure, effects: Effects) -> n.Procedure:
             match stmt:
                 case n.Assign(n.Var(symbol), value) if counters and not symbol.rank and symbol.type == n.INTEGER:
                     form = linear(walk.substitute(value, known), fold=False)
-                    plain = all(isinstance(term, n.Var) for term in form.terms) and symbol not in form.symbols()
+                    plain = all(map(_is_product, form.terms)) and symbol not in form.symbols()
                     if plain and form.symbols() & counters:
                         after[symbol] = form.expr()
             known = after
         return tuple(out)
 
     return walk.changed(procedure, body=sequence(procedure.body, {}, frozenset()))
+
+
+def _is_product(term: n.Expr) -> bool:
+    """Of plain variables, as in `(j - 1)*nx`."""
+    if isinstance(term, n.Binary) and term.op == "*":
+        return all(isinstance(each, n.Var) for side in (term.left, term.right) for each in linear(side).terms)
+    return isinstance(term, n.Var)
 
 
 def _in_subscripts(node: n.Node, known: dict[n.Symbol, n.Expr]) -> n.Node:
