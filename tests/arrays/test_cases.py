@@ -98,3 +98,8 @@ def test_rows_of_a_long_array_and_a_loop_that_a_status_ends_run_at_once():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "rows_and_statuses.f90", entry="probe", to="jax")
     forms = {step.line: step.form for step in reversed(report.plan) if "do i =" in step.source and step.form != "if"}
     assert [forms[line] for line in sorted(forms)] == ["vector", "scan", "scan", "vector"]
+
+
+def test_the_columns_of_a_grid_lie_along_one_axis():
+    code = probe(CASES[0].with_name("columns_of_a_grid.f90")).text("jax")
+    assert "point = np.arange" in code and "points, points" not in code

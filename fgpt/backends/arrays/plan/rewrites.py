@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from fgpt.backends.arrays.plan import grids
 from fgpt.backends.arrays.plan.context import Context
 from fgpt.backends.arrays.plan.reports import Apart, take_apart
 from fgpt.backends.arrays.plan.spans import Span
@@ -107,6 +108,14 @@ class Rewrites:
             context.classes |= made.classes | {id(made.loop): replace(kind, ahead=None, marked=(), tallies=())}
             self._distributed[key] = made
         return self._distributed[key]
+
+    def over_columns(self, procedure: n.Procedure, outer: n.Do, inner: n.Do) -> Rewrite:
+        def make(scope: build.Scope) -> n.Body:
+            loop, kind = grids.collapsed(outer, inner, scope), self.context.loop_class(procedure, outer)
+            self.context.classes[id(loop)] = replace(kind, private=(outer.var.symbol, *kind.private))
+            return (loop,)
+
+        return self._once(procedure, outer, "columns", make)
 
     def apart(self, procedure: n.Procedure, loop: n.Do) -> Apart | None:
         if id(loop) not in self._apart:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from fgpt.backends.arrays.axes import Axis, Facts, union, without
-from fgpt.backends.arrays.plan import absent, branches, spans
+from fgpt.backends.arrays.plan import absent, branches, grids, spans
 from fgpt.backends.arrays.plan import steps as s
 from fgpt.backends.arrays.plan.calls import shows_order
 from fgpt.backends.arrays.plan.context import is_member
@@ -53,6 +53,8 @@ def objection(p: Planner, loop: n.Do, span: Span) -> str:
 
 def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     """Gives what rules this form out."""
+    if p.jax and not p.scope.axes and not span.inside and _over_columns(p, loop):
+        return None
     kind = _class_here(p, loop, span)
     if (kind.carried or kind.marked) and (made := p.rewrites.distributed(p.procedure, loop, kind, span)):
         return p.attempt(loop, "distributed", partial(_distributed, p, made), lambda _: True)
@@ -62,6 +64,26 @@ def vectorise(p: Planner, loop: n.Do, span: Span) -> Obstacle | None:
     position = _position(loop)
     axis = (-1 if position and not _runs_columns(p, loop) else 1, -position, -len(p.scope.lanes))
     return p.attempt(loop, "vector", lambda: _guarded(p, loop, span, kind, axis), lambda found: axis in found.lanes)
+
+
+def _over_columns(p: Planner, outer: n.Do) -> bool:
+    """Plans the loop and the one inside it as one, if they run over a grid."""
+    inner = grids.inner_loop(p.context, p.procedure, outer)
+    if inner is None or not (p.of(inner.start) | p.of(inner.stop)).fixed:
+        return False
+    made = p.rewrites.over_columns(p.procedure, outer, inner)
+    (loop,) = made.body
+    assert isinstance(loop, n.Do)
+    span = Span(loop.start, loop.stop, loop.step)
+
+    def plan() -> None:
+        with p.inside(anchored=False):
+            p.obstacle = vectorise(p, loop, span) or p.obstacle
+
+    if objection(p, loop, span) or p.attempt(outer, "columns", plan, lambda _: True):
+        return False
+    p.add(s.Decision, inner, "vector", "it runs over the columns together with the loop around it")
+    return True
 
 
 def _class_here(p: Planner, loop: n.Do, span: Span) -> LoopClass:

@@ -66,6 +66,22 @@ def _in_runs(array: Any, index: tuple[Any, ...]) -> Any:
     return lax.squeeze(array, [place for place in range(len(index)) if place not in long])
 
 
+def _on_grid(index: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[int, int]] | None:
+    """Where two known subscripts run through a grid along the last axis: an index with two axes there, and the grid."""
+    along = [item for item in index if not isinstance(item, slice) and np.shape(item)[-1:] > (1,)]
+    if len(along) != 2 or any(any_jax(x) or x.ndim > 1 for x in along) or any(isinstance(x, slice) for x in index):
+        return None
+    slow, fast = sorted(along, key=lambda line: line[0] != line[1])
+    width = int(np.argmax(slow != slow[0]))
+    if width < 2 or slow.size % width:
+        return None
+    rows, columns = slow[::width, None], fast[:width]
+    if (slow.reshape(-1, width) != rows).any() or (fast.reshape(-1, width) != columns).any():
+        return None
+    parts = (rows if x is slow else columns if x is fast else x[..., None] if np.ndim(x) else x for x in index)
+    return tuple(parts), (len(rows), width)
+
+
 def _choices(array: Any, index: tuple[Any, ...]) -> list[tuple[Any, tuple[Any, ...]]]:
     """If each point chooses its own place along one short axis, and the other subscripts are slices in effect:
     for each place, the points that choose it and its index. A few selections cost far less than a scatter."""
@@ -86,6 +102,9 @@ class safe(subscripts.safe):
             return super().__getitem__(index)
         if is_text(self.array):
             return by_letter(lambda letters: safe(letters)[index], self.array)
+        if grid := _on_grid(subscripts.as_tuple(index)):
+            found = self[grid[0]]
+            return found.reshape(*found.shape[:-2], math.prod(grid[1]))
         if choices := _choices(self.array, subscripts.as_tuple(index)):
             found = self[choices[0][1]]
             for points, each in choices[1:]:
@@ -144,6 +163,12 @@ class safe_at(subscripts.safe_at):
         return self._update(value, where, add=True)
 
     def _update(self, value: Any, where: Any, add: bool) -> Any:
+        if grid := _on_grid(subscripts.as_tuple(self.index)):
+            value, where = (
+                x.reshape(*x.shape[:-1], *(grid[1] if x.shape[-1] > 1 else (1, 1))) if np.ndim(x) else x
+                for x in (value, where)
+            )
+            return safe_at(self.array, grid[0])._update(value, where, add)
         if choices := _choices(self.array, subscripts.as_tuple(self.index)):
             array = self.array
             for points, each in choices:
