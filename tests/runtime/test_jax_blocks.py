@@ -148,6 +148,20 @@ def test_what_a_skipped_branch_leaves_for_all_columns_is_not_taken_from_one_bloc
     assert compiled(function, A, B)(A, B)[0] == 1
 
 
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_count_beside_a_skipped_branch_is_the_same_in_every_block_unless_the_branch_counts(counted, narrow):
+    def function(a, b):
+        def step(k, count, x, a_k):
+            rare = a_k > 1.9
+            more, x = when(rare, lambda count, x: [count + 1, jnp.where(rare, jnp.sin(x), x)], count, x)
+            return (more if counted else count) + 1, x / 2 + a_k
+
+        return scan(step, range(len(a)), [np.int32(0), b[0]], [Level(a, 0)])
+
+    assert has_blocks(function, A, B) != counted
+    assert compiled(function, A, B)(A, B)[0] == LEVELS + counted * (A > 1.9).any(1).sum()
+
+
 @pytest.mark.parametrize("name", MIXING)
 def test_a_sweep_that_mixes_columns_runs_whole(name, narrow):
     assert not has_blocks(lambda a, b: sweep(a, b, MIXING[name])[1:], A, B)

@@ -13,8 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..loops.sweep import Path, sweep
-from ..operations.jaxprs import opened, with_constants
+from ..loops.sweep import Path, Sweep, sweep
+from ..loops.while_loop import WhileLoop
+from ..operations.jaxprs import applied, opened, with_constants
 from ..operations.lists import Values, chosen, pieces, replaced, spread
 from ..operations.operation import Body, Operation, trace
 from ..operations.values import TALLY, total_bytes
@@ -80,9 +81,22 @@ class _Cutter:
         eqns, results = graph.equations.get(node, ()), graph.results_of[node]
         if not eqns or self._is_copied(node) or not self.columns.are_apart(eqns[-1]):
             return []
-        shared = any(self.columns.count not in x.shape and not x.is_tally for x in results)
-        early = any(map(self.columns.ends_early, equations(eqns)))
-        return [] if early and (shared or self.has_squares) else [node, *results]
+        shared = {x.detail for x in results if self.columns.count not in x.shape and not x.is_tally}
+        early = [eqn for eqn in equations(eqns) if self.columns.ends_early(eqn)]
+        if early and (self.has_squares or (shared and not self._are_settled(shared, eqns[-1], early))):
+            return []
+        return [node, *results]
+
+    def _are_settled(self, results: set[int], eqn: Any, early: Values) -> bool:
+        """Whether these results of a loop owe nothing to the steps inside it that end early."""
+        if not isinstance(eqn.params.get("operation"), Sweep | WhileLoop):
+            return False
+        if any(isinstance(each.params.get("operation"), Sweep) for each in early):  # pruned, it would run to its end
+            return False
+        whole = trace(lambda *args: applied(eqn, args), *(atom.aval for atom in eqn.invars))[0]
+        used, count = tuple(place in results for place in range(len(eqn.outvars))), len(whole.jaxpr.invars)
+        part = whole.pruned(used, [-1] * count, (False,) * count)[0]
+        return not any(map(self.columns.ends_early, equations(part.jaxpr.eqns)))
 
     def _is_copied(self, node: Node) -> bool:
         is_broadcast = node.name == "broadcast_in_dim" and self.columns.count not in node.inputs[0].shape

@@ -81,7 +81,9 @@ class Columns:
         operation = eqn.params.get("operation")
         if isinstance(operation, Sweep):
             return operation.running is not None
-        return isinstance(operation, WhileLoop | Solved | AnyMember) and self.most_axes(eqn) > 0
+        if isinstance(operation, WhileLoop):  # a flag for all columns can only follow from another such step
+            return self.count in shape_of(eqn.invars[operation.captured])
+        return isinstance(operation, Solved | AnyMember) and self.most_axes(eqn) > 0
 
     def are_apart(self, eqn: Any) -> bool:
         """Whether a step has columns, and each gets what it would get alone. Anything unknown is taken to mix them."""
