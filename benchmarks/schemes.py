@@ -13,11 +13,13 @@ import timeit
 
 import jax
 import numpy as np
-from workloads import ROOT, SCHEMES
+from workloads import LONG_SCHEMES, ROOT, SCHEMES
 
 sys.path.insert(0, str(ROOT / "tests"))
 
 from oracle import Probe, assert_close, compile_library, import_package, load_routine, new_folder
+
+ALL = SCHEMES | LONG_SCHEMES
 
 
 def optimised(probe):
@@ -40,7 +42,7 @@ def timed(fortran, ours):
 
 
 def row(name, columns, forward_only):
-    probe = Probe(SCHEMES[name])
+    probe = Probe(ALL[name])
     routine, model = optimised(probe), import_package(probe.folder("jax")).Model()
     model = model.setup().model if probe.setup else model
     x, y = np.random.default_rng(0).uniform(-3, 3, columns), np.zeros(columns)
@@ -63,7 +65,7 @@ def row(name, columns, forward_only):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SCHEMES))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
     parser.add_argument("--columns", type=int, default=1024)
     parser.add_argument("--forward-only", action="store_true")
     options = parser.parse_args()
@@ -71,7 +73,7 @@ def main():
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("| Scheme | Fortran (ms) | Speed | First call (s) | Gradient, in Fortran calls | Its first call (s) |")
     print("|---" * 6 + "|")
-    for name in options.names or SCHEMES:
+    for name in options.names or ALL:
         print("|", " | ".join(row(name, options.columns, options.forward_only)), "|", flush=True)
 
 

@@ -21,6 +21,8 @@ GROUPS["examples"] = list(INPUTS)
 _DRIVERS = ("core_simple_physics.f90", "large_rrtmg_longwave.f90")
 _SCHEMES = [*(ROOT / "tests" / "models" / name for name in _DRIVERS), *sorted(ROOT.glob("benchmarks/schemes/*.f90"))]
 SCHEMES = {file.stem: file for file in _SCHEMES}
+# These would take most of the time that a GPU is given.
+LONG_SCHEMES = {file.stem: file for file in sorted(ROOT.glob("benchmarks/schemes/long/*.f90"))}
 
 
 def atmosphere(columns):
