@@ -40,6 +40,10 @@ class Divergence:
             return None
         if holds(callee, n.Goto, n.PointerAssign, n.Associate, n.SelectType):
             return None
+        uses = [use for use in self.effects.accesses(call) if use.call is call]
+        written = {use.symbol: use.formal for use in uses if use.write and not use.symbol.rank}
+        if any(written.get(use.symbol, use.formal) is not use.formal for use in uses):
+            return None  # a scalar changes under another name
         effect, given = self.effects.procedure(callee), pairs(call, callee)
         shared = {*effect.reads, *effect.writes}.difference(formals(callee))
         start = varying.intersection(shared).union(f for f, actual in given if self._differs(actual, varying))

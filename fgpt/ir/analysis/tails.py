@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.divergence import Divergence
 from fgpt.ir.analysis.effects import Effects
+from fgpt.ir.analysis.logic import conjuncts
 from fgpt.ir.analysis.slicing import is_plain, is_small_part
 
 
@@ -44,6 +46,21 @@ def _users(body: n.Body, symbols: frozenset[n.Symbol], effects: Effects) -> Iter
                 yield from _users(part, symbols, effects)
         else:
             yield stmt
+
+
+def switches_of(stmt: n.Stmt, loop: n.Do, effects: Effects) -> list[n.Expr] | None:
+    """The conditions around it that all trips share. JAX must not trace what they rule out, such as an absent array.
+
+    None if the trip itself works out such a condition.
+    """
+    changed, tests = frozenset(effects.of(loop).writes), []
+    for branch in (x for x in walk.statements(loop.body) if isinstance(x, n.If)):
+        for body, test in zip(walk.bodies(branch), (branch.condition, build.negate(branch.condition)), strict=True):
+            if any(each is stmt for each in walk.statements(body)):
+                tests += [(branch, part) for part in conjuncts(test)]
+    steady = [x for _, x in tests if changed.isdisjoint(walk.symbols(x)) and not walk.holds(x, n.FunctionCall)]
+    trips = Divergence(effects, loop.body, changed, frozenset())
+    return steady if all(test in steady or trips.varies(branch, test) for branch, test in tests) else None
 
 
 def inputs_of(

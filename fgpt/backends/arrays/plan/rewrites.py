@@ -11,13 +11,14 @@ from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import is_print
+from fgpt.ir.passes.checks.subscripts import check_statement
 from fgpt.ir.passes.control.else_if_chains import split_chain
 from fgpt.ir.passes.loops.counters import count_by_subscript
 from fgpt.ir.passes.loops.distribution import Distribution
 from fgpt.ir.passes.loops.last_values import note_trips
 from fgpt.ir.passes.loops.output_lists import split_list
 from fgpt.ir.passes.loops.scalarise import scalarise
-from fgpt.ir.walk import statements
+from fgpt.ir.walk import bodies, statements
 
 _GENERATIONS = 3  # of rewrites of rewrites
 
@@ -99,7 +100,9 @@ class Rewrites:
             if kind.tallies and not made.put_off(kind.tallies, kind.private, context.effects):
                 return None
             if kind.ahead:
-                made.make_ahead(kind.ahead)
+                *checks, checked = check_statement(replace(loop, body=kind.ahead.body), context.effects)
+                made.before += checks
+                made.make_ahead(replace(kind.ahead, body=bodies(checked)[0]))
             for symbol in kind.marked:
                 made.keep_last(symbol, context.dependences.refills.is_unread(loop, symbol), context.effects)
             live = context.liveness(procedure)

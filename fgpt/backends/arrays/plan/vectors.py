@@ -31,6 +31,9 @@ def objection(p: Planner, loop: n.Do, span: Span) -> str:
     kind = _class_here(p, loop, span)
     if not kind.independent:
         return kind.reason
+    needed = [x for x in p.effects.of(loop).writes if x in p.context.needed and p.is_kept(x, p.live.after(loop))]
+    if needed and (kind.carried or kind.marked):
+        return f"the last value of {needed[0].name} is used afterwards"
     whole = p.scope.axes or p.context.solver(p.procedure, loop)
     if kind.carried and (whole or not p.rewrites.distributed(p.procedure, loop, kind, span)):
         return f"{kind.carried[0].name} is carried from one trip to the next"

@@ -85,6 +85,7 @@ class _Cutter(Walker):
             return element
         # A window of a known length can at least move along in a compiled loop.
         most = intrinsics.make("max", *(end.expr() for end in ends), build.ZERO)
+        most = intrinsics.make("min", most, build.size(element.base))  # a limit on a search may be huge
         return n.View(element.base, build.offset_of(element), (*leading, most))
 
     def _reached(self, formal: n.Symbol, call: n.Call, callee: n.Procedure) -> list[Linear]:
@@ -98,9 +99,25 @@ class _Cutter(Walker):
     def _fit(self, sizes: list[Linear], room: Linear) -> bool:
         return all(self.facts.proves(room - size) for size in sizes)
 
+    def _lies_inside(self, element: n.Index, axes: int) -> bool:
+        """Unlike an element, a section is checked. It will run along that many axes.
+
+        Old code passes `t(0, i)` to shift subscripts, `t(1, i + 1)` for no use, and `t(1, i, 1)` to count over two axes.
+        """
+        starts = [linear(each) for each in element.subscripts if isinstance(each, n.Expr)]
+        for axis, start in enumerate(starts):
+            low, high = map(linear, build.bounds(element.base, axis))
+            plain = axis >= axes and not start.constant and all(each.terms for each in starts[axis:])
+            for margin in (start - low, *[high - start] * (axis >= axes)):
+                if not self.facts.proves(margin) and (not plain or self.facts.proves(self.least(margin) * -1 - 1)):
+                    return False
+        return True
+
     def _section(self, element: n.Index, factors: list[list[Linear]]) -> n.Index | None:
         """One that has an axis with enough room for each factor of the dummy's size."""
         array, starts, parts = element.base, [s for s in element.subscripts if isinstance(s, n.Expr)], []
+        if not self._lies_inside(element, len(factors)):
+            return None
         if not factors:
             inside = self.facts.proves(linear(build.upper(array, 0)) - linear(starts[0]))
             return n.Index(array, (n.Range(starts[0], starts[0]), *starts[1:])) if inside else None

@@ -45,6 +45,11 @@ def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.
     return build.with_procedures(program, procedures)
 
 
+def check_statement(stmt: n.Stmt, effects: Effects) -> n.Body:
+    """For one that is made later, from statements that had no checks yet. It comes last, after those that it needs."""
+    return _Checker(effects, False, {}).body((stmt,))
+
+
 def below_zero(form: Linear) -> n.Expr:
     """The test, as a person would write it."""
     above = Linear(0, {term: -factor for term, factor in form.terms.items() if factor < 0})

@@ -10,7 +10,7 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.slicing import Slice
-from fgpt.ir.analysis.tails import inputs_of, tail_of
+from fgpt.ir.analysis.tails import inputs_of, switches_of, tail_of
 from fgpt.ir.analysis.uniform import using_part
 
 
@@ -45,7 +45,8 @@ class Distribution:
         if tail is None or tail.written != {*tallies}:
             return False
         for stmt in tail.statements:
-            if (inputs := inputs_of(stmt, tail, self.loop, private, effects)) is None:
+            inputs, switches = inputs_of(stmt, tail, self.loop, private, effects), switches_of(stmt, self.loop, effects)
+            if inputs is None or switches is None:
                 return False
             noted = {symbol: self._each(symbol) for symbol in inputs}
             copies = {symbol: self.scope.variable(symbol.name, symbol.type, symbol.dims) for symbol in inputs}
@@ -54,6 +55,8 @@ class Distribution:
                 *(self._assign(copies[x], noted[x]) for x in inputs),
                 _fresh(walk.substitute(stmt, copies)),
             )
+            for switch in reversed(switches):
+                again = (n.If(switch, again, pos=stmt.pos),)
             if not any(stmt is each for each in self.loop.body):
                 reached = self._each(n.Symbol("reached", n.LOGICAL), build.FALSE)
                 notes[id(stmt)].append(self._assign(reached, build.TRUE))
