@@ -91,6 +91,11 @@ def connect(op: str, conditions: Iterable[n.Expr]) -> n.Expr:
     return out
 
 
+def unconverted(value: n.Expr) -> n.Expr:
+    """An array keeps its bounds in the conversion that an assignment makes. One that the source spells has a Paren."""
+    return value.operand if isinstance(value, n.Convert) else value
+
+
 def trips(start: n.Expr, stop: n.Expr, step: n.Expr) -> n.Expr:
     """How many values a triplet has; zero or less if it has none."""
     if isinstance(stop, n.Var) and start == step == ONE and stop.type == n.INTEGER:  # as most bounds are
@@ -229,7 +234,7 @@ def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tupl
     out: list[n.Expr | n.Range] = []
     for axis, part in enumerate(parts):
         if isinstance(part, n.Range):
-            out.append(_within(part, part.start or lower(base, axis), *next(given)))
+            out.append(_within(part, base, axis, *next(given)))
         elif part.rank:
             subscript, low = next(given)
             out.append(select(part, (subscript,), (low,)))
@@ -238,8 +243,8 @@ def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tupl
     return n.Index(base, tuple(out))
 
 
-def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
-    step = section.step or ONE
+def _within(section: n.Range, base: n.Expr, axis: int, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:
+    first, step = section.start or lower(base, axis), section.step or ONE
 
     def place(index: n.Expr) -> n.Expr:
         if not index.rank:
@@ -252,7 +257,11 @@ def _within(section: n.Range, first: n.Expr, subscript: n.Expr | n.Range, low: n
         return place(subscript)
     stride = multiply(step, subscript.step) if subscript.step else section.step
     start = place(subscript.start) if subscript.start else section.start
-    return n.Range(start, place(subscript.stop) if subscript.stop else section.stop, stride)
+    stop = place(subscript.stop) if subscript.stop else section.stop
+    if not subscript.stop and (linear(subscript.step or ONE).value or 0) <= 0 and linear(step).value not in (1, -1):
+        # Going backwards, it matters that the section's own end may lie past its last element.
+        stop = add(first, multiply(subtract(trips(first, section.stop or upper(base, axis), step), 1), step))
+    return n.Range(start, stop, stride)
 
 
 def offset_of(element: n.Index) -> n.Expr:

@@ -609,6 +609,13 @@ subroutine probe(n, x, y)
 use state
 real(8) :: x(n), y(n)
 """
+STRINGS = """subroutine take(c)
+character({}) :: c({})
+print *, c
+end
+subroutine probe(n, x, y)
+character(4) :: w(3) = 'abcd'
+"""
 FAMILY = """module family
 type base
   real(8) :: v = 1
@@ -875,6 +882,88 @@ MEANINGS = {
     call renew(object)
     y(4) = object%size()
     end""",
+    "part_of_an_element_that_a_function_picks": HEAD
+    + """complex(8) :: w(3)
+    w = x(:3); y = 0; k = 0
+    w(next(k))%re = 5
+    y(:4) = [real(w), 1d0*k]
+    end
+    function next(k)
+      k = k + 1; next = k
+    end""",
+    "bounds_of_names_and_conversions": HEAD
+    + """real(8), target :: p(0:2)
+    real(8), pointer :: moved(:)
+    real(4), allocatable :: a(:), b(:)
+    p = 1; y = x
+    moved(5:) => p
+    a = p; b = moved
+    associate (z => x(1:10:4))
+      y(:3) = [1d0*lbound(a), 1d0*lbound(b), sum(z(3::-1))]
+    end associate
+    end""",
+    "guards_of_statements_that_leave_their_loop": HEAD
+    + """real(8), allocatable :: area(:), kept(:)
+    real(8) :: s, t, total, three(3)
+    logical :: few
+    s = 0; total = 0; three = 0; m = 0
+    do i = 1, n
+      y(i) = work(s)
+      if (x(i) > -9) s = s/2 + x(i + 1)
+      if (allocated(area)) total = total/2 + y(i)*area(i)
+    end do
+    do i = 1, n
+      y(i) = work(y(i))
+      few = n == 3
+      if (few) three = three/2 + x*y(i)
+    end do
+    do i = 1, n
+      if (mod(i, 3) == 0) m = m + 1
+      y(i) = work(y(i) + m)
+    end do
+    allocate(kept(m), source=total + sum(three))
+    y(:m) = y(:m) + kept
+    contains
+    real(8) function work(t)
+      real(8) :: t
+      work = 0
+      do k = 1, 3
+        work = work/2 + sin(k*t)
+      end do
+    end function
+    end""",
+    "elements_that_start_no_column": HEAD
+    + """real(8) :: t(4, n)
+    t = spread(x, 1, 4); j = 0; most = 2000000000
+    do i = 2, n
+      call rise(.true., t(j, i))
+      call rise(i < n, t(1, i + 1))
+    end do
+    call cube(n, t)
+    t(4, :) = 99
+    do i = 1, n
+      call search(most, t(1, i), y(i))
+    end do
+    end
+    subroutine cube(n, t)
+    real(8) :: t(4, 2, n/2)
+    do i = 1, n
+      call rise(.true., t(1, i, 1))
+    end do
+    end
+    subroutine rise(wanted, t)
+    logical :: wanted
+    real(8) :: t(*)
+    if (wanted) t(2:3) = t(2:3)/2 + 1
+    end
+    subroutine search(most, t, total)
+    real(8) :: t(*), total
+    total = 0
+    do k = 1, most
+      if (t(k) > 50) exit
+      total = total + k*t(k)
+    end do
+    end""",
 }
 
 
@@ -891,6 +980,7 @@ def test_an_expression_keeps_its_meaning(name, target):
         ("subscript_in_what_is_assigned", "tapenade"),
         ("part_of_an_extension", "tapenade"),
         ("function_of_state_in_a_subscript", "openacc"),
+        ("bounds_of_names_and_conversions", "openacc"),
     ],
 )
 def test_it_does_so_in_the_fortran_targets(name, target):
@@ -903,8 +993,11 @@ def test_it_does_so_in_the_fortran_targets(name, target):
         (STATE + "z = x(1)\ncall double(z%re, y(1))", "the argument 'v' is a part of a complex variable"),
         (HEAD + "real :: a(2)\ndata a /2*1./, a(2) /5./; y = a(1)", "DATA gives 'a' a second value"),
         (FAMILY + "call reset(object)", "`it` is a TYPE that is used as a whole"),
+        (STRINGS.format(2, 1) + "call take(w)", "the strings of the array argument 'c' may have another length"),
+        (STRINGS.format("*", 2) + "call take(w(1)(2:))", "the strings of the array argument 'c' may have another"),
+        (HEAD + "type t\ninteger k, l\nend type\ntype(t) :: r(2) = t(1, 1)\nread *, r(r(1)%k)", "this READ may change"),
     ],
-    ids=["complex", "data", "extension"],
+    ids=["complex", "data", "extension", "one_string", "substring", "read"],
 )
 def test_what_would_mean_something_else_is_refused(text, message):
     with pytest.raises(fgpt.Refusal, match=f"probe.f90:{len(text.splitlines())}: error: {message}"):
@@ -936,6 +1029,21 @@ def test_a_table_that_has_values_already_is_not_made_early():
     """
     case, x = Probe(text), SMOOTH[0]
     assert_close("value", case.model("jax").probe(n=N, x=x).y, case.expected(x)[0], 1e-12)
+
+
+def test_a_string_of_unknown_length_is_checked_against_an_array_of_one():
+    text = """character(4) :: w = 'abcd'
+    y = x; call count(w(:merge(2, 4, x(1) < 50)), y(1))
+    end
+    subroutine count(c, filled)
+    character(2) :: c(1)
+    real(8) :: filled
+    filled = len_trim(c(1))
+    end
+    """
+    model = check(HEAD + text, "numpy").model("numpy")
+    with pytest.raises(Exception, match="probe.f90:4: the strings of c have another length"):
+        model.probe(n=N, x=np.full(N, 99.0))
 
 
 def test_every_procedure_on_a_cycle_is_recursive():

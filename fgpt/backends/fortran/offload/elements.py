@@ -154,7 +154,7 @@ def _reallocation(stmt: n.Assign) -> n.Body:
     sizes = build.shape(stmt.value)
     if any(is_array_statement(n.Assign(build.ZERO, size)) or any(walk.find(size, n.FunctionCall)) for size in sizes):
         raise _Kept
-    lowers = lower_bounds(stmt.value)
+    lowers = lower_bounds(build.unconverted(stmt.value))
     dims = tuple(n.Dim(low, build.subtract(build.add(low, size), 1)) for low, size in zip(lowers, sizes, strict=True))
     tests = [build.binary("/=", build.inquiry("size", target, i), build.at_least_zero(s)) for i, s in enumerate(sizes)]
     allocated = intrinsics.make("allocated", target)

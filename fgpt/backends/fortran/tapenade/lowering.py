@@ -164,7 +164,7 @@ class _Lowering:
         varies = (own and isinstance(listed, n.ArrayConstructor)) or getattr(listed, "name", "") == "pack"
         if own:
             value = self.scope.hold(symbol.name, n.Paren(value), out, stmt.pos)
-        allocate = Reallocate(target, _bounds(value), varies=varies, pos=stmt.pos)
+        allocate = Reallocate(target, _bounds(build.unconverted(value)), varies=varies, pos=stmt.pos)
         return [*out, allocate, replace(stmt, target=_all_of(target), value=value)]
 
     def _merge(self, stmt: n.Stmt) -> Simpler:

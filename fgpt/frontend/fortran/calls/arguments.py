@@ -87,12 +87,15 @@ def may_have_one_element(dummy: n.Symbol) -> bool:
     return all(extent in (None, 1) for extent in values.declared_shape(dummy))
 
 
-def regroups_characters(dummy: n.Symbol, value: n.Expr) -> bool:
+def regroups_characters(dummy: n.Symbol, value: n.Expr, function: bool) -> bool:
     """An array of strings that may have another length than the actual argument's cuts its characters up anew."""
     if dummy.type.base is not n.Base.CHARACTER or not by_storage(dummy):
         return False
     wanted, given = constants.integer(dummy.type.length), constants.length(value)
-    return wanted is not None and wanted != given and any(extent != 1 for extent in values.declared_shape(dummy))
+    if wanted is None:  # the later elements would be what follows a substring
+        return isinstance(value, n.Substring) and not value.rank and not may_have_one_element(dummy)
+    checked = given is None and not (function or dummy.optional)  # as the program runs
+    return wanted != given and not (checked and all(extent == 1 for extent in values.declared_shape(dummy)))
 
 
 def _check_use(dummy: n.Symbol, value: n.Expr) -> None:

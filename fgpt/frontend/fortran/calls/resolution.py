@@ -75,7 +75,7 @@ def _bind(cx: Context, target: Target, actuals: Actuals, function: bool) -> Reso
         ) from None
     args = arguments.without_nulls(interface, args) if interface else args
     for dummy, value in zip(interface.args if interface else (), args, strict=False):
-        if value and arguments.regroups_characters(dummy, value):
+        if value and arguments.regroups_characters(dummy, value, function):
             message = f"the strings of the array argument '{dummy.name}' may have another length than those passed"
             raise cx.refuse(message, "Give both the same length, or declare the argument CHARACTER(*).")
         if interface and (half := cx.library.halves.get(id(value))):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fgpt.frontend.fortran import expressions, syntax
 from fgpt.frontend.fortran.calls import arguments, resolution, scalars, standins
-from fgpt.frontend.fortran.declarations import headers, records
+from fgpt.frontend.fortran.declarations import headers, records, signatures
 from fgpt.frontend.fortran.names.scopes import Context
 from fgpt.frontend.fortran.statements.flow import Flow
 from fgpt.frontend.fortran.syntax import Syntax, listed, name, rule
@@ -26,7 +26,8 @@ def assignment(cx: Context, flow: Flow, node: Syntax) -> Statements:
     if len(parts) > 1 and parts[-1].name in ("re", "im"):
         whole = expressions.reference(cx, parts[:-1])
         if whole.type.base is n.Base.COMPLEX:
-            return [_complex_part(cx, expressions.definable(cx, whole), parts[-1].name, expressions.lower(cx, right))]
+            held, whole = _called_once(cx, flow, expressions.definable(cx, whole))
+            return [*held, _complex_part(cx, whole, parts[-1].name, expressions.lower(cx, right))]
     if len(parts) == 1 and len(parts[0].lists) == 1 and not expressions.takes_subscripts(cx, parts[0]):
         expressions.named(cx, parts[0].name)
         raise cx.refuse(f"'{parts[0].name}' is not an array", "Declare its dimensions.")
@@ -74,6 +75,25 @@ def _copy_back(cx: Context, view: n.Expr, copy: n.Var) -> Iterator[n.Stmt]:
             yield intrinsics.resolve_call("move_alloc", [(None, part), (None, place)], pos=cx.pos)
         else:
             yield n.PointerAssign(place, part) if field.pointer else n.Assign(place, part)
+
+
+def _called_once(cx: Context, flow: Flow, designator: n.Expr) -> tuple[Statements, n.Expr]:
+    """For one that is to stand twice in a statement. Functions that may have effects are called before that."""
+    held: Statements = []
+
+    def hold(call: n.Node) -> n.Node:
+        if not isinstance(call, n.FunctionCall):
+            return call
+        if (callee := signatures.of_value(cx.library, call.callee)) and callee.pure:
+            return call
+        if call.rank or call.type.base not in (*n.NUMBERS, n.Base.LOGICAL) or walk.holds(designator, n.ImpliedDo):
+            message = "a function in these subscripts would be called twice"
+            raise cx.refuse(message, "Put its value in a variable first, or declare it PURE.")
+        value = n.Var(flow.temporary("at", call.type, cx))
+        held.append(n.Assign(value, call))
+        return value
+
+    return held, walk.rewrite(designator, hold, n.FunctionCall)
 
 
 def _complex_part(cx: Context, whole: n.Expr, which: str, value: n.Expr) -> n.Stmt:

@@ -102,7 +102,7 @@ class _Cutter(Walker):
     def _lies_inside(self, element: n.Index, axes: int) -> bool:
         """Unlike an element, a section is checked. It will run along that many axes.
 
-        Old code passes `t(0, i)` to shift subscripts, `t(1, i + 1)` for no use, and `t(1, i, 1)` to count over two axes.
+        Old code passes `t(0, i)` to shift subscripts, `t(1, i + 1)` for no use, and `t(1, i, 1)` to span two axes.
         """
         starts = [linear(each) for each in element.subscripts if isinstance(each, n.Expr)]
         for axis, start in enumerate(starts):

@@ -34,8 +34,7 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
         if not isinstance(stmt, n.Call) or not (callee := effects.callee(stmt)):
             return (stmt,)
         for formal, actual in zip(callee.args, stmt.args, strict=False):
-            varies = formal.type.length and constants.integer(formal.type.length) is None
-            if actual and formal.type.length and varies and by_storage(formal) and not formal.optional:
+            if actual and formal.type.length and _may_regroup(formal, actual):
                 differs = build.binary("/=", at_call(formal.type.length, stmt, callee), intrinsics.make("len", actual))
                 message = f"the strings of {formal.name} have another length than those that are passed"
                 checks.append(n.Check(differs, f"{message}. Declare it CHARACTER(*)", pos=stmt.pos))
@@ -59,6 +58,13 @@ def fix_arguments(procedure: n.Procedure, effects: Effects) -> n.Procedure:
     scope = build.Scope(procedure)
     body = rewrite(procedure.body, shortened, n.Call, n.FunctionCall)
     return scope.finish(map_statements(map_statements(body, checked, n.Call), held, n.Call))
+
+
+def _may_regroup(formal: n.Symbol, actual: n.Expr) -> bool:
+    """Lengths that are both known have been compared already."""
+    if not formal.type.length or not by_storage(formal) or formal.optional:
+        return False
+    return constants.integer(formal.type.length) is None or constants.length(actual) is None
 
 
 def _with_length(actual: n.Expr, wanted: n.Expr, formal: n.Symbol, callee: n.Procedure, effects: Effects) -> n.Expr:

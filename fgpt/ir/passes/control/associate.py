@@ -60,7 +60,7 @@ def resolve(tree: T, aliases: Mapping[n.Expr, Alias]) -> T:
         if isinstance(new, n.Io) and new.namelist and not all(isinstance(x, n.Var) for x in new.namelist.variables):
             raise refuse(new.pos, "a variable of this namelist stands for a part of another", "List a copy of it.")
         given = node.value if isinstance(node, n.Assign) else node.source if isinstance(node, n.Allocate) else None
-        if (alias := alias_of(given)) and alias.lowers != lower_bounds(alias.target):
+        if (alias := alias_of(given and build.unconverted(given))) and alias.lowers != lower_bounds(alias.target):
             return _with_bounds(new, alias, isinstance(node, n.Assign) and reallocates(node))
         return new
 
@@ -91,7 +91,8 @@ def _with_bounds(stmt: n.Assign | n.Allocate, alias: Alias, allocates: bool) -> 
         build.connect("or", (n.Binary("/=", *pair) for pair in sizes)), (n.Deallocate(target, pos=pos),), pos=pos
     )
     allocated = intrinsics.make("allocated", target)
-    make = n.If(build.negate(allocated), (n.Allocate(target, dims, alias.target, True, pos=pos),), pos=pos)
+    mold = None if isinstance(stmt.value, n.Convert) else alias.target
+    make = n.If(build.negate(allocated), (n.Allocate(target, dims, mold, bool(mold), pos=pos),), pos=pos)
     return n.Block((n.If(allocated, (free,), pos=pos), make, stmt), pos=pos)
 
 

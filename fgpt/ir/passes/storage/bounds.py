@@ -144,7 +144,7 @@ def track_lower_bounds(program: n.Program, effects: Effects) -> n.Program:
                 return [*set_lowers(target, lowers(source), stmt), stmt]
             case n.Assign(target, value) if reallocates(stmt) and is_shifted(target):
                 update, value = (
-                    tuple(set_lowers(target, lowers(_unconverted(value)), stmt)),
+                    tuple(set_lowers(target, lowers(build.unconverted(value)), stmt)),
                     once(value, lowers(target)),
                 )
                 extents = [
@@ -214,11 +214,6 @@ def _companions(symbol: n.Symbol) -> tuple[n.Symbol, ...]:
     )
 
 
-def _unconverted(value: n.Expr) -> n.Expr:
-    """An array keeps its bounds in the conversion that an assignment makes. One that the source spells has a Paren."""
-    return value.operand if isinstance(value, n.Convert) else value
-
-
 def _allocated_lower(dim: n.Dim) -> n.Expr:
     """An axis with no elements starts at 1."""
     low, high = dim.lower or build.ONE, dim.upper or build.ZERO
@@ -254,7 +249,7 @@ def _shifted(program: n.Program, effects: Effects) -> dict[n.Symbol, None]:
                         found[symbol] = None
                     flows += [(last_name(target), source)] if source and not dims else []
                 case n.Assign(target, value) if reallocates(stmt):
-                    flows.append((last_name(target), _unconverted(value)))
+                    flows.append((last_name(target), build.unconverted(value)))
                 case n.IntrinsicCall("move_alloc", (n.Expr() as source, target, *_)):
                     flows.append((last_name(target), source))
         for node in find(procedure.body, n.Call, n.FunctionCall, n.Structure):

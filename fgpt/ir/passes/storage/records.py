@@ -116,7 +116,7 @@ class _Splitter:
             case n.While(condition) if any(_is_boxed(node) for node in walk.find(condition, n.Component)):
                 return self.body(hoist(stmt, lambda node: node is condition, self.scope))
             case n.Io():
-                stmt = replace(stmt, items=self._io_items(stmt.items))
+                stmt = replace(stmt, items=self._io_items(stmt.items, stmt.action == "read"))
         stmt = walk.map_bodies(stmt, self.body)
         self.pos = stmt.pos
         return self._around(walk.map_expressions(stmt, self.expression))
@@ -260,17 +260,21 @@ class _Splitter:
         self.copying.pop()
         return body
 
-    def _io_items(self, items: tuple[n.Expr | n.ImpliedDo, ...]) -> tuple[n.Expr | n.ImpliedDo, ...]:
+    def _io_items(self, items: tuple[n.Expr | n.ImpliedDo, ...], reads: bool) -> tuple[n.Expr | n.ImpliedDo, ...]:
         out: list[n.Expr | n.ImpliedDo] = []
         for item in items:
             if isinstance(item, n.ImpliedDo):
-                out.append(replace(item, items=self._io_items(item.items)))
+                out.append(replace(item, items=self._io_items(item.items, reads)))
             elif not item.type.derived:
                 out.append(item)
             elif item.rank:
                 raise refuse(self.pos, "I/O of a whole array of a derived type is not supported", "Use a DO loop.")
+            elif reads and walk.root(item) in walk.symbols(walk.subscripts_in(item)):
+                message = "this READ may change the subscript of the record that it fills"
+                raise refuse(self.pos, message, "Put the subscript in a variable first.")
             else:
-                out += self._io_items(tuple(self._field(item, f) for f in item.type.derived.fields if not f.hidden))
+                fields = tuple(self._field(item, f) for f in item.type.derived.fields if not f.hidden)
+                out += self._io_items(fields, reads)
         return tuple(out)
 
     def with_parts(self, body: n.Body, passed: dict[str, list[n.Symbol]]) -> n.Body:
