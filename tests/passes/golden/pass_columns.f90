@@ -20,6 +20,6 @@ end
 !-     call fill(m, a(1, i))
 !-     call fill(m + 1, a(1, i))
 !+     call fill(m, a(:, i))
-!+     call fill(m + 1, view(a, offset=(i - 1)*m, shape=[max(m + 1, 0)]))
+!+     call fill(m + 1, view(a, offset=(i - 1)*m, shape=[min(max(m + 1, 0), m*n)]))
 !    end do
 !  end subroutine
