@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, difference, linear
+from fgpt.ir.analysis.conflicts import Use, explained, first_conflict, varies
 from fgpt.ir.analysis.effects import Access, Effects, actuals, dummy_extents, has_shape
 from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.last_values import is_leftover
@@ -19,11 +20,10 @@ from fgpt.ir.analysis.slicing import Slice, carried_slice, is_plain
 from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.analysis.tails import tail_of
 from fgpt.ir.analysis.uniform import Refills
-from fgpt.ir.printer import show
-from fgpt.ir.walk import bodies, holds, loops_of, paths, root, statements, substitute, symbols, variables
+from fgpt.ir.walk import bodies, holds, loops_of, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
-_LARGEST = 4096  # elements of a work array that marks are put in
+_LARGEST = 4096  # elements of a work array of which each trip keeps a copy
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,6 @@ def _settled(kind: LoopClass) -> LoopClass:
     if kind.ahead and not taken.issuperset(kind.ahead.carried):
         return LoopClass("recurrence", f"{kind.carried[0].name} is carried from one trip to the next", kind.carried[0])
     return kind
-
-
-@dataclass(slots=True)
-class _Use:
-    """An access with its subscripts, one for each axis of every name in it; None where they are not one value."""
-
-    access: Access
-    subscripts: tuple[Linear | None, ...]
-    stmt: n.Stmt
 
 
 def reduction(stmt: n.Stmt) -> tuple[str, n.Expr] | None:
@@ -142,19 +133,19 @@ class Dependences:
         if effect.writes and (hidden := [s for s in (*effect.writes, *effect.reads) if s.pointer]):
             return LoopClass("recurrence", f"the pointer {hidden[0].name} may alias what it writes", hidden[0])
         live = self.liveness(procedure).after(loop)
-        uses: dict[n.Symbol, list[_Use]] = {symbol: [] for symbol in effect.writes}
+        uses: dict[n.Symbol, list[Use]] = {symbol: [] for symbol in effect.writes}
         listed = self._listed(loop, procedure) if self._for_arrays else {}
         for stmt in statements(loop.body):
             for access in self.effects.accesses(stmt):
                 if access.symbol in uses:
                     subscripts = self.subscripts(access)
                     subscripts = tuple(listed.get(each, each) for each in subscripts) if listed else subscripts
-                    uses[access.symbol].append(_Use(access, subscripts, stmt))
+                    uses[access.symbol].append(Use(access, subscripts, stmt))
         kind, written = LoopClass("map"), set(uses)
         for symbol, found in uses.items():
             if symbol in self.effects.overlaid:
                 return LoopClass("recurrence", f"{symbol.name} shares its storage", symbol)
-            if symbol in kind.tallies or (conflict := _conflict(loop, found, written)) is None:
+            if symbol in kind.tallies or (conflict := first_conflict(loop, found, written)) is None:
                 continue
             op = _reduction(loop, found, written) or (
                 "+" if self._for_arrays and _is_scatter_add(loop, symbol, found) else ""
@@ -165,7 +156,7 @@ class Dependences:
                 kind = tallied or replace(kind, kind="reduction", reductions=kind.reductions | {symbol: op})
             elif own := self._with_private(kind, loop, procedure, found, symbol in live, symbol in fresh):
                 kind = own
-            elif (loop.concurrent or vouched) and symbol.rank and any(_varies(loop, use, written) for use in found):
+            elif (loop.concurrent or vouched) and symbol.rank and any(varies(loop, use, written) for use in found):
                 continue
             elif self._for_arrays and (apart := self._with_apart(kind, loop, procedure, found, symbol in live)):
                 kind = apart
@@ -174,11 +165,11 @@ class Dependences:
                     "recurrence", f"{symbol.name} is set on only some trips and used after the loop", symbol
                 )
             else:
-                return LoopClass("recurrence", _explained(*conflict, found), symbol)
+                return LoopClass("recurrence", explained(*conflict, found), symbol)
         return _settled(kind)
 
     def _with_private(
-        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[_Use], live: bool, fresh: bool
+        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[Use], live: bool, fresh: bool
     ) -> LoopClass | None:
         symbol, trip = uses[0].access.symbol, self.flow.trip(loop)
         if self._is_private(loop, symbol, trip) and (not live or _always_set(loop, symbol, trip)):
@@ -194,11 +185,11 @@ class Dependences:
         return None
 
     def _with_apart(
-        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[_Use], live: bool
+        self, kind: LoopClass, loop: n.Do, procedure: n.Procedure, uses: list[Use], live: bool
     ) -> LoopClass | None:
         """With the variable left to a short loop before or after this one."""
         symbol, written = uses[0].access.symbol, set(self.effects.of(loop.body).writes)
-        if not any(_varies(loop, use, written) for use in uses) and self.can_mark(loop, symbol):
+        if not any(varies(loop, use, written) for use in uses) and self.can_mark(loop, symbol):
             return replace(kind.with_private(symbol, False), marked=(*kind.marked, symbol))
         if ahead := carried_slice(loop, [*(kind.ahead.carried if kind.ahead else ()), symbol], procedure, self.flow):
             return replace(kind.with_private(symbol, live), ahead=ahead)
@@ -212,14 +203,20 @@ class Dependences:
         )
 
     def can_mark(self, loop: n.Do, symbol: n.Symbol) -> bool:
-        """Whether marks in a copy for each trip can show what that trip has left unset."""
-        number = symbol.type.base in (n.Base.REAL, n.Base.INTEGER) and symbol.type.kind in (4, 8)
-        whole = number and is_plain(symbol) and not symbol.optional and loop.step == build.ONE
-        size = (
-            linear(build.size(n.Var(symbol))).value if whole else None
-        )  # each trip gets a copy, so it must be no field
-        small = size is not None and size <= _LARGEST
-        return small and (self.refills.is_unread(loop, symbol) or self.refills.is_filled_apart(loop, symbol))
+        """Whether a copy for each trip can show which trip's values stay. It must be a work array, and no field."""
+        steady = replace(symbol, allocatable=False) if symbol.rank else symbol
+        if (
+            not is_plain(steady)
+            or symbol.optional
+            or symbol in self.effects.of(loop).reshapes
+            or loop.step != build.ONE
+        ):
+            return False
+        size = linear(build.size(n.Var(symbol))).value
+        if size is not None and size > _LARGEST:
+            return False
+        marks_fit = size is not None and symbol.type in (n.REAL4, n.REAL8)
+        return self.refills.is_filled_apart(loop, symbol) or (marks_fit and self.refills.is_unread(loop, symbol))
 
     def _listed(self, loop: n.Do, procedure: n.Procedure) -> dict[Linear | None, Linear]:
         given = self.lists.get(procedure.key, frozenset())
@@ -256,7 +253,7 @@ class Dependences:
         inside = {id(stmt) for stmt in statements([x for x in own if x is loop] or own[:1])}
         return [stmt for stmt in statements(procedure.body) if id(stmt) not in inside]
 
-    def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[_Use], live: bool) -> bool:
+    def _is_set_within(self, loop: n.Do, symbol: n.Symbol, uses: list[Use], live: bool) -> bool:
         """Whether an inner loop sets it: on every trip of this one, or else on none."""
         writers = {id(use.stmt) for use in uses if use.access.write}
         for inner in self._starting_alike(loop.body, set(self.effects.of(loop).writes)):
@@ -348,98 +345,7 @@ def _same_numbering(actual: n.Symbol, formal: n.Symbol, call: n.Call | n.Functio
     )
 
 
-def _varies(loop: n.Do, use: _Use, written: set[n.Symbol]) -> bool:
-    """Whether a write may go to another place on each trip, other than by the counters of inner loops."""
-    inner = {stmt.var.symbol for stmt in statements(loop.body) if isinstance(stmt, n.Do)}
-    return use.access.write and any(s and s.symbols() & ({loop.var.symbol} | written - inner) for s in use.subscripts)
-
-
-def _conflict(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> tuple[_Use, _Use] | None:
-    """A write, and a use that may touch the same element on another trip."""
-
-    def in_row(use: _Use) -> bool:
-        """Then what it means depends on the loops around its statement."""
-        return any(s and loop.var.symbol in s.symbols() and not written.isdisjoint(s.symbols()) for s in use.subscripts)
-
-    distinct = {(use.subscripts, use.access.write, in_row(use) and id(use.stmt)): use for use in uses}.values()
-    for write in distinct:
-        for other in distinct if write.access.write else ():
-            both = zip(write.subscripts, other.subscripts, strict=False)
-            if not any(
-                a and b and (_apart(loop, a, b, written) or _in_rows(loop, a, b, write, other, written))
-                for a, b in both
-            ):
-                return write, other
-    return None
-
-
-def _explained(write: _Use, other: _Use, uses: list[_Use]) -> str:
-    first, second = (show(use.access.expr or n.Var(use.access.symbol)) for use in (write, other))
-    if other is write and (write.access.symbol.rank or all(use.access.write for use in uses)):
-        return f"several trips may write the same {first}"
-    if first == second:
-        return f"{first} is carried from one trip to the next"
-    return f"one trip writes {first} and another {'writes' if other.access.write else 'reads'} {second}"
-
-
-def _apart(loop: n.Do, a: Linear, b: Linear, written: set[n.Symbol]) -> bool:
-    """Whether two subscripts differ whenever they belong to different trips."""
-    if a is b is linear(loop.var):
-        return True
-    first, second = a.split(loop.var.symbol), b.split(loop.var.symbol)
-    if first is None or second is None or (first[1].symbols() | second[1].symbols()) & written:
-        return False
-    step, gap = linear(loop.step).value, (first[1] - second[1]).value
-    if first[0] == second[0] and gap is not None:
-        if first[0] == 0 or gap == 0:
-            return (first[0] == 0) != (gap == 0)
-        if gap % (first[0] * (step or 1)):
-            return True
-    if step is None or (linear(loop.start).symbols() | linear(loop.stop).symbols()) & written:
-        return False
-    low, high = (linear(end) for end in (loop.start, loop.stop)[:: 1 if step > 0 else -1])
-    (a_low, a_high), (b_low, b_high) = (
-        (rest + low * factor, rest + high * factor)[:: 1 if factor >= 0 else -1] for factor, rest in (first, second)
-    )
-    return (a_high + 1).at_most(b_low) or (b_high + 1).at_most(a_low)
-
-
-def _in_rows(loop: n.Do, a: Linear, b: Linear, first: _Use, second: _Use, written: set[n.Symbol]) -> bool:
-    """As `_apart`, for subscripts such as `(i - 1)*levels + k`, where inner counters keep to the trip's own row."""
-    if written.isdisjoint(a.symbols() | b.symbols()):
-        return False
-    ends = [_ends(form, use.stmt, loop, written) for form, use in ((a, first), (b, second))]
-    moving = [
-        {term: factor for term, factor in form.terms.items() if loop.var.symbol in variables(term)} for form in (a, b)
-    ]
-    if not ends[0] or not ends[1] or moving[0] != moving[1] or len(moving[0]) != 1:
-        return False
-    ((term, factor),) = moving[0].items()
-    sides = [term.left, term.right] if isinstance(term, n.Binary) and term.op == "*" else [term, build.ONE]
-    counted, length = sorted(map(linear, sides), key=lambda side: loop.var.symbol not in side.symbols())
-    if (counted - linear(loop.var)).symbols() & {loop.var.symbol} or loop.var.symbol in length.symbols():
-        return False
-    (a_low, a_high), (b_low, b_high) = ends[0], ends[1]
-    return all((high - low + 1).at_most(length * abs(factor)) for high, low in ((a_high, b_low), (b_high, a_low)))
-
-
-def _ends(form: Linear, stmt: n.Stmt, loop: n.Do, written: set[n.Symbol]) -> tuple[Linear, Linear] | None:
-    """The least and the greatest value in one trip of the loop, from the bounds of those around the statement."""
-    low = high = form
-    ways = list(paths(loop.body, lambda each: each is stmt))
-    for inner in reversed(ways[0][:-1]) if len(ways) == 1 else ():
-        if isinstance(inner, n.Do) and (step := linear(inner.step).value):
-            least, most = (linear(end) for end in (inner.start, inner.stop)[:: 1 if step > 0 else -1])
-            below, above = low.split(inner.var.symbol), high.split(inner.var.symbol)
-            if below is None or above is None:
-                return None
-            low = below[1] + (least if below[0] > 0 else most) * below[0]
-            high = above[1] + (most if above[0] > 0 else least) * above[0]
-    moved = (low - form).symbols() | (high - form).symbols()
-    return (low, high) if written.isdisjoint(low.symbols() | high.symbols()) and loop.var.symbol not in moved else None
-
-
-def _reduction(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | None:
+def _reduction(loop: n.Do, uses: list[Use], written: set[n.Symbol]) -> str | None:
     ops = set()
     for use in uses:
         if not isinstance(use.stmt, n.Assign) or use.access.expr != use.stmt.target:
@@ -453,7 +359,7 @@ def _reduction(loop: n.Do, uses: list[_Use], written: set[n.Symbol]) -> str | No
     return ops.pop() if len(ops) == 1 and not any(id(use.stmt) in masked for use in uses) else None
 
 
-def _is_scatter_add(loop: n.Do, symbol: n.Symbol, uses: list[_Use]) -> bool:
+def _is_scatter_add(loop: n.Do, symbol: n.Symbol, uses: list[Use]) -> bool:
     """Whether its only use is one `a(j) = a(j) + term`, where each trip chooses `j` without looking at `a`."""
     stmt = uses[0].stmt
     if not isinstance(stmt, n.Assign) or any(use.stmt is not stmt for use in uses) or not is_plain_sum(loop, symbol):

@@ -114,8 +114,8 @@ _elemental("max", "a1:IRS= a2:IRS=", scalars.extreme(max))
 _elemental("min", "a1:IRS= a2:IRS=", scalars.extreme(min))
 _elemental("merge", "tsource:A= fsource:A= mask:L", plain(lambda a, b, mask: a if mask else b))
 _elemental("isnan", "x:R", plain(math.isnan), "logical", python="isnan")
-_elemental("_no_value", "mold:IR")  # a NaN or an integer that can be told from any that the data has
-_elemental("_has_no_value", "x:IR", None, "logical")
+_elemental("_no_value", "mold:R")  # a NaN that can be told from any that the data has
+_elemental("_has_no_value", "x:R", None, "logical")
 
 _elemental("exponent", "x:R", plain(lambda x: math.frexp(x)[1]), "integer")
 _elemental("fraction", "x:R", plain(lambda x: math.frexp(x)[0]))

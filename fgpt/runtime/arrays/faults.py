@@ -26,13 +26,12 @@ def unset(dtype: Any) -> Any:
 
 
 def no_value(mold: Any) -> Any:
-    """For what nothing has set: a NaN with bits of its own, unlike any in the data, or those bits as an integer."""
-    dtype = getattr(mold, "dtype", np.dtype(np.int32 if isinstance(mold, int) else float))
-    return np.uint32(0x7FC5_E7F6).view(np.int32 if dtype.kind == "i" else np.float32).astype(dtype)
+    """For the elements of a real array that nothing has set: a NaN with bits of its own, unlike any in the data."""
+    return np.uint32(0x7FC5_E7F6).view(np.float32).astype(mold.dtype)
 
 
 def has_no_value(x: Any) -> Any:
-    x = x if hasattr(x, "dtype") else np.asarray(x)
+    x = x if hasattr(x, "dtype") else np.float64(x)
     return x.view(f"u{x.dtype.itemsize}") == no_value(x).view(f"u{x.dtype.itemsize}")
 
 

@@ -2,6 +2,7 @@
 module work
   implicit none
   real(8) :: flux(0:4) = 1, rate(5) = 2, last = 3
+  real(8), allocatable :: spare(:), never(:)
   integer :: top = 0
 contains
   subroutine column(levels, t, rain)
@@ -10,6 +11,9 @@ contains
     real(8), intent(out) :: rain
     integer :: k
     flux(0) = 0
+    top = 0
+    spare(:levels) = t
+    if (levels > 9) never(1) = t
     do k = 1, levels
       rate(k) = sin(k*t)
       flux(k) = flux(k - 1) + rate(k)
@@ -34,6 +38,7 @@ subroutine probe(n, x, y)
   total = 0
   most = 0
   place = 0
+  if (.not. allocated(spare)) allocate (spare(4), source=1d0)
   do i = 1, n
     if (x(i) < -1) cycle
     call column(3, x(i), rain)
@@ -45,7 +50,7 @@ subroutine probe(n, x, y)
       place = i
     end if
   end do
-  y(1) = y(1) + total + most + place + sum(flux) + sum(rate**2) + top + last
+  y(1) = y(1) + sum(spare) + total + most + place + sum(flux) + sum(rate**2) + top + last
   do i = 2, count(x > -2.2d0)
     call column(2, x(i)/2, rain)
     y(i) = y(i) + rain

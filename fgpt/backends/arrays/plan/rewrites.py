@@ -105,7 +105,10 @@ class Rewrites:
                 made.before += checks
                 made.make_ahead(replace(kind.ahead, body=bodies(checked)[0]))
             for symbol in kind.marked:
-                made.keep_last(symbol, context.dependences.refills.is_unread(loop, symbol), context.effects)
+                if context.dependences.refills.is_filled_apart(loop, symbol):
+                    made.keep_last(symbol, context.effects)
+                else:
+                    made.keep_last_elements(symbol)
             live = context.liveness(procedure)
             live.add((*made.before, made.loop, *made.after), live.after(loop))
             context.classes |= made.classes | {id(made.loop): replace(kind, ahead=None, marked=(), tallies=())}

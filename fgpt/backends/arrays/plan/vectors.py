@@ -92,7 +92,10 @@ def _over_columns(p: Planner, outer: n.Do) -> bool:
 def _class_here(p: Planner, loop: n.Do, span: Span) -> LoopClass:
     """Where no one lane is the last for all points, marks tell which value stays."""
     kind = p.context.loop_class(p.procedure, loop)
-    unsure = (*(kind.last if span.inside else ()), *(kind.leftovers if p.scope.axes or span.inside else ()))
+    unsure = (
+        *(x for x in kind.last if span.inside or x.allocatable),
+        *(kind.leftovers if p.scope.axes or span.inside else ()),
+    )
     marked = [symbol for symbol in unsure if p.context.dependences.can_mark(loop, symbol)]
     if not marked or p.context.weight(p.procedure, loop.body) < _WORTH_MARKS:
         return kind

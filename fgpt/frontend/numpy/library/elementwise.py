@@ -48,8 +48,8 @@ def _both(name: str, function: Callable[..., Value], numpy: str = "") -> None:
     defines(numpy or f"np.{name}")(function)
 
 
-def _unary(name: str, real: bool = True) -> Any:
-    return lambda b, x: apply(b, name, x, real=real)
+def _unary(name: str) -> Any:
+    return lambda b, x: apply(b, name, x)
 
 
 def _binary(name: str) -> Any:
@@ -63,7 +63,7 @@ for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
 for _name in ("erf", "erfc", "gamma"):
     _both(_name, _unary(_name), f"scipy.special.{_name}")
 for _name in ("no_value", "has_no_value"):
-    defines(f"ft.{_name}")(_unary(f"_{_name}", real=False))
+    defines(f"ft.{_name}")(_unary(f"_{_name}"))
 _both("lgamma", _unary("log_gamma"), "scipy.special.gammaln")
 _both("atan2", _binary("atan2"), "np.atan2 np.arctan2")
 _both("hypot", _binary("hypot"))

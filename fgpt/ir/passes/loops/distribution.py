@@ -32,8 +32,8 @@ class Distribution:
         noting, taking = [], []
         for symbol in ahead.carried:
             value, own = n.Var(symbol), self._each(symbol)
-            noting.append(_if_present(symbol, self._assign(own, value)))
-            taking.append(_if_present(symbol, self._assign(value, own)))
+            noting.append(_if_there(symbol, self._assign(own, value)))
+            taking.append(_if_there(symbol, self._assign(value, own)))
         self.before.append(self._in_order((*noting, *ahead.body), ahead.carried[0]))
         self.loop = replace(self.loop, body=(*taking, *self.loop.body))
 
@@ -66,18 +66,28 @@ class Distribution:
         self.loop = replace(self.loop, body=_replaced(self.loop.body, notes))
         return True
 
-    def keep_last(self, symbol: n.Symbol, unread: bool, effects: Effects) -> None:
-        """Each trip has a copy that is full of marks, and the last that replaces one counts.
+    def keep_last(self, symbol: n.Symbol, effects: Effects) -> None:
+        """For scratch that some trips fill alike, and the others leave alone: the last that has filled it counts."""
+        value, pos = n.Var(symbol), self.loop.pos
+        whole = walk.as_section(value) if symbol.rank else value
+        own, filled = self._each(symbol), self._each(n.Symbol(f"{symbol.name}_set", n.LOGICAL), build.FALSE)
+        last = using_part(self.loop.body, symbol, effects)[-1]
+        noting = [last, _if_there(symbol, self._assign(own, value)), self._assign(filled, build.TRUE)]
+        self.loop = replace(self.loop, body=_replaced(self.loop.body, {id(last): noting}))
+        if not symbol.rank:
+            self.after.append(self._assign(value, self.scope.hold(f"{symbol.name}_before", value, self.before, pos)))
+        trip = self.scope.variable(f"{symbol.name}_trip", n.INTEGER)
+        found = intrinsics.make("findloc", filled.base, build.TRUE, build.ONE, back=build.TRUE)
+        take = self._assign(whole, n.Index(own.base, (trip, *own.subscripts[1:])))
+        self.after += [self._assign(trip, found), _if_there(symbol, n.If(build.binary(">", trip, 0), (take,), pos=pos))]
 
-        If its old values are `unread`, a trip can work on marks. Otherwise it fills the copy where it is done with it.
-        """
+    def keep_last_elements(self, symbol: n.Symbol) -> None:
+        """For reals whose old values no trip reads. Each starts with marks, and the last that replaces one counts."""
         value, pos = n.Var(symbol), self.loop.pos
         mark = intrinsics.make("_no_value", build.convert(build.ZERO, symbol.type))
         own = self._each(symbol, mark)
         old = self.scope.hold(f"{symbol.name}_before", value, self.before, pos)
-        last = self.loop.body[-1] if unread else using_part(self.loop.body, symbol, effects)[-1]
-        body = _replaced(self.loop.body, {id(last): [last, self._assign(own, value)]})
-        self.loop = replace(self.loop, body=(*[self._assign(value, mark)] * unread, *body))
+        self.loop = replace(self.loop, body=(self._assign(value, mark), *self.loop.body, self._assign(own, value)))
         places = [self.scope.variable("place", n.INTEGER) for _ in symbol.dims]
         trip = self.scope.variable(f"{symbol.name}_trip", n.INTEGER)
         unset = intrinsics.make("_has_no_value", n.Index(own.base, (n.Range(), *places)))
@@ -94,7 +104,7 @@ class Distribution:
         """The trip's part of a new array that holds a variable once for each trip."""
         values, pos = self.scope.array(f"{symbol.name}_each", symbol.type, symbol.rank + 1), self.loop.pos
         extents = [build.trips(self.first, self.last, build.ONE), *build.shape(n.Var(symbol))]
-        self.before.append(_if_present(symbol, n.Allocate(values, build.dims_of(extents), pos=pos)))
+        self.before.append(_if_there(symbol, n.Allocate(values, build.dims_of(extents), pos=pos)))
         self.before += [self._assign(walk.as_section(values), fill)] if fill else []
         return n.Index(values, (build.add(build.subtract(self.loop.var, self.first), 1), *[n.Range()] * symbol.rank))
 
@@ -109,8 +119,10 @@ class Distribution:
         return made
 
 
-def _if_present(symbol: n.Symbol, stmt: n.Stmt) -> n.Stmt:
-    return n.If(intrinsics.make("present", n.Var(symbol)), (stmt,), pos=stmt.pos) if symbol.optional else stmt
+def _if_there(symbol: n.Symbol, stmt: n.Stmt) -> n.Stmt:
+    if not (symbol.optional or symbol.allocatable):
+        return stmt
+    return n.If(intrinsics.make("present" if symbol.optional else "allocated", n.Var(symbol)), (stmt,), pos=stmt.pos)
 
 
 def _replaced(body: n.Body, instead: dict[int, list[n.Stmt]]) -> n.Body:
