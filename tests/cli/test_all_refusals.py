@@ -78,6 +78,7 @@ def test_each_way_that_a_hint_gives_works(source):
     found = problems(source, entry="t")
     assert found[6].hint.endswith("If you never use this branch, pass --fix m.scheme=VALUE.")
     ways = re.findall(r"--(bound|static|ignore) ([\w.=]+)", found[18].hint.replace("=N", "=9"))
-    assert ways == [("bound", "sized.w=9"), ("static", "x"), ("ignore", "sized")]
+    assert ways == [("bound", "sized.w=9"), ("static", "x")]
+    assert "--replace sized=" in found[18].hint  # to ignore it would lose its results
     for flag in dict(ways):
         fgpt.translate(source, entry="t", output=flag, fix="m.scheme=1", **{flag: [n for f, n in ways if f == flag]})
