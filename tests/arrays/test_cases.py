@@ -69,7 +69,7 @@ def test_stores_through_a_packed_list_are_independent():
 
 def test_scratch_that_switches_leave_unset_does_not_tie_the_trips_together():
     report = fgpt.inspect(Path(__file__).with_name("cases") / "switched_scratch.f90", entry="probe", to="numpy")
-    assert [loop.kind for loop in report.loops if "do i =" in loop.source] == ["map"] * 2 + ["recurrence"] * 5
+    assert [loop.kind for loop in report.loops if "do i = 1, n" in loop.source] == ["map"] * 2 + ["recurrence"] * 5
 
 
 def test_a_few_carried_numbers_are_made_before_the_columns_run_at_once():

@@ -20,7 +20,7 @@ from fgpt.ir.analysis.slicing import Slice, carried_slice, is_plain
 from fgpt.ir.analysis.sums import is_plain_sum
 from fgpt.ir.analysis.tails import tail_of
 from fgpt.ir.analysis.uniform import Refills
-from fgpt.ir.walk import bodies, holds, loops_of, root, statements, substitute, symbols
+from fgpt.ir.walk import bodies, holds, loops_of, outermost, root, statements, substitute, symbols
 
 _INDEPENDENT = ("map", "reduction")
 _LARGEST = 4096  # elements of a work array of which each trip keeps a copy
@@ -244,8 +244,10 @@ class Dependences:
         sets = [stmt for stmt, x in uses if x.write and not isinstance(stmt, n.Allocate | n.Deallocate)]
         if not all(isinstance(stmt, n.Assign) and build.is_no_value(stmt.value) for stmt in sets):
             return False
-        marked = bool(sets) or not self._for_arrays
-        return marked and not (live and any(not x.write for _, x in uses))
+        if not self._for_arrays:  # nothing marks what is unset, and a rewrite may have readers of its own
+            return not live
+        needed = any(not x.write for _, x in uses) or outermost(symbol) is procedure.result
+        return bool(sets) and not (live and needed)
 
     def _outside(self, loop: n.Do, procedure: n.Procedure) -> list[n.Stmt]:
         """The loop may be a rewrite of one of the procedure's."""

@@ -27,6 +27,15 @@ contains
     w = t
     s = 2*t
   end subroutine
+
+  function last_day(x) result(w)
+    real(8), intent(in) :: x(:)
+    real(8) :: w(4), s
+    integer :: i
+    do i = 1, size(x)
+      if (x(i) > 0) call by_day(x(i), w, s)
+    end do
+  end function
 end module optics
 
 subroutine columns(n, scheme, levels, x, y)
@@ -85,6 +94,7 @@ subroutine columns(n, scheme, levels, x, y)
     call by_day(x(i), w, s)
     y(i) = y(i) + w(1) + s
   end do
+  y(2) = y(2) + sum(last_day(x))
 end subroutine columns
 
 subroutine probe(n, x, y)
