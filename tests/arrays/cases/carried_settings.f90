@@ -1,4 +1,5 @@
 ! Columns that hand on only a few numbers, which a short loop can make first.
+! slow: yes
 module sun
   implicit none
   real(8) :: phase = 0.1d0

@@ -1,4 +1,5 @@
 ! A column is passed as its first element, to dummies that are declared in all the ways that old code has.
+! slow: yes
 subroutine assumed(m, t, d)
   real(8) t(*), d(*)
   do k = 2, m

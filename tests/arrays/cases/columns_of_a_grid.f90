@@ -1,4 +1,5 @@
 ! A routine for one column, called over two horizontal axes in each of the usual layouts.
+! slow: yes
 module physics
   implicit none
   real(8) :: lowest = 0

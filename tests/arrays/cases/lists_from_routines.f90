@@ -1,4 +1,5 @@
 ! A list of columns that one routine packs and others use.
+! slow: yes
 subroutine choose(n, x, limit, count, list)
   integer n, count, list(n)
   real(8) x(n), limit

@@ -1,4 +1,5 @@
 ! Columns that lie one after another in a long array, and a loop that ends at the first column with a bad status.
+! slow: yes
 ! smooth: no
 subroutine column(t, w, flux, status)
   real(8), intent(in) :: t

@@ -1,4 +1,5 @@
 ! Work arrays that switches leave unset. A column may read what no column writes, but not what only another does.
+! slow: yes
 module optics
   implicit none
   real(8) :: table(3) = 0
