@@ -11,10 +11,11 @@ from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
 from fgpt.ir.errors import NOWHERE, Position
-from fgpt.ir.walk import Kind, as_section, changed, holds, last_name, statements
+from fgpt.ir.walk import Kind, as_section, changed, holds, last_name, root, statements
 
 TRUE = n.Literal(True, n.LOGICAL)
 FALSE = n.Literal(False, n.LOGICAL)
+_NOT_SET = " not set yet"
 
 
 def integer(value: int, type: n.Type = n.INTEGER) -> n.Literal:
@@ -31,10 +32,26 @@ def no_value(type: n.Type) -> n.Literal:
     return n.Literal(math.nan if type.base is n.Base.REAL else complex(math.nan, math.nan), type)
 
 
-def is_no_value(value: n.Expr) -> bool:
-    if isinstance(value, n.Literal) and value.type.base in n.NUMBERS:
-        return value.value != value.value or value == no_value(value.type)
-    return isinstance(value, n.Intrinsic) and value.name == "_no_value"
+def mark(type: n.Type) -> n.Expr:
+    """The same, but for a real it can be told from any NaN that the data has."""
+    return intrinsics.make("_no_value", n.Literal(0.0, type)) if type.base is n.Base.REAL else no_value(type)
+
+
+def is_marked(value: n.Expr) -> n.Expr:
+    real = value.type.base is n.Base.REAL
+    return intrinsics.make("_has_no_value", value) if real else n.Binary("==", value, no_value(value.type))
+
+
+def emptying(symbol: n.Symbol, value: n.Expr) -> n.Assign:
+    """Gives a variable one of those, where the Fortran gives it nothing."""
+    target = as_section(n.Var(symbol)) if symbol.allocatable and symbol.rank else n.Var(symbol)
+    return n.Assign(target, value, pos=symbol.pos, comment=_NOT_SET)
+
+
+def emptied(stmt: n.Stmt) -> n.Symbol | None:
+    """The variable, if it is such a statement. The source's own have a line of their own."""
+    symbol = root(stmt.target) if isinstance(stmt, n.Assign) and stmt.comment == _NOT_SET else None
+    return symbol if symbol and symbol.pos == stmt.pos else None
 
 
 def convert(value: n.Expr, type: n.Type) -> n.Expr:

@@ -181,6 +181,7 @@ class Symbol(Declaration):
     parts: dict[Symbol, Symbol] = field(default_factory=dict)  # and its own components, by field
     tag: bool = False  # it says which type a record has, or which target a pointer has
     early: tuple[Symbol, ...] = ()  # it says that these tables were made before the Fortran would have made them
+    scratch: bool = False  # checks see to it that no trip of a loop uses what another has left in it
     temporary: bool = False  # a local that a pass added for its own use
     hidden: bool = False  # made by a pass
     comment: str = ""

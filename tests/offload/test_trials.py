@@ -178,3 +178,17 @@ def test_they_link_for_a_gpu(target):
 @pytest.mark.parametrize("seed", range(100))
 def test_random_programs(seed):
     check(generate.source(seed, trials=True), tolerance=1e-11)
+
+
+def test_scratch_that_a_callee_leaves_alone_despite_its_intent_comes_from_the_column_before():
+    by_day = """subroutine by_day(v, w)
+    real(8), intent(out) :: w(2)
+    real(8) :: v
+    if (v > 0) w(1) = v
+    w(2) = 1
+    end subroutine"""
+    loop = """do i = 1, n
+      call by_day(merge(1d0, a(i, 1), i == 1), w)
+      b(i, 1) = max(w(1), 0d0) + w(2)
+    end do"""
+    check(program(loop, "real(8) :: w(2)", contains=by_day))

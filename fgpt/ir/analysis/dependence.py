@@ -5,6 +5,7 @@ Pointers, ASSOCIATE, EQUIVALENCE and GOTO hide dependences: a loop that still ha
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from fgpt.ir import build
 from fgpt.ir import nodes as n
@@ -14,7 +15,7 @@ from fgpt.ir.analysis.effects import Access, Effects, actuals, dummy_extents, ha
 from fgpt.ir.analysis.flow import Flow, Summary
 from fgpt.ir.analysis.last_values import is_leftover
 from fgpt.ir.analysis.liveness import Liveness, liveness
-from fgpt.ir.analysis.packed_lists import given_lists, packed_lists
+from fgpt.ir.analysis.packed_lists import Facts, given_lists, packed_lists
 from fgpt.ir.analysis.regions import covered
 from fgpt.ir.analysis.slicing import Slice, carried_slice, is_plain
 from fgpt.ir.analysis.sums import is_plain_sum
@@ -103,10 +104,13 @@ class Dependences:
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
         self._trusting = Flow(self.effects, trusting=True)
-        self.lists = given_lists(self.flow) if for_arrays else {}
         self.refills = Refills(self.flow)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
+
+    @cached_property
+    def lists(self) -> dict[str, Facts]:
+        return given_lists(self.flow) if self._for_arrays else {}
 
     def liveness(self, procedure: n.Procedure) -> Liveness:
         if procedure.key not in self._liveness:
@@ -122,17 +126,28 @@ class Dependences:
         """
         if isinstance(loop, n.While):
             return LoopClass("iteration", "its number of trips is not known beforehand")
-        effect, trip = self.effects.of(loop.body), self.flow.trip(loop)
+        trip = self.flow.trip(loop)
         if holds(loop, n.Goto, n.Label):
             return LoopClass("recurrence", "it has a GOTO")
         if loop.running or any(kind is not n.Stmt and (kind, name) != (n.Cycle, loop.name) for kind, name in trip.ends):
             return LoopClass("search", "it may be left early")
+        return self.by_variables(loop, procedure, self.liveness(procedure).after(loop), vouched, fresh)
+
+    def by_variables(
+        self,
+        loop: n.Do,
+        procedure: n.Procedure,
+        live: Container[n.Symbol],
+        vouched: bool = False,
+        fresh: Container[n.Symbol] = (),
+    ) -> LoopClass:
+        """The same, if it makes all its trips, and only what is `live` is read afterwards."""
+        effect, trip = self.effects.of(loop.body), self.flow.trip(loop)
         if effect.actions & {"io", "unknown"}:
             what = "reads or writes a file" if "io" in effect.actions else "calls a procedure chosen at run time"
             return LoopClass("recurrence", f"it {what}")
         if effect.writes and (hidden := [s for s in (*effect.writes, *effect.reads) if s.pointer]):
             return LoopClass("recurrence", f"the pointer {hidden[0].name} may alias what it writes", hidden[0])
-        live = self.liveness(procedure).after(loop)
         uses: dict[n.Symbol, list[Use]] = {symbol: [] for symbol in effect.writes}
         listed = self._listed(loop, procedure) if self._for_arrays else {}
         for stmt in statements(loop.body):
@@ -174,12 +189,14 @@ class Dependences:
         symbol, trip = uses[0].access.symbol, self.flow.trip(loop)
         if self._is_private(loop, symbol, trip) and (not live or _always_set(loop, symbol, trip)):
             return kind.with_private(symbol, live)
-        if (fresh and not live) or self.is_scratch(loop, symbol, procedure, live):
+        if fresh and not live:
             return kind.with_private(symbol, False)
         if self.refills.is_refilled(loop, symbol, live):
             return kind.with_private(symbol, live)
         if not symbol.rank and self._is_set_within(loop, symbol, uses, live):
             return kind.with_private(symbol, live)
+        if self.is_scratch(loop, symbol, procedure, live):
+            return kind.with_private(symbol, False)
         if self._for_arrays and is_leftover(loop, symbol, self.flow):
             return replace(kind.with_private(symbol, False), leftovers=(*kind.leftovers, *[symbol] * live))
         return None
@@ -233,19 +250,20 @@ class Dependences:
         return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
     def is_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
-        """Scratch that a callee declares INTENT(OUT) holds nothing of the trip before, however little it sets.
+        return symbol.scratch and self.may_be_scratch(loop, symbol, procedure, live)
 
-        gfortran keeps what the callee leaves, so it must have no value before the loop: a use of that then shows.
+    def may_be_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
+        """Whether each trip passes it for an INTENT(OUT) dummy before it reads it, and it has no value before the loop.
+
+        gfortran keeps what the callee leaves alone, so that is no proof: see `passes/checks/scratch.py`.
         """
         if symbol.storage is not n.Storage.LOCAL or symbol in self._trusting.body(loop.body).exposed:
             return False
         others = self._outside(loop, procedure)
         uses = [(stmt, x) for stmt in others for x in self.effects.accesses(stmt) if x.symbol is symbol]
         sets = [stmt for stmt, x in uses if x.write and not isinstance(stmt, n.Allocate | n.Deallocate)]
-        if not all(isinstance(stmt, n.Assign) and build.is_no_value(stmt.value) for stmt in sets):
+        if not all(map(build.emptied, sets)):
             return False
-        if not self._for_arrays:  # nothing marks what is unset, and a rewrite may have readers of its own
-            return not live
         needed = any(not x.write for _, x in uses) or outermost(symbol) is procedure.result
         return bool(sets) and not (live and needed)
 

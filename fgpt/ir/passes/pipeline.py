@@ -29,6 +29,7 @@ from fgpt.ir.passes.calls.order import order_operands
 from fgpt.ir.passes.calls.presence import split_elemental_calls, track_allocation
 from fgpt.ir.passes.calls.procedure_variables import remove_procedure_variables
 from fgpt.ir.passes.checks.rooms import pass_rooms
+from fgpt.ir.passes.checks.scratch import check_scratch
 from fgpt.ir.passes.checks.statuses import remove_statuses
 from fgpt.ir.passes.checks.subscripts import check_subscripts
 from fgpt.ir.passes.checks.unset import mark_unset
@@ -100,6 +101,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
             run.whole(pass_rooms, run.effects)
         run.each(isolate_counters, run.flow, keep=True)
         run.each(expose_subscripts, run.effects, keep=True)
+        run.whole(check_scratch, run.effects, in_place=True)
         solvers: Solvers = {}
         if for_jax:
             run.each(mark_solvers, run.effects, directives, solvers)

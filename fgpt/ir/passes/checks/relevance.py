@@ -9,7 +9,7 @@ from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES
 
-_PASS_OVER_NAN = ("max", "min", "maxval", "minval", "sign", "dim")
+PASS_OVER_NAN = ("max", "min", "maxval", "minval", "sign", "dim")
 
 
 class Use(NamedTuple):
@@ -59,7 +59,7 @@ def _operands(node: n.Node, use: Use) -> Iterator[tuple[n.Expr, Use]]:
         case n.FunctionCall(_, args) if not node.rank:
             yield from ((arg, use._replace(masks=())) for arg in args if arg)
         case n.Intrinsic(name, args):
-            decides = name in _PASS_OVER_NAN or (name != "isnan" and node.type.base is n.Base.INTEGER)
+            decides = name in PASS_OVER_NAN or (name != "isnan" and node.type.base is n.Base.INTEGER)
             inner = use._replace(decides=name != "isnan" and (decides or use.decides))
             if intrinsics.TABLE[name].category != "elemental":
                 chosen = intrinsics.argument(node, "mask")

@@ -172,7 +172,7 @@ class _Marker:
         if symbol.type.base in n.REALS and not use.decides:
             return None
         if symbol in self.marked and symbol in self.perhaps and all(mask.rank == read.rank for mask in use.masks):
-            test = build.connect("and", [*use.masks, intrinsics.make("_has_no_value", read)])
+            test = build.connect("and", [*use.masks, build.is_marked(read)])
             return intrinsics.make("any", test) if read.rank else test
         if use.masks:
             return None
@@ -183,7 +183,7 @@ class _Marker:
         if symbol.rank or symbol.optional:
             return None
         if symbol.type.base is n.Base.INTEGER:
-            return n.Binary("==", n.Var(symbol), build.no_value(symbol.type))
+            return build.is_marked(n.Var(symbol))
         return intrinsics.make("isnan", n.Var(symbol)) if symbol.type.base is n.Base.REAL else None
 
 
@@ -198,10 +198,7 @@ def _copy(stmt: n.Stmt) -> tuple[n.Symbol, n.Symbol] | None:
 def _emptied(symbol: n.Symbol, marked: bool) -> n.Body:
     if symbol.type.base is n.Base.LOGICAL:
         return ()
-    whole: n.Expr = n.Var(symbol)
-    target = n.Index(whole, (n.Range(),) * symbol.rank) if symbol.allocatable and symbol.rank else whole
-    value = intrinsics.make("_no_value", n.Literal(0.0, symbol.type)) if marked else build.no_value(symbol.type)
-    return (n.Assign(target, value, pos=symbol.pos, comment=" not set yet"),)
+    return (build.emptying(symbol, build.mark(symbol.type) if marked else build.no_value(symbol.type)),)
 
 
 def _message(symbol: n.Symbol) -> str:
