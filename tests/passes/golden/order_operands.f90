@@ -12,8 +12,6 @@ end
 !    real :: y
 !-   y = 3.0*t + grow(t)
 !+   real :: value_
-!+   real :: grow_
-!+   value_ = 3.0*t
-!+   grow_ = grow(t)
-!+   y = value_ + grow_
+!+   value_ = t
+!+   y = 3.0*value_ + grow(t)
 !  end subroutine
