@@ -187,8 +187,34 @@ def test_a_type_of_a_missing_module_can_be_passed_on(run):
         assert status == 2 and "module 'timing', which provides 'timer', is not in the sources" in text
 
 
-def test_a_missing_module_that_is_known_to_hide_a_name_of_the_host(refused, run):
-    host = "module m\nreal :: g = 10\ncontains\nsubroutine s(x)\nuse constants\nreal :: x\nx = g\nend\nend\n"
-    files = {"m.f90": host, "other.f90": "subroutine t(x)\nuse constants, only: pi, grav => g\nx = grav\nend\n"}
-    assert "m.f90:5: error: module 'constants' is not in the sources, and its 'g' would hide" in refused(files)
-    assert run("translate m.f90 --entry s --to fortran -o out")[0] == 0
+HOST = "module m\n{}\nreal :: g = 10\ncontains\nsubroutine s(x)\nuse {}\nreal :: x\nx = {}\nend\nend\n"
+AROUND = {
+    "other.f90": "subroutine t(x)\nuse constants, only: pi, clip => dim\nx = pi\nend\n",
+    "relay.f90": "module relay\nuse constants\nprivate\npublic g, omega\nend\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("module", "value", "message"),
+    [
+        ("constants", "g", "m.f90:6: error: module 'constants' is not in the sources, and may hide the host's 'g'"),
+        ("relay", "g", "m.f90:6: error: module 'constants' is not in the sources, and may hide the host's 'g'"),
+        ("relay", "omega", "'omega' may come from module 'constants'"),
+        ("constants", "gamma(x)", "may hide the intrinsic 'gamma'"),
+        ("constants", "dim(x, 1.)", "may hide the intrinsic 'dim'"),
+    ],
+)
+def test_a_name_that_a_missing_module_may_hide(refused, module, value, message):
+    assert message in refused({"m.f90": HOST.format("", module, value), **AROUND})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"m.f90": HOST.format("use constants", "constants", "exp(g)")},
+        {"m.f90": HOST.format("", "constants, only: pi", "gamma(g)")},
+        {"m.f90": HOST.format("", "constants", "gamma(g)"), "constants.f90": "module constants\nend\n"},
+    ],
+)
+def test_a_name_that_it_cannot_hide(run, files):
+    assert run("translate . --entry s --to fortran -o out", files)[0] == 0

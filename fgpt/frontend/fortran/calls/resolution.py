@@ -1,12 +1,13 @@
 """Which procedure a call or an operator means."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fgpt.frontend.fortran.calls import arguments, libraries, loose, scalars, standins, targets
 from fgpt.frontend.fortran.calls.targets import Candidate, Target
 from fgpt.frontend.fortran.declarations import records
-from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, TypeDef
+from fgpt.frontend.fortran.names.scopes import Builtin, Context, Declared, Entity, Generic, Missing, TypeDef, hidden
 from fgpt.frontend.fortran.syntax import Argument
 from fgpt.frontend.fortran.types import specifiers, values
 from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
@@ -14,6 +15,12 @@ from fgpt.ir import constants, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Problem, Refusal
+
+# The numerical functions that Fortran 95 did not have, and the older names that an array may have too.
+_OFTEN_HIDDEN = re.compile(
+    r"d?(l|al|log_)?gamm?a|d?erfc?(_scaled)?|d?bes(sel_)?[jy][01n]|d?a(sin|cos|tan)h|d?a?(sin|cos|tan2?)d|d?cotand?|"
+    r"hypot|norm2|isnan|findloc|parity|range|precision|radix|digits"
+)
 
 
 @dataclass(frozen=True)
@@ -129,6 +136,14 @@ def _intrinsic_name(name: str, entity: Entity | None, function: bool) -> str:
     return name if plain and intrinsics.is_intrinsic(name) and intrinsics.is_subroutine(name) != function else ""
 
 
+def _require_unhidden(cx: Context, name: str) -> None:
+    """Models have their own GAMMA, ERF or RANGE. Nothing would translate if MAX and EXP were doubted too."""
+    for missing, use in (item for scope in cx.scope.chain() for item in scope.may_supply(name).items()):
+        cx.library.tied.add(cx.scope.procedure)  # any file may come to ask for it
+        if _OFTEN_HIDDEN.fullmatch(name) or name in cx.library.tree.asked_of(missing):
+            raise hidden(use, missing, f"the intrinsic '{name}'")
+
+
 def _intrinsic_function(cx: Context, name: str, actuals: Actuals) -> n.Expr:
     if name == "null":
         return replace(values.NULL, type=actuals[0][1].type, rank=actuals[0][1].rank) if actuals else values.NULL
@@ -173,6 +188,8 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
     if supplied := libraries.supplied_name(cx, name, entity):
         return libraries.resolve(cx, supplied, entity, actuals, function)
     if intrinsic := _intrinsic_name(name, entity, function):
+        if entity is None:
+            _require_unhidden(cx, name)
         if not intrinsics.is_intrinsic(intrinsic):
             hint = standins.options_hint(intrinsic, standins.can_drop(cx, name))
             raise cx.refuse(f"the intrinsic '{intrinsic}' cannot be translated", hint)

@@ -169,6 +169,7 @@ class Scope:
     absent: list[Problem] = field(default_factory=list)  # the missing files that its declarations include
     literal_types: dict[tuple[n.Base, str | None], n.Type] = field(default_factory=dict)  # by base and kind suffix
     _found: dict[str, list[Entity]] = field(default_factory=dict)
+    _suppliers: dict[str, dict[str, Use]] = field(default_factory=dict)
 
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -229,15 +230,21 @@ class Scope:
         return found
 
     def _require_visible(self, name: str, outer: list[Entity]) -> None:
-        """A missing module hides the host's name if other code takes that name from it."""
-        for use in (use for use in self.uses if not use.only and not self._is_standard(use)):
-            module = self.library.module(use.module)
-            passed = [use.module] if not module else module.missing_modules if module.is_public(name) else []
-            for missing in (each for each in passed if isinstance(each, str)):
-                self.library.tied.add(self.procedure)  # any file may bring such code
-                if name in self.library.tree.asked_of(missing) and not isinstance(outer[0], Missing):
-                    message = f"module '{missing}' is not in the sources, and its '{name}' would hide the host's"
-                    raise refuse(use.pos, message, ADD_SOURCE)
+        """A missing module may hide the host's name, unless the host sees that module too: they would have clashed."""
+        home = next(scope for scope in self.chain() if scope._own(name))
+        for missing, use in self.may_supply(name).items():
+            if missing not in home.may_supply(name) and not isinstance(outer[0], Missing):
+                raise hidden(use, missing, f"the host's '{name}'")
+
+    def may_supply(self, name: str) -> dict[str, Use]:
+        """The missing modules from which its own USE statements may bring the name, without naming it."""
+        found: dict[str, Use] = {}
+        for use in self.uses if name not in self._suppliers else ():
+            if not (use.only or name in use.names.values() or self._is_standard(use)):
+                module = self.library.module(use.module)
+                passed = [use.module] if not module else module.may_supply(name) if module.is_public(name) else []
+                found |= dict.fromkeys(passed, use)
+        return self._suppliers.setdefault(name, found)
 
     def _own(self, name: str) -> list[Entity]:
         for names, refusal in self.unreadable:
@@ -317,8 +324,8 @@ class Scope:
 
     def implicitly(self, name: str, pos: Position) -> Declared:
         """Declare a variable by its first use. It is the host's if the host uses it too."""
-        if self.missing_modules:
-            raise _may_come_from(pos, name, self.missing_modules)
+        if missing := self.missing_modules or [each for scope in self.chain() for each in scope.may_supply(name)]:
+            raise _may_come_from(pos, name, missing)
         if (found := self.implicit_rule(name)) and found[1] is None:
             known = [other for scope in self.chain() for other in scope.names]
             raise refuse(pos, f"'{name}' is not declared", suggestion(name, known) or "Declare it, or USE its module.")
@@ -463,6 +470,11 @@ class Resolver(ABC):
 def suggestion(name: str, known: list[str]) -> str:
     near = difflib.get_close_matches(name, known)
     return f"Did you mean {' or '.join(near)}?" if near else ""
+
+
+def hidden(use: Use, module: str, what: str) -> Refusal:
+    hint = "Add its file to the sources, or a module of that name with only what is used of it. That may be nothing."
+    return refuse(use.pos, f"module '{module}' is not in the sources, and may hide {what}", hint)
 
 
 def _may_come_from(pos: Position, name: str, modules: list[str | Problem]) -> Refusal:
