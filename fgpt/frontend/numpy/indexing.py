@@ -44,7 +44,9 @@ def subscript(b: Builder, array: Value, key: Any, inside: list[n.Expr] | None = 
         elif isinstance(item, slice):
             first, step, size = _slice(b, item, own[0].size, inside is None)
             places.append(build.add(first, build.multiply(PLACES[len(axes)], step)))
-            axes.append(Axis(size, size if b.is_declarable(size) else own[0].room))
+            form = linear(first)  # one that evidently starts before the array may be longer than it
+            longer = inside is not None and form.constant < 0 and all(factor < 0 for factor in form.terms.values())
+            axes.append(Axis(size, size if longer or b.is_declarable(size) else own[0].room))
             if inside is not None:
                 inside += _range_tests(b, places[-1], own[0].size, axes)
         elif _is_mask(item):

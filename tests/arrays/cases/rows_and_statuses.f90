@@ -52,6 +52,7 @@ subroutine probe(n, x, y)
   w = 1
   y = 0
   call rows(n, 3, x, w)
+  call checked(n - 14, x, w, y, status)
   call checked(n, x, w, y, status)
   y = y + w(2::3) + w(3::3)*w(4::3) + status
 end

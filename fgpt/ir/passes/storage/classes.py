@@ -264,10 +264,26 @@ class _Merger:
         start = [stmt for symbol in own for stmt in self._tagging(n.Var(symbol), symbol.type, procedure)]
         if procedure.key in self.program.entries:
             start += [stmt for dummy in procedure.args for stmt in self._from_caller(dummy)]
-        body = walk.map_statements(procedure.body, statement)
+        body = walk.map_statements(walk.rewrite(procedure.body, self._same_type, "same_type_as"), statement)
         decided = dispatch(replace(procedure, body=(*start, *body)), self._choices)
         self._require_parts_only(decided)
         return decided
+
+    def _same_type(self, node: Any) -> Any:
+        match node:
+            case n.Intrinsic("same_type_as", (n.Expr() as a, n.Expr() as b)) if a.type.derived in self.families:
+                kinds = dict.fromkeys([*self.families[a.type.derived].members, a.type.derived, b.type.derived])
+                return build.connect("or", (n.Binary("and", self._is(a, x), self._is(b, x)) for x in kinds if x))
+        return node
+
+    def _is(self, record: n.Expr, type: n.DerivedType) -> n.Expr:
+        """What is not allocated or associated has its declared type."""
+        declared, family = n.Literal(record.type.derived is type, n.LOGICAL), self.families.get(record.type.derived)
+        if not family or not record.type.polymorphic:
+            return declared
+        there, held = presence_tests(record), family.test(record, [type] * (type in family.members))
+        gone = [build.negate(build.connect("and", there))] * (bool(there) and declared == build.TRUE)
+        return build.connect("or", [*gone, build.connect("and", [*there, held])])
 
     def _from_caller(self, dummy: n.Symbol) -> n.Body:
         """In Python, nothing else keeps a caller from giving a type of the same family that does not fit."""
@@ -324,16 +340,6 @@ class _Merger:
                     given[f] if f in given else walk.rewrite((_initial(f),), self._retyped)[0] for f in family.fields
                 )
                 return n.Structure(tuple(filled), self._type(node.type))
-            case n.Intrinsic("same_type_as", (n.Expr() as a, n.Expr() as b)):
-                family = self.families.get(a.type.derived)
-                both = (
-                    (n.Binary("and", family.test(a, [m]), family.test(b, [m])) for m in family.members)
-                    if family
-                    else ()
-                )
-                return (
-                    build.connect("or", both) if family and b.type.derived in family.members + [family.merged] else node
-                )
             case n.FunctionCall() | n.ArrayConstructor() | n.Intrinsic() if node.type.derived:
                 return replace(node, type=self._type(node.type))
         return node
