@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import SMOOTH, import_package
+from oracle import SMOOTH, check, import_package
 from rewrite.edited import Package
 
 # Each group is one program, which adds up its expressions with different weights.
@@ -169,3 +169,35 @@ def test_python_integers_are_exact_or_an_error():
     for arguments in [*((number,) for number in range(len(growing))), (-1, 99)]:
         with pytest.raises(package.FortranStop, match=r"probe.py:\d+.*(too large|32 bits)"):
             call(*arguments)
+
+
+SHORT = """subroutine probe(n, x, y)
+real(8) :: x(n), y(n), w(3), v(8)
+w = 1; v = 2; y = 0
+call column(n, x, y, w)
+call column(n, x, y, v(6))
+do i = -count(x > 0), n + count(x > 0)
+  if (i < 1 .or. i > n) cycle
+  y(i) = y(i) + x(i)*sum(w) + sum(v)
+end do
+end
+subroutine column(n, x, y, w)
+real(8) :: x(n), y(n), w(6), r
+do i = 1, n
+  r = 0
+  do k = 1, 3
+    r = r/2 + sin(k*x(i))
+  end do
+  if (x(i) > 0) w(2) = r
+  if (x(i) > 50) w(5) = r
+  y(i) = y(i) + r
+end do
+end
+"""
+
+
+@pytest.mark.slow
+def test_a_view_or_a_slice_may_be_longer_than_its_array():
+    model = check(SHORT, "rewrite").model("rewrite")
+    with pytest.raises(RuntimeError, match="outside the array|beyond the array"):
+        np.asarray(model.probe(n=12, x=np.full(12, 99.0)).y)

@@ -46,6 +46,7 @@ class Builder(Walker):
         self.shared: Sharing = frozenset()
         self.masks: set[n.Symbol] = set()  # read by the mask of some `a[mask]` that has a name
         self.read_only: dict[n.Symbol, tuple[str, str]] = {}  # with the message and the hint
+        self.padded: dict[n.Expr, Callable[[], None]] = {}  # the views that are copies, and what puts each back
         self.hopes: dict[n.Expr, None] | None = None  # see `hope_natural`
         self.locals: dict[n.Symbol, int] = {}  # numbered in the order of their making
         self._indices: dict[int, n.Var] = {}

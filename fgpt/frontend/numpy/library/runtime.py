@@ -217,7 +217,7 @@ def _conforming(b: Builder, value: Any, old: Any) -> Any:
 
 @defines("ft.view")
 def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) -> Any:
-    """The same memory, so that `ft.unview` has nothing left to do."""
+    """The same memory, so that `ft.unview` mostly has nothing left to do."""
     if array is None:
         return None
     before, after = map(constant, lanes) if lanes else (0, 0)
@@ -243,13 +243,37 @@ def _view(b: Builder, array: Any, offset: Any, shape: Any, lanes: Any = None) ->
     leading = PLACES[after + len(axes) :][:before]
     everything = [*array.axes[:after], *axes, *array.axes[array.rank - before :]]
     found = array.rearranged(everything, [*PLACES[:after], *places, *[flat] * bool(inner.axes), *leading])
+    wanted = None if shape[0] is None or array.present or array.base not in n.NUMBERS else index(shape[0])
+    if wanted and b.is_declarable(wanted) and b.at_most(build.add(left, 1), wanted):
+        return _padded(b, found, after + len(axes) - 1, wanted)
     return replace(found, present=array.present)
+
+
+def _padded(b: Builder, part: Value, k: int, size: n.Expr) -> Value:
+    """A view that is evidently longer than its array is a copy, which has no values past that part of axis `k`."""
+    copy = b.temporary("padded", part.type, [*part.axes[:k], Axis.of(size), *part.axes[k + 1 :]])
+    inside, old, unset = replace(copy, axes=part.axes), b.hold(part), build.no_value(part.type)
+    b.store(copy, Value(unset))
+    b.store(inside, old)
+
+    def put_back() -> None:
+        is_set = (
+            n.Binary("==", copy.element, copy.element) if part.base in n.REALS else n.Binary("/=", copy.element, unset)
+        )
+        beyond = n.Binary("and", n.Binary(">=", PLACES[k], part.axes[k].size), is_set)
+        b.for_each(copy.axes, n.Check(beyond, "the callee writes outside the array that it is given", pos=b.pos))
+        b.write(part, inside, n.Binary("/=", inside.element, old.element))  # another view may overlap it
+
+    b.padded[copy.element] = put_back
+    return copy
 
 
 @defines("ft.unview")
 def _unview(b: Builder, array: Any, *views: Any, lanes: Any = None, site: Any = None) -> Any:
     if any(view[1] is not None and not view[1].view for view in views) or (array and not array.axes):
         raise Unsupported("a scalar cannot be passed as an array", "Pass an array of one element.")
+    for view in (view for _, view in views if view and view.element in b.padded):
+        b.padded[view.element]()
     return array
 
 
