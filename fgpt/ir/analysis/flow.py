@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
-from fgpt.ir import build
+from fgpt.ir import build, intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
 from fgpt.ir.analysis.effects import Access, Effects, by_storage, dummy_extents, formals, has_shape
@@ -29,7 +30,7 @@ from fgpt.ir.analysis.regions import (
     widened,
 )
 from fgpt.ir.declarations import sizes
-from fgpt.ir.walk import bodies, calls, find, holds, root, symbols, variables
+from fgpt.ir.walk import bodies, calls, find, holds, map_statements, root, symbols, variables
 
 Target = tuple[type, str]  # where a jump goes: its class and the construct's name
 RETURN: Target = (n.Return, "")
@@ -57,7 +58,8 @@ class Summary:
 class Flow:
     """`limits` holds all that an enclosing loop may write of some arrays: once that is written, any read is safe.
 
-    The loop `entered` is taken to make at least one trip. A `trusting` one takes INTENT(OUT) at its word.
+    The loop `entered` is taken to make at least one trip. One that is `trusting` "intent" takes INTENT(OUT) at its
+    word, and for "presence" every argument is there: one that is not has no values.
     With none of these, summaries stay on the statements, for any later Flow. Do not change one.
     """
 
@@ -66,7 +68,7 @@ class Flow:
         effects: Effects,
         limits: Regions | None = None,
         entered: n.Do | n.While | None = None,
-        trusting: bool = False,
+        trusting: Literal["", "intent", "presence"] = "",
     ) -> None:
         self.effects, self._entered, self._trusting = effects, entered, trusting
         self._limits = limits or {}
@@ -92,6 +94,21 @@ class Flow:
         exposed = {*summary.exposed, *symbols(sizes((*formals(procedure), *procedure.locals)))}
         defined = summary.defined(RETURN) or {}
         return exposed, {s for s in defined if covered(s, declared(s), defined[s])}
+
+    def replaces_given(self, callee: n.Procedure, formal: n.Symbol) -> bool:
+        """Whether it sets all of an OPTIONAL dummy, if that is present, before it reads it or returns."""
+
+        def find_out() -> bool:
+            test = intrinsics.make("present", n.Var(formal))
+            body = map_statements(
+                callee.body, lambda s: s.body if isinstance(s, n.If) and s.condition == test else s, n.If
+            )
+            summary = self._plain.body(body)
+            defined = (summary.defined(RETURN) or {}).get(formal, ())
+            return formal not in summary.exposed and covered(formal, declared(formal), defined)
+
+        known = formal.optional and not callee.replacement and not holds(callee, n.Goto)
+        return known and self.effects.answer(callee, ("replaces", formal), find_out)
 
     def body(self, body: Iterable[n.Stmt]) -> Summary:
         return self._sequence(map(self.statement, body))
@@ -171,7 +188,9 @@ class Flow:
         for access in self.effects.accesses(stmt):
             symbol, formal = access.symbol, access.formal
             read, replaced = self.procedure(access.callee) if access.callee else ((), ())
-            undefined = self._trusting and formal and formal.intent == "out" and access.expr
+            undefined = self._trusting == "intent" and formal and formal.intent == "out" and access.expr
+            if self._trusting == "presence" and access.callee and formal and self.replaces_given(access.callee, formal):
+                read, replaced = (), {formal}
             if access.callee and formal is access.callee.result and isinstance(access.expr, n.Var):
                 if access.write:  # a function's result replaces all of the variable that takes it
                     add_region(changed, symbol, declared(symbol), False)

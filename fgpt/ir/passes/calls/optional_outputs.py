@@ -3,10 +3,9 @@
 PRESENT needs a value to ask about. Were that the old one, each trip of a loop would seem to take it from the last.
 """
 
-from fgpt.ir import intrinsics
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import pairs
-from fgpt.ir.analysis.flow import RETURN, Flow
+from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.passes.loops.scalarise import zero
 from fgpt.ir.walk import changed, loops_of, map_statements, statements
 
@@ -23,7 +22,7 @@ def clear_optional_outputs(procedure: n.Procedure, flow: Flow) -> n.Procedure:
             if formal.optional and isinstance(actual, n.Var) and _is_plain(actual.symbol) and not actual.symbol.optional
             if id(call) in looped or actual.symbol in procedure.args
             if all(use.formal is formal for use in flow.effects.accesses(call) if use.symbol is actual.symbol)
-            if _is_replaced(formal, callee, flow)
+            if _is_plain(formal) and flow.replaces_given(callee, formal)
         ]
         return (*(n.Assign(output, zero(output.type), pos=call.pos) for output in outputs), call) if outputs else call
 
@@ -35,17 +34,3 @@ def _is_plain(symbol: n.Symbol) -> bool:
         *n.NUMBERS,
         n.Base.LOGICAL,
     )
-
-
-def _is_replaced(formal: n.Symbol, callee: n.Procedure, flow: Flow) -> bool:
-    """Whether, if it is present, the callee sets it before it reads it or returns."""
-
-    def find_out() -> bool:
-        test = intrinsics.make("present", n.Var(formal))
-        body = map_statements(callee.body, lambda s: s.body if isinstance(s, n.If) and s.condition == test else s, n.If)
-        summary = flow.body(body)
-        return formal not in summary.exposed and any(
-            not x.guards for x in (summary.defined(RETURN) or {}).get(formal, ())
-        )
-
-    return _is_plain(formal) and not callee.replacement and flow.effects.answer(callee, ("replaces", formal), find_out)
