@@ -198,8 +198,7 @@ class _Order:
                 return _joined(self._item(part, any(part is item for item in stmt.items)).now for part in parts)
             case n.Io() | n.IntrinsicCall() | n.Allocate() | n.Deallocate() | n.PointerAssign() | n.Move():
                 return self._in_any_order(map(self._address, walk.children(stmt)))
-        parts = walk.children(stmt)[isinstance(stmt, n.Do) :]
-        return _joined(self._value(part).now for part in parts)
+        return _joined(self._value(part).now for part in walk.children(stmt)[isinstance(stmt, n.Do) :])
 
     def _item(self, node: Any, listed: bool) -> Steps:
         """A WRITE has taken all of an item before it goes on."""
@@ -223,7 +222,9 @@ class _Order:
             own = _joined(map(self._value, rest[::-1]))
         else:
             own = self._in_any_order(_joined(self._value(x).now for x in _ends(part)) for part in rest)
-        return self._in_any_order([outer, own]) if any(outer := self._place(base)) and any(own) else _joined([outer, own])
+        return (
+            self._in_any_order([outer, own]) if any(outer := self._place(base)) and any(own) else _joined([outer, own])
+        )
 
     def _arguments(self, call: n.Call | n.FunctionCall) -> Steps:
         callee = self.effects.callee(call)
@@ -255,8 +256,8 @@ class _Order:
         if isinstance(node, n.ArrayConstructor):
             return self._step(node, _joined(self._value(part).now for part in parts)).now
         if category != "elemental" or any(isinstance(x, n.Expr) and x.type.base is n.Base.CHARACTER for x in parts):
-            inside = (self._value(part).now for part in parts)
-            steps = self._step(node, self._in_any_order(inside) if name and parts[1:] else _joined(inside))
+            each = (self._value(part).now for part in parts)
+            steps = self._step(node, self._in_any_order(each) if name and parts[1:] else _joined(each))
             return steps.now if category == "reduction" or node.rank else self._in_any_order([steps])
         if node.rank:  # its scalars come before its loop
             return _joined(self._value(part).now for part in parts)
@@ -300,7 +301,11 @@ def _has_sign(term: n.Node) -> bool:
     if isinstance(term, n.Literal):
         return isinstance(term.value, int | float) and term.value < 0
     inner = isinstance(term, n.Convert) or (isinstance(term, n.Binary) and term.op in ("*", "/"))
-    inner |= isinstance(term, n.Paren) and not walk.holds(term, n.Var, n.FunctionCall) or getattr(term, "name", "") == "merge"
+    inner |= (
+        isinstance(term, n.Paren)
+        and not walk.holds(term, n.Var, n.FunctionCall)
+        or getattr(term, "name", "") == "merge"
+    )
     return isinstance(term, n.Unary) or (inner and any(map(_has_sign, walk.children(term))))
 
 
