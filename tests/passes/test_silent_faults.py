@@ -524,6 +524,7 @@ calls = 0; y = 0; a = x; z = 1
         ("y = 2**next()", "next has side effects"),
         ("y(:2) = [(1, i=next(), 3)]", "next has side effects"),
         ("y(:2) = [(calls - next(), i=1, 2)]", "a function changes what this statement also uses"),
+        ("y = -(1d0*next()) - next()/(0.5d0 - 1)", "a function changes what this statement also uses"),
         ("y = ishft(next(), next())", "a function changes what this statement also uses"),
         ("y = (4 - next()) + next()", "a function changes what this statement also uses"),
         ("allocate(b(next():5))", "gfortran calls a function in this lower bound several times"),

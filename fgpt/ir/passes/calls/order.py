@@ -298,14 +298,10 @@ def _is_regrouped(node: n.Binary) -> bool:
 
 
 def _has_sign(term: n.Node) -> bool:
-    if isinstance(term, n.Literal):
-        return isinstance(term.value, int | float) and term.value < 0
+    if isinstance(term, n.Expr) and not term.rank and (value := constants.evaluate(term)) is not None:
+        return isinstance(value, int | float) and value < 0
     inner = isinstance(term, n.Convert) or (isinstance(term, n.Binary) and term.op in ("*", "/"))
-    inner |= (
-        isinstance(term, n.Paren)
-        and not walk.holds(term, n.Var, n.FunctionCall)
-        or getattr(term, "name", "") == "merge"
-    )
+    inner |= isinstance(term, n.Intrinsic) and term.name == "merge"
     return isinstance(term, n.Unary) or (inner and any(map(_has_sign, walk.children(term))))
 
 
