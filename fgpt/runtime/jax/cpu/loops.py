@@ -1,23 +1,30 @@
 """The steps of the tuner that rearrange loops."""
 
+import jax
+
+from ..loops.hoisting import hoisted
+from .accumulating import accumulated
 from .blocks import in_blocks
-from .differentiated import BEFORE_DERIVATIVES
+from .branches import joined_branches
 from .filling import filled_late
 from .graph import Node
 from .merging import merged
 from .sinking import sunk
 from .tallies import joined_checks
-from .tuning import FIRST_STEPS, LAST_STEPS, LOOP_STEPS, Tuner
+from .tuning import ENTRY_STEPS, FIRST_STEPS, LAST_STEPS, LOOP_STEPS, Tuner, before_derivatives
 from .updates import reads_first
 from .windows import in_place
 
 
 def _rearranged(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[Node]:
+    if not jax.sharding.get_abstract_mesh().axis_names:
+        nodes = accumulated(joined_branches(nodes, results), results)
     nodes = merged(joined_checks(in_place(nodes, results), results), results)
     return filled_late(sunk(nodes, results), results) if tuner.kernels else nodes
 
 
+ENTRY_STEPS.append(hoisted)
 FIRST_STEPS.append(in_blocks)
 LOOP_STEPS.append(_rearranged)
 LAST_STEPS.append(reads_first)
-BEFORE_DERIVATIVES.append(in_blocks)
+before_derivatives(in_blocks)

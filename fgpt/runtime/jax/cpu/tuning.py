@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import jax
 
+from ..operations import hooks
 from ..operations.jaxprs import opened, with_constants
 from ..operations.lists import Values
 from ..operations.operation import Body, Operation, lower_on
@@ -22,6 +23,7 @@ from .skipping import versioned
 from .strips import in_strips
 
 # Only a package that has loops has `loops.py`, which adds its steps here.
+ENTRY_STEPS: list[Callable[[Body], Body]] = []
 FIRST_STEPS: list[Callable[[Body], Body]] = []
 LOOP_STEPS: list[Callable[[Tuner, list[Node], list[Node]], list[Node]]] = []
 LAST_STEPS: list[Callable[[list[Node], list[Node]], list[Node]]] = []
@@ -32,8 +34,11 @@ class Tuner:
     kernels: bool  # each array lies on one device, and this is not inside a kernel
     skips: bool = False  # this is inside a kernel that works on about a strip of points
 
-    def operation(self, operation: Operation, *args: Any) -> Values:
+    def operation(self, operation: Operation, *args: Any, steps: Sequence[Callable[[Body], Body]] = ()) -> Values:
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
+        for step in steps:
+            body = step(Body(opened(closed), closed.consts))
+            closed = with_constants(body.jaxpr, body.constants)
         if self.kernels and operation.body and is_small(operation.body.jaxpr):
             return as_kernel(partial(Tuner(False).function, closed))
         return self.function(closed)
@@ -82,9 +87,14 @@ class Tuner:
         return self.operation(eqn.params["operation"], *typed_as(args, (atom.aval for atom in eqn.invars)))
 
 
+def before_derivatives(step: Callable[[Body], Body]) -> None:
+    """A derivative is taken before anything is known of its device, so this goes by the default one."""
+    hooks.BEFORE_DERIVATIVES.append(lambda entry: step(entry) if jax.default_backend() == "cpu" else entry)
+
+
 def _narrow_kernel(loop: Node, *args: Any) -> Values:
     closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
     return as_kernel(partial(Tuner(False, skips=True).function, closed))
 
 
-lower_on(["cpu"], lambda alone, *args: Tuner(alone and has_kernels()).operation(*args))
+lower_on(["cpu"], lambda alone, *args: Tuner(alone and has_kernels()).operation(*args, steps=ENTRY_STEPS))

@@ -17,12 +17,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.interpreters.ad import add_jaxvals
 
 from ..derivatives.rules import protected
 from ..operations.indexing import at, take
 from ..operations.jaxprs import opened
-from ..operations.lists import Flags, Values, axes, batch_size, chosen, filled, present, replaced, spread, with_axis
+from ..operations.lists import (
+    Flags,
+    Values,
+    axes,
+    batch_size,
+    chosen,
+    filled,
+    pieces,
+    present,
+    replaced,
+    spread,
+    with_axis,
+)
 from ..operations.masks import per_member
 from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
 from ..operations.silence import silenced
@@ -182,10 +193,8 @@ class _Tangent(Operation):
         fixed = sum(self.parameters)
 
         def back(state: Values, adjoints: Values) -> Values:
-            pulled = pull_back(
-                protected(self.loop.body), [*captured, *state], self.moving, self.reals, adjoints[fixed:]
-            )
-            return [*map(add_jaxvals, adjoints[:fixed], pulled[:fixed]), *pulled[fixed:]]
+            body, (totals, carried) = protected(self.loop.body), pieces(adjoints, fixed)
+            return pull_back(body, [*captured, *state], self.moving, self.reals, carried, totals)
 
         sweep = _Sweep(partial(self.loop.body, *captured), back, first, self.loop.trips.most, len(stack[0]))
         adjoints = filled([None] * fixed + list(cotangents), chosen(primals, self.moving))

@@ -33,7 +33,10 @@ class _Whole(TwoForms):
 
     def _for_derivatives(self, *args: Any) -> Values:
         """A derivative takes the entry apart, so its formulas get their marks now."""
-        body = protected(hooks.before_derivatives(self.whole))
+        body = self.whole
+        for step in hooks.BEFORE_DERIVATIVES:
+            body = step(body)
+        body = protected(body)
         return replace(body, jaxpr=as_written(body.jaxpr))(*args)
 
     def prune(self, used: Flags) -> tuple[Operation, Flags, Flags]:

@@ -177,10 +177,18 @@ def push_forward(function: Function, args: Values, tangents: Values) -> tuple[Va
     return results, [tangent if is_real(result) else None for result, tangent in zip(results, pushed, strict=True)]
 
 
-def pull_back(function: Function, args: Values, moving: Flags, outputs: Flags, cotangents: Values) -> Values:
-    """The cotangents of the `moving` arguments, from those of the results flagged in `outputs`."""
-    _, pull = jax.vjp(lambda *values: chosen(function(*replaced(args, moving, values)), outputs), *chosen(args, moving))
-    return list(pull(list(cotangents)))
+def pull_back(
+    function: Function, args: Values, moving: Flags, outputs: Flags, cotangents: Values, totals: Values = ()
+) -> Values:
+    """The cotangents of the `moving` arguments, from those of the results flagged in `outputs`.
+
+    The first few are added to `totals`, term by term.
+    """
+
+    def run(*values: Any) -> Values:
+        return [*values[: len(totals)], *chosen(function(*replaced(args, moving, values)), outputs)]
+
+    return list(jax.vjp(run, *chosen(args, moving))[1]([*totals, *cotangents]))
 
 
 @uncollected()

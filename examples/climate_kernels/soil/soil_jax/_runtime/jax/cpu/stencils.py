@@ -10,7 +10,7 @@ from ..operations.jaxprs import opened
 from ..operations.lists import Flags, Values, axes, chosen, pieces, present, spread
 from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
 from ..operations.unrolling import straightened
-from .differentiated import BEFORE_DERIVATIVES
+from .tuning import before_derivatives
 
 _LARGE = 2**14  # elements
 
@@ -69,4 +69,4 @@ class _Tangents(Operation):
         return [None] * len(given) + list(_call(lambda: pull_back(self.function, given, self.moving, wanted, seeds)))
 
 
-BEFORE_DERIVATIVES.append(held_together)
+before_derivatives(held_together)

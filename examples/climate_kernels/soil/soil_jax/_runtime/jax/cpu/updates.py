@@ -37,7 +37,7 @@ def reads_first(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
             same = all(x.name == "dynamic_slice" and x.inputs[1:] == update.inputs[2:] for x in reads)
             if block in kept or len(users[block]) > 1 or not (in_step and same):
                 stored.add(block)
-        elif _later(update, users).isdisjoint(reads) and all(stages.get(x, 0) <= stages[update] for x in reads):
+        elif later(update, users).isdisjoint(reads) and all(stages.get(x, 0) <= stages[update] for x in reads):
             stored.update(slices)
             done = [read if read in slices else users[read][0] for read in reads]
             free = Node("call", (array, *done), array.shape, array.dtype, after)
@@ -51,7 +51,7 @@ def unshaped(node: Node) -> Node:
     return node.inputs[0] if node.kind == "reshape" else node
 
 
-def _later(node: Node, users: dict[Node, list[Node]]) -> set[Node]:
+def later(node: Node, users: dict[Node, list[Node]]) -> set[Node]:
     found, waiting = set[Node](), [node]
     while waiting:
         new = [user for user in users[waiting.pop()] if user not in found]

@@ -16,8 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Literal, Var, mapped_aval
-from jax.interpreters.ad import add_jaxvals
+from jax.extend.core import Var, mapped_aval
 
 from ..derivatives.rules import protected
 from ..operations import cells
@@ -39,6 +38,7 @@ from ..operations.operation import Body, Function, Operation, is_real, pull_back
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import cast, conform, per_device, select, total_bytes
+from .notes import few_reads, from_notes, noting
 from .scratch import all_trips
 from .while_loop import Trips, repeat
 
@@ -340,70 +340,34 @@ class Sweep(Operation):
         return () if any(path.behind for path in self.write) else args[: self.limits]
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        if narrower := _reading_less(self):
-            return push_forward(narrower, args, tangents)
         captured, carry, sources, targets = self.split(args)
-        if self.trips * total_bytes(carry) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
+        jaxpr: Any = self.body.jaxpr
+        arrays = jaxpr.invars[self.captured + 1 :][: self.carries]
+        reads = [few_reads(jaxpr, array) if is_real(array.aval) else None for array in arrays]
+        whole, parts = tuple(each is None for each in reads), [part for each in reads for part in each or ()]
+        kept = [atom.aval for atom in (*chosen(arrays, whole), *parts)]
+        if self.trips * total_bytes(kept) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
             trips = Trips(self.trips)
             return push_forward(lambda *a: self.run(a, partial(repeat, trips=trips), self.body), args, tangents)
 
         def recording(trip: Any, *values: Any) -> Values:
-            return [*self.body(*captured, trip, *values[: len(values) - len(carry)]), *values[: len(carry)]]
+            body = noting(self.body, [*chosen(arrays, whole), *parts])
+            return body(*captured, trip, *values[: len(values) - len(kept)])
 
-        history = [(Path(range(self.trips)), jnp.zeros((self.trips, *value.shape), value.dtype)) for value in carry]
-        read, write = _routes(self.read, sources), _routes(self.write, targets)
-        results = sweep(recording, self.trips, carry, read, write + history, None, self.limits_of(args))
+        path = Path(range(self.trips))
+        write = _routes(self.write, targets) + [(path, jnp.zeros((self.trips, *x.shape), x.dtype)) for x in kept]
+        results = sweep(recording, self.trips, carry, _routes(self.read, sources), write, None, self.limits_of(args))
+        last, written, history, notes = pieces(results, len(carry), len(targets), sum(whole))
+        history = replaced([lax.expand_dims(value, [0]) for value in carry], whole, history)
+        body = from_notes(self.body, parts, self.captured + 1 + self.carries)
+        loop = Sweep(body, self.trips, self.carries, [path] * len(notes) + self.read, self.write, None, self.limits)
+
         fixed, _, given, _ = self.split(present(tangents))
-        moving = (*fixed, *map(is_real, carry), *given, *map(is_real, targets))
-        linear = filled(chosen(tangents, moving), chosen(args, moving))
-        pushed = _Tangent(self, moving)(*args, *results[len(carry) :], *linear)
-        return results[: len(carry) + len(targets)], spread(tuple(self.types(*moving)), pushed)
-
-
-def _reading_less(loop: Sweep) -> Function | None:
-    """The sweep on only that part of an array which every trip takes from its slice, such as one band of many.
-
-    Otherwise a gradient would fill the whole of each slice, on every trip.
-    """
-    jaxpr: Any = loop.body.jaxpr
-    fixed, first, slices, rest = pieces(jaxpr.invars, loop.captured, 1 + loop.carries, len(loop.read))
-    steady, before, parts, used = set(fixed), [], [], {x for x in jaxpr.outvars if isinstance(x, Var)}
-    for eqn in jaxpr.eqns:
-        varying = [x for x in eqn.invars if not isinstance(x, Literal) and x not in steady]
-        if not varying and not eqn.effects and not any(x.aval.shape for x in eqn.outvars):
-            steady.update(eqn.outvars)
-            before.append(eqn)
-        elif eqn.primitive.name == "dynamic_slice" and varying == eqn.invars[:1] and varying[0] in slices:
-            parts.append(eqn)
-        else:
-            used.update(varying)
-    if not (
-        parts := [x for x in parts if x.invars[0] not in used and 2 * x.outvars[0].aval.size < x.invars[0].aval.size]
-    ):
-        return None
-    eqns = [eqn for eqn in jaxpr.eqns if not any(eqn is part for part in parts)]
-    whole = tuple(any(x is atom for eqn in eqns for atom in eqn.invars) or x in used for x in slices)
-    names, paths = jaxpr.debug_info.with_unknown_names(), [loop.read[slices.index(x.invars[0])] for x in parts]
-    invars = [*fixed, *first, *chosen(slices, whole), *(x.outvars[0] for x in parts), *rest]
-    body = replace(loop.body, jaxpr=jaxpr.replace(invars=invars, eqns=eqns, debug_info=names))
-    narrow = Sweep(
-        body, loop.trips, loop.carries, chosen(loop.read, whole) + paths, loop.write, loop.running, loop.limits
-    )
-
-    def part(eqn: Any, path: Path, captured: Values, sources: Values) -> Any:
-        starts = jaxpr.replace(invars=fixed, eqns=before, outvars=eqn.invars[1:], effects=set(), debug_info=names)
-        corner, size = jax.core.eval_jaxpr(starts, loop.body.constants, *captured), [*eqn.params["slice_sizes"]]
-        array = sources[slices.index(eqn.invars[0])]
-        corner.insert(path.axis, np.zeros((), jnp.result_type(corner[0])))
-        size.insert(path.axis, array.shape[path.axis])
-        return lax.dynamic_slice(array, corner, size, allow_negative_indices=False)
-
-    def run(*args: Any) -> Values:
-        captured, carry, sources, targets = loop.split(args)
-        cut = [part(eqn, path, captured, sources) for eqn, path in zip(parts, paths, strict=True)]
-        return narrow(*captured, *carry, *chosen(sources, whole), *cut, *targets)
-
-    return run
+        before, after = (*fixed, *map(is_real, carry)), (*given, *map(is_real, targets))
+        linear = filled(chosen(tangents, before + after), chosen(args, before + after))
+        tangent = _Tangent(loop, (*before, *[False] * len(notes), *after))
+        pushed = tangent(*captured, *carry, *notes, *sources, *targets, *written, *history, *linear)
+        return [*last, *written], spread(tuple(self.types(*before, *after)), pushed)
 
 
 class _Divided:
@@ -478,15 +442,15 @@ class _Tangent(Operation):
                 for (path, array), value, debt in zip(write, old, debts, strict=False)
             ]
             pulled = pull_back(
-                protected(loop.body), [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new]
+                protected(loop.body), [*captured, trip, *primals], self.inputs, self.outputs, [*carried, *new], totals
             )
-            more, carried, slices, *windows = pieces(pulled, len(sums), len(carry), len(read), *(1 + d for d in depths))
+            scalars, slices, *windows = pieces(pulled, len(sums) + len(carry), len(read), *(1 + d for d in depths))
             left = [
                 value + debt[j] if j < len(debt) else value
                 for window, debt in zip(windows, debts, strict=True)
                 for j, value in enumerate(window[1:], 1)
             ]
-            return [*map(add_jaxvals, totals, more), *carried, *left, *slices, *(window[0] for window in windows[:-1])]
+            return [*scalars, *left, *slices, *(window[0] for window in windows[:-1])]
 
         replay, back = ([(path.backwards(), array) for path, array in routes] for routes in (replay, write))
         limits = [loop.trips - 1 - trip for trip in loop.limits_of(args)[::-1]]

@@ -41,6 +41,5 @@ def output_of(m: Any) -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def before_derivatives(entry: Any) -> Any:
-    """The traced body of an entry, in the form that is to be differentiated."""
-    return entry
+# Each gives the traced body of an entry a form that is better to differentiate.
+BEFORE_DERIVATIVES: list[Callable[[Any], Any]] = []

@@ -41,14 +41,15 @@ def release_faults(left: Any, code: Any = RUNNING) -> Any:
     found = current_faults.get() or Faults([])
     found.none = NO_FAULT
     if np.ndim(found.code):
-        found.code = jnp.max(jnp.where(np.arange(len(found.code)) <= _first(left), found.code, NO_FAULT))
+        found.code = jnp.max(jnp.where(np.arange(len(found.code)) <= _first(left), found.code, NO_FAULT), initial=0)
     if not is_traced(code) and not np.any(code):
         return RUNNING
     return jnp.take(code, _first(left), mode="clip") if np.ndim(code) else code
 
 
 def _first(mask: Any) -> Any:
-    return jnp.min(jnp.where(mask, np.arange(np.size(mask), dtype=np.int32), np.iinfo(np.int32).max))
+    last = np.iinfo(np.int32).max
+    return jnp.min(jnp.where(mask, np.arange(np.size(mask), dtype=np.int32), last), initial=last)
 
 
 def _by_trip(mask: Any, axis: int | None) -> Any:

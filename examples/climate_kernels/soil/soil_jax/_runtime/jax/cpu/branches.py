@@ -1,0 +1,69 @@
+"""Makes one choice of two that have the same condition.
+
+A gradient has a branch twice, forward and in reverse. All that passes between the two would be stored and copied, and
+filled with zeros where the branch is skipped.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+from jax import lax
+
+from ..operations.jaxprs import opened
+from ..operations.lists import Values
+from ..operations.values import typed_as
+from .graph import Graph, Node, needed, users_of
+from .reading import read
+from .updates import in_order
+
+
+def joined_branches(nodes: list[Node], results: list[Node]) -> list[Node]:
+    """`results` is updated."""
+    while pair := _pair(nodes, users := users_of(nodes)):
+        first, second = pair
+        outputs = [x for x in users[first] if x in results or users[x] != [second]] + users[second]
+        inputs = [*dict.fromkeys(x for node in pair for x in node.inputs if x not in users[first])]
+        closed = jax.make_jaxpr(partial(_both, pair, inputs, outputs))(*(x.type for x in inputs))
+        graph, gone = Graph(), {*pair, *users[first], *users[second]}
+        new = dict(zip(outputs, read(graph, closed, inputs), strict=True))
+        for node in nodes:
+            node.inputs = tuple(new.get(value, value) for value in node.inputs)
+        results[:] = [new.get(node, node) for node in results]
+        nodes = needed(in_order([*(node for node in nodes if node not in gone), *graph.nodes]), results)
+    return nodes
+
+
+def _pair(nodes: Sequence[Node], users: dict[Node, list[Node]]) -> tuple[Node, Node] | None:
+    """Two such choices, of which the second needs nothing that is made from the results of the first."""
+    earlier: dict[Node, Node] = {}
+    for second in (node for node in nodes if node.name == "cond" and not node.has_effects):
+        if first := earlier.get(second.inputs[0]):
+            direct, later = {first, *users[first]}, set[Node]()
+            for node in nodes[nodes.index(first) : nodes.index(second)]:
+                if node not in direct and any(value in direct or value in later for value in node.inputs):
+                    later.add(node)
+            if later.isdisjoint(second.inputs) and not any(node.has_effects for node in later):
+                return first, second
+        earlier[second.inputs[0]] = second
+    return None
+
+
+def _both(pair: Sequence[Node], inputs: Sequence[Node], outputs: Sequence[Node], *given: Any) -> Values:
+    values = dict(zip(inputs, given, strict=True))
+
+    def branch(number: int) -> Values:
+        found: dict[Node, Values] = {}
+
+        def value(node: Node) -> Any:
+            return values[node] if node in values else found[node.inputs[0]][node.detail]
+
+        for node in pair:
+            closed = node.detail.params["branches"][number]
+            operands = typed_as([*map(value, node.inputs[1:])], closed.in_avals)
+            found[node] = jax.core.eval_jaxpr(opened(closed), closed.consts, *operands)
+        return [*map(value, outputs)]
+
+    count = len(pair[0].detail.params["branches"])
+    return lax.switch(values[pair[0].inputs[0]], [partial(branch, number) for number in range(count)])  # type: ignore[no-any-return]
