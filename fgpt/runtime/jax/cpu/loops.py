@@ -1,13 +1,20 @@
 """The steps of the tuner that rearrange loops."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import jax
 
 from ..loops.hoisting import hoisted
+from ..operations.lists import Values
 from .accumulating import accumulated
 from .blocks import in_blocks
 from .branches import joined_branches
+from .evaluation import evaluate
 from .filling import filled_late
 from .graph import Node
+from .kernel import as_kernel, is_narrow
 from .merging import merged
 from .sinking import sunk
 from .tallies import joined_checks
@@ -23,8 +30,20 @@ def _rearranged(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[No
     return filled_late(sunk(nodes, results), results) if tuner.kernels else nodes
 
 
+def _in_kernels(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[Node]:
+    for node in nodes:
+        if node.name == "while" and tuner.kernels and is_narrow(node.detail.params["body_jaxpr"]):
+            node.kind, node.detail = "call", partial(_kernel, replace(node))
+    return nodes
+
+
+def _kernel(loop: Node, *args: Any) -> Values:
+    closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
+    return as_kernel(partial(Tuner(False, skips=True).function, closed))
+
+
 ENTRY_STEPS.append(hoisted)
 FIRST_STEPS.append(in_blocks)
-LOOP_STEPS.append(_rearranged)
+LOOP_STEPS.extend([_rearranged, _in_kernels])
 LAST_STEPS.append(reads_first)
 before_derivatives(in_blocks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,9 @@ from ..operations.jaxprs import opened, with_constants
 from ..operations.lists import Values
 from ..operations.operation import Body, Operation, lower_on
 from ..operations.values import typed_as
-from .evaluation import evaluate
 from .fusion import written
 from .graph import Node
-from .kernel import as_kernel, has_kernels, is_narrow, is_small
+from .kernel import as_kernel, has_kernels, is_small
 from .reading import as_part, without_picks
 from .skipping import versioned
 from .strips import in_strips
@@ -74,9 +73,7 @@ class Tuner:
             node.overwrites = [0]
         elif node.name == "fortran":
             node.overwrites = eqn.params["operation"].overwrites
-        if node.name == "while" and self.kernels and is_narrow(eqn.params["body_jaxpr"]):
-            node.kind, node.detail = "call", partial(_narrow_kernel, replace(node))
-        elif node.name == "while":
+        if node.name == "while":
             node.detail = eqn.replace(params=eqn.params | {"body_jaxpr": again(eqn.params["body_jaxpr"])})
         elif node.name == "cond":
             node.detail = eqn.replace(params=eqn.params | {"branches": tuple(map(again, eqn.params["branches"]))})
@@ -90,11 +87,6 @@ class Tuner:
 def before_derivatives(step: Callable[[Body], Body]) -> None:
     """A derivative is taken before anything is known of its device, so this goes by the default one."""
     hooks.BEFORE_DERIVATIVES.append(lambda entry: step(entry) if jax.default_backend() == "cpu" else entry)
-
-
-def _narrow_kernel(loop: Node, *args: Any) -> Values:
-    closed = jax.make_jaxpr(lambda: evaluate(loop, args))()
-    return as_kernel(partial(Tuner(False, skips=True).function, closed))
 
 
 lower_on(["cpu"], lambda alone, *args: Tuner(alone and has_kernels()).operation(*args, steps=ENTRY_STEPS))
