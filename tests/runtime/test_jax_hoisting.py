@@ -124,6 +124,19 @@ def test_the_rows_that_each_column_picks_are_picked_before_the_sweep(axis):
     agree(function, CUBE, A)
 
 
+@pytest.mark.parametrize("shift", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_an_array_whose_rows_are_read_back_at_once_is_not_carried(shift):
+    def function(scan, cube, a):
+        def step(k, cube, x):
+            cube = at(cube)[k + 5].set(jnp.sin(x))
+            return cube, x * take(cube, k + (5 - shift))
+
+        return scan(step, range(LEVELS), [cube, a])[1:]
+
+    assert len(innermost(function, CUBE, A)[1].outvars) == 1 + shift
+    agree(function, CUBE, A)
+
+
 def rows_and_diagonal(scan, cube, a):
     def step(j, cube, x):
         cube = at(cube)[j].set(jnp.sin(take(cube, j) * x), where=a > 0.8)

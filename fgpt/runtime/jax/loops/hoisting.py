@@ -37,6 +37,11 @@ def hoisted(body: Body, slices: bool = False) -> Body:
     """`slices` tells whether to take those out too. They cost nothing but in a derivative."""
     if jax.sharding.get_abstract_mesh().axis_names:
         return body
+    arguments, results = len(body.jaxpr.invars), len(body.jaxpr.outvars)
+    return _hoisted(body, slices).pruned((True,) * results, [-1] * arguments, (True,) * arguments)[0]
+
+
+def _hoisted(body: Body, slices: bool) -> Body:
     body = replace(body, jaxpr=_without_repeats(body.jaxpr))
     if not _has_loops(body.jaxpr):
         return body
@@ -56,7 +61,7 @@ def hoisted(body: Body, slices: bool = False) -> Body:
 
 
 def _inner(slices: bool, function: Any) -> Any:
-    new = hoisted(Body(opened(function), function.consts), slices)
+    new = _hoisted(Body(opened(function), function.consts), slices)
     return with_constants(new.jaxpr, new.constants)
 
 
@@ -94,14 +99,18 @@ def _renamed(atoms: Values, names: dict[Any, Any]) -> list[Any]:
 
 
 def _without_repeats(jaxpr: Any) -> Any:
-    """Each formula stands once, so that it has one cotangent."""
+    """Each formula stands once, so that it has one cotangent. A block that has just been stored is not read back."""
     used, names, seen, eqns = _used(jaxpr), dict[Any, Any](), dict[Any, Any](), []
     for eqn in jaxpr.eqns:
         operands = _renamed(eqn.invars, names)
-        if _is_formula(eqn) and (result := eqn.outvars[0]) in used:
-            exact = ((x.aval, np.asarray(x.val).tobytes()) if isinstance(x, Literal) else x for x in operands)
-            names[result] = seen.setdefault((eqn.primitive, *eqn.params.items(), *exact), result)
-            if names[result] is not result:
+        exact = [(x.aval, np.asarray(x.val).tobytes()) if isinstance(x, Literal) else x for x in operands]
+        if eqn.primitive is lax.dynamic_update_slice_p:
+            size = ("slice_sizes", operands[1].aval.shape)
+            seen[lax.dynamic_slice_p, size, *eqn.outvars, *exact[2:]] = operands[1]
+        elif _is_formula(eqn) and (result := eqn.outvars[0]) in used:
+            first = seen.setdefault((eqn.primitive, *eqn.params.items(), *exact), result)
+            if first is not result and first.aval == result.aval:
+                names[result] = first
                 continue
         eqns.append(eqn.replace(invars=operands))
     return jaxpr.replace(eqns=eqns, outvars=_renamed(jaxpr.outvars, names))
@@ -119,7 +128,7 @@ class _Loop:
     """A loop that is being taken apart. What leaves it is computed at once, in the function around it."""
 
     def __init__(self, loop: Sweep | WhileLoop, args: Values, slices: bool) -> None:
-        body = hoisted(loop.body, slices)
+        body = _hoisted(loop.body, slices)
         self.loop, self.slices, self.straight = loop, slices, body.straight
         self.jaxpr: Any = body.jaxpr
         self.eqns, self.outputs = list[Any](self.jaxpr.eqns), list[Any](self.jaxpr.outvars)
