@@ -41,6 +41,14 @@ def sweep(a, b, change=lambda x: x):
     return scan(step, range(len(a)), [np.int32(0), a[0]], [Level(a, 0)], [Level(b, 0)])
 
 
+@pytest.mark.parametrize("varies", [False, True])
+def test_the_last_column_mixes_nothing_if_all_are_alike(varies, narrow):
+    def function(a, b):
+        return sweep(a, b, lambda x: x * (x if varies else jnp.broadcast_to(b.size / 999, x.shape))[-1])
+
+    assert has_blocks(function, A, B) != varies
+
+
 def towards_rest(x, active, y):
     new = jnp.cos(x * y) / 9
     return active & (abs(new - y) > 1e-15), jnp.where(active, new, y)

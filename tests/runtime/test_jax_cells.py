@@ -56,6 +56,32 @@ def test_random_updates(seed):
         np.testing.assert_allclose(apart, jax.jit(program)(start), rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(16))
+def test_gradients_of_random_updates(seed):
+    shape = [(3, 2, 10), (2, 3), (4, 11, 1), (3, 3, 2)][seed % 4]
+    program, start = random_program(seed, shape), np.random.default_rng(seed).normal(size=shape)
+    gradient = jax.grad(lambda a: sum(jnp.sum(x * x) for x in program(a)))
+    (apart,) = jax.jit(lambda a: taken_apart(lambda a: [gradient(a)], a))(start)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fgpt.runtime.jax.operations.unrolling._gains", lambda _: False)
+        np.testing.assert_allclose(apart, jax.jit(gradient)(start), rtol=1e-9, atol=1e-9)
+
+
+def test_the_cotangent_of_an_element_is_added_to_its_cell():
+    def eliminated(a):
+        for i, j in np.ndindex(3, 3):
+            a = at(a)[i, j].set(a[i, j] - a[j, i] * a[i - 1, j])
+        return jnp.sum(a * a)
+
+    def apart(a):
+        return taken_apart(lambda a: [jax.grad(eliminated)(a)], a)[0]
+
+    start = np.random.default_rng(0).uniform(size=(3, 3, 10))
+    np.testing.assert_allclose(jax.jit(apart)(start), jax.jit(jax.grad(eliminated))(start), rtol=1e-13)
+    assert " pad[" not in str(jax.make_jaxpr(apart)(start))
+
+
 def test_few_columns_stay_together():
     def layers(a):
         for k in range(1, 4):

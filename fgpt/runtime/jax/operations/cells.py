@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from jax import lax
+from jax.interpreters.ad import add_jaxvals
 
 SHORT = 8  # the longest axis that is taken apart
 _MOST = 64  # cells in one array
@@ -164,6 +165,19 @@ def updated(array: Any, block: Any, corner: Sequence[int]) -> Cells | None:
     changed = np.broadcast_to(array.changed if isinstance(array, Cells) and base is not None else False, cuts).copy()
     changed[box] = True
     return Cells(array.shape, parts, 0, base, changed)
+
+
+def added(total: Any, block: Any, corner: Sequence[int]) -> Cells | None:
+    """With a block added to that part of a cotangent."""
+    if not grid_for(block.shape, total.shape):
+        return None
+    end = np.add(corner, block.shape).tolist()
+    old = cut(total, corner, block.shape) if isinstance(total, Cells) else lax.slice(total, corner, end)
+    if old is None:
+        return None
+    if cuts := finest(grid(old), grid(block)):
+        return updated(total, elementwise(add_jaxvals, [old, block], block.shape, cuts), corner)
+    return updated(total, add_jaxvals(whole(old), whole(block)), corner)
 
 
 def stacked(arrays: Sequence[Any], shape: Shape, axis: int) -> Cells | None:

@@ -279,7 +279,7 @@ def _unchanged(name: str, inputs: Sequence[Node], values: Sequence[Any], dtype: 
         return first.inputs[0]
     if name in ("and", "or", "max", "min") and first is last:
         return first
-    if name == "max" and dtype == TALLY and 0 in values:
+    if (name == "add_any" or (name == "max" and dtype == TALLY)) and 0 in values:
         return last if values[0] == 0 else first
     if name in ("and", "or") and dtype.kind == "b":
         for value, own, other in ((values[0], first, last), (values[1], last, first)):

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Literal
 
 from ..operations.lists import Values
 from ..operations.operation import Function, trace
@@ -102,9 +103,16 @@ def _sizes_of(operation: Any, *kinds: Any) -> list[Any]:
 
 
 def _sizes(jaxpr: Any) -> Any:
+    sparse = set()  # such as the cotangent of a slice, which is added where it lies
     for eqn in jaxpr.eqns:
-        name = eqn.primitive.name
-        if name in _COMPUTING:
+        name, given = eqn.primitive.name, [atom for atom in eqn.invars if not isinstance(atom, Literal)]
+        if name == "dynamic_update_slice" and given[:1] == eqn.invars[:1] and given[0] in sparse:
+            sparse.update(eqn.outvars)
+        if name == "broadcast_in_dim" and not given:
+            sparse.update(eqn.outvars)
+        elif name == "add_any" and not sparse.isdisjoint(given):
+            continue
+        elif name in _COMPUTING:
             atoms = eqn.outvars if name in ("dynamic_slice", "gather", "slice") else [*eqn.invars, *eqn.outvars]
             size = max(prod(atom.aval.shape) for atom in atoms)
             is_call = name.startswith("reduce_") and atoms[0].aval.dtype.kind in "fc" and size >= _LIBRARY

@@ -5,7 +5,6 @@ A gradient gains most: it would add to the whole cotangent of an array on every 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
@@ -21,15 +20,10 @@ from ..operations.indexing import PICK
 from ..operations.jaxprs import applied, interpreted, once, opened, with_constants, with_functions
 from ..operations.lists import Values, chosen, pieces
 from ..operations.operation import Body
+from .formulas import SLICES, VIEWS, is_formula, renamed, simplified, variables
 from .sweep import Path, Sweep
 from .while_loop import WhileLoop
 
-_WORDS = """abs add add_any and clamp convert_element_type div eq exp fast_exp fast_log fast_log10 fast_pow floor gather
-ge gt integer_pow is_finite le log lt max min mul ne neg not or pow reduce_and reduce_max reduce_min reduce_or rem
-select_n sign sqrt square sub tanh xor"""
-_SLICES = frozenset({"slice", "dynamic_slice"})
-_VIEWS = _SLICES | {"broadcast_in_dim", "iota", "reshape", "squeeze", "transpose", "rev"}
-_FORMULAS = _VIEWS | set(_WORDS.split())
 _CALLS = frozenset({"jit", "cond", "while"})
 
 
@@ -37,14 +31,19 @@ def hoisted(body: Body, slices: bool = False) -> Body:
     """`slices` tells whether to take those out too. They cost nothing but in a derivative."""
     if jax.sharding.get_abstract_mesh().axis_names:
         return body
-    body = replace(body, jaxpr=_without_repeats(body.jaxpr))
+    arguments, results = len(body.jaxpr.invars), len(body.jaxpr.outvars)
+    return _hoisted(body, slices).pruned((True,) * results, [-1] * arguments, (True,) * arguments)[0]
+
+
+def _hoisted(body: Body, slices: bool) -> Body:
+    body = replace(body, jaxpr=simplified(body.jaxpr))
     if not _has_loops(body.jaxpr):
         return body
 
     def step(eqn: Any, values: Values) -> Values:
         if isinstance(loop := eqn.params.get("operation"), Sweep | WhileLoop):
             return _Loop(loop, values, slices).results()
-        if eqn.primitive.name in _CALLS and not _is_formula(eqn):
+        if eqn.primitive.name in _CALLS and not is_formula(eqn):
             eqn = eqn.replace(params=with_functions(eqn.params, _INNER[slices]))
         return applied(eqn, values)
 
@@ -52,59 +51,22 @@ def hoisted(body: Body, slices: bool = False) -> Body:
         return interpreted(body.jaxpr, [*body.constants, *args], step, lambda atom: atom.val)
 
     closed = jax.make_jaxpr(run)(*(atom.aval for atom in body.jaxpr.invars))
-    return Body(_without_repeats(opened(closed)), closed.consts, body.straight)
+    return Body(simplified(opened(closed)), closed.consts, body.straight)
 
 
 def _inner(slices: bool, function: Any) -> Any:
-    new = hoisted(Body(opened(function), function.consts), slices)
+    new = _hoisted(Body(opened(function), function.consts), slices)
     return with_constants(new.jaxpr, new.constants)
 
 
 _INNER = {slices: once(partial(_inner, slices)) for slices in (False, True)}
 
 
-def _inside(eqn: Any) -> Iterator[Any]:
-    return map(opened, jaxprs_in_params(eqn.params) if eqn.primitive.name in _CALLS else ())
-
-
 def _has_loops(jaxpr: Any) -> bool:
     return any(
-        isinstance(eqn.params.get("operation"), Sweep | WhileLoop) or any(map(_has_loops, _inside(eqn)))
-        for eqn in jaxpr.eqns
+        isinstance(eqn.params.get("operation"), Sweep | WhileLoop) or any(map(_has_loops, jaxprs_in_params(eqn.params)))
+        for eqn in opened(jaxpr).eqns
     )
-
-
-def _is_formula(eqn: Any) -> bool:
-    """Whether it has one result, which is soon computed from any operands."""
-    if eqn.primitive.name == "jit":
-        return len(eqn.outvars) == 1 and all(all(map(_is_formula, jaxpr.eqns)) for jaxpr in _inside(eqn))
-    return eqn.primitive.name in _FORMULAS or eqn.params.get("operation") is PICK
-
-
-def _variables(atoms: Values) -> list[Any]:
-    return [atom for atom in atoms if not isinstance(atom, Literal)]
-
-
-def _used(jaxpr: Any) -> set[Any]:
-    return set(_variables([*jaxpr.outvars, *(atom for eqn in jaxpr.eqns for atom in eqn.invars)]))
-
-
-def _renamed(atoms: Values, names: dict[Any, Any]) -> list[Any]:
-    return [atom if isinstance(atom, Literal) else names.get(atom, atom) for atom in atoms]
-
-
-def _without_repeats(jaxpr: Any) -> Any:
-    """Each formula stands once, so that it has one cotangent."""
-    used, names, seen, eqns = _used(jaxpr), dict[Any, Any](), dict[Any, Any](), []
-    for eqn in jaxpr.eqns:
-        operands = _renamed(eqn.invars, names)
-        if _is_formula(eqn) and (result := eqn.outvars[0]) in used:
-            exact = ((x.aval, np.asarray(x.val).tobytes()) if isinstance(x, Literal) else x for x in operands)
-            names[result] = seen.setdefault((eqn.primitive, *eqn.params.items(), *exact), result)
-            if names[result] is not result:
-                continue
-        eqns.append(eqn.replace(invars=operands))
-    return jaxpr.replace(eqns=eqns, outvars=_renamed(jaxpr.outvars, names))
 
 
 @dataclass(frozen=True)
@@ -119,7 +81,7 @@ class _Loop:
     """A loop that is being taken apart. What leaves it is computed at once, in the function around it."""
 
     def __init__(self, loop: Sweep | WhileLoop, args: Values, slices: bool) -> None:
-        body = hoisted(loop.body, slices)
+        body = _hoisted(loop.body, slices)
         self.loop, self.slices, self.straight = loop, slices, body.straight
         self.jaxpr: Any = body.jaxpr
         self.eqns, self.outputs = list[Any](self.jaxpr.eqns), list[Any](self.jaxpr.outvars)
@@ -164,14 +126,14 @@ class _Loop:
         """A formula leaves if no trip changes it, and it is no larger than what it is made from."""
         room, eqns = {atom: atom.aval.size for atom in self.steady}, list[Any]()
         for eqn in self.eqns:
-            changing = [atom for atom in _variables(eqn.invars) if atom not in self.steady]
-            if not _is_formula(eqn):
+            changing = [atom for atom in variables(eqn.invars) if atom not in self.steady]
+            if not is_formula(eqn):
                 eqns.append(eqn)
             elif not changing:
                 (result,), name = eqn.outvars, eqn.primitive.name
                 (self.steady[result],) = applied(eqn, self._values(eqn.invars))
-                room[result] = max((room[atom] for atom in _variables(eqn.invars)), default=1)
-                is_free = name in _VIEWS and not (self.slices and name in _SLICES)
+                room[result] = max((room[atom] for atom in variables(eqn.invars)), default=1)
+                is_free = name in VIEWS and not (self.slices and name in SLICES)
                 if is_free or result.aval.size > room[result]:
                     eqns.append(eqn)
             elif changing == eqn.invars[:1] and changing[0] in self.rows and (part := self._part(eqn)):
@@ -206,23 +168,23 @@ class _Loop:
         if not first.aval.shape or isinstance(last, Literal) or place == getattr(self.loop, "running", 0):
             return None
         for eqn in self.eqns:
-            if versions.keys().isdisjoint(_variables(eqn.invars)):
+            if versions.keys().isdisjoint(variables(eqn.invars)):
                 eqns.append(eqn)
                 continue
-            if not (box := _box(eqn)) or not versions.keys().isdisjoint(_variables(eqn.invars[1:])):
+            if not (box := _box(eqn)) or not versions.keys().isdisjoint(variables(eqn.invars[1:])):
                 return None
             boxes.add(box)
             if eqn.primitive.name == "slice":
                 names[eqn.outvars[0]] = versions[eqn.invars[0]]
             else:
-                (versions[eqn.outvars[0]],) = _renamed(eqn.invars[1:2], names)
-        others = _variables([*self.outputs[:place], *self.outputs[place + 1 :]])
+                (versions[eqn.outvars[0]],) = renamed(eqn.invars[1:2], names)
+        others = variables([*self.outputs[:place], *self.outputs[place + 1 :]])
         if len(boxes) != 1 or last not in versions or not versions.keys().isdisjoint(others):
             return None
         ((corner, size),) = boxes
         block.aval = first.aval.update(shape=size)
-        self.eqns = [eqn.replace(invars=_renamed(eqn.invars, names)) for eqn in eqns]
-        self.outputs = _renamed(self.outputs, names | {last: versions[last]})
+        self.eqns = [eqn.replace(invars=renamed(eqn.invars, names)) for eqn in eqns]
+        self.outputs = renamed(self.outputs, names | {last: versions[last]})
         self.carry[place] = block, lax.slice(array, corner, np.add(corner, size).tolist())
         return _Window(array, corner)
 
@@ -231,7 +193,7 @@ def _box(eqn: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
     """The corner and the size of the block that it takes or replaces, if they are known."""
     if eqn.primitive.name == "slice" and set(eqn.params["strides"] or [1]) == {1}:
         return tuple(eqn.params["start_indices"]), eqn.outvars[0].aval.shape
-    if eqn.primitive.name != "dynamic_update_slice" or _variables(eqn.invars[2:]):
+    if eqn.primitive.name != "dynamic_update_slice" or variables(eqn.invars[2:]):
         return None
     whole, size = (atom.aval.shape for atom in eqn.invars[:2])
     places = zip(eqn.invars[2:], whole, size, strict=True)

@@ -12,7 +12,6 @@ from ..operations.jaxprs import uncollected
 from ..operations.lists import Flags, Values
 from ..operations.operation import Body, Operation, TwoForms, as_body
 from ..operations.rounding import as_written
-from ..operations.unrolling import straightened
 
 
 @uncollected()
@@ -28,7 +27,7 @@ class _Whole(TwoForms):
 
     def __init__(self, body: Body) -> None:
         results = [atom.aval for atom in body.jaxpr.outvars]
-        super().__init__(straightened(body), self._for_derivatives, results, body.jaxpr.effects)
+        super().__init__(hooks.straightened(body), self._for_derivatives, results, body.jaxpr.effects)
         self.whole = body
 
     def _for_derivatives(self, *args: Any) -> Values:

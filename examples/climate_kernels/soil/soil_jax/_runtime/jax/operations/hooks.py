@@ -41,5 +41,10 @@ def output_of(m: Any) -> AbstractContextManager[None]:
     return nullcontext()
 
 
+def straightened(body: Any) -> Callable[..., Any]:
+    """A function with the values of a traced one, in the form that is to be compiled."""
+    return body  # type: ignore[no-any-return]
+
+
 # Each gives the traced body of an entry a form that is better to differentiate.
 BEFORE_DERIVATIVES: list[Callable[[Any], Any]] = []

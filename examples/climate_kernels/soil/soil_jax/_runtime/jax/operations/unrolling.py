@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import partial_eval
 
-from . import cells
+from . import cells, hooks
 from .cells import Cells, Shape, whole
 from .jaxprs import applied, interpreted, opened
 from .lists import Flags, Values, chosen, replaced
@@ -100,10 +100,15 @@ def _is_counter(value: Any) -> bool:
     return not isinstance(value, jax.Array | Cells) and not np.ndim(value) and np.asarray(value).dtype.kind in "bi"
 
 
+def _is_zero(value: Any) -> bool:
+    return not isinstance(value, jax.Array | Cells) and bool(value == 0)
+
+
 class _Interpreter:
     def __init__(self) -> None:
         self.spare = _SPARE
         self.uniform: dict[int, Any] = {}  # arrays of one value, by identity
+        self.sparse: dict[int, Any] = {}  # those that are zero but for a block: each with its block and corner
 
     def run(self, jaxpr: core.Jaxpr, constants: Values, args: Values) -> Values:
         return interpreted(jaxpr, [*constants, *args], self._step, lambda atom: atom.val)
@@ -116,8 +121,21 @@ class _Interpreter:
             result = self._simplified(eqn, values) if len(eqn.outvars) == 1 else None
             results = applied(eqn, [*map(whole, values)]) if result is None else [result]
         if eqn.primitive.name == "broadcast_in_dim" and not np.ndim(values[0]):
-            self.uniform[id(results[0])] = results[0]
+            self.uniform[id(results[0])] = results[0], values[0]
+        elif piece := self._piece(eqn, *values):
+            self.sparse[id(results[0])] = results[0], *piece
         return results
+
+    def _piece(self, eqn: Any, *values: Any) -> tuple[Any, list[int]] | None:
+        """For the cotangent of a slice: the block that it has among zeros, and where."""
+        if eqn.primitive.name == "pad" and _is_zero(values[1]):
+            margins = eqn.params["padding_config"]
+            is_plain = all(min(low, high) >= 0 and not gap for low, high, gap in margins)
+            return (values[0], [low for low, _, _ in margins]) if is_plain else None
+        if eqn.primitive.name == "dynamic_update_slice" and _is_zero(self.uniform.get(id(values[0]), [None])[-1]):
+            corner = _corner(values[2:], values[1].shape, values[0].shape)
+            return None if corner is None else (values[1], corner)
+        return None
 
     def _call(self, closed: Any, args: Values) -> Values:
         return self.run(opened(closed), closed.consts, args)
@@ -195,6 +213,9 @@ class _Interpreter:
         name, result = eqn.primitive.name, eqn.outvars[0].aval
         if name in _ON_COUNTERS and result.dtype.kind in "bi" and all(map(_is_counter, values)):
             return np.asarray(_ON_COUNTERS[name](*map(int, values))).astype(result.dtype)
+        for total, term in (values, values[::-1]) if name == "add_any" else ():
+            if id(term) in self.sparse and (found := cells.added(total, *self.sparse[id(term)][1:])):
+                return found
         if name in _ELEMENTWISE:
             if not any(map(self._is_apart, values)) or not (cuts := cells.finest(*map(cells.grid, values))):
                 return None
@@ -258,3 +279,6 @@ def _corner(starts: Values, size: Shape, shape: Shape) -> list[int] | None:
     if not all(map(_is_counter, starts)):
         return None
     return [min(max(int(start), 0), extent - n) for start, n, extent in zip(starts, size, shape, strict=True)]
+
+
+hooks.straightened = straightened
