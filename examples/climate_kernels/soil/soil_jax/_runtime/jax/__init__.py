@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import warnings
+from pathlib import Path
 
 import jax
 
@@ -20,3 +21,8 @@ jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
 for _device in ("cpu", "gpu"):
     for _file in pkgutil.iter_modules([f"{__path__[0]}/{_device}"]):
         importlib.import_module(f".{_device}.{_file.name}", __name__)
+
+# These serve every device, in a package that has what they work on.
+for _module in ("operations.unrolling", "loops.hoisting"):
+    if Path(__path__[0], *_module.split(".")).with_suffix(".py").exists():
+        importlib.import_module(f".{_module}", __name__)
