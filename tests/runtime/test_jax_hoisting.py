@@ -214,34 +214,49 @@ def test_a_branch_and_its_reverse_become_one_unless_something_stands_between():
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_random_loops(seed):
-    def function(scan, cube, a, b):
-        random = np.random.default_rng(seed)
-        rows = (a[0] * 8).astype(int) - 2
+    agree(partial(random_loops, seed), CUBE, A, B)
 
-        def loop(cube, a, x, depth):
-            plan = [random.integers(9, size=3) for _ in range(random.integers(1, 5))]
-            state = random.bit_generator.state
 
-            def step(k, own, y, x, table, b_k):
-                random.bit_generator.state = state  # every trip of a plain loop has the same body
-                for statement, i, j in plan:
-                    terms = [b[i] * b[j], take(table, (rows, COLUMNS)), take(table, rows[i % 2]), b_k, y[2:8].sum(0)]
-                    terms += [take(own, (k, i)), take(own, (rows, j, COLUMNS)), take(a, k), take(cube, (j, k))]
-                    value = jnp.sin(x * terms[i] + terms[j])
-                    if statement < 2:
-                        y = at(y)[2:8].set(y[2:8] * value, where=value > 0.5)
-                    elif statement < 4:
-                        own = at(own)[(k + i) % BANDS, j].set(value, where=b_k > 0.8)
-                    elif statement < 6 and depth:
-                        own, y, x, _ = loop(own, y, x, depth - 1)
-                    elif statement == 6:
-                        b_k = b_k * value
-                    else:
-                        x = value
-                return own, y, x, b_k
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_random_loops_on_a_share_of_the_columns(seed):
+    def gradient(cube, a, b):
+        return jax.grad(lambda *x: total(call_whole(lambda: random_loops(seed, scan, *x))), (0, 1, 2))(cube, a, b)
 
-            return scan(step, range(1, 10), [cube, a, x], [slices(cube, 0, axis=1)], [b])
+    specs = (jax.P(None, None, "columns"), jax.P(None, "columns"), jax.P(None, "columns"))
+    shared = jax.shard_map(
+        gradient, mesh=jax.sharding.Mesh(jax.devices()[:1], "columns"), in_specs=specs, out_specs=specs
+    )
+    for got, expected in zip(jax.jit(shared)(CUBE, A, B), jax.jit(gradient)(CUBE, A, B), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-9, atol=1e-11)
 
-        return loop(cube, a, b[0], 1)
 
-    agree(function, CUBE, A, B)
+def random_loops(seed, scan, cube, a, b):
+    random = np.random.default_rng(seed)
+    rows = (a[0] * 8).astype(int) - 2
+
+    def loop(cube, a, x, depth):
+        plan = [random.integers(9, size=3) for _ in range(random.integers(1, 5))]
+        state = random.bit_generator.state
+
+        def step(k, own, y, x, table, b_k):
+            random.bit_generator.state = state  # every trip of a plain loop has the same body
+            for statement, i, j in plan:
+                terms = [b[i] * b[j], take(table, (rows, COLUMNS)), take(table, rows[i % 2]), b_k, y[2:8].sum(0)]
+                terms += [take(own, (k, i)), take(own, (rows, j, COLUMNS)), take(a, k), take(cube, (j, k))]
+                value = jnp.sin(x * terms[i] + terms[j])
+                if statement < 2:
+                    y = at(y)[2:8].set(y[2:8] * value, where=value > 0.5)
+                elif statement < 4:
+                    own = at(own)[(k + i) % BANDS, j].set(value, where=b_k > 0.8)
+                elif statement < 6 and depth:
+                    own, y, x, _ = loop(own, y, x, depth - 1)
+                elif statement == 6:
+                    b_k = b_k * value
+                else:
+                    x = value
+            return own, y, x, b_k
+
+        return scan(step, range(1, 10), [cube, a, x], [slices(cube, 0, axis=1)], [b])
+
+    return loop(cube, a, b[0], 1)
