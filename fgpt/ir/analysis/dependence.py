@@ -103,7 +103,7 @@ class Dependences:
         self._for_arrays = for_arrays  # that backend can carry `leftovers` out of a loop, and add at computed places
         self.effects = effects or Effects(program)
         self.flow = Flow(self.effects)
-        self._trusting = Flow(self.effects, trusting="intent" if for_arrays else "presence")
+        self._trusting, self._given = Flow(self.effects, trusting="intent"), Flow(self.effects, trusting="presence")
         self.refills = Refills(self.flow)
         self._liveness: dict[str, Liveness] = {}
         self._pins: dict[str, dict[n.Symbol, dict[int, n.Symbol]]] = {}
@@ -250,9 +250,9 @@ class Dependences:
         return symbol not in Flow(self.effects, {symbol: limits}).body(loop.body).exposed
 
     def is_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
-        if not self._for_arrays:  # nothing checks its uses
-            return not live and symbol not in self._trusting.body(loop.body).exposed
-        return symbol.scratch and self.may_be_scratch(loop, symbol, procedure, live)
+        if symbol.scratch:
+            return self.may_be_scratch(loop, symbol, procedure, live)
+        return not (self._for_arrays or live) and symbol not in self._given.body(loop.body).exposed
 
     def may_be_scratch(self, loop: n.Do, symbol: n.Symbol, procedure: n.Procedure, live: bool) -> bool:
         """Whether each trip passes it for an INTENT(OUT) dummy before it reads it, and it has no value before the loop.
