@@ -13,7 +13,6 @@ from jax import lax
 
 from ..operations.jaxprs import opened
 from ..operations.lists import Values
-from ..operations.values import typed_as
 from .graph import Graph, Node, needed, users_of
 from .reading import read
 from .updates import in_order
@@ -44,7 +43,7 @@ def _pair(nodes: Sequence[Node], users: dict[Node, list[Node]]) -> tuple[Node, N
             for node in nodes[nodes.index(first) : nodes.index(second)]:
                 if node not in direct and any(value in direct or value in later for value in node.inputs):
                     later.add(node)
-            if later.isdisjoint(second.inputs) and not any(node.has_effects for node in later):
+            if later.isdisjoint(second.inputs):
                 return first, second
         earlier[second.inputs[0]] = second
     return None
@@ -61,7 +60,7 @@ def _both(pair: Sequence[Node], inputs: Sequence[Node], outputs: Sequence[Node],
 
         for node in pair:
             closed = node.detail.params["branches"][number]
-            operands = typed_as([*map(value, node.inputs[1:])], closed.in_avals)
+            operands = map(value, node.inputs[1:])
             found[node] = jax.core.eval_jaxpr(opened(closed), closed.consts, *operands)
         return [*map(value, outputs)]
 

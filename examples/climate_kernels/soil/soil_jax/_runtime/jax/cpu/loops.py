@@ -24,7 +24,8 @@ from .windows import in_place
 
 
 def _rearranged(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[Node]:
-    if not jax.sharding.get_abstract_mesh().axis_names:
+    keeps_order = sum(node.has_effects for node in nodes) < 2  # these two steps move nodes past each other
+    if keeps_order and not jax.sharding.get_abstract_mesh().axis_names:
         nodes = accumulated(joined_branches(nodes, results), results)
     nodes = merged(joined_checks(in_place(nodes, results), results), results)
     return filled_late(sunk(nodes, results), results) if tuner.kernels else nodes

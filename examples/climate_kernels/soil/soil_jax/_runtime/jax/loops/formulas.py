@@ -14,7 +14,7 @@ _WORDS = """abs add add_any and clamp convert_element_type div eq exp fast_exp f
 ge gt integer_pow is_finite le log lt max min mul ne neg not or pow reduce_and reduce_max reduce_min reduce_or rem
 select_n sign sqrt square sub tanh xor"""
 SLICES = frozenset({"slice", "dynamic_slice"})
-VIEWS = SLICES | {"broadcast_in_dim", "iota", "reshape", "squeeze", "transpose", "rev"}
+VIEWS = SLICES | {"broadcast_in_dim", "iota", "pvary", "reshape", "squeeze", "transpose", "rev"}
 _FORMULAS = VIEWS | set(_WORDS.split())
 
 

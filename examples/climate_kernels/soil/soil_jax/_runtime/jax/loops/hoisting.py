@@ -29,7 +29,7 @@ _CALLS = frozenset({"jit", "cond", "while"})
 
 def hoisted(body: Body, slices: bool = False) -> Body:
     """`slices` tells whether to take those out too. They cost nothing but in a derivative."""
-    if jax.sharding.get_abstract_mesh().axis_names:
+    if jax.sharding.get_abstract_mesh().explicit_axes:
         return body
     arguments, results = len(body.jaxpr.invars), len(body.jaxpr.outvars)
     return _hoisted(body, slices).pruned((True,) * results, [-1] * arguments, (True,) * arguments)[0]
