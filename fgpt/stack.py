@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 STACK_BYTES = 1 << 29  # address space; only what is used is ever backed by memory
 RECURSION_LIMIT = 100_000
+_FRAME_SLOTS = 1 << 16
 _THREAD = "fgpt-compiler"
 _ONE_AT_A_TIME = threading.Lock()  # the recursion limit belongs to the whole process
 
@@ -29,6 +30,8 @@ def with_deep_stack(action: Callable[[], T]) -> T:
         except BaseException as error:
             result.set_exception(error)
 
+    # CPython maps and unmaps 16 kB of frames whenever a call passes their end. A large frame leaves room after itself.
+    work.__code__ = work.__code__.replace(co_stacksize=_FRAME_SLOTS)
     thread = threading.Thread(target=work, name=_THREAD, daemon=True)
     with _ONE_AT_A_TIME:
         limit = sys.getrecursionlimit()

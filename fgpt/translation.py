@@ -94,18 +94,25 @@ def _from_fortran(tree: SourceTree, target: str) -> Output:
 def _rare_collections() -> Iterator[Callable[[], None]]:
     """At Python's usual pace, the search for garbage cycles among millions of nodes takes a third of the time.
 
-    There is none until the given function is called, and it never searches what was made before that.
+    There is none until the given function is called. After that, each object is searched once, while it is still in
+    the processor's cache. Nearly all cycles are closures that are garbage by then.
     """
     usual = gc.get_threshold()
 
+    def spare(phase: str, _: object) -> None:
+        if phase == "stop":
+            gc.freeze()
+
     def settle() -> None:
         gc.freeze()
-        gc.set_threshold(50_000, 5, 5)
+        gc.set_threshold(2000)
 
     gc.set_threshold(0)
+    gc.callbacks.append(spare)
     try:
         yield settle
     finally:
+        gc.callbacks.remove(spare)
         gc.unfreeze()
         gc.set_threshold(*usual)
 

@@ -1,5 +1,7 @@
 """The `fgpt` program: finds the command, and turns whatever goes wrong into a message and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -17,6 +19,7 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    atexit.register(gc.freeze)  # Otherwise Python takes seconds to find that a large program is garbage.
     try:
         with progress.shown():
             with_deep_stack(lambda: cli.main(arguments, prog_name="fgpt"))

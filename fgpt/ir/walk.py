@@ -13,6 +13,7 @@ N = TypeVar("N", bound=n.Node)
 Kind = Any  # a class of nodes, a union of such, or the name of an intrinsic
 
 _LEAF_FIELDS = {"pos", "comment", "type", "rank", "name", "op", "symbol", "field", "text", "key", "or_nan"}
+_HOLDERS = {tuple, list, n.Dim, n.Type}
 _bits: dict[Kind, int] = {}
 
 
@@ -25,6 +26,12 @@ def _fields(cls: Any) -> tuple[str, ...]:
         return ()
     leaves = _LEAF_FIELDS - {"name" if cls is n.TypeCase else "type" if cls is n.Allocate else ""}
     return tuple(f.name for f in dataclasses.fields(cls) if f.name not in leaves)
+
+
+@cache
+def _parts(cls: Any) -> Callable[[Any], Any]:
+    """The getter gives a tuple only for several names."""
+    return operator.attrgetter(*_fields(cls), "__class__") if _fields(cls) else lambda _: ()
 
 
 @cache
@@ -61,10 +68,10 @@ def children(tree: Any) -> list[n.Node]:
     if cls is n.Index:
         return [tree.base, *tree.subscripts]
     found = []
-    for part in tree if cls is tuple or cls is list else [getattr(tree, name) for name in _fields(cls)]:
+    for part in tree if cls is tuple or cls is list else _parts(cls)(tree):
         if isinstance(part, n.Node):
             found.append(part)
-        elif part.__class__ in (tuple, list, n.Dim, n.Type):
+        elif part.__class__ in _HOLDERS:
             found += children(part)
     return found
 
@@ -125,7 +132,8 @@ def find(tree: Any, *classes: type[N]) -> Iterator[N]:
         if (node._kinds or _kinds(node)) & mask:
             if isinstance(node, classes):
                 yield node
-            stack += children(node)[::-1]
+            if node.__class__ is not n.Var:
+                stack += children(node)[::-1]
 
 
 def calls(tree: Any) -> Iterator[n.Call | n.FunctionCall]:

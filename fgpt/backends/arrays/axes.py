@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 Axis = tuple[int, int, int]  # sorts lanes that lead (first item below 0), own axes (0), then lanes that trail
@@ -24,7 +25,7 @@ def own_axes(rank: int) -> Axes:
 
 
 def union(*groups: Iterable[Axis]) -> Axes:
-    return tuple(sorted(set[Axis]().union(*groups)))
+    return tuple(sorted({*chain(*groups)}))
 
 
 def lanes_of(axes: Iterable[Axis]) -> Axes:
@@ -57,10 +58,7 @@ class Facts(NamedTuple):
 
     def __or__(self, other: Facts | None) -> Facts:
         """Of a value that is computed from both."""
-        if other is None or other is FIXED:
-            return self
-        lanes = self.lanes if other.lanes in (self.lanes, ()) else union(self.lanes, other.lanes)
-        return Facts(lanes, self.traced or other.traced)
+        return self if other is None or other is FIXED else _of_both(self, other)
 
     def join(self, other: Facts | None) -> Facts:
         """Of a variable where two paths meet."""
@@ -72,6 +70,11 @@ class Facts(NamedTuple):
     def __str__(self) -> str:
         flags = [name for name in ("traced", "unset", "padded", "ragged") if getattr(self, name)]
         return ", ".join(filter(None, [show(self.lanes), *flags])) or "fixed"
+
+
+@cache
+def _of_both(first: Facts, second: Facts) -> Facts:
+    return Facts(union(first.lanes, second.lanes), first.traced or second.traced)
 
 
 FIXED, TRACED = Facts(), Facts(traced=True)

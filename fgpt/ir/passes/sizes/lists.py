@@ -41,9 +41,10 @@ def inline_lists(procedure: n.Procedure, effects: Effects, varying: Varying) -> 
     if any(map(wanted, walk.calls(procedure.body))):
         return scope.finish(walk.map_statements(procedure.body, statement, n.Call, n.FunctionCall))
     # A component of a record that is never used whole is a variable like any other.
-    used = walk.symbols(procedure.body)
-    parts = [s for s in procedure.locals if s.part_of and is_list(s) and not _is_in(s.part_of, used)]
-    plain = {s: scope.variable(s.name, s.type, s.dims, allocatable=True, pos=s.pos) for s in parts if s in used}
+    parts = [s for s in procedure.locals if s.part_of and is_list(s)]
+    used = walk.symbols(procedure.body) if parts else {}
+    alone = [s for s in parts if s in used and not _is_in(s.part_of, used)]
+    plain = {s: scope.variable(s.name, s.type, s.dims, allocatable=True, pos=s.pos) for s in alone}
     return scope.finish(walk.substitute(procedure.body, plain))
 
 

@@ -17,7 +17,7 @@ from jax.extend.source_info_util import current, user_context
 from jax.interpreters import ad, mlir, partial_eval
 
 from .exp_log import call_with_own_exp
-from .jaxprs import opened, uncollected
+from .jaxprs import opened, traces
 from .lists import Flags, Values, axes, batch_size, chosen, present, replaced, spread
 from .rounding import call_as_written
 from .values import on_vmap
@@ -191,7 +191,7 @@ def pull_back(
     return list(jax.vjp(run, *chosen(args, moving))[1]([*totals, *cotangents]))
 
 
-@uncollected()
+@traces
 def _jvp(args: Values, tangents: Values, *, operation: Operation) -> tuple[Values, Values]:
     given = [None if type(t) is ad.Zero or t.dtype == jax.dtypes.float0 else t for t in tangents]
     if any(present(given)):
@@ -211,7 +211,7 @@ def _batch(args: Values, dims: Values, *, operation: Operation) -> tuple[Values,
     return results, axes(batched)
 
 
-@uncollected()
+@traces
 def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
     linear = tuple(isinstance(arg, ad.UndefinedPrimal) for arg in args)
     pulled = operation.transpose(
@@ -258,7 +258,7 @@ def lower_on(platforms: Sequence[str], compute: Callable[..., Values]) -> None:
     `alone` tells that XLA will not share out its arrays among devices.
     """
 
-    @uncollected()
+    @traces
     def lower(context: Any, *args: Any, operation: Operation) -> Any:
         if any(kind.sharding.mesh.explicit_axes for kind in context.avals_in):  # a rewrite could lose their shardings
             return _lower(context, *args, operation=operation)
