@@ -1,7 +1,7 @@
 """The operation behind `scan`, and its derivatives.
 
 Slices come straight from their arrays and go straight into them. The derivative of a sweep is another sweep, which
-recomputes each trip from those arrays and from the carry, the only thing stored.
+recomputes each trip from those arrays, the carry and a few notes.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ from ..operations.operation import Body, Function, Operation, is_real, pull_back
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
 from ..operations.values import cast, conform, per_device, select, total_bytes
-from .notes import few_reads, from_notes, noting
+from .notes import Notes, Recorder
 from .scratch import all_trips
 from .while_loop import Trips, repeat
 
@@ -339,35 +339,60 @@ class Sweep(Operation):
         """For derivatives. A trip that changes nothing still hands on what is owed to the slices behind it."""
         return () if any(path.behind for path in self.write) else args[: self.limits]
 
+    def recorder(self, kinds: Values) -> Recorder | None:
+        """None if the carry dwarfs the levels, and is too large to keep for each trip."""
+        found, held = _Recorder(self), total_bytes(kinds[self.captured :])
+        history = total_bytes(found.types())
+        if history > max(HISTORY_BYTES, 16 * held):
+            return None
+        found.notes.add_loops((held + history) // self.trips)
+        return found
+
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        captured, carry, sources, targets = self.split(args)
-        jaxpr: Any = self.body.jaxpr
-        arrays = jaxpr.invars[self.captured + 1 :][: self.carries]
-        reads = [few_reads(jaxpr, array) if is_real(array.aval) else None for array in arrays]
-        whole, parts = tuple(each is None for each in reads), [part for each in reads for part in each or ()]
-        kept = [atom.aval for atom in (*chosen(arrays, whole), *parts)]
-        if self.trips * total_bytes(kept) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
-            trips = Trips(self.trips)
-            return push_forward(lambda *a: self.run(a, partial(repeat, trips=trips), self.body), args, tangents)
+        if recorder := self.recorder(args):
+            return recorder.replay(args, recorder.record(args), tangents)
+        return push_forward(lambda *a: self.run(a, partial(repeat, trips=Trips(self.trips)), self.body), args, tangents)
 
-        def recording(trip: Any, *values: Any) -> Values:
-            body = noting(self.body, [*chosen(arrays, whole), *parts])
-            return body(*captured, trip, *values[: len(values) - len(kept)])
 
-        path = Path(range(self.trips))
-        write = _routes(self.write, targets) + [(path, jnp.zeros((self.trips, *x.shape), x.dtype)) for x in kept]
-        results = sweep(recording, self.trips, carry, _routes(self.read, sources), write, None, self.limits_of(args))
-        last, written, history, notes = pieces(results, len(carry), len(targets), sum(whole))
-        history = replaced([lax.expand_dims(value, [0]) for value in carry], whole, history)
-        body = from_notes(self.body, parts, self.captured + 1 + self.carries)
-        loop = Sweep(body, self.trips, self.carries, [path] * len(notes) + self.read, self.write, None, self.limits)
+class _Recorder(Recorder):
+    """Keeps the carry before each trip, or what the trip reads of it."""
 
-        fixed, _, given, _ = self.split(present(tangents))
+    def __init__(self, loop: Sweep) -> None:
+        self.loop, self.notes = loop, Notes(loop.body)
+        carry = loop.body.jaxpr.invars[loop.captured + 1 :][: loop.carries]
+        self.whole = tuple(not self.notes.add_reads(array) for array in carry)
+        self.carry = chosen(carry, self.whole)
+        self.needs_results = any(path.behind for path in loop.write)
+
+    def types(self) -> Values:
+        kinds = [*(array.aval for array in self.carry), *self.notes.types()]
+        return [jax.core.ShapedArray((self.loop.trips, *kind.shape), kind.dtype) for kind in kinds]
+
+    def record(self, args: Values) -> Values:
+        loop, kinds = self.loop, self.types()
+        captured, carry, sources, targets = loop.split(args)
+
+        def step(trip: Any, *values: Any) -> Values:
+            results, notes = self.notes.taken(*captured, trip, *values[: len(values) - len(kinds)])
+            return [*results, *chosen(values[: loop.carries], self.whole), *notes]
+
+        write = _routes(loop.write, targets) + [(Path(range(loop.trips)), jnp.zeros(x.shape, x.dtype)) for x in kinds]
+        return sweep(step, loop.trips, carry, _routes(loop.read, sources), write, None, loop.limits_of(args))
+
+    def replay(self, args: Values, recorded: Values, tangents: Values) -> tuple[Values, Values]:
+        loop = self.loop
+        captured, carry, sources, targets = loop.split(args)
+        last, written, history, notes = pieces(recorded, len(carry), len(targets), len(self.carry))
+        history = replaced([lax.expand_dims(value, [0]) for value in carry], self.whole, history)
+        body, read = self.notes.given(loop.captured + 1 + loop.carries), [Path(range(loop.trips))] * len(notes)
+        again = Sweep(body, loop.trips, loop.carries, read + loop.read, loop.write, None, loop.limits)
+
+        fixed, _, given, _ = loop.split(present(tangents))
         before, after = (*fixed, *map(is_real, carry)), (*given, *map(is_real, targets))
         linear = filled(chosen(tangents, before + after), chosen(args, before + after))
-        tangent = _Tangent(loop, (*before, *[False] * len(notes), *after))
+        tangent = _Tangent(again, (*before, *[False] * len(notes), *after))
         pushed = tangent(*captured, *carry, *notes, *sources, *targets, *written, *history, *linear)
-        return [*last, *written], spread(tuple(self.types(*before, *after)), pushed)
+        return [*last, *written], spread(tuple(loop.types(*before, *after)), pushed)
 
 
 class _Divided:
