@@ -107,7 +107,7 @@ class Columns:
             case "fortran" if operation in (PICK, PUT):
                 return axis == len(results[0]) - 1
             case "fortran":
-                return bool(params["operation"].sums or params["operation"].elementwise)
+                return any(getattr(operation, kind) for kind in ("elementwise", "sums", "order"))
             case "reshape":
                 old = self.axis(given[0])
                 return old is not None and not params["dimensions"] and prod(given[0][:old]) == prod(results[0][:axis])

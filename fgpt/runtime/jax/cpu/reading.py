@@ -54,7 +54,7 @@ def _equation(graph: Graph, eqn: Any, inputs: list[Node]) -> list[Node]:
     name, params = eqn.primitive.name, eqn.params
     if name in ("jit", "custom_jvp_call"):
         return read(graph, params["jaxpr" if name == "jit" else "call_jaxpr"], inputs)
-    if name == "fortran" and (params["operation"].elementwise or _is_contraction(graph, params["operation"], inputs)):
+    if name == "fortran" and _is_inlined(graph, params["operation"], inputs):
         return read(graph, jax.make_jaxpr(params["operation"].compute)(*(x.aval for x in eqn.invars)), inputs)
     if name == "fortran" and params["operation"] is PICK:
         table, rows = inputs[0], graph.squeeze(inputs[1])
@@ -72,9 +72,10 @@ def _equation(graph: Graph, eqn: Any, inputs: list[Node]) -> list[Node]:
     return [graph.add(Node("result", (step,), x.aval.shape, x.aval.dtype, i)) for i, x in enumerate(eqn.outvars)]
 
 
-def _is_contraction(graph: Graph, operation: Any, inputs: list[Node]) -> bool:
-    """Whether it adds up products that are better made one by one than stored."""
-    return operation.sums and operation.size < np.inf and is_outer(graph.squeeze(inputs[-1]))
+def _is_inlined(graph: Graph, operation: Any, inputs: list[Node]) -> bool:
+    """The products of a contraction are better made one by one than stored."""
+    contracts = operation.sums and operation.size < np.inf and is_outer(graph.squeeze(inputs[-1]))
+    return bool(contracts or operation.elementwise)
 
 
 def _is_plain(kind: Any) -> bool:

@@ -43,7 +43,9 @@ class Notes:
         """Notes what the body reads of an argument as it updates it, if that is all it does and it is little."""
         versions, reads = {array}, []
         for eqn in self.body.jaxpr.eqns:
-            uses = [place for place, atom in enumerate(eqn.invars) if not isinstance(atom, Literal) and atom in versions]
+            uses = [
+                place for place, atom in enumerate(eqn.invars) if not isinstance(atom, Literal) and atom in versions
+            ]
             step = eqn.params.get("operation", eqn.primitive.name)
             if uses == [0] and step in ("dynamic_update_slice", "reshape", PUT):
                 versions.update(eqn.outvars)

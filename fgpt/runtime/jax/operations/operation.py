@@ -30,6 +30,7 @@ class Operation:
 
     effects: Any = core.no_effects
     elementwise = False  # it can be applied to any part of its arrays
+    order: tuple[int, ...] = ()  # of the axes, if it is a transpose
     sums = False  # it adds up its last argument along an axis
     body: Body | None = None  # of a loop
     overwrites: Sequence[int] = ()  # the arguments that become its results
