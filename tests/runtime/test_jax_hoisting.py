@@ -10,9 +10,11 @@ import pytest
 from tuning import count
 
 from fgpt.runtime.jax.cpu import loops  # noqa: F401
+from fgpt.runtime.jax.cpu.columns import equations
 from fgpt.runtime.jax.loops.control import iterate, when
 from fgpt.runtime.jax.loops.hoisting import hoisted
 from fgpt.runtime.jax.loops.scan import scan, slices
+from fgpt.runtime.jax.loops.sweep import Sweep
 from fgpt.runtime.jax.model.whole import call_whole
 from fgpt.runtime.jax.operations.indexing import PICK, at, take
 from fgpt.runtime.jax.operations.operation import trace
@@ -48,8 +50,8 @@ def agree(function, *args, second=False):
     compiled = jax.jit(gradient(ours)).lower(args).compile()
     pairs = [(jax.jit(ours)(*args), plain(*map(jnp.asarray, args))), (compiled(args), gradient(plain)(args))]
     if second:
-        pairs.append([jax.jit(lambda x, f=f: jax.jvp(gradient(f), [x], [x])[1])(args) for f in (ours, plain)])
-        pairs.append([jax.jit(lambda x, f=f: jax.jvp(f, x, x)[1])(args) for f in (ours, plain)])
+        for pushed in (lambda f, x: jax.jvp(gradient(f), [x], [x])[1]), (lambda f, x: jax.jvp(f, x, x)[1]):
+            pairs.append((jax.jit(partial(pushed, ours))(args), pushed(plain, args)))
     for got, expected in pairs:
         jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-11), got, expected)
     return compiled.as_text()
@@ -260,3 +262,51 @@ def random_loops(seed, scan, cube, a, b):
         return scan(step, range(1, 10), [cube, a, x], [slices(cube, 0, axis=1)], [b])
 
     return loop(cube, a, b[0], 1)
+
+
+def bands_of_levels(costly, scan, cube, a):
+    def level(k, x, cube_k, _):
+        y = x * cube_k
+        for _ in range(3 * costly):
+            y = jnp.exp(-y) + cube_k
+        return y, y * x
+
+    def band(j, x, cube_j, out_j):
+        x, out_j = scan(level, range(LEVELS), [x], [cube_j], [out_j])
+        return jnp.cos(x), out_j
+
+    return scan(band, range(BANDS), [a[0]], [cube], [jnp.zeros(cube.shape)])
+
+
+@pytest.mark.parametrize("costly", [True, False])
+def test_a_gradient_keeps_the_carry_of_an_inner_sweep_only_if_that_is_costly(costly):
+    gradient = jax.grad(lambda *x: total(bands_of_levels(costly, scan, *x)), (0, 1))
+    body = trace(gradient, CUBE, A)[0].without_dead_code()
+    sweeps = [x for x in equations(body.jaxpr.eqns) if isinstance(x.params.get("operation"), Sweep)]
+    assert len(sweeps) == (4 if costly else 5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("around", [lambda f: f, jax.checkpoint, "vmap"])
+def test_derivatives_from_what_an_inner_sweep_has_kept(around):
+    def function(scan, cube, a):
+        if around == "vmap":
+            return jax.vmap(partial(bands_of_levels, True, scan, cube))(jnp.stack([a, a / 2]))
+        return around(partial(bands_of_levels, True, scan))(cube, a)
+
+    agree(function, CUBE, A, second=True)
+
+
+@pytest.mark.slow
+def test_an_inner_sweep_that_only_the_second_derivative_reaches():
+    def function(scan, a, cube):
+        def band(j, x, a_j, cube_j):
+            (y,) = scan(lambda k, y, c: (jnp.exp(-jnp.exp(-y * c)) ** c,), range(LEVELS), [cube_j[0]], [cube_j])
+            return (jnp.sin(x * y * a_j),)
+
+        return total(scan(band, range(LEVELS), [a[0]], [a, cube]))
+
+    def mixed(scan):
+        return jax.grad(lambda cube: total([jax.grad(partial(function, scan))(jnp.asarray(A), cube)]))
+
+    np.testing.assert_allclose(jax.jit(mixed(scan))(CUBE), mixed(plain_scan)(CUBE), rtol=1e-9, atol=1e-11)

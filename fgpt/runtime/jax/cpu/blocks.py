@@ -1,6 +1,6 @@
 """Runs the work on a large grid a block of columns at a time, so that its arrays stay in the cache.
 
-The blocks are the trips of a sweep. So a gradient computes each block again, and stores nothing for the whole grid.
+The blocks are the trips of a sweep. So a gradient computes each block again, and stores little for the whole grid.
 """
 
 from collections import Counter
@@ -13,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..loops.sweep import Path, Sweep, sweep
+from ..loops.paths import Path
+from ..loops.sweep import Sweep, sweep
 from ..loops.while_loop import WhileLoop
 from ..operations.jaxprs import applied, opened, with_constants
 from ..operations.lists import Values, chosen, pieces, replaced, spread
@@ -50,8 +51,7 @@ def in_blocks(body: Body) -> Body:
     count = max(lengths, key=lengths.__getitem__, default=0)
     if jax.sharding.get_abstract_mesh().axis_names or not any(x.suit(count, lengths[count]) for x in (PLAIN, SORTED)):
         return body
-    arguments, results = len(body.jaxpr.invars), len(body.jaxpr.outvars)
-    used = body.pruned((True,) * results, [-1] * arguments, (True,) * arguments)[0]
+    used = body.without_dead_code()
     return _Cutter(Columns(count), used.jaxpr).cut(used) or body
 
 

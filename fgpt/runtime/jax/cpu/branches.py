@@ -15,7 +15,7 @@ from ..operations.jaxprs import opened
 from ..operations.lists import Values
 from .graph import Graph, Node, needed, users_of
 from .reading import read
-from .updates import in_order
+from .updates import in_order, later
 
 
 def joined_branches(nodes: list[Node], results: list[Node]) -> list[Node]:
@@ -38,13 +38,9 @@ def _pair(nodes: Sequence[Node], users: dict[Node, list[Node]]) -> tuple[Node, N
     """Two such choices, of which the second needs nothing that is made from the results of the first."""
     earlier: dict[Node, Node] = {}
     for second in (node for node in nodes if node.name == "cond" and not node.has_effects):
-        if first := earlier.get(second.inputs[0]):
-            direct, later = {first, *users[first]}, set[Node]()
-            for node in nodes[nodes.index(first) : nodes.index(second)]:
-                if node not in direct and any(value in direct or value in later for value in node.inputs):
-                    later.add(node)
-            if later.isdisjoint(second.inputs):
-                return first, second
+        first = earlier.get(second.inputs[0])
+        if first and later(first, users).difference(users[first]).isdisjoint(second.inputs):
+            return first, second
         earlier[second.inputs[0]] = second
     return None
 

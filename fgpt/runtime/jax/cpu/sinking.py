@@ -11,7 +11,8 @@ from typing import Any
 import jax
 from jax import lax
 
-from ..loops.sweep import Path, Sweep, sweep
+from ..loops.paths import Path
+from ..loops.sweep import Sweep, sweep
 from ..operations.lists import Values, chosen, pieces, spread
 from ..operations.values import total_bytes
 from .evaluation import evaluate

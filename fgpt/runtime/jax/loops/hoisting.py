@@ -21,7 +21,8 @@ from ..operations.jaxprs import applied, interpreted, once, opened, with_constan
 from ..operations.lists import Values, chosen, pieces
 from ..operations.operation import Body
 from .formulas import SLICES, VIEWS, is_formula, renamed, simplified, variables
-from .sweep import Path, Sweep
+from .paths import Path
+from .sweep import Sweep
 from .while_loop import WhileLoop
 
 _CALLS = frozenset({"jit", "cond", "while"})
@@ -31,8 +32,7 @@ def hoisted(body: Body, slices: bool = False) -> Body:
     """`slices` tells whether to take those out too. They cost nothing but in a derivative."""
     if jax.sharding.get_abstract_mesh().explicit_axes:
         return body
-    arguments, results = len(body.jaxpr.invars), len(body.jaxpr.outvars)
-    return _hoisted(body, slices).pruned((True,) * results, [-1] * arguments, (True,) * arguments)[0]
+    return _hoisted(body, slices).without_dead_code()
 
 
 def _hoisted(body: Body, slices: bool) -> Body:

@@ -64,7 +64,7 @@ class Notes:
         used = {atom for eqn in eqns for atom in eqn.invars if not isinstance(atom, Literal)}
         for eqn in eqns:
             loop = eqn.params.get("operation")
-            if not hasattr(loop, "recorder") or loop.unrolled or eqn.effects:
+            if not isinstance(loop, Operation) or not loop.body or loop.unrolled or eqn.effects:
                 continue
             if recorder := loop.recorder([atom.aval for atom in eqn.invars]):
                 kinds = [*(atom.aval for atom in eqn.outvars), *recorder.types()]
@@ -139,7 +139,7 @@ class _Replayed(Operation):
     """The same for a loop: from its arguments and what was recorded, to its results."""
 
     def __init__(self, recorder: Recorder, eqn: Any) -> None:
-        self.recorder, self.given, self.results = recorder, len(eqn.invars), len(eqn.outvars)
+        self.source, self.given, self.results = recorder, len(eqn.invars), len(eqn.outvars)
 
     def compute(self, *args: Any) -> Values:
         return args[self.given :][: self.results]
@@ -147,4 +147,4 @@ class _Replayed(Operation):
     types = compute
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        return self.recorder.replay(args[: self.given], args[self.given :], tangents[: self.given])
+        return self.source.replay(args[: self.given], args[self.given :], tangents[: self.given])

@@ -14,7 +14,8 @@ from ..operations.indexing import at
 from ..operations.lists import Values, chosen, pieces, present, spread
 from ..operations.operation import Function, is_real
 from ..operations.values import as_array, cast
-from .sweep import Path, Route, nth, sweep
+from .paths import Path, Route, nth
+from .sweep import sweep
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -42,6 +42,10 @@ class Operation:
 
     def divided(self, args: Values, grids: Values, run: Callable[[Body, Values], Values]) -> Values | None:
         """For a loop: its results, with the arguments that have a grid in cells. `run` calls a body."""
+        return None
+
+    def recorder(self, kinds: Values) -> Any:
+        """For a loop whose derivative can be taken in two steps, on arguments of these types: a `notes.Recorder`."""
         return None
 
     @property
@@ -130,6 +134,9 @@ class Body:
     def size(self) -> float:
         """Roughly how many operations it has, once its short loops are unrolled."""
         return sum(eqn.params["operation"].size if eqn.primitive is _primitive else 1 for eqn in self.jaxpr.eqns)
+
+    def without_dead_code(self) -> Body:
+        return replace(self, jaxpr=partial_eval.dce_jaxpr(self.jaxpr, [True] * len(self.jaxpr.outvars), True)[0])
 
     def pruned(self, used: Flags, feeds: Sequence[int], always: Flags) -> tuple[Body, Flags, Flags]:
         """A loop's body without what the `used` results do not need, and the arguments and results that it keeps.

@@ -14,7 +14,6 @@ import jax
 import numpy as np
 from jax import lax
 from jax.extend import core
-from jax.interpreters import partial_eval
 
 from . import cells, hooks
 from .cells import Cells, Shape, whole
@@ -55,8 +54,7 @@ def straightened(body: Body) -> Callable[..., Values]:
 
     def run(*args: Any) -> Values:
         flat, captured = trace(lambda: [whole(x) for x in _run(body, args)])
-        used = partial_eval.dce_jaxpr(flat.jaxpr, [True] * len(flat.jaxpr.outvars), True)[0]
-        return jax.core.eval_jaxpr(used, (), *captured)
+        return flat.without_dead_code()(*captured)
 
     return run
 

@@ -148,6 +148,9 @@ class Boundary:
         axes: list[int] = []
         for rank in ranks:
             axes += reversed(range(len(axes), len(axes) + rank))
+        return self.transposed(array, tuple(axes))
+
+    def transposed(self, array: Any, axes: tuple[int, ...]) -> Any:
         return array.transpose(axes)
 
     # ------------------------------------------------------------ into the procedures

@@ -13,7 +13,6 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from ..intrinsics.sums import OrderedSum
 from ..loops.solver import Solved
 from ..loops.sweep import Sweep
 from ..loops.while_loop import WhileLoop
@@ -108,7 +107,7 @@ class Columns:
             case "fortran" if operation in (PICK, PUT):
                 return axis == len(results[0]) - 1
             case "fortran":
-                return isinstance(operation, OrderedSum) or params["operation"].elementwise
+                return any(getattr(operation, kind) for kind in ("elementwise", "sums", "order"))
             case "reshape":
                 old = self.axis(given[0])
                 return old is not None and not params["dimensions"] and prod(given[0][:old]) == prod(results[0][:axis])

@@ -189,7 +189,8 @@ class Graph:
                 if 0 <= within[axis] <= part.shape[axis] - shape[axis]:
                     return self._cut(part, tuple(within), shape)
                 within[axis] -= part.shape[axis]
-        if node.elementwise and shape[0] == 1 and node.shape[0] <= SHORT and _is_brief(node):  # one of a few species
+        is_species = node.elementwise and shape[0] == 1 and node.shape[0] <= SHORT
+        if (is_species or is_outer(node)) and _is_brief(node):
             parts = [self.slice(value, corner, shape) for value in node.inputs]
             return self.like(node, parts, shape)
         return self.add(Node("slice", (node,), shape, node.dtype, corner), corner)
@@ -256,6 +257,11 @@ def _is_brief(node: Node, depth: int = 2) -> bool:
     if not node.elementwise:
         return True
     return depth > 0 and node.kind in _CHEAP and all(_is_brief(value, depth - 1) for value in node.inputs)
+
+
+def is_outer(node: Node, depth: int = 2) -> bool:
+    """Whether a brief formula is larger than all its operands, as the terms of a contraction are."""
+    return node.elementwise and depth > 0 and all(x.kind == "broadcast" or is_outer(x, depth - 1) for x in node.inputs)
 
 
 def _is_test(node: Node) -> bool:

@@ -14,7 +14,7 @@ from ..operations.exp_log import EXP, takes_own_exp
 from ..operations.indexing import PICK, TAKE
 from ..operations.jaxprs import interpreted
 from ..operations.lists import Values
-from .graph import ELEMENTWISE, Graph, Node, known, needed, source
+from .graph import ELEMENTWISE, Graph, Node, is_outer, known, needed, source
 from .parts import Part
 
 _PURE = frozenset({"dynamic_slice", "dynamic_update_slice", "pad", "transpose", "rev", "iota"})
@@ -54,7 +54,7 @@ def _equation(graph: Graph, eqn: Any, inputs: list[Node]) -> list[Node]:
     name, params = eqn.primitive.name, eqn.params
     if name in ("jit", "custom_jvp_call"):
         return read(graph, params["jaxpr" if name == "jit" else "call_jaxpr"], inputs)
-    if name == "fortran" and params["operation"].elementwise:
+    if name == "fortran" and _is_inlined(graph, params["operation"], inputs):
         return read(graph, jax.make_jaxpr(params["operation"].compute)(*(x.aval for x in eqn.invars)), inputs)
     if name == "fortran" and params["operation"] is PICK:
         table, rows = inputs[0], graph.squeeze(inputs[1])
@@ -70,6 +70,12 @@ def _equation(graph: Graph, eqn: Any, inputs: list[Node]) -> list[Node]:
         return [graph.add(Node("other", tuple(inputs), kinds[-1].shape, kinds[-1].dtype, eqn), key)]
     step = graph.add(Node("other", tuple(inputs), (), None, eqn))
     return [graph.add(Node("result", (step,), x.aval.shape, x.aval.dtype, i)) for i, x in enumerate(eqn.outvars)]
+
+
+def _is_inlined(graph: Graph, operation: Any, inputs: list[Node]) -> bool:
+    """The products of a contraction are better made one by one than stored."""
+    contracts = operation.sums and operation.size < np.inf and is_outer(graph.squeeze(inputs[-1]))
+    return bool(contracts or operation.elementwise)
 
 
 def _is_plain(kind: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf, prod
 from typing import Any
@@ -50,23 +50,29 @@ def _strip(shape: Shape, width: int) -> Shape:
     return tuple(reversed(size))
 
 
-def _loop(shape: Shape, part: Part, *given: Any) -> Values:
-    size = _strip(shape, WIDTH if len(part.nodes) < _LONG else 2 * WIDTH)
+def over_tiles(shape: Shape, size: Shape, step: Callable[[Values, Values], Values], start: Values) -> Values:
+    """`state = step(corner, state)` for each tile of an array, as one kernel. The last tiles overlap those before."""
     counts = [-(-extent // length) for extent, length in zip(shape, size, strict=True)]
 
-    def step(state: Any) -> Any:
-        trip, arrays = state
-        corner, rest = [], trip
+    def trip(state: Any) -> Any:
+        corner, rest = [], state[0]
         for axis in reversed(range(len(shape))):
             place, rest = lax.rem(rest, np.int64(counts[axis])), lax.div(rest, np.int64(counts[axis]))
-            corner.append(lax.min(place * size[axis], np.int64(shape[axis] - size[axis])))  # the last strips overlap
-        corner.reverse()
+            corner.append(lax.min(place * size[axis], np.int64(shape[axis] - size[axis])))
+        return state[0] + 1, step(corner[::-1], state[1])
+
+    return as_kernel(lambda: lax.while_loop(lambda state: state[0] < prod(counts), trip, (np.int64(0), start))[1])
+
+
+def _loop(shape: Shape, part: Part, *given: Any) -> Values:
+    size = _strip(shape, WIDTH if len(part.nodes) < _LONG else 2 * WIDTH)
+
+    def step(corner: Values, arrays: Values) -> Values:
         strips = _Strip(part.values(given), corner, size).computed(part)
         put = partial(lax.dynamic_update_slice, start_indices=corner, allow_negative_indices=False)
-        return trip + 1, [put(array, per_device(strip)) for array, strip in zip(arrays, strips, strict=True)]
+        return [put(array, per_device(strip)) for array, strip in zip(arrays, strips, strict=True)]
 
-    start = [per_device(lax.full(shape, 0, node.dtype)) for node in part.results]
-    return as_kernel(lambda: lax.while_loop(lambda state: state[0] < prod(counts), step, (np.int64(0), start))[1])
+    return over_tiles(shape, size, step, [per_device(lax.full(shape, 0, node.dtype)) for node in part.results])
 
 
 class _Strip:

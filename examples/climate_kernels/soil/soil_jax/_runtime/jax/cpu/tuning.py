@@ -20,6 +20,7 @@ from .kernel import as_kernel, has_kernels, is_small
 from .reading import as_part, without_picks
 from .skipping import versioned
 from .strips import in_strips
+from .transposes import turned
 
 # Only a package that has loops has `loops.py`, which adds its steps here.
 ENTRY_STEPS: list[Callable[[Body], Body]] = []
@@ -34,6 +35,8 @@ class Tuner:
     skips: bool = False  # this is inside a kernel that works on about a strip of points
 
     def operation(self, operation: Operation, *args: Any, steps: Sequence[Callable[[Body], Body]] = ()) -> Values:
+        if operation.order:
+            return [turned(operation.order, args[0], self.kernels)]
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
         for step in steps:
             body = step(Body(opened(closed), closed.consts))

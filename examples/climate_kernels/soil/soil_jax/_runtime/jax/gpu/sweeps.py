@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..loops.sweep import Path, Sweep, nth
+from ..loops.paths import Path, nth
+from ..loops.sweep import Sweep
 from ..operations.lists import Values, pieces
 from ..operations.operation import Function
 from ..operations.unrolling import straightened

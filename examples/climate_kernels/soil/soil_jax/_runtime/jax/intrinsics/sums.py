@@ -22,6 +22,8 @@ def ordered_sum(start: Any, terms: Any, axis: int) -> Any:
 class OrderedSum(Operation):
     """From a start and the terms along one axis. Its derivative is an ordinary sum."""
 
+    sums = True
+
     def __init__(self, axis: int, count: int) -> None:
         self.axis, self.count = axis, count
 

@@ -1,13 +1,13 @@
 """The operation behind `scan`, and its derivatives.
 
 Slices come straight from their arrays and go straight into them. The derivative of a sweep is another sweep, which
-recomputes each trip from those arrays and from the carry, the only thing stored.
+recomputes each trip from those arrays, the carry and a few notes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Var, mapped_aval
+from jax.extend.core import Var
 
 from ..derivatives.rules import protected
 from ..operations import cells
@@ -37,70 +37,15 @@ from ..operations.lists import (
 from ..operations.operation import Body, Function, Operation, is_real, pull_back, push_forward, trace
 from ..operations.silence import silenced
 from ..operations.unrolling import straightened
-from ..operations.values import cast, conform, per_device, select, total_bytes
-from .notes import few_reads, from_notes, noting
+from ..operations.values import cast, conform, per_device, total_bytes
+from .notes import Notes, Recorder
+from .paths import Path, Route, nth
 from .scratch import all_trips
 from .while_loop import Trips, repeat
 
 HISTORY_BYTES = 2**28  # past this, a carry that dwarfs the levels is recomputed from snapshots, not stored
 UNROLLED = 2000  # the most operations that a short loop is unrolled to
 _LARGE, _UNROLLED_IF_LARGE = 2**11, 20000  # on arrays of that many elements, a longer compilation is repaid
-
-
-def nth(positions: range, trip: Any) -> Any:
-    moved = trip if positions.step == 1 else trip * positions.step
-    return moved + positions.start if positions.start else moved
-
-
-@dataclass(frozen=True)
-class Path:
-    """The position along one axis of an array at each trip."""
-
-    positions: range
-    axis: int = 0
-    behind: int = 0
-
-    def type(self, array: Any) -> Any:
-        """The type of a slice."""
-        return mapped_aval(array.shape[self.axis], self.axis, jax.typeof(array))
-
-    def zeros(self, array: Any) -> Any:
-        return per_device(jnp.zeros(self.type(array).shape, array.dtype))
-
-    def shifted(self, trips: int) -> Path:
-        """The path that is `trips` behind this one."""
-        start, stop, step = self.positions.start, self.positions.stop, self.positions.step
-        return Path(range(start - trips * step, stop - trips * step, step), self.axis)
-
-    def backwards(self) -> Path:
-        return Path(self.positions[::-1], self.axis)
-
-    def load(self, array: Any, trip: Any) -> Any:
-        size, position = array.shape[self.axis], nth(self.positions, trip)
-        if not size:
-            return self.zeros(array)
-        if isinstance(position, int):
-            return lax.index_in_dim(array, min(max(position, 0), size - 1), self.axis, keepdims=False)
-        return lax.dynamic_index_in_dim(array, position, self.axis, keepdims=False, allow_negative_indices=False)
-
-    def store(self, array: Any, trip: Any, value: Any) -> Any:
-        if not array.size:
-            return array
-        position = nth(self.positions, trip)
-        return lax.dynamic_update_index_in_dim(array, value, position, self.axis, allow_negative_indices=False)
-
-    def stays_in(self, array: Any) -> bool:
-        """Whether each trip has a slice of its own."""
-        return all(0 <= self.positions[end] < array.shape[self.axis] for end in (0, -1))
-
-    def if_inside(self, array: Any, trip: Any, value: Any, otherwise: Any) -> Any:
-        if self.stays_in(array):
-            return value
-        position = nth(self.positions, trip)
-        return select((position >= 0) & (position < array.shape[self.axis]), value, otherwise)
-
-
-Route = tuple[Path, Any]
 
 
 def sweep(
@@ -339,35 +284,60 @@ class Sweep(Operation):
         """For derivatives. A trip that changes nothing still hands on what is owed to the slices behind it."""
         return () if any(path.behind for path in self.write) else args[: self.limits]
 
+    def recorder(self, kinds: Values) -> Recorder | None:
+        """None if the carry dwarfs the levels, and is too large to keep for each trip."""
+        found, held = _Recorder(self), total_bytes(kinds[self.captured :])
+        history = total_bytes(found.types())
+        if history > max(HISTORY_BYTES, 16 * held):
+            return None
+        found.notes.add_loops((held + history) // self.trips)
+        return found
+
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
-        captured, carry, sources, targets = self.split(args)
-        jaxpr: Any = self.body.jaxpr
-        arrays = jaxpr.invars[self.captured + 1 :][: self.carries]
-        reads = [few_reads(jaxpr, array) if is_real(array.aval) else None for array in arrays]
-        whole, parts = tuple(each is None for each in reads), [part for each in reads for part in each or ()]
-        kept = [atom.aval for atom in (*chosen(arrays, whole), *parts)]
-        if self.trips * total_bytes(kept) > max(HISTORY_BYTES, 16 * total_bytes([*carry, *sources, *targets])):
-            trips = Trips(self.trips)
-            return push_forward(lambda *a: self.run(a, partial(repeat, trips=trips), self.body), args, tangents)
+        if recorder := self.recorder(args):
+            return recorder.replay(args, recorder.record(args), tangents)
+        return push_forward(lambda *a: self.run(a, partial(repeat, trips=Trips(self.trips)), self.body), args, tangents)
 
-        def recording(trip: Any, *values: Any) -> Values:
-            body = noting(self.body, [*chosen(arrays, whole), *parts])
-            return body(*captured, trip, *values[: len(values) - len(kept)])
 
-        path = Path(range(self.trips))
-        write = _routes(self.write, targets) + [(path, jnp.zeros((self.trips, *x.shape), x.dtype)) for x in kept]
-        results = sweep(recording, self.trips, carry, _routes(self.read, sources), write, None, self.limits_of(args))
-        last, written, history, notes = pieces(results, len(carry), len(targets), sum(whole))
-        history = replaced([lax.expand_dims(value, [0]) for value in carry], whole, history)
-        body = from_notes(self.body, parts, self.captured + 1 + self.carries)
-        loop = Sweep(body, self.trips, self.carries, [path] * len(notes) + self.read, self.write, None, self.limits)
+class _Recorder(Recorder):
+    """Keeps the carry before each trip, or what the trip reads of it."""
 
-        fixed, _, given, _ = self.split(present(tangents))
+    def __init__(self, loop: Sweep) -> None:
+        self.loop, self.notes = loop, Notes(loop.body)
+        carry = loop.body.jaxpr.invars[loop.captured + 1 :][: loop.carries]
+        self.whole = tuple(not self.notes.add_reads(array) for array in carry)
+        self.carry = chosen(carry, self.whole)
+        self.needs_results = any(path.behind for path in loop.write)
+
+    def types(self) -> Values:
+        kinds = [*(array.aval for array in self.carry), *self.notes.types()]
+        return [jax.core.ShapedArray((self.loop.trips, *kind.shape), kind.dtype) for kind in kinds]
+
+    def record(self, args: Values) -> Values:
+        loop, kinds = self.loop, self.types()
+        captured, carry, sources, targets = loop.split(args)
+
+        def step(trip: Any, *values: Any) -> Values:
+            results, notes = self.notes.taken(*captured, trip, *values[: len(values) - len(kinds)])
+            return [*results, *chosen(values[: loop.carries], self.whole), *notes]
+
+        write = _routes(loop.write, targets) + [(Path(range(loop.trips)), jnp.zeros(x.shape, x.dtype)) for x in kinds]
+        return sweep(step, loop.trips, carry, _routes(loop.read, sources), write, None, loop.limits_of(args))
+
+    def replay(self, args: Values, recorded: Values, tangents: Values) -> tuple[Values, Values]:
+        loop = self.loop
+        captured, carry, sources, targets = loop.split(args)
+        last, written, history, notes = pieces(recorded, len(carry), len(targets), len(self.carry))
+        history = replaced([lax.expand_dims(value, [0]) for value in carry], self.whole, history)
+        body, read = self.notes.given(loop.captured + 1 + loop.carries), [Path(range(loop.trips))] * len(notes)
+        again = Sweep(body, loop.trips, loop.carries, read + loop.read, loop.write, None, loop.limits)
+
+        fixed, _, given, _ = loop.split(present(tangents))
         before, after = (*fixed, *map(is_real, carry)), (*given, *map(is_real, targets))
         linear = filled(chosen(tangents, before + after), chosen(args, before + after))
-        tangent = _Tangent(loop, (*before, *[False] * len(notes), *after))
+        tangent = _Tangent(again, (*before, *[False] * len(notes), *after))
         pushed = tangent(*captured, *carry, *notes, *sources, *targets, *written, *history, *linear)
-        return [*last, *written], spread(tuple(self.types(*before, *after)), pushed)
+        return [*last, *written], spread(tuple(loop.types(*before, *after)), pushed)
 
 
 class _Divided:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -88,13 +87,10 @@ class Boundary(boundary.Boundary):
             return each(lambda item: item if variable.type is str else self.keep(variable, item), value)
         return self.leave(value, variable) if isinstance(value, np.ndarray | np.generic) else value
 
-    def turn(self, array: Any, ranks: tuple[int, ...]) -> Any:
-        if self.layout == "fortran" and max(ranks, default=0) > 1 and is_concrete(array):
+    def transposed(self, array: Any, axes: tuple[int, ...]) -> Any:
+        if is_concrete(array):
             array = np.asarray(array)  # outside jit, JAX would compile a transpose for each shape
-        turn = partial(super().turn, ranks=ranks)
-        if self.layout == "fortran" and max(ranks, default=0) > 1 and is_traced(array) and array.size >= 2**14:
-            return lax.platform_dependent(array, cpu=partial(_alone, turn), default=turn)
-        return turn(array)
+        return _Turn(axes)(array)[0] if is_traced(array) and array.size >= 2**14 else array.transpose(axes)
 
     def enter(self, array: Any, name: str, access: str, static: bool) -> Any:
         if not static:
@@ -158,9 +154,26 @@ class _Narrowing(Operation):
         return self(*args), batched
 
 
-def _alone(turn: Callable[[Any], Any], array: Any) -> Any:
-    """On a CPU, a transpose that XLA fuses with arithmetic is tens of times slower. It cannot fuse across a branch."""
-    return lax.cond(lax.optimization_barrier(True), turn, lambda array: jnp.zeros_like(turn(array)), array)  # type: ignore[no-untyped-call]
+@dataclasses.dataclass(frozen=True, repr=False)
+class _Turn(Operation):
+    """A transpose that is its own inverse. As an operation it is tuned even where a gradient leaves it by itself."""
+
+    order: tuple[int, ...]
+
+    def compute(self, *args: Any) -> Values:
+        return [lax.transpose(args[0], self.order)]
+
+    def types(self, *args: Any) -> Values:
+        return [lax.transpose_p.abstract_eval(*args, permutation=self.order)[0]]
+
+    def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        return self(*args), self(*tangents)
+
+    def transpose(self, cotangents: Values, args: Values) -> Values:
+        return cotangents if cotangents[0] is None else self(*cotangents)
+
+    def batch(self, args: Values, batched: Flags) -> tuple[Values, Flags]:
+        return _Turn((0, *(axis + 1 for axis in self.order)))(*args), batched
 
 
 def _on_device(array: Any) -> Any:

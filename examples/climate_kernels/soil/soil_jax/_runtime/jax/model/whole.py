@@ -8,13 +8,13 @@ import jax
 
 from ..derivatives.rules import protected
 from ..operations import hooks
-from ..operations.jaxprs import uncollected
+from ..operations.jaxprs import traces
 from ..operations.lists import Flags, Values
 from ..operations.operation import Body, Operation, TwoForms, as_body
 from ..operations.rounding import as_written
 
 
-@uncollected()
+@traces
 def call_whole(function: Callable[[], Any]) -> Any:
     """`function()`, for one that returns a pytree of arrays."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)()

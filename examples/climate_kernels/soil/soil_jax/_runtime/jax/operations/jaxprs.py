@@ -1,28 +1,35 @@
 """Traced functions, in every release of JAX. Older ones wrap a jaxpr and its constants in a `ClosedJaxpr`."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import jax
 from jax.extend import core
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _WRAPS = not hasattr(core.Jaxpr, "with_consts")
 _FUNCTIONS = (core.Jaxpr, core.ClosedJaxpr) if _WRAPS else core.Jaxpr
 
 
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Tracing makes millions of objects that stay alive. Python's collector would take as long again to search them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
+def traces(function: Callable[P, T]) -> Callable[P, T]:
+    """For a function that traces much code, which two habits of CPython's would slow down.
+
+    Its collector would search millions of live objects again and again. And it maps and unmaps 16 kB of frames whenever
+    a call passes their end, unless a large frame has left room after itself.
+    """
+
+    def outermost(*args: P.args, **named: P.kwargs) -> T:
+        gc.disable()
+        try:
+            return function(*args, **named)
+        finally:
             gc.enable()
+
+    outermost.__code__ = outermost.__code__.replace(co_stacksize=2**16)
+    return lambda *args, **named: (outermost if gc.isenabled() else function)(*args, **named)
 
 
 def opened(function: Any) -> Any:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from jax.extend.source_info_util import current, user_context
 from jax.interpreters import ad, mlir, partial_eval
 
 from .exp_log import call_with_own_exp
-from .jaxprs import opened, uncollected
+from .jaxprs import opened, traces
 from .lists import Flags, Values, axes, batch_size, chosen, present, replaced, spread
 from .rounding import call_as_written
 from .values import on_vmap
@@ -30,6 +30,8 @@ class Operation:
 
     effects: Any = core.no_effects
     elementwise = False  # it can be applied to any part of its arrays
+    order: tuple[int, ...] = ()  # of the axes, if it is a transpose
+    sums = False  # it adds up its last argument along an axis
     body: Body | None = None  # of a loop
     overwrites: Sequence[int] = ()  # the arguments that become its results
 
@@ -40,6 +42,10 @@ class Operation:
 
     def divided(self, args: Values, grids: Values, run: Callable[[Body, Values], Values]) -> Values | None:
         """For a loop: its results, with the arguments that have a grid in cells. `run` calls a body."""
+        return None
+
+    def recorder(self, kinds: Values) -> Any:
+        """For a loop whose derivative can be taken in two steps, on arguments of these types: a `notes.Recorder`."""
         return None
 
     @property
@@ -129,6 +135,9 @@ class Body:
         """Roughly how many operations it has, once its short loops are unrolled."""
         return sum(eqn.params["operation"].size if eqn.primitive is _primitive else 1 for eqn in self.jaxpr.eqns)
 
+    def without_dead_code(self) -> Body:
+        return replace(self, jaxpr=partial_eval.dce_jaxpr(self.jaxpr, [True] * len(self.jaxpr.outvars), True)[0])
+
     def pruned(self, used: Flags, feeds: Sequence[int], always: Flags) -> tuple[Body, Flags, Flags]:
         """A loop's body without what the `used` results do not need, and the arguments and results that it keeps.
 
@@ -191,7 +200,7 @@ def pull_back(
     return list(jax.vjp(run, *chosen(args, moving))[1]([*totals, *cotangents]))
 
 
-@uncollected()
+@traces
 def _jvp(args: Values, tangents: Values, *, operation: Operation) -> tuple[Values, Values]:
     given = [None if type(t) is ad.Zero or t.dtype == jax.dtypes.float0 else t for t in tangents]
     if any(present(given)):
@@ -211,7 +220,7 @@ def _batch(args: Values, dims: Values, *, operation: Operation) -> tuple[Values,
     return results, axes(batched)
 
 
-@uncollected()
+@traces
 def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
     linear = tuple(isinstance(arg, ad.UndefinedPrimal) for arg in args)
     pulled = operation.transpose(
@@ -258,7 +267,7 @@ def lower_on(platforms: Sequence[str], compute: Callable[..., Values]) -> None:
     `alone` tells that XLA will not share out its arrays among devices.
     """
 
-    @uncollected()
+    @traces
     def lower(context: Any, *args: Any, operation: Operation) -> Any:
         if any(kind.sharding.mesh.explicit_axes for kind in context.avals_in):  # a rewrite could lose their shardings
             return _lower(context, *args, operation=operation)
