@@ -7,6 +7,7 @@ Exits 0 if the results agree with gfortran's and every goal is met. On Linux it 
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import timeit
@@ -22,6 +23,23 @@ sys.path.insert(0, str(TESTS))
 from oracle import Probe, assert_close, import_package  # noqa: E402
 
 
+FIRST_CALL = """
+import sys, time, numpy, rrtmg_out
+model = rrtmg_out.Model().setup().model
+start = time.process_time()
+model.probe(x=numpy.zeros(int(sys.argv[1]))).y.block_until_ready()
+print(time.process_time() - start)
+"""
+
+
+def first_call(scratch, columns):
+    """Its processor seconds in a new process, which has JAX's persistent cache."""
+    environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(Path(scratch, "compiled"))}
+    return float(
+        subprocess.check_output([sys.executable, "-c", FIRST_CALL, str(columns)], cwd=scratch, env=environment)
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--columns", type=int, default=1024)
@@ -33,10 +51,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         arguments = [*probe.options.sources, "--entry", "setup", "--entry", "probe"]
         (cold, memory), (warm, _) = (translate(Path(scratch, "rrtmg"), "jax", arguments) for _ in range(2))
+        first, again = (first_call(scratch, columns) for _ in range(2))
         model = import_package(Path(scratch, "rrtmg_out")).Model().setup().model
         fortran = optimised(probe)
         calls = (lambda: fortran(columns, x, y)), (lambda: np.asarray(model.probe(x=x).y))
-        (_, first), *rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
+        rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
         assert_close("JAX", calls[1](), y, 1e-10)
     base, ours = np.min(rounds, axis=0)
     print(f"{columns} columns: Fortran {base:.2f} s, JAX {ours:.2f} s")
@@ -44,7 +63,8 @@ def main():
         ("translation (CPU s)", cold, 90),
         ("unchanged translation (CPU s)", warm, 15),
         ("translation's memory (MB)", memory, 2000),
-        ("first call (s)", first, 120),
+        ("first call (CPU s)", first, 120),
+        ("from JAX's cache (% of that)", 100 * again / first, 25),
         ("time, in units of the Fortran's", ours / base, 2),
     ]
     for name, figure, most in goals:
