@@ -90,3 +90,70 @@ def test_no_other_entry_sees_a_table_that_was_made_early():
     assert model.peek().y == 1 and model.probe(x=WET).model.peek().y == 2
     with pytest.raises(RuntimeError, match="probe.f90:14: another entry uses what is made here before any call"):
         model.probe(x=DRY).model.peek()
+
+
+NOTED = """
+module status
+  logical :: failed = .false.
+  integer :: error = 0, code = 0
+end module
+subroutine probe(n, x, y)
+  use status
+  real(8) :: x(n), y(n)
+  integer, save :: seen = 0
+  do i = 1, n
+    y(i) = x(i)
+    if (x(i) > 100) then
+      {}
+    end if
+  end do
+end
+"""
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "if (.not. failed) failed = .true.",
+        "if (.not. failed) then\nfailed = .true.\ncode = 3\nend if\ny(i) = code",
+        "if (error == 0) then\nerror = 1\ncode = 3\nend if\ny(i) = code",
+        "if (seen == 0) then\nseen = 1\ncode = 3\nend if",
+    ],
+)
+def test_a_flag_for_an_error_is_no_table(note):
+    model = Probe(NOTED.format(note)).model("jax")
+    for x, expected in ((1.0, False), (101.0, True)):
+        status = model.probe(x=np.full(N, x)).model.status
+        assert any(vars(status).get(name) for name in ("failed", "error", "code")) == expected
+
+
+CONSTANTS = """
+real(8) function constant(i)
+  real(8), save :: table(3)
+  integer, save :: mark = 0
+  if (mark /= 987) then
+    table = [(2d0**k, k=1, 3)]
+    if (table(3) /= 8) then
+      print *, 'adjust the constants'
+      {}
+    end if
+    mark = 987
+  end if
+  constant = table(i)
+end
+subroutine probe(n, x, y)
+  real(8) :: x(n), y(n), constant
+  do i = 1, n
+    y(i) = x(i)
+    if (x(i) > 0) y(i) = x(i)*constant(1) + constant(3)
+  end do
+end
+"""
+
+
+@pytest.mark.parametrize(("ending", "early"), [("stop 779", True), ("", False)])
+def test_constants_behind_a_saved_integer_are_made_first_unless_that_may_print_and_go_on(ending, early):
+    probe = Probe(CONSTANTS.format(ending))
+    assert any("def on_first_use_mark" in path.read_text() for path in probe.folder("jax").glob("*.py")) == early
+    if early:
+        probe.check("jax")

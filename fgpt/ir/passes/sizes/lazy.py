@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from fgpt.ir import build, walk
+from fgpt.ir import build, constants, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import formals, reallocates
+from fgpt.ir.analysis.effects import Effects, formals, reallocates
 from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.analysis.varying import Varying
 from fgpt.ir.declarations import sizes, with_own_symbols
 from fgpt.ir.passes.sizes.early import note_uses, remade
+
+_QUIET = {"loop", "iterate"}
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,21 @@ def fill_tables_first(program: n.Program) -> n.Program:
 
 
 def _subject(condition: n.Expr) -> n.Symbol | None:
-    """The variable of the model that a test such as `first`, `.not. ready` or `.not. allocated(table)` asks."""
+    """The variable of the model that a test such as `first`, `calls == 0` or `.not. allocated(table)` asks."""
     match condition:
         case n.Var(symbol) | n.Unary("not", n.Var(symbol) | n.Intrinsic("allocated", (n.Var(symbol),))):
             return symbol if symbol.is_state else None
+        case n.Binary(op, n.Var(symbol), mark) if op in n.COMPARISONS and constants.integer(mark) is not None:
+            return symbol if symbol.storage is n.Storage.SAVED else None  # one of a module may be an error status
     return None
+
+
+def _outcome(test: n.Expr, stmt: n.Stmt) -> bool | None:
+    """What the test gives after a statement that sets its variable to a constant."""
+    if not isinstance(stmt, n.Assign) or not isinstance(stmt.target, n.Var) or stmt.target.symbol is not _subject(test):
+        return None
+    value = None if reallocates(stmt) else constants.evaluate(walk.substitute(test, {stmt.target.symbol: stmt.value}))
+    return None if value is None else bool(value)
 
 
 def _deep(analyses: Analyses, guards: set[int]) -> set[int]:
@@ -78,7 +90,7 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     doing = [_doing(guard, guards, analyses) for guard in guards]
     if len({guard.stmt.body for guard in doing}) > 1 or not all(_is_apart(guard, analyses) for guard in guards):
         return None
-    if not _switches_off(doing[0].stmt):
+    if not _switches_off(doing[0].stmt, effects):
         return None
     first = next((guard for guard, other in zip(guards, doing, strict=True) if guard is other), guards[0])
     every, inner = {id(g.stmt) for g in guards}, {id(s) for g in guards for s in walk.statements(g.stmt.body)}
@@ -94,6 +106,10 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
         outer = (stmt for body in bodies for stmt in walk.statements(body) if id(stmt) not in inner)
         return [s for s in outer if any(a.write and a.expr and a.symbol in symbols for a in effects.accesses(s))]
 
+    later = (s for key in effects.reached(entries) for s in walk.statements(program.procedures[key].body))
+    uses = (a for s in later if id(s) not in inner and id(s) not in every for a in effects.accesses(s))
+    if not any(a.symbol in tables and a.expr and not a.write and not _may_be_status(a.symbol) for a in uses):
+        return None
     unguarded = _Unguarded(analyses, every, tables, first.stmt.condition)
     makers = [stmt for stmt in changing([*program.entries], tables) if not unguarded.undoes(stmt)]
     unguarded.empty -= {*effects.of(tuple(makers)).reshapes} - {_subject(first.stmt.condition)}
@@ -110,6 +126,8 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     starts: dict[str, n.Stmt] = dict.fromkeys(entries, call)
     if not inputs and not others:
         return _started(_replaced(program, gone, ()), starts)
+    if not effect.actions <= _QUIET:  # whether it stops may depend on when it is done
+        return None
 
     again = remade(program, fill, subject, not changing([*program.entries], tables)) if inputs else {}
     if again is None:
@@ -124,6 +142,11 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     program = _replaced(program, every - gone, (call, n.Assign(unused, build.FALSE, pos=fill.pos)))
     changed = note_uses(analyse(program).effects, gone, flag) | again | {fill.key: replace(fill, body=(guard,))}
     return _started(_declared(replace(program, procedures=program.procedures | changed), flag, subject), starts)
+
+
+def _may_be_status(symbol: n.Symbol) -> bool:
+    """Such a variable, like one that the entries only set, may be there to tell their caller what has happened."""
+    return not (symbol.rank or symbol.allocatable or symbol.type.base in n.REALS or symbol.storage is n.Storage.SAVED)
 
 
 def _replaced(program: n.Program, guards: set[int], instead: n.Body) -> n.Program:
@@ -171,17 +194,22 @@ def _doing(guard: _Guard, guards: list[_Guard], analyses: Analyses) -> _Guard:
 
 
 def _is_apart(guard: _Guard, analyses: Analyses) -> bool:
-    """Whether it only fills variables of the model, from others."""
+    """Whether it only fills variables of the model from others, or else stops."""
     stmt, procedure = guard.stmt, guard.procedure
     effect = analyses.effects.of(stmt.body)
     own = {symbol for symbol in (*effect.reads, *effect.writes) if not symbol.is_state}
     given = {*formals(procedure), *analyses.flow.body(stmt.body).exposed, *analyses.liveness(procedure).after(stmt)}
     sized = any(s.storage is not n.Storage.PARAMETER for s in walk.symbols(sizes(own)))
-    quiet = effect.actions <= {"loop", "iterate"} and not walk.jumps_out(stmt.body) and not stmt.otherwise
+    usual = analyses.effects.of(walk.map_statements(stmt.body, lambda s: walk.map_bodies(s, _unless_fatal)))
+    quiet = usual.actions <= _QUIET and not walk.jumps_out(stmt.body) and not stmt.otherwise
     return quiet and not own & given and not sized and not any(symbol.part_of for symbol in own)
 
 
-def _switches_off(guard: n.If) -> bool:
+def _unless_fatal(body: n.Body) -> n.Body:
+    return () if any(isinstance(stmt, n.Stop) for stmt in body) and not walk.jumps_out(body) else body
+
+
+def _switches_off(guard: n.If, effects: Effects) -> bool:
     """Whether the last thing that it does to its test is to make it fail."""
     subject, last = _subject(guard.condition), False
     for stmt in guard.body:
@@ -189,10 +217,8 @@ def _switches_off(guard: n.If) -> bool:
             last = isinstance(stmt, n.Allocate)
         elif isinstance(stmt, n.Assign) and walk.root(stmt.target) is subject and subject and subject.allocatable:
             last = last or isinstance(stmt.target, n.Var)
-        elif isinstance(stmt, n.Assign) and walk.root(stmt.target) is subject:
-            last = isinstance(stmt.value, n.Literal) and stmt.value.value == isinstance(guard.condition, n.Unary)
-        elif subject and not subject.allocatable and subject in walk.symbols(stmt):
-            last = False
+        elif subject and not subject.allocatable and subject in effects.of(stmt).writes:
+            last = _outcome(guard.condition, stmt) is False
     return last
 
 
@@ -211,8 +237,8 @@ class _Unguarded:
         """Whether it only frees the tables or switches the guards on again, as a model does when it ends."""
         if isinstance(stmt, n.If):
             return bool(_acting(stmt.body)) and all(map(self.undoes, _acting((*stmt.body, *stmt.otherwise))))
-        if isinstance(stmt, n.Assign) and isinstance(stmt.value, n.Literal):
-            return self.test == (stmt.target if stmt.value.value else build.negate(stmt.target))
+        if isinstance(stmt, n.Assign):
+            return bool(_outcome(self.test, stmt))
         return isinstance(stmt, n.Deallocate) and walk.root(stmt.target) in self.tables
 
     def _summary(self, key: str) -> tuple[bool, bool]:
