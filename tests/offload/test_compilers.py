@@ -52,6 +52,18 @@ def test_an_intrinsic_that_a_device_may_lack_stays_on_the_host(value, reason):
     assert on_host(probe.options)["do i = 1, n"].startswith(reason)
 
 
+def test_many_tables_are_filled_on_the_host():
+    fills = "".join(f"k(:, {j}) = [{j}d0, 2d0, 3d0]\n" for j in range(1, 201))
+    probe = oracle.Probe(f"""subroutine probe(n, x, y)
+real(8) :: x(n), y(n), k(3, 200)
+{fills}do i = 1, n
+  y(i) = x(i)*k(1, 16*i)
+end do
+end""")
+    assert set(on_host(probe.options).values()) == {"it fills a table"}
+    probe.check("openacc")
+
+
 @pytest.mark.parametrize(
     ("body", "in_lanes"),
     [

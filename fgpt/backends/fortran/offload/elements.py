@@ -14,6 +14,8 @@ from fgpt.ir.passes.calls.presence import is_looped
 from fgpt.ir.passes.control.associate import lower_bounds, map_subscripts
 from fgpt.ir.passes.loops.scalarise import name_tables, scalarise
 
+_MOST_TABLES = 100  # in one list of statements. More are start-up, and would swamp the directives.
+
 
 class _Kept(Exception):
     """The statement stays as it is."""
@@ -42,6 +44,10 @@ def is_array_statement(stmt: n.Stmt) -> bool:
     return any(any(arg and arg.rank for arg in c.args) and constants.evaluate(c) is None for c in calls)
 
 
+def fills_table(stmt: n.Stmt) -> bool:
+    return isinstance(stmt, n.Assign) and stmt.value.rank > 0 and isinstance(constants.fold(stmt.value), n.Table)
+
+
 class Elements:
     def __init__(self, variables: Variables, overlaid: set[n.Symbol]) -> None:
         self.variables, self.effects, self.overlaid = variables, variables.effects, overlaid
@@ -52,10 +58,11 @@ class Elements:
 
     def body(self, body: n.Body) -> n.Body:
         out: list[n.Stmt] = []
+        starts_up = len(body) > _MOST_TABLES and sum(map(fills_table, body)) > _MOST_TABLES
         for stmt in body:
             inner = stmt if isinstance(stmt, n.Where | n.SelectType) else walk.map_bodies(stmt, self.body)
             try:
-                made = self._statement(inner)
+                made = (inner,) if starts_up and fills_table(inner) else self._statement(inner)
             except _Kept:
                 made = (inner,)
             self.origins |= {id(new): (new, stmt) for new in made}

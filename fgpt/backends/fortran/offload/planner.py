@@ -11,7 +11,7 @@ from itertools import groupby, islice, takewhile
 from fgpt.backends.fortran.offload import exchanges, legality, places
 from fgpt.backends.fortran.offload.columns import is_over_columns, takes_columns_in_turn
 from fgpt.backends.fortran.offload.detours import Detours
-from fgpt.backends.fortran.offload.elements import Elements, is_array_statement
+from fgpt.backends.fortran.offload.elements import Elements, fills_table, is_array_statement
 from fgpt.backends.fortran.offload.fusion import Fusion, Nest
 from fgpt.backends.fortran.offload.independence import Independence
 from fgpt.backends.fortran.offload.kernels import Builder
@@ -257,7 +257,7 @@ class Planner:
             legality.check(() if isinstance(stmt, n.Assign | n.If) else (stmt,))
         except Obstacle as obstacle:
             reasons.append(obstacle.reason)
-        return next(filter(None, reasons), "it needs a temporary array")
+        return next(filter(None, reasons), "it fills a table" if fills_table(stmt) else "it needs a temporary array")
 
     def _call(self, call: n.Call) -> n.Body:
         """A section with gaps is packed by a kernel, since the compiler's own copy would be made on the host."""
