@@ -32,6 +32,35 @@ FAULTS = {
         end""",
         "a substring of word is out of range",
     ),
+    "stray_in_a_callee": (
+        """real(8) :: step(n)
+        do i = 1, n
+          step(i) = x(i + 1) - x(i)
+        end do
+        y = 0
+        do i = 1, merge(n, n - 1, x(1) > 50)
+          call limit(2*step(i), y(i))
+        end do
+        end
+        subroutine limit(a, b)
+        real(8) :: a, b
+        if (a > 0) b = 1 ! here
+        end""",
+        "this decides on a NaN, which may come from the subscript of x at probe.f90:5",
+    ),
+    "stray_in_a_total": (
+        """real(8) :: step(n), most
+        do i = 1, n
+          step(i) = x(i + 1) - x(i)
+        end do
+        most = 0
+        do i = 1, merge(n, n - 1, x(1) > 50)
+          most = max(most, step(i)) ! here
+        end do
+        y = most
+        end""",
+        "this decides on a NaN",
+    ),
     "logical_array": (
         """logical :: wet(n)
         do i = 1, n
@@ -349,6 +378,44 @@ def test_a_fault_is_an_error_only_when_it_happens(name, target):
     line = (HEAD + text).partition("! here")[0].count("\n") + 1
     with pytest.raises(RuntimeError, match=f"probe.f90:{line}: {message}"):
         np.asarray(faulty(name).model(target).probe(n=N, x=np.full(N, 99.0)).y)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_max_does_not_hide_a_read_past_the_end(target):
+    text = """do i = 1, n
+      t = x(i + 1) - x(i)
+      t = min(t, 1d0)
+      y(i) = max(t, 0d0)
+    end do
+    end"""
+    probe = Probe(HEAD + text)
+    y = np.asarray(probe.model(target).probe(n=N, x=SMOOTH[0]).y)
+    assert np.isnan(y[-1])
+    assert_close(target, y[:-1], probe.expected(SMOOTH[0])[0, :-1], 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_what_has_no_elements_may_lie_anywhere(target):
+    text = """real(8), allocatable :: tracers(:)
+    integer :: t(4, n)
+    m = n - 12
+    if (m > 0) allocate (tracers(m))
+    do i = 1, m
+      tracers(i) = x(i)
+    end do
+    t = spread(int(x), 1, 4)
+    do i = 1, n
+      m = merge(3, 0, i < n)
+      call add(min(m, 4), t(1, i + 1))
+      t(:m, i + 1) = t(:m, i + 1)*2
+    end do
+    y = sum(t, 1)
+    end
+    subroutine add(m, t)
+    integer :: t(m)
+    t = t + m
+    end"""
+    check(HEAD + text, target)
 
 
 @pytest.mark.parametrize("target", TARGETS)

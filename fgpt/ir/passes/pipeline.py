@@ -107,7 +107,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
             run.each(mark_solvers, run.effects, directives, solvers)
         # Loops are classified while their exits still show, and before any check can tie their trips together.
         jumping, loops = run.program, _classify(run, directives)
-        run.whole(check_subscripts, run.effects, not options.reads_package)
+        run.whole(check_subscripts, run.effects, loops, not options.reads_package)
         run.each(remove_jumps)
         run.reach(forms.LOWERED)
     return Lowered(run.program, loops, declared, directives, jumping, solvers, run.dump)

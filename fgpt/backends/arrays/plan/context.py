@@ -12,13 +12,26 @@ from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.analysis.reach import Reach
 from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solver
 from fgpt.ir.passes.pipeline import Lowered
-from fgpt.ir.walk import bodies, find, header, holds, parts
+from fgpt.ir.walk import bodies, find, header, holds, parts, root, statements
 from fgpt.options import Options
 
 T = TypeVar("T")
 _INPUT = 60  # the weight of a READ: it is worth a branch, since its results may be large
 TRACEABLE = (*n.NUMBERS, n.Base.LOGICAL)  # the types of JAX's arrays
 CARRIED = (*TRACEABLE, n.Base.CHARACTER)  # and those that can pass through a compiled loop
+
+
+def _allocated_at_times(program: n.Program) -> set[n.Symbol | None]:
+    """The arrays that a procedure allocates only on some of its ways, but for those that it makes on first use."""
+
+    def allocated(body: n.Body) -> set[n.Symbol | None]:
+        return {root(stmt.target) for stmt in statements(body) if isinstance(stmt, n.Allocate)}
+
+    found: set[n.Symbol | None] = set()
+    for stmt in (x for each in program.procedures.values() for x in statements(each.body, n.If)):
+        if isinstance(stmt, n.If) and not any(x.name == "allocated" for x in find(stmt.condition, n.Intrinsic)):
+            found |= allocated(stmt.body) ^ allocated(stmt.otherwise)
+    return found
 
 
 class Context:
@@ -30,6 +43,7 @@ class Context:
         self.reach = Reach(self.effects)
         self.needed: Set[n.Symbol] = frozenset()  # JAX: what must not be traced
         self.may_stop = any(holds(procedure, n.Stop) for procedure in self.program.procedures.values())
+        self.lacking = _allocated_at_times(lowered.jumping)
         self.slices: dict[n.Symbol, tuple[n.Symbol, int]] = {}  # the array and the axis that a scan takes each from
         self.classes: dict[int, LoopClass] = {}  # of the loops that rewrites have made
         self._added: dict[Hashable, n.Symbol] = {}
@@ -45,12 +59,12 @@ class Context:
         return self.effects.kept(procedure, (what, request, self.jax, self.may_stop, self._needs(procedure)), compute)
 
     def _needs(self, procedure: n.Procedure) -> bytes:
-        """A digest of what is `needed` in it and in all that it calls, which the rest of the program decides too."""
+        """A digest of what is `needed` or `lacking` in it and in all that it calls. The whole program decides that."""
         if procedure.key not in self._digests:
             self._digests[procedure.key] = b""  # nothing is kept of a recursive one
             effect = self.effects.procedure(procedure)
             own = (*procedure.args, *filter(None, [procedure.result]), *procedure.locals, *effect.reads, *effect.writes)
-            flags = bytes(each in self.needed for symbol in own for each in (symbol, *parts(symbol)))
+            flags = bytes((x in self.needed) + 2 * (x in self.lacking) for each in own for x in (each, *parts(each)))
             inner = (self._needs(self.program.procedures[key]) for key in self.effects.calls[procedure.key])
             self._digests[procedure.key] = blake2b(b"".join([flags, *inner]), digest_size=16).digest()
         return self._digests[procedure.key]

@@ -1,5 +1,7 @@
 """The lanes of elements and sections, and the bounds of the arrays that hold them."""
 
+from dataclasses import replace
+
 from fgpt.backends.arrays.axes import FIXED, Facts
 from fgpt.backends.arrays.plan.place import Place
 from fgpt.ir import build
@@ -89,7 +91,7 @@ def with_padding(at: Place, actual: n.Expr) -> n.Expr:
     if at.of(build.subtract(stop, start)).fixed or not at.of(start).fixed:
         return actual
     rest = n.Range(last.start, stored_upper(at, index.base, places[-1]))
-    return n.Index(index.base, (*index.subscripts[: places[-1]], rest, *index.subscripts[places[-1] + 1 :]))
+    return replace(index, subscripts=(*index.subscripts[: places[-1]], rest, *index.subscripts[places[-1] + 1 :]))
 
 
 def view_extents(at: Place, view: n.View) -> tuple[n.Expr | None, ...]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, pairs
 
 PASS_OVER_NAN = ("max", "min", "maxval", "minval", "sign", "dim")
 
@@ -86,3 +86,16 @@ def reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, n.Expr
         return []  # the second asks for NaN
     uses = operands(node, use)
     return [read for child in walk.children(node) for read in reads(child, uses.get(id(child), use), skipped)]
+
+
+def flows(program: n.Program, effects: Effects) -> Iterator[tuple[n.Symbol, n.Expr]]:
+    """Each variable, with a value that an assignment or a call may give it."""
+    for procedure in program.procedures.values():
+        for stmt in (walk.header(x) for x in walk.statements(procedure.body) if not isinstance(x, n.Check)):
+            if isinstance(stmt, n.Assign) and (target := walk.root(stmt.target)):
+                yield target, stmt.value
+            for call, callee in effects.called(stmt):
+                for formal, actual in pairs(call, callee):
+                    yield formal, actual
+                    if (given := walk.root(actual)) and formal in (*effects.procedure(callee).writes, callee.result):
+                        yield given, n.Var(formal)

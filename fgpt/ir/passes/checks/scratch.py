@@ -13,10 +13,10 @@ from fgpt.graphs import closure
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, formals, is_print, pairs
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, formals, is_print
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import sizes
-from fgpt.ir.passes.checks.relevance import PASS_OVER_NAN, Use, reads
+from fgpt.ir.passes.checks.relevance import PASS_OVER_NAN, Use, flows, reads
 
 _MARKED = (n.REAL4, n.REAL8, n.INTEGER, n.INTEGER8)
 
@@ -163,16 +163,8 @@ class _Uses:
             for stmt in (walk.header(x) for x in walk.statements(procedure.body) if not isinstance(x, n.Check)):
                 plain = isinstance(stmt, n.Assign | n.Call) or (isinstance(stmt, n.Io) and is_print(stmt))
                 found += self._decided_by(stmt) if plain else self._operands(stmt)
-                if isinstance(stmt, n.Assign) and (target := walk.root(stmt.target)):
-                    sources[target] += self._operands(stmt.value)
-                for call, callee in self.effects.called(stmt):
-                    for formal, actual in pairs(call, callee):
-                        sources[formal] += self._operands(actual)
-                        if (given := walk.root(actual)) and formal in (
-                            *self.effects.procedure(callee).writes,
-                            callee.result,
-                        ):
-                            sources[given].append(formal)
+        for target, value in flows(self.effects.program, self.effects):
+            sources[target] += self._operands(value)
         return {*closure(found, sources.__getitem__)}
 
     def _operands(self, tree: Any) -> list[n.Symbol]:

@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import Linear, linear
+from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effect, Effects, pairs
 from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
@@ -19,30 +20,37 @@ from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
 from fgpt.ir.passes.checks.relevance import Use, operands
 from fgpt.ir.passes.checks.rooms import rooms_of, takes_room
+from fgpt.ir.passes.checks.strays import follow_strays
 from fgpt.ir.passes.loops.counters import after_each_trip
 
 _REMAINDERS = ("mod", "modulo")
+_Overrun = dict[n.Symbol, str]  # the arrays that a read evidently leaves, each with its file and line
 
 
-def check_subscripts(program: n.Program, effects: Effects, divisors: bool) -> n.Program:
+def check_subscripts(
+    program: n.Program, effects: Effects, loops: dict[tuple[str, str], LoopClass], divisors: bool
+) -> n.Program:
     """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
 
-    def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts]]:
+    def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts], _Overrun]:
         checker = _Checker(effects, divisors, rooms_of(procedure))
         checker.note_calls(sizes(declared_symbols(procedure)))
         checker.facts = facts
         new = walk.changed(procedure, body=checker.body(procedure.body))
-        return None if new is procedure else new, checker.calls
+        return None if new is procedure else new, checker.calls, checker.overrun
 
     incoming, procedures = defaultdict[str, list[CallFacts]](list), dict(program.procedures)
+    overrun: _Overrun = {}
     for key in reversed(effects.order):  # callers first
         closed = key not in program.entries and key not in effects.recursive
         facts = entry_facts(incoming.pop(key, []) if closed else [])
-        new, made = effects.kept(procedures[key], ("subscripts", facts), partial(checked, procedures[key], facts))
+        new, made, left = effects.kept(procedures[key], ("subscripts", facts), partial(checked, procedures[key], facts))
         procedures[key] = new or procedures[key]
+        overrun |= left
         for call in made:
             incoming[call.callee].append(call)
-    return build.with_procedures(program, procedures)
+    program = build.with_procedures(program, procedures)
+    return follow_strays(program, effects, overrun, loops) if overrun and divisors else program
 
 
 def check_statement(stmt: n.Stmt, effects: Effects) -> n.Body:
@@ -83,6 +91,7 @@ class _Checker(Walker):
         super().__init__(effects)
         self.divisors, self.rooms = divisors, rooms
         self.calls: list[CallFacts] = []
+        self.overrun: _Overrun = {}
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -263,8 +272,12 @@ class _Checker(Walker):
             for margin, text in ((first - linear(low), below or message), (linear(high) - last, message)):
                 if not self._is_proved(margin, known, use):
                     lenient = soft and isinstance(part, n.Expr) and text is message and not self._is_plain(part, margin)
+                    if filled and isinstance(part, n.Expr) and self._surely_leaves(margin):
+                        nan[axis] = None  # Python would refuse it even where the section is empty
                     if lenient or (not self._require(margin, filled, use, text) and soft):
                         nan[axis] = None
+                        if symbol and not use.guards and self._surely_leaves(margin):
+                            self.overrun.setdefault(symbol, self.stmt.pos.site)
         return replace(index, or_nan=tuple(nan)) if nan else index
 
     def _is_proved(self, margin: Linear, known: tuple[Linear, ...], use: Use) -> bool:
@@ -282,6 +295,13 @@ class _Checker(Walker):
         sure = self.loops[len(self.loops) - self.sure :]
         counts = any(loop.counter and linear(subscript) == linear(n.Var(loop.counter)) for loop in sure)
         return counts and not self.facts.proves(self.least(margin) * -1 - 1)
+
+    def _surely_leaves(self, margin: Linear) -> bool:
+        """Whether it is negative on some trip that comes here."""
+        for loop in reversed(self.loops[len(self.loops) - self.sure :]):
+            if loop.dense and (least := loop.least(margin)) is not None:
+                margin = least
+        return self.facts.proves(margin * -1 - 1)
 
     def _require(self, margin: Linear, conditions: Conditions, use: Use, message: str) -> bool:
         """Add a check, as far out as it can stand. False if it can stand nowhere."""

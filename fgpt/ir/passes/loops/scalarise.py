@@ -360,7 +360,7 @@ class _Scalariser:
                     parts[axis] = build.add(start, build.multiply(build.subtract(next(places), 1), step))
                 elif part.rank:
                     parts[axis] = self._element(part, [next(places)])
-            return n.Index(expr.base, tuple(parts))
+            return n.Index(expr.base, tuple(parts), expr.or_nan)
         if root(expr):
             return build.select(expr, tuple(at), (build.ONE,) * expr.rank)
         if is_elementwise(expr, self.effects):
