@@ -257,7 +257,7 @@ def select(array: n.Expr, subscripts: tuple[n.Expr | n.Range, ...], lowers: tupl
             out.append(select(part, (subscript,), (low,)))
         else:
             out.append(part)
-    return n.Index(base, tuple(out))
+    return n.Index(base, tuple(out), as_section(array).or_nan)
 
 
 def _within(section: n.Range, base: n.Expr, axis: int, subscript: n.Expr | n.Range, low: n.Expr) -> n.Expr | n.Range:

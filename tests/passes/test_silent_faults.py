@@ -381,13 +381,15 @@ def test_a_fault_is_an_error_only_when_it_happens(name, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_max_does_not_hide_a_read_past_the_end(target):
-    text = """do i = 1, n
-      t = x(i + 1) - x(i)
-      t = min(t, 1d0)
-      y(i) = max(t, 0d0)
-    end do
-    end"""
+@pytest.mark.parametrize(
+    "trip",
+    [
+        "t = u(1, i + 1) - x(i); t = min(t, 1d0); y(i) = max(t, 0d0)",
+        "m = 2 + nint(x(i)/4); y(i) = sum(u(:m, i + 1))",
+    ],
+)
+def test_a_read_past_the_end_shows_as_nan(target, trip):
+    text = f"real(8) :: u(3, n)\nu = spread(x, 1, 3)\ndo i = 1, n\n{trip}\nend do\nend"
     probe = Probe(HEAD + text)
     y = np.asarray(probe.model(target).probe(n=N, x=SMOOTH[0]).y)
     assert np.isnan(y[-1])
@@ -408,6 +410,9 @@ def test_what_has_no_elements_may_lie_anywhere(target):
       m = merge(3, 0, i < n)
       call add(min(m, 4), t(1, i + 1))
       t(:m, i + 1) = t(:m, i + 1)*2
+    end do
+    do i = 1, 4
+      t(i + 1, i + 1:4) = t(i + 1, i + 1:4) - t(i, i + 1:4)
     end do
     y = sum(t, 1)
     end

@@ -168,7 +168,7 @@ def _guarded(p: Planner, loop: n.Do, span: Span, kind: LoopClass, axis: Axis) ->
     totals = ", but for the first that leaves it" if id(loop) in p.rewrites.leaving else totals
     p.add(s.Decision, loop, "vector", f"its trips are independent{totals}")
     trips, effect, run = build.trips(*span.bounds), p.effects.of(loop), partial(_vector, p, loop, span, kind, axis)
-    risky = kind.last or effect.actions & {"stop", "print"}
+    risky = bool(kind.last or effect.actions & {"stop", "print"})
     risky = risky or any(x.optional or x in p.context.lacking for x in (*effect.reads, *effect.writes))
     risky = risky or any(map(is_text, effect.writes))  # no points would tell no length
     if risky and not p.is_natural(linear(trips) - 1):

@@ -270,10 +270,10 @@ class _Checker(Walker):
             # Python itself refuses any subscript along an axis with no elements.
             known = (linear(high) - linear(low), *filled)
             for margin, text in ((first - linear(low), below or message), (linear(high) - last, message)):
+                if filled and isinstance(part, n.Expr) and self._surely_leaves(margin):
+                    nan[axis] = None  # Python would refuse it even where the section is empty
                 if not self._is_proved(margin, known, use):
                     lenient = soft and isinstance(part, n.Expr) and text is message and not self._is_plain(part, margin)
-                    if filled and isinstance(part, n.Expr) and self._surely_leaves(margin):
-                        nan[axis] = None  # Python would refuse it even where the section is empty
                     if lenient or (not self._require(margin, filled, use, text) and soft):
                         nan[axis] = None
                         if symbol and not use.guards and self._surely_leaves(margin):
