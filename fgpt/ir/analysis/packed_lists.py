@@ -36,7 +36,7 @@ def given_lists(flow: Flow) -> dict[str, Facts]:
     for key in reversed(effects.order):  # callers first
         procedure = program.procedures[key]
         given = found[key] = frozenset() if key in unseen else found.get(key, frozenset())
-        has_lists = given or any(map(_may_be_list, effects.of(procedure.body).writes))
+        has_lists = given or any(map(_may_be_list, (*procedure.locals, *effects.procedure(procedure).writes)))
         for call, callee in effects.called(procedure.body):
             here = packed_lists(procedure, flow, given).passed(call, callee) if has_lists else frozenset()
             found[callee.key] = here & found.get(callee.key, here)
