@@ -22,7 +22,6 @@ sys.path.insert(0, str(TESTS))
 
 from oracle import Probe, assert_close, import_package  # noqa: E402
 
-
 FIRST_CALL = """
 import sys, time, numpy, rrtmg_out
 model = rrtmg_out.Model().setup().model
