@@ -273,6 +273,9 @@ class Range(Node):
     step: Expr | None = None
 
 
+RUNS_ON = (-1,)  # as `or_nan`: a subscript counts on into the next axes, and only what lies outside the array is NaN
+
+
 @node
 class Index(Expr):
     """An element or section. `base` is a Var or a Component, and the subscripts apply to its last name.

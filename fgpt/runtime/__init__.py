@@ -9,7 +9,7 @@ optional library is imported by the function that needs it.
 """
 
 NUMPY = {
-    "arrays.faults": "fail_if has_no_value no_value or_nan",
+    "arrays.faults": "fail_if has_no_value no_value or_nan run_on",
     "arrays.lanes": "Parts broadcast conforming filled full part set_part take_parts vector zeros",
     "arrays.subscripts": "safe safe_at through",
     "arrays.views": "unview view",
@@ -56,7 +56,7 @@ NUMPY = {
 # A JAX package has these besides. They take the place of their namesakes above.
 JAX = {
     "jax.arrays.lanes": "at_each_point broadcast full zeros",
-    "jax.arrays.subscripts": "or_nan safe safe_at",
+    "jax.arrays.subscripts": "or_nan run_on safe safe_at",
     "jax.arrays.views": "unview view",
     "jax.derivatives.smoothing": "smoothed",
     "jax.derivatives.underivable": "underivable",

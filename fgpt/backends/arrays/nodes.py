@@ -134,7 +134,7 @@ class Subscript(Expr):
     """Of an array, then its subscripts. Those that are arrays broadcast by the names of their axes."""
 
     order: Axes  # of the result's axes in memory
-    outside: str = ""  # where subscripts are traced, arrays or perhaps out of range: it gives "any" value, or "nan"
+    outside: str = ""  # where subscripts are traced, arrays or perhaps out of range: it gives "any", "nan" or "next"
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -1,6 +1,7 @@
 """Errors that the Fortran would not notice: a subscript out of range, or a value that was never set."""
 
 import functools
+import math
 import operator
 from dataclasses import dataclass
 from typing import Any
@@ -66,3 +67,28 @@ class or_nan:
             return array[index]
         found, inside = safe(array)[index], in_range(array.shape, index)
         return found if inside is True else np.where(inside, found, unset(array.dtype))[()]
+
+
+def flat_offsets(shape: tuple[int, ...], index: tuple[Any, ...]) -> Any:
+    """Where the elements of `safe(array)[index]` lie in the order of storage, whatever the subscripts."""
+    total: Any = np.int32(0)
+    for axis, item in enumerate((*index, *[slice(None)] * (len(shape) - len(index)))):
+        if isinstance(item, slice):
+            total, item = total[..., None], np.array(positions(item, shape[axis]), np.int32)
+        if (stride := math.prod(shape[axis + 1 :])) > 1:  # an overflow must not lead back into the array
+            far = max(2**27 // stride, shape[axis])
+            item = (item if hasattr(item, "clip") else np.int64(item)).clip(-far, far) * np.int32(stride)
+        total = total + item
+    return total
+
+
+@dataclass(frozen=True)
+class run_on:
+    """As `or_nan`, but a subscript that leaves its axis counts on into the next, as it does in gfortran."""
+
+    array: Any
+
+    def __getitem__(self, index: Any) -> Any:
+        if in_range(self.array.shape, as_tuple(index)) is True:
+            return safe(self.array)[index]
+        return or_nan(self.array.reshape(-1))[flat_offsets(self.array.shape, as_tuple(index))]

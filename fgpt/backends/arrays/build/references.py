@@ -51,7 +51,7 @@ def locate(b: Builder, expr: n.Expr, reading: bool = False) -> a.Expr:
             return locate(b, expr, reading)
     array = expr.base if isinstance(expr, n.Index) else expr
     base = variable(b, array.symbol) if isinstance(array, n.Var) else b.value(array)
-    or_nan = isinstance(expr, n.Index) and bool(expr.or_nan)
+    or_nan = expr.or_nan if isinstance(expr, n.Index) else ()
     return _Locator(b, array, base, or_nan, reading).place(references.subscripts(expr))
 
 
@@ -93,10 +93,10 @@ class _Run:
 
 
 class _Locator:
-    def __init__(self, b: Builder, array: n.Expr, base: a.Expr, or_nan: bool, reading: bool) -> None:
+    def __init__(self, b: Builder, array: n.Expr, base: a.Expr, or_nan: tuple[int, ...], reading: bool) -> None:
         self.b, self.array, self.base, self.or_nan, self.reading = b, array, base, or_nan, reading
-        self.checked = b.scope.mask is not None or b.unsure or or_nan
-        self.doubtful = or_nan  # some subscript is traced, or may be out of range
+        self.checked = b.scope.mask is not None or b.unsure or bool(or_nan)
+        self.doubtful = bool(or_nan)  # some subscript is traced, or may be out of range
 
     def low(self, dimension: int) -> n.Expr:
         return references.lower(self.array, dimension)
@@ -129,7 +129,7 @@ class _Locator:
                 index.pop()
         if not index:
             return make.in_order(base, order)
-        outside = "" if not self.doubtful else "nan" if self.or_nan else "any"
+        outside = "" if not self.doubtful else "next" if self.or_nan == n.RUNS_ON else "nan" if self.or_nan else "any"
         traced, view = base.traced or any(point.traced for point in points), base.view if order else None
         operands = (base, *index)
         return a.Subscript(

@@ -55,7 +55,7 @@ class Slices:
 
 
 def position(expr: n.Expr | None, counter: n.Symbol) -> Position | None:
-    if not isinstance(expr, n.Index) or not isinstance(expr.base, n.Var):
+    if not isinstance(expr, n.Index) or not isinstance(expr.base, n.Var) or expr.or_nan == n.RUNS_ON:
         return None
     for dimension, subscript in enumerate(expr.subscripts):
         if isinstance(subscript, n.Expr) and not subscript.rank and counter in (form := linear(subscript)).symbols():

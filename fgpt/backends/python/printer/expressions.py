@@ -13,6 +13,7 @@ from fgpt.ir import nodes as n
 
 TAKEN = ("np", "jnp", "ft", "types", "m", "range", "slice", "max", "len", "complex", "int", "bool", "str")
 CHOICE, OR, AND, NOT, COMPARE, BIT_OR, BIT_AND, SUM, PRODUCT, UNARY, POWER, ATOM = range(12)
+_LOADS = {"any": "safe", "nan": "or_nan", "next": "run_on"}
 _LEVELS = {"or": OR, "and": AND, "|": BIT_OR, "&": BIT_AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER}
 _LEVELS |= dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "is", "is not"), COMPARE)
 
@@ -95,7 +96,7 @@ class Expressions:
                 return Code(text, UNARY if text.startswith("-") else ATOM)
             case a.Subscript(_, outside):
                 array = self.code(node.operands[0])
-                array = Code(f"ft.{'or_nan' if outside == 'nan' else 'safe'}({array.text})") if outside else array
+                array = Code(f"ft.{_LOADS[outside]}({array.text})") if outside else array
                 return Code(array.within(ATOM) + self.index(node))
             case a.Member(name):
                 member = name if isinstance(name, str) else self.reference(name)

@@ -166,6 +166,23 @@ defines("ft.or_nan")(lambda b, array: Safe(full(array), False, nan=True))
 defines("ft.safe_at")(lambda b, array: Safe(full(array), True))
 
 
+@dataclass(frozen=True)
+class RunOn(Safe):
+    """`ft.run_on(array)`."""
+
+    def indexed(self, b: Builder, key: Any) -> Any:
+        array = self.array
+        offset: n.Expr = build.ZERO
+        for place, axis in reversed([*zip(PLACES, array.axes, strict=False)]):
+            offset = build.add(build.multiply(offset, axis.size), place)
+        offsets = indexing.subscript(b, Value(offset, array.axes), key, [], False)
+        flat = _view(b, array, integer(0), (None,))
+        return Safe(flat, False, nan=True).indexed(b, offsets)
+
+
+defines("ft.run_on")(lambda b, array: RunOn(full(array), False))
+
+
 @defines("ft.safe_at.set")
 def _set(b: Builder, place: Safe, value: Any, where: Any = None) -> None:
     test = operators.binary(b, "&", Value(place.inside, place.array.axes), operand(where or number(True)))

@@ -88,14 +88,18 @@ def reads(node: Any, use: Use, skipped: set[int]) -> list[tuple[n.Symbol, n.Expr
     return [read for child in walk.children(node) for read in reads(child, uses.get(id(child), use), skipped)]
 
 
-def flows(program: n.Program, effects: Effects) -> Iterator[tuple[n.Symbol, n.Expr]]:
+def acting(procedure: n.Procedure) -> list[n.Stmt]:
+    """Its statements without their bodies, but for the checks."""
+    return [walk.header(stmt) for stmt in walk.statements(procedure.body) if not isinstance(stmt, n.Check)]
+
+
+def flows(stmts: list[n.Stmt], effects: Effects) -> Iterator[tuple[n.Symbol, n.Expr]]:
     """Each variable, with a value that an assignment or a call may give it."""
-    for procedure in program.procedures.values():
-        for stmt in (walk.header(x) for x in walk.statements(procedure.body) if not isinstance(x, n.Check)):
-            if isinstance(stmt, n.Assign) and (target := walk.root(stmt.target)):
-                yield target, stmt.value
-            for call, callee in effects.called(stmt):
-                for formal, actual in pairs(call, callee):
-                    yield formal, actual
-                    if (given := walk.root(actual)) and formal in (*effects.procedure(callee).writes, callee.result):
-                        yield given, n.Var(formal)
+    for stmt in stmts:
+        if isinstance(stmt, n.Assign) and (target := walk.root(stmt.target)):
+            yield target, stmt.value
+        for call, callee in effects.called(stmt):
+            for formal, actual in pairs(call, callee):
+                yield formal, actual
+                if (given := walk.root(actual)) and formal in (*effects.procedure(callee).writes, callee.result):
+                    yield given, n.Var(formal)

@@ -7,16 +7,16 @@ checked for that, unless its NaN would show in all that is made from it.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fgpt.graphs import closure
 from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import Dependences
-from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, formals, is_print
+from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects, formals
 from fgpt.ir.analysis.flow import Flow
 from fgpt.ir.declarations import sizes
-from fgpt.ir.passes.checks.relevance import PASS_OVER_NAN, Use, flows, reads
+from fgpt.ir.passes.checks.hiding import Hiding
+from fgpt.ir.passes.checks.relevance import Use, reads
 
 _MARKED = (n.REAL4, n.REAL8, n.INTEGER, n.INTEGER8)
 
@@ -109,7 +109,7 @@ class _Uses:
         self, symbol: n.Symbol, procedure: n.Procedure, scratch: n.Symbol, seen: set[n.Symbol]
     ) -> Iterator[Read | None]:
         """The reads to check, of a variable that may hold the marks of `scratch`. None is one that cannot be."""
-        if symbol in seen or not self._hides(symbol):
+        if symbol in seen or not self.hiding.hides(symbol):
             return
         seen.add(symbol)
         sizing = self.effects.reads(sizes((*formals(procedure), *procedure.locals)))
@@ -148,36 +148,11 @@ class _Uses:
     def _shows(self, symbol: n.Symbol, stmt: n.Stmt) -> bool:
         """Whether a NaN in it stays one through this statement, and ever after."""
         target = walk.root(stmt.target) if isinstance(stmt, n.Assign) and not walk.holds(stmt, n.FunctionCall) else None
-        return bool(target and not self._hides(target)) and symbol not in self._decided_by(stmt)
-
-    def _hides(self, symbol: n.Symbol) -> bool:
-        return symbol.type.base not in n.REALS or symbol in self._deciding
+        return bool(target and not self.hiding.hides(target)) and symbol not in self.hiding.decided_by(stmt)
 
     @cached_property
-    def _deciding(self) -> set[n.Symbol]:
-        """The variables from which a NaN may get to a place where it turns into a plausible number or a choice."""
-        sources: dict[n.Symbol, list[n.Symbol]] = defaultdict(list)
-        found: list[n.Symbol] = []
-        for procedure in self.effects.program.procedures.values():
-            found += procedure.args if procedure.replacement else self._decided_by(sizes(procedure.locals))
-            for stmt in (walk.header(x) for x in walk.statements(procedure.body) if not isinstance(x, n.Check)):
-                plain = isinstance(stmt, n.Assign | n.Call) or (isinstance(stmt, n.Io) and is_print(stmt))
-                found += self._decided_by(stmt) if plain else self._operands(stmt)
-        for target, value in flows(self.effects.program, self.effects):
-            sources[target] += self._operands(value)
-        return {*closure(found, sources.__getitem__)}
-
-    def _operands(self, tree: Any) -> list[n.Symbol]:
-        results = [callee.result for _, callee in self.effects.called(tree) if callee.result]
-        return [*results, *(access.symbol for access in self.effects.reads(tree))]
-
-    def _decided_by(self, tree: Any) -> Iterator[n.Symbol]:
-        for node in walk.children(tree):
-            passes = isinstance(node, n.Intrinsic) and node.name in (*PASS_OVER_NAN, "transfer")
-            if passes or (isinstance(node, n.Expr) and node.type.base not in n.REALS):
-                yield from self._operands(node)
-            else:
-                yield from self._decided_by(node)
+    def hiding(self) -> Hiding:
+        return Hiding(self.effects)
 
 
 def _copy(stmt: n.Stmt, symbol: n.Symbol, procedure: n.Procedure) -> n.Symbol | None:

@@ -12,7 +12,7 @@ from fgpt.ir import build, intrinsics, walk
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.dependence import LoopClass
 from fgpt.ir.analysis.effects import SHAPE_INQUIRIES, Effects
-from fgpt.ir.passes.checks.relevance import Use, flows, operands
+from fgpt.ir.passes.checks.relevance import Use, acting, flows, operands
 from fgpt.ir.passes.loops.counters import after_each_trip
 
 
@@ -20,7 +20,8 @@ def follow_strays(
     program: n.Program, effects: Effects, overrun: dict[n.Symbol, str], loops: dict[tuple[str, str], LoopClass]
 ) -> n.Program:
     """`overrun` gives the arrays of those reads, each with its file and line."""
-    follower, edges, known = _Follower(effects, overrun), list(flows(program, effects)), -1
+    follower, known = _Follower(effects, overrun), -1
+    edges = [edge for procedure in program.procedures.values() for edge in flows(acting(procedure), effects)]
     while known < len(follower.origins):
         known = len(follower.origins)
         for target, value in edges:

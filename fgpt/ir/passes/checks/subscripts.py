@@ -18,9 +18,11 @@ from fgpt.ir.analysis.entry_facts import CallFacts, call_facts, entry_facts
 from fgpt.ir.analysis.ranges import Conditions, Facts, Loop, Walker, is_changed
 from fgpt.ir.analysis.regions import declared
 from fgpt.ir.declarations import declared_symbols, sizes
+from fgpt.ir.passes.checks.hiding import Hiding
 from fgpt.ir.passes.checks.relevance import Use, operands
 from fgpt.ir.passes.checks.rooms import rooms_of, takes_room
 from fgpt.ir.passes.checks.strays import follow_strays
+from fgpt.ir.passes.checks.tables import steady_tables
 from fgpt.ir.passes.loops.counters import after_each_trip
 
 _REMAINDERS = ("mod", "modulo")
@@ -28,12 +30,13 @@ _Overrun = dict[n.Symbol, str]  # the arrays that a read evidently leaves, each 
 
 
 def check_subscripts(
-    program: n.Program, effects: Effects, loops: dict[tuple[str, str], LoopClass], divisors: bool
+    program: n.Program, effects: Effects, loops: dict[tuple[str, str], LoopClass], fortran: bool
 ) -> n.Program:
-    """With `divisors`, an integer division by zero is an error too, as it is in gfortran."""
+    """In `fortran`, unlike a NumPy package, an overrun may have a value, and an integer division by zero has none."""
+    hiding, tables = (Hiding(effects), steady_tables(effects)) if fortran else (None, {})
 
     def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts], _Overrun]:
-        checker = _Checker(effects, divisors, rooms_of(procedure))
+        checker = _Checker(effects, hiding, rooms_of(procedure), tables.get(procedure.key, []))
         checker.note_calls(sizes(declared_symbols(procedure)))
         checker.facts = facts
         new = walk.changed(procedure, body=checker.body(procedure.body))
@@ -44,18 +47,19 @@ def check_subscripts(
     for key in reversed(effects.order):  # callers first
         closed = key not in program.entries and key not in effects.recursive
         facts = entry_facts(incoming.pop(key, []) if closed else [])
-        new, made, left = effects.kept(procedures[key], ("subscripts", facts), partial(checked, procedures[key], facts))
+        given = "subscripts", facts, hiding and hiding.key(procedures[key]), tables.get(key)
+        new, made, left = effects.kept(procedures[key], given, partial(checked, procedures[key], facts))
         procedures[key] = new or procedures[key]
         overrun |= left
         for call in made:
             incoming[call.callee].append(call)
     program = build.with_procedures(program, procedures)
-    return follow_strays(program, effects, overrun, loops) if overrun and divisors else program
+    return follow_strays(program, effects, overrun, loops) if overrun and fortran else program
 
 
 def check_statement(stmt: n.Stmt, effects: Effects) -> n.Body:
     """For one that is made later, from statements that had no checks yet. It comes last, after those that it needs."""
-    return _Checker(effects, False, {}).body((stmt,))
+    return _Checker(effects, None, {}, []).body((stmt,))
 
 
 def below_zero(form: Linear) -> n.Expr:
@@ -87,9 +91,11 @@ class _Hoisted:
 
 
 class _Checker(Walker):
-    def __init__(self, effects: Effects, divisors: bool, rooms: dict[n.Symbol, n.Var]) -> None:
+    def __init__(
+        self, effects: Effects, hiding: Hiding | None, rooms: dict[n.Symbol, n.Var], tables: list[n.Symbol]
+    ) -> None:
         super().__init__(effects)
-        self.divisors, self.rooms = divisors, rooms
+        self.hiding, self.rooms, self.tables = hiding, rooms, tables
         self.calls: list[CallFacts] = []
         self.overrun: _Overrun = {}
         self.stmt: n.Stmt = n.Comment("")
@@ -187,7 +193,7 @@ class _Checker(Walker):
             return new if self._is_within(new) else self._index(new, use, id(node) in self.stored)
         if cls is n.Substring:
             self._substring(new, use)
-        elif (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.divisors:
+        elif (cls is n.Binary and node.op == "/" or cls is n.Intrinsic and node.name in _REMAINDERS) and self.hiding:
             self._division(new, use)
         return new
 
@@ -259,9 +265,12 @@ class _Checker(Walker):
         # A section with no elements may have any subscripts.
         filled = frozenset(last - first for first, last in sections)
         nan: dict[int, None] = {}
+        # Past any axis but the last, gfortran reads another element of the array. A table can give that very one.
+        inner = range(len(ends) - 1 if self.hiding else 0)
+        table = bool(symbol and soft and (symbol in self.tables or symbol.storage is n.Storage.PARAMETER))
         for axis, ((low, high), part) in enumerate(zip(ends, index.subscripts, strict=True)):
             if isinstance(part, n.Expr) and part.rank:
-                if soft and not foreign:
+                if soft and not foreign and (table or axis not in inner or not self._may_be_lost()):
                     nan[axis] = None
                 else:
                     self._vector(part, low, high, use, message)
@@ -274,11 +283,18 @@ class _Checker(Walker):
                     nan[axis] = None  # Python would refuse it even where the section is empty
                 if not self._is_proved(margin, known, use):
                     lenient = soft and isinstance(part, n.Expr) and text is message and not self._is_plain(part, margin)
+                    evident = soft and not use.guards and self._surely_leaves(margin)
+                    lenient = lenient and (evident or table or axis not in inner or not self._may_be_lost())
                     if lenient or (not self._require(margin, filled, use, text) and soft):
                         nan[axis] = None
-                        if symbol and not use.guards and self._surely_leaves(margin):
+                        if symbol and evident and not (table and axis in inner):
                             self.overrun.setdefault(symbol, self.stmt.pos.site)
-        return replace(index, or_nan=tuple(nan)) if nan else index
+        runs_on = table and any(axis in inner for axis in nan)
+        return replace(index, or_nan=n.RUNS_ON if runs_on else tuple(nan)) if nan else index
+
+    def _may_be_lost(self) -> bool:
+        """Whether a NaN that this statement reads might never show."""
+        return bool(self.hiding and self.hiding.hidden_after(self.stmt))
 
     def _is_proved(self, margin: Linear, known: tuple[Linear, ...], use: Use) -> bool:
         if not margin.terms and (margin.constant >= 0 or not use.guards):

@@ -1,4 +1,4 @@
-"""The JAX forms of `safe`, `safe_at` and `or_nan`, which use slices and selections where they can."""
+"""The JAX forms of `safe`, `safe_at`, `or_nan` and `run_on`, which use slices and selections where they can."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from ...arrays import faults, subscripts
 from ..operations.carry import scope
 from ..operations.cells import SHORT
 from ..operations.faults import nan_outside
-from ..operations.indexing import at, take
+from ..operations.indexing import at, flat_take, take
 from ..operations.text import by_letter, is_chosen, is_text
 from ..operations.values import any_jax, select
 
@@ -128,6 +128,19 @@ class or_nan(faults.or_nan):
             0 if extent > old else item for item, extent, old in zip(index, array.shape, self.array.shape, strict=False)
         )
         return nan_outside(safe(array)[index], faults.in_range(array.shape, known))
+
+
+class run_on(faults.run_on):
+    def __getitem__(self, index: Any) -> Any:
+        array, index = self.array, subscripts.as_tuple(index)
+        # The first axis is Fortran's last, and has no other to run into.
+        if faults.in_range(array.shape, (0, *index[1:])) is True:
+            return or_nan(array)[index]
+        offsets = faults.flat_offsets(array.shape, index)
+        if not any_jax(offsets) or scope.get().conditional or offsets.size < 8 * array.size:
+            return or_nan(array.reshape(-1))[offsets]
+        offsets = jnp.minimum(offsets.astype(f"u{offsets.dtype.itemsize}"), array.size)  # a negative one is large
+        return flat_take(lax.pad(array.reshape(-1), faults.unset(array.dtype), [(0, 1, 0)]), offsets)
 
 
 def _with_nan_ends(table: Any, index: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:

@@ -108,9 +108,11 @@ class _Group:
         return value
 
     def _store(self) -> None:
+        """An error may leave a variable with a copy for each trip of a loop. It then keeps its value from before."""
         group = self._group
         for name, value in vars(self).items():
-            if not name.startswith("_"):
+            rank = value.ndim if isinstance(value, np.ndarray) else 0
+            if not name.startswith("_") and rank <= len(group._variables[name].shape):
                 vars(group)[name] = group._boundary.outward(group._variables[name], value)
 
 
