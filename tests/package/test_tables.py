@@ -92,10 +92,17 @@ def test_no_other_entry_sees_a_table_that_was_made_early():
         model.probe(x=DRY).model.peek()
 
 
+@pytest.mark.slow
+def test_a_table_of_fixed_size_is_put_back_for_another_entry():
+    model = lazy("flag", "peek").model("jax")
+    assert [model.probe(x=x).model.peek().y for x in (DRY, WET)] == [1, 2]
+
+
 NOTED = """
 module status
   logical :: failed = .false.
   integer :: error = 0, code = 0
+  real :: spare(2) = 0
 end module
 subroutine probe(n, x, y)
   use status
@@ -116,6 +123,8 @@ end
     [
         "if (.not. failed) failed = .true.",
         "if (.not. failed) then\nfailed = .true.\ncode = 3\nend if\ny(i) = code",
+        "if (.not. failed) then\nfailed = .true.\nspare = 1.5\nend if\ny(i) = spare(2)",
+        "if (seen == 0) then\nseen = 1\nspare = 1.5\nend if\ny(i) = spare(2)\nif (x(i) > 200) return",
         "if (error == 0) then\nerror = 1\ncode = 3\nend if\ny(i) = code",
         "if (seen == 0) then\nseen = 1\ncode = 3\nend if",
     ],
@@ -124,7 +133,7 @@ def test_a_flag_for_an_error_is_no_table(note):
     model = Probe(NOTED.format(note)).model("jax")
     for x, expected in ((1.0, False), (101.0, True)):
         status = model.probe(x=np.full(N, x)).model.status
-        assert any(vars(status).get(name) for name in ("failed", "error", "code")) == expected
+        assert any(np.any(vars(status).get(name)) for name in ("failed", "error", "code", "spare")) == expected
 
 
 CONSTANTS = """

@@ -1,7 +1,8 @@
-"""A table that was made before the Fortran needs it is made again at each call, until the Fortran does.
+"""A table that was made before the Fortran needs it must not stay as it is, if no call comes to need it.
 
-A flag of the model says that it is still unused. Procedures report a use by an argument, and callers join those with
-.AND., so the trips of a loop stay independent.
+One of fixed size gets its old values back. An allocated one is made again at each call, while a flag of the model says
+that it is unused. Procedures report a use by an argument, and callers join those with .AND., so the trips of a loop
+stay independent.
 """
 
 from collections.abc import Set
@@ -15,6 +16,31 @@ from fgpt.ir.analysis.varying import keeps_shape, new_extents
 from fgpt.ir.declarations import with_own_symbols
 
 Procedures = dict[str, n.Procedure]
+
+
+def put_back(effects: Effects, gone: Set[int], kept: Set[int], fill: n.Procedure, entries: list[str]) -> n.Program:
+    """The entries call `fill` as they start, and undo that as they end, unless they have come to one of its guards."""
+    program, (guard,), pos, flag = effects.program, fill.body, fill.pos, n.Symbol("unused", n.LOGICAL)
+    assert isinstance(guard, n.If)
+    changed = note_uses(effects, gone, flag, kept)
+    tables = [symbol for symbol in effects.procedure(fill).writes if symbol.is_state]
+    for key in filter(changed.__contains__, program.entries):
+        scope = build.Scope(changed[key])
+        unused = scope.variable(flag.name, n.LOGICAL)
+        body = walk.substitute(changed[key].body, {flag: unused})
+        start: list[n.Stmt] = [n.Assign(unused, guard.condition, pos=pos)]
+        if key in entries:
+            undo = [n.Assign(n.Var(s), scope.hold(f"old_{s.name}", n.Var(s), start, pos), pos=pos) for s in tables]
+            call = n.Call(n.ProcedureRef(fill.key), (), pos=pos)
+            body = call, *_without_returns(body, scope.name("call")), n.If(unused, tuple(undo), pos=pos)
+        declared = dict.fromkeys((*changed[key].locals, *(s for s in tables if s.storage is n.Storage.SAVED)))
+        changed[key] = scope.finish((*start, *body), locals=declared)
+    return replace(program, procedures=program.procedures | changed)
+
+
+def _without_returns(body: n.Body, name: str) -> n.Body:
+    left = walk.map_statements(body, lambda s: n.Exit(name, pos=s.pos) if isinstance(s, n.Return) else s, n.Return)
+    return (n.Block(left, name=name, pos=body[0].pos),) if walk.holds(body, n.Return) else body
 
 
 def remade(program: n.Program, fill: n.Procedure, subject: n.Symbol, once: bool) -> Procedures | None:
@@ -79,10 +105,11 @@ def _same_shape(stmt: n.Stmt, table: n.Var) -> n.Body:
     return tuple(n.Check(build.binary("/=", *pair), message, pos=stmt.pos) for pair in sizes)
 
 
-def note_uses(effects: Effects, uses: Set[int], flag: n.Symbol) -> Procedures:
-    """The statements that are `uses` give way to clearing the flag. Gives the procedures that change."""
+def note_uses(effects: Effects, uses: Set[int], flag: n.Symbol, kept: Set[int] = frozenset()) -> Procedures:
+    """The statements that are `uses` give way to clearing the flag, and the `kept` clear it too. Gives what changes."""
     program = effects.program
-    direct = {key for key, p in program.procedures.items() if any(id(s) in uses for s in walk.statements(p.body))}
+    both = uses | kept
+    direct = {key for key, p in program.procedures.items() if any(id(s) in both for s in walk.statements(p.body))}
     reaching = [key for key in program.procedures if direct.intersection(effects.reached([key]))]
     telling = set(reaching).difference(program.entries)
 
@@ -96,8 +123,8 @@ def note_uses(effects: Effects, uses: Set[int], flag: n.Symbol) -> Procedures:
             return n.Assign(own, n.Binary("and", own, value), pos=stmt.pos)
 
         def visit(stmt: n.Stmt) -> n.Stmt | n.Body:
-            if id(stmt) in uses:
-                return joined(build.FALSE, stmt)
+            if id(stmt) in both:
+                return *[stmt] * (id(stmt) in kept), joined(build.FALSE, stmt)
             if isinstance(stmt, n.Call) and (callee := effects.callee(stmt)) and callee.key in telling:
                 told, count = scope.variable(flag.name, n.LOGICAL), len(callee.args)
                 return replace(stmt, args=(*stmt.args[:count], told, *stmt.args[count:])), joined(told, stmt)

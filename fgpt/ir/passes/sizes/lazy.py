@@ -11,7 +11,7 @@ from fgpt.ir.analysis.effects import Effects, formals, reallocates
 from fgpt.ir.analysis.manager import Analyses, analyse
 from fgpt.ir.analysis.varying import Varying
 from fgpt.ir.declarations import sizes, with_own_symbols
-from fgpt.ir.passes.sizes.early import note_uses, remade
+from fgpt.ir.passes.sizes.early import note_uses, put_back, remade
 
 _QUIET = {"loop", "iterate"}
 
@@ -23,7 +23,6 @@ class _Guard:
 
 
 def fill_tables_first(program: n.Program) -> n.Program:
-    """Inner tables come first, so that those which are made from them then depend on nothing that changes."""
     while True:
         analyses = analyse(program)
         guards = defaultdict[n.Expr, list[_Guard]](list)
@@ -108,7 +107,7 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
 
     later = (s for key in effects.reached(entries) for s in walk.statements(program.procedures[key].body))
     uses = (a for s in later if id(s) not in inner and id(s) not in every for a in effects.accesses(s))
-    if not any(a.symbol in tables and a.expr and not a.write and not _may_be_status(a.symbol) for a in uses):
+    if not any(a.symbol in tables and a.expr and not a.write for a in uses):
         return None
     unguarded = _Unguarded(analyses, every, tables, first.stmt.condition)
     makers = [stmt for stmt in changing([*program.entries], tables) if not unguarded.undoes(stmt)]
@@ -124,9 +123,16 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     assert isinstance(guard, n.If)
     program = replace(program, procedures={**program.procedures, fill.key: fill})
     starts: dict[str, n.Stmt] = dict.fromkeys(entries, call)
-    if not inputs and not others:
+    fixed = not any(symbol.allocatable or symbol.type.base not in (*n.NUMBERS, n.Base.LOGICAL) for symbol in tables)
+    # What a caller can see may be there to tell it what has happened, as a flag for an error is.
+    shown = fixed and any(symbol.storage is not n.Storage.SAVED for symbol in tables)
+    if not inputs and not others and not shown:
         return _started(_replaced(program, gone, ()), starts)
-    if not effect.actions <= _QUIET:  # whether it stops may depend on when it is done
+    if (inputs or others) and not effect.actions <= _QUIET:  # whether it stops may depend on when it is done
+        return None
+    if fixed and not any(callee in entries for callees in effects.calls.values() for callee in callees):
+        return put_back(analyse(program).effects, gone, every - gone, fill, entries)
+    if shown:
         return None
 
     again = remade(program, fill, subject, not changing([*program.entries], tables)) if inputs else {}
@@ -142,11 +148,6 @@ def _moved(analyses: Analyses, guards: list[_Guard], deep: set[int]) -> n.Progra
     program = _replaced(program, every - gone, (call, n.Assign(unused, build.FALSE, pos=fill.pos)))
     changed = note_uses(analyse(program).effects, gone, flag) | again | {fill.key: replace(fill, body=(guard,))}
     return _started(_declared(replace(program, procedures=program.procedures | changed), flag, subject), starts)
-
-
-def _may_be_status(symbol: n.Symbol) -> bool:
-    """Such a variable, like one that the entries only set, may be there to tell their caller what has happened."""
-    return not (symbol.rank or symbol.allocatable or symbol.type.base in n.REALS or symbol.storage is n.Storage.SAVED)
 
 
 def _replaced(program: n.Program, guards: set[int], instead: n.Body) -> n.Program:
