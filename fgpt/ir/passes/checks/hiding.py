@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from fgpt.graphs import closure
@@ -18,13 +18,19 @@ _Sources = dict[n.Symbol | None, list[n.Symbol]]  # of each variable; those of N
 class Hiding:
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
-        procedures = effects.program.procedures.items()
-        self._own = {key: effects.kept(each, "hiding", partial(self._sources, each)) for key, each in procedures}
+
+    @cached_property
+    def _own(self) -> dict[str, _Sources]:
+        procedures = self.effects.program.procedures.items()
+        return {key: self.effects.kept(each, "hiding", partial(self._sources, each)) for key, each in procedures}
+
+    @cached_property
+    def _deciding(self) -> set[n.Symbol]:
         sources: _Sources = defaultdict(list)
         for own in self._own.values():
             for target, symbols in own.items():
                 sources[target] += symbols
-        self._deciding = {*closure(sources[None], sources.__getitem__)}
+        return {*closure(sources[None], sources.__getitem__)}
 
     def hides(self, symbol: n.Symbol) -> bool:
         return symbol.type.base not in n.REALS or symbol in self._deciding

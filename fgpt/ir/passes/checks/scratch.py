@@ -6,7 +6,6 @@ checked for that, unless its NaN would show in all that is made from it.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from fgpt.ir import build, intrinsics, walk
@@ -103,7 +102,7 @@ class _Doubts(Dependences):
 
 class _Uses:
     def __init__(self, effects: Effects) -> None:
-        self.effects, self.flow = effects, Flow(effects)
+        self.effects, self.flow, self.hiding = effects, Flow(effects), Hiding(effects)
 
     def follow(
         self, symbol: n.Symbol, procedure: n.Procedure, scratch: n.Symbol, seen: set[n.Symbol]
@@ -149,10 +148,6 @@ class _Uses:
         """Whether a NaN in it stays one through this statement, and ever after."""
         target = walk.root(stmt.target) if isinstance(stmt, n.Assign) and not walk.holds(stmt, n.FunctionCall) else None
         return bool(target and not self.hiding.hides(target)) and symbol not in self.hiding.decided_by(stmt)
-
-    @cached_property
-    def hiding(self) -> Hiding:
-        return Hiding(self.effects)
 
 
 def _copy(stmt: n.Stmt, symbol: n.Symbol, procedure: n.Procedure) -> n.Symbol | None:

@@ -6,7 +6,7 @@ goes on into arithmetic reads as NaN instead, since models often read one past t
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeGuard
 
 from fgpt.ir import build, intrinsics, walk
@@ -27,6 +27,7 @@ from fgpt.ir.passes.loops.counters import after_each_trip
 
 _REMAINDERS = ("mod", "modulo")
 _Overrun = dict[n.Symbol, str]  # the arrays that a read evidently leaves, each with its file and line
+_Checked = tuple[n.Procedure | None, list[CallFacts], _Overrun, bool]
 
 
 def check_subscripts(
@@ -35,20 +36,22 @@ def check_subscripts(
     """In `fortran`, unlike a NumPy package, an overrun may have a value, and an integer division by zero has none."""
     hiding, tables = (Hiding(effects), steady_tables(effects)) if fortran else (None, {})
 
-    def checked(procedure: n.Procedure, facts: Facts) -> tuple[n.Procedure | None, list[CallFacts], _Overrun]:
+    def checked(procedure: n.Procedure, facts: Facts) -> _Checked:
         checker = _Checker(effects, hiding, rooms_of(procedure), tables.get(procedure.key, []))
         checker.note_calls(sizes(declared_symbols(procedure)))
         checker.facts = facts
         new = walk.changed(procedure, body=checker.body(procedure.body))
-        return None if new is procedure else new, checker.calls, checker.overrun
+        return None if new is procedure else new, checker.calls, checker.overrun, checker.asked
 
     incoming, procedures = defaultdict[str, list[CallFacts]](list), dict(program.procedures)
     overrun: _Overrun = {}
     for key in reversed(effects.order):  # callers first
         closed = key not in program.entries and key not in effects.recursive
         facts = entry_facts(incoming.pop(key, []) if closed else [])
-        given = "subscripts", facts, hiding and hiding.key(procedures[key]), tables.get(key)
-        new, made, left = effects.kept(procedures[key], given, partial(checked, procedures[key], facts))
+        given, compute = ("subscripts", facts, tables.get(key)), cache(partial(checked, procedures[key], facts))
+        new, made, left, asked = effects.kept(procedures[key], given, compute)
+        if asked and hiding:  # only then does the result depend on the rest of the program
+            new, made, left, _ = effects.kept(procedures[key], (given, hiding.key(procedures[key])), compute)
         procedures[key] = new or procedures[key]
         overrun |= left
         for call in made:
@@ -98,6 +101,7 @@ class _Checker(Walker):
         self.hiding, self.rooms, self.tables = hiding, rooms, tables
         self.calls: list[CallFacts] = []
         self.overrun: _Overrun = {}
+        self.asked = False  # whether it has needed `hiding`
         self.stmt: n.Stmt = n.Comment("")
         self.checks: list[n.Check] = []  # of the current statement
         self.hoisted: list[_Hoisted] = []
@@ -294,6 +298,7 @@ class _Checker(Walker):
 
     def _may_be_lost(self) -> bool:
         """Whether a NaN that this statement reads might never show."""
+        self.asked = True
         return bool(self.hiding and self.hiding.hidden_after(self.stmt))
 
     def _is_proved(self, margin: Linear, known: tuple[Linear, ...], use: Use) -> bool:
