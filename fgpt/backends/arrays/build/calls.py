@@ -78,7 +78,11 @@ def subroutine(b: Builder, call: n.Call) -> None:
         elif formal.type.base is n.Base.DERIVED:
             continue
         elif b.jax or not formal.rank or formal is at.callee.result or not _in_place(b, actual):
-            stores.store(b, actual, value, mask)
+            with b.collecting() as out:
+                stores.store(b, actual, value, mask)
+            # A mask would make a value of the None that stands for an absent argument.
+            lacking = mask and formal.optional and isinstance(actual, n.Var) and _may_be_none(actual.symbol)
+            b.out += [a.If(make.negation(make.is_none(value)), tuple(out))] if lacking else out
     for base, pieces in views.items():
         old = b.value(base)
         new = make.action(
@@ -89,6 +93,10 @@ def subroutine(b: Builder, call: n.Call) -> None:
             stores.store(b, base, replace(make.like(new, old), traced=traced), mask)
         else:
             b.emit(new)
+
+
+def _may_be_none(symbol: n.Symbol) -> bool:
+    return symbol.optional or symbol.allocatable
 
 
 def _in_place(b: Builder, actual: n.Expr) -> bool:
