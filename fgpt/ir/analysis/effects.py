@@ -127,7 +127,7 @@ def at_call(expr: n.Expr, call: n.Call | n.FunctionCall, callee: n.Procedure) ->
     return visit(expr)  # type: ignore[no-any-return]
 
 
-def in_caller(form: Linear, call: n.Call, callee: n.Procedure) -> Linear | None:
+def in_caller(form: Linear, call: n.Call | n.FunctionCall, callee: n.Procedure) -> Linear | None:
     """A sum of the callee's on entry, in the caller's terms. None if it uses what only the callee knows."""
     actuals = {formal: actual for formal, actual in pairs(call, callee) if not formal.rank}
     known = all(s in actuals or s.is_state or s.storage is n.Storage.PARAMETER for s in form.symbols())

@@ -85,7 +85,7 @@ class Reach:
             case n.Index(n.Var(symbol), parts):
                 yield from (((symbol, axis), _last(part)) for axis, part in enumerate(parts))
                 inner = list(parts)
-            case n.Call() if (callee := self.effects.callee(node)) and not callee.replacement:
+            case n.Call() | n.FunctionCall() if (callee := self.effects.callee(node)) and not callee.replacement:
                 inner = []
                 for formal, actual in pairs(node, callee):
                     if isinstance(actual, n.Var) and actual.rank == formal.rank > 0:
@@ -110,7 +110,9 @@ class Reach:
             self._of_dummies[callee.key] = self._used(callee, axes, scalars.__contains__)
         return self._of_dummies[callee.key].get((formal, axis))
 
-    def _passed(self, call: n.Call, callee: n.Procedure, formal: n.Symbol, actual: n.Var, axis: int) -> Uses:
+    def _passed(
+        self, call: n.Call | n.FunctionCall, callee: n.Procedure, formal: n.Symbol, actual: n.Var, axis: int
+    ) -> Uses:
         end = formal.dims[axis].upper
         bound = (linear(end),) if end else self.of_dummy(callee, formal, axis)
         alike = has_shape(actual, [*dummy_extents(formal, call, callee)[:-1], None])

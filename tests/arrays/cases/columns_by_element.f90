@@ -28,18 +28,28 @@ subroutine ahead(m, d)
     d(k + 1) = d(k + 1) + d(k)/4
   end do
 end
+real(8) function curve(s, p)
+  real(8) s, p(*), slope
+  curve = p(1) + s*slope(p)
+end
+real(8) function slope(p)
+  real(8) p(*)
+  slope = p(3) - p(2)/2
+end
 subroutine grid(ld, m, more, n, s, t, d)
-  real(8) s(n), t(ld, n), d(ld, n)
+  real(8) s(n), t(ld, n), d(ld, n), curve
   levels = ld
   do i = 1, n
     call assumed(m, t(1, i), d(1, i))
     call short(levels, t(1, i), d(1, i))
     call sized(m - 1, t(2, i), d(2, i))
     call chunk(1, levels, s(i), t(1, i), d(1, i))
+    if (curve(1d0, t(1, i)) > 2) s(i) = curve(s(i), d(2, i))
   end do
   ! These run on into the next column.
   do i = 1, n - 1
     call ahead(ld, d(1, i))
+    d(1, i) = curve(s(i), d(3, i))/8
   end do
   do i = 1, n - 1
     call sized(more, t(1, i), d(1, i))

@@ -16,6 +16,8 @@ from fgpt.ir.analysis.reach import Reach
 from fgpt.ir.declarations import all_symbols, sizes
 from fgpt.ir.passes.arguments.sequence import holding_section, takes_view
 
+Invocation = n.Call | n.FunctionCall
+
 
 def pass_columns(program: n.Program, effects: Effects) -> n.Program:
     wanted = {key for key, procedure in program.procedures.items() if _has_elements(procedure, effects)}
@@ -37,13 +39,13 @@ def pass_columns(program: n.Program, effects: Effects) -> n.Program:
 
 
 def _has_elements(procedure: n.Procedure, effects: Effects) -> bool:
-    loops = [loop for loop in walk.statements(procedure.body, n.Call) if isinstance(loop, n.Do)]
+    loops = [loop for loop in walk.statements(procedure.body, n.Call, n.FunctionCall) if isinstance(loop, n.Do)]
     return any(_elements(call, callee) for call, callee in effects.called(loops))
 
 
-def _elements(call: Any, callee: n.Procedure) -> dict[int, tuple[n.Symbol, n.Index]]:
+def _elements(call: Invocation, callee: n.Procedure) -> dict[int, tuple[n.Symbol, n.Index]]:
     """By their places, the elements whose own subscripts do not show a section, each with its dummy."""
-    given = enumerate(zip(formals(callee), call.args, strict=False)) if isinstance(call, n.Call) else ()
+    given = enumerate(zip(formals(callee), call.args, strict=False))
     return {
         place: (formal, actual)
         for place, (formal, actual) in given
@@ -62,18 +64,23 @@ class _Cutter(Walker):
     def statement(self, stmt: n.Stmt) -> n.Body:
         if isinstance(stmt, n.While):
             self.forget_loop(stmt)
-        new = stmt
-        for call, callee in self.effects.called(walk.header(stmt)):
+        header = walk.header(stmt)
+        known = not walk.holds(header, n.ImpliedDo)  # the facts do not follow its counter
+        for call, callee in self.effects.called(header):
             self.incoming[callee.key].append(
-                call_facts(call, callee, self.facts if call is stmt else Facts(), self.effects)
+                call_facts(call, callee, self.facts if known or call is stmt else Facts(), self.effects)
             )
-            if call is stmt and isinstance(call, n.Call) and self.loops:
-                cut = {place: self._cut(*pair, call, callee) for place, pair in _elements(call, callee).items()}
-                new = walk.changed(call, args=tuple(cut.get(place, arg) for place, arg in enumerate(call.args)))
-        inside = self.inside(stmt)
-        return (inside if new is stmt else new,)
+        if self.loops and (known or isinstance(stmt, n.Call)):
+            stmt = self._with_columns(walk.rewrite_own(stmt, self._with_columns) if known else stmt)
+        return (self.inside(stmt),)
 
-    def _cut(self, formal: n.Symbol, element: n.Index, call: n.Call, callee: n.Procedure) -> n.Expr:
+    def _with_columns(self, call: Any) -> Any:
+        if not isinstance(call, Invocation) or not (callee := self.effects.callee(call)):
+            return call
+        cut = {place: self._cut(*pair, call, callee) for place, pair in _elements(call, callee).items()}
+        return walk.changed(call, args=tuple(cut.get(place, arg) for place, arg in enumerate(call.args)))
+
+    def _cut(self, formal: n.Symbol, element: n.Index, call: Invocation, callee: n.Procedure) -> n.Expr:
         *leading, last = dummy_extents(formal, call, callee)
         ends = [linear(last)] if last else self._reached(formal, call, callee)
         if not ends or not all(leading):
@@ -88,7 +95,7 @@ class _Cutter(Walker):
         most = intrinsics.make("min", most, build.size(element.base))  # a limit on a search may be huge
         return n.View(element.base, build.offset_of(element), (*leading, most))
 
-    def _reached(self, formal: n.Symbol, call: n.Call, callee: n.Procedure) -> list[Linear]:
+    def _reached(self, formal: n.Symbol, call: Invocation, callee: n.Procedure) -> list[Linear]:
         """The last extent of a dummy of assumed size is in effect the greatest of these. Empty if that is not known."""
         low = linear(build.lower(n.Var(formal), formal.rank - 1))
         ends = [
