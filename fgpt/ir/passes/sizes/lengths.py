@@ -12,7 +12,7 @@ from fgpt.ir.analysis.manager import analyse
 from fgpt.ir.analysis.varying import Varying, new_extents
 from fgpt.ir.errors import NOWHERE, refuse
 from fgpt.ir.passes.sizes.limits import Limits, ProgramLimits
-from fgpt.ir.passes.sizes.lists import inline_lists
+from fgpt.ir.passes.sizes.lists import inline_lists, name_lists
 from fgpt.ir.passes.sizes.sections import copy_sections, ragged_dummies
 from fgpt.ir.passes.sizes.uses import Held, Holder, home_of
 
@@ -43,6 +43,7 @@ def hold_at_bounds(program: n.Program, bounds: Mapping[str, str]) -> n.Program:
 
     while prepare(inline_lists):
         pass
+    prepare(name_lists)
     dummies = ragged_dummies(analyse(program).effects, varying, everyone)
     prepare(copy_sections, dummies)
     flow = analyse(program).flow

@@ -11,6 +11,8 @@ from fgpt.ir.declarations import with_own_symbols
 from fgpt.ir.passes.calls.functions import hoist
 from fgpt.ir.passes.control.associate import Alias, lower_bounds, resolve
 
+_MASKED = ("size", "sum", "product", "maxval", "minval")
+
 
 def inline_lists(procedure: n.Procedure, effects: Effects, varying: Varying) -> n.Procedure:
     scope = build.Scope(procedure)
@@ -46,6 +48,30 @@ def inline_lists(procedure: n.Procedure, effects: Effects, varying: Varying) -> 
     alone = [s for s in parts if s in used and not _is_in(s.part_of, used)]
     plain = {s: scope.variable(s.name, s.type, s.dims, allocatable=True, pos=s.pos) for s in alone}
     return scope.finish(walk.substitute(procedure.body, plain))
+
+
+def name_lists(procedure: n.Procedure, effects: Effects, varying: Varying) -> n.Procedure:
+    """A PACK inside a formula or a subscript becomes a local list, which can be held at a bound."""
+    scope = build.Scope(procedure)
+
+    def statement(stmt: n.Stmt) -> n.Body:
+        header = walk.header(stmt)
+        # These need no storage for their list, or have no one place before the statement.
+        direct = [getattr(stmt, "value", None), *walk.find([*walk.find(header, n.ImpliedDo)], n.Intrinsic)]
+        direct += [call.args[0] for call in walk.find(header, n.Intrinsic) if call.name in _MASKED]
+
+        def wanted(node: Any) -> bool:
+            packs = isinstance(node, n.Intrinsic) and node.name == "pack" and not any(node is each for each in direct)
+            return packs and not any(node.args[2:]) and node.args[1].rank > 0 and varying.at_all(node.args[1])
+
+        return hoist(stmt, wanted, scope)
+
+    def sequence(body: n.Body) -> list[n.Stmt]:
+        inner = (old if isinstance(old, n.Where) else walk.map_bodies(old, sequence) for old in body)
+        return [new for old in inner for new in statement(old)]
+
+    packs = any(call.name == "pack" for call in walk.find(procedure.body, n.Intrinsic))
+    return scope.finish(sequence(procedure.body)) if packs else procedure
 
 
 def _is_in(record: n.Symbol | None, used: dict[n.Symbol, None]) -> bool:
