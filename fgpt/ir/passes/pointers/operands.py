@@ -16,7 +16,7 @@ from fgpt.ir.passes.pointers.roles import pointer_of
 from fgpt.ir.passes.pointers.targets import Targets
 
 _FEW, _MOST = 32, 512  # combinations
-_FEWER = "Overlap is followed only if at most five pointers go to OPTIONAL dummies"
+_FEWER = "Overlap is not followed in a call with so many pointers"
 
 
 def _choices(tree: Any, targets: Targets) -> list[int]:
@@ -29,9 +29,8 @@ def copy_operands(procedure: n.Procedure, targets: Targets) -> n.Procedure:
     scope, effects = build.Scope(procedure), targets.roles.effects
 
     def statement(stmt: n.Stmt) -> list[n.Stmt]:
-        many = isinstance(stmt, n.Call) and 2 ** len(_optional(stmt, targets)) > _FEW
-        if many and isinstance(stmt, n.Call) and (refs := _copyable(stmt, targets)):
-            before, call, after = _copy_optional(stmt, refs, targets, scope)
+        if isinstance(stmt, n.Call) and (refs := _copyable(stmt, targets)):
+            before, call, after = _copy_pointers(stmt, refs, targets, scope)
             return [*_overlap_checks(stmt, refs, targets, procedure.key), *before, *statement(call), *after]
         if not isinstance(stmt, n.Assign | n.Call | n.If | n.Do):
             return [stmt]
@@ -78,9 +77,12 @@ def _optional(tree: Any, targets: Targets) -> list[n.Expr]:
 
 
 def _copyable(call: n.Call, targets: Targets) -> list[n.Expr]:
-    """The optional pointers whose targets the callee cannot also reach, or name, by a pointer of its own."""
-    roles, callee = targets.roles, targets.roles.effects.callee(call)
-    if callee is None:
+    """If a call has too many pointers, those whose targets the callee cannot also reach, or name, by one of its own."""
+    roles, callee, refs = targets.roles, targets.roles.effects.callee(call), _optional(call, targets)
+    if callee and 2 ** len(refs) <= _FEW and _is_too_many(call, targets):
+        given = (actual for actual in call.args if actual and not actual.type.derived and _choices(actual, targets))
+        refs = list(dict.fromkeys([*refs, *(actual for actual in given if pointer_of(actual) in roles.tagged)]))
+    elif callee is None or 2 ** len(refs) <= _FEW:
         return []
     bodies = [roles.program.procedures[key].body for key in roles.below(callee.key)]
     inner = roles.tagged.intersection(map(pointer_of, walk.find(bodies, n.Var, n.Component)))
@@ -90,8 +92,8 @@ def _copyable(call: n.Call, targets: Targets) -> list[n.Expr]:
         own = [alias.target for _, alias in targets.expand(ref)]
         return pointer_of(ref) not in inner and not any(may_overlap(a, b) for a in own for b in reached)
 
-    kept = [actual for formal, actual in pairs(call, callee) if formal.target and inner]
-    return [ref for ref in _optional(call, targets) if ref not in kept and is_apart(ref)]
+    kept = [actual for formal, actual in pairs(call, callee) if formal.pointer or (formal.target and inner)]
+    return [ref for ref in refs if ref not in kept and is_apart(ref)]
 
 
 def _overlap_checks(call: n.Call, copied: list[n.Expr], targets: Targets, key: str) -> Iterator[n.Stmt]:
@@ -131,7 +133,7 @@ def _leaves(whole: n.Expr) -> Iterator[n.Expr]:
             yield from _leaves(n.Component(whole, field))
 
 
-def _copy_optional(
+def _copy_pointers(
     call: n.Call, refs: list[n.Expr], targets: Targets, scope: build.Scope
 ) -> tuple[list[n.Stmt], n.Call, list[n.Stmt]]:
     """Each is passed as an allocatable, which is absent in the same way."""
@@ -140,13 +142,22 @@ def _copy_optional(
     for ref in refs:
         pointer, there = pointer_of(ref), intrinsics.make("associated", ref)
         copy = scope.variable(pointer.name, replace(pointer.type, length=None), pointer.dims, allocatable=True)
-        before.append(n.If(there, (n.Assign(copy, n.Paren(ref), pos=pos),), (build.free(copy, pos),), pos=pos))
-        after += [n.If(there, (n.Assign(ref, copy, pos=pos),), pos=pos)] * (ref in written)
-        call = with_actual(call, ref, copy, effects)
+        fill: n.Stmt = n.Assign(copy, n.Paren(ref), pos=pos)
+        store: n.Stmt = n.Assign(ref, copy, pos=pos)
+        if ref in _optional(call, targets):
+            fill, store = n.If(there, (fill,), (build.free(copy, pos),), pos=pos), n.If(there, (store,), pos=pos)
+        before.append(fill)
+        after += [store] * (ref in written)
+        call = with_actual(replace(call, args=tuple(copy if a == ref else a for a in call.args)), ref, copy, effects)
     return before, call, after
 
 
+def _is_too_many(stmt: n.Stmt, targets: Targets) -> bool:
+    choices = _choices(stmt, targets) + [2] * len(_optional(stmt, targets))
+    return len(choices) > 1 and prod(choices) > _MOST
+
+
 def require_few_versions(stmt: n.Stmt, targets: Targets) -> None:
-    if len(choices := _choices(stmt, targets) + [2] * len(_optional(stmt, targets))) > 1 and prod(choices) > _MOST:
+    if _is_too_many(stmt, targets):
         message = "this statement would be repeated for too many combinations of its pointers' targets"
         raise refuse(stmt.pos, message, "Split it, so that each statement uses a few of the pointers.")
