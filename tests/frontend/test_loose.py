@@ -16,6 +16,12 @@ subroutine plot(name, field, n, m, total)
   call share(n)
   total = total + 1
 end subroutine
+subroutine frost(mode, cover, total)
+  integer :: cover
+  real(8) :: total
+  if (mode > 0) total = cover
+  total = total + 1
+end subroutine
 function twice(v, unit, extra)
   real(8) :: twice, v
   external extra
@@ -51,12 +57,19 @@ def test_arguments_that_the_callee_never_uses(targets):
     check(targets=targets, **sources(body))
 
 
+def test_a_placeholder_of_another_type_and_a_record_for_its_first_component():
+    declarations = "type handle; real(8) :: total; integer :: other; end type\ntype(handle) :: h\nreal(8) :: cover"
+    body = "h%total = x(1)\ncall frost(0, cover, h)\ncall frost(0, unused, y(2))\ny(1) = h%total"
+    check(targets=("numpy", "fortran"), **sources(body, declarations))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         ("call plot('t', x, 3, 4)", "it takes 5 arguments, and is given 4"),
         ("call plot('t', x, 3, 4, 1.0, 2)", "its argument 'total' is real\\(8\\), and is given real\\(4\\)"),
         ("call measure('t', 1, y(1), 2)", "the length of the string 'name' would be lost"),
+        ("cover = 1\ncall frost(1, cover, y(1))", "its argument 'cover' is integer\\(4\\), and is given real"),
         ("call share(1, twice(y(1)))", "it takes 1 arguments, and is given 2"),
     ],
 )

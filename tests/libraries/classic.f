@@ -55,7 +55,12 @@ c     The older interface, through its header and as plain externals.
       end
 
       subroutine finish(f)
+      type handle
+        integer id
+      end type
       integer f, nf_close
       external nf_close
-      if (nf_close(f) .ne. 0 .or. nf_inq_nvars(f, n) .ne. -33) stop 2
+      type(handle) h
+      h%id = f
+      if (nf_close(h) .ne. 0 .or. nf_inq_nvars(f, n) .ne. -33) stop 2
       end

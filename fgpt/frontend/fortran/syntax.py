@@ -110,7 +110,11 @@ def code(text: str) -> str:
 
 
 def words(text: str) -> set[str]:
-    return set(_WORD.findall(code(text)))
+    return set(every_word(text))
+
+
+def every_word(text: str) -> list[str]:
+    return _WORD.findall(code(text))
 
 
 @source.remembered

@@ -142,8 +142,16 @@ def arriving(dummy: n.Symbol, value: n.Expr) -> n.Expr:
     if dummy.rank and not by_storage(dummy) or dummy.by_value or dummy.pointer or dummy.type.polymorphic:
         raise Mismatch(f"its argument '{dummy.name}' needs an explicit interface")
     if not dummy.rank and isinstance(value, n.Var) and value.rank:
-        return build.first_element(value)
-    return value
+        value = build.first_element(value)
+    return value if dummy.rank or dummy.type.derived else first_component(value)
+
+
+def first_component(value: n.Expr) -> n.Expr:
+    """What lies at the address of a record, as where a handle wraps one integer. Any other value stays as it is."""
+    fields = value.type.derived.fields if value.type.derived and not value.type.polymorphic else ()
+    if not fields or value.rank or not walk.root(value) or fields[0].rank or fields[0].pointer or fields[0].allocatable:
+        return value
+    return value if fields[0].type.base is n.Base.CHARACTER else first_component(n.Component(value, fields[0]))
 
 
 def rank(cx: Context, procedure: n.Procedure, args: Bound) -> int:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from fgpt.frontend.fortran.calls import arguments
 from fgpt.frontend.fortran.declarations import symbols
 from fgpt.frontend.fortran.names.scopes import Context, Declared, Entity, Routine, Scope
 from fgpt.frontend.fortran.types import specifiers, values
@@ -26,6 +27,8 @@ def supplied_name(cx: Context, name: str, entity: Entity | None) -> str:
 def resolve(cx: Context, name: str, entity: Entity | None, actuals: Actuals, function: bool) -> n.Expr | n.Stmt:
     if name.startswith("mpi_") and not name.endswith(libraries.F08):
         _require_known_constants(cx, name)
+    if name.startswith("nf_"):  # they have no interface
+        actuals = [(keyword, arguments.first_component(value)) for keyword, value in actuals]
     found = libraries.resolve(name, actuals, function, cx.pos)
     if isinstance(found, n.Expr) and not isinstance(entity, Routine):
         declared = specifiers.declared_type(

@@ -5,10 +5,11 @@ Such dummies become OPTIONAL and are left out, which leaves the procedure as oth
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, repeat
 
 from fgpt.frontend.fortran import syntax
 from fgpt.frontend.fortran.declarations import headers
-from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine
+from fgpt.frontend.fortran.names.scopes import Context, Resolver, Routine, Scope
 from fgpt.frontend.fortran.types.values import Actuals, Bound, Mismatch
 from fgpt.ir import build, walk
 from fgpt.ir import nodes as n
@@ -34,6 +35,29 @@ def spare(cx: Context, callee: n.Procedure, actuals: Actuals) -> tuple[Bound, li
     return args, [symbol for group in idle.values() for symbol in group]
 
 
+def retype_placeholders(cx: Context, callee: n.Procedure, actuals: Actuals) -> Actuals:
+    """A local that stands nowhere else has no value of any type, so it may as well have that of its dummy."""
+
+    def fitted(dummy: n.Symbol | None, value: n.Expr) -> n.Expr:
+        if not dummy or not isinstance(value, n.Var) or dummy.type == value.type or dummy.rank or value.rank:
+            return value
+        symbol, entity = value.symbol, cx.library.declared.get(value.symbol)
+        plain = {dummy.type.base, value.type.base} <= {*n.NUMBERS, n.Base.LOGICAL} and symbol.storage is n.Storage.LOCAL
+        if not plain or not entity or entity.attributes or not (routine := entity.scope.routine):
+            return value
+        words = [word for stmt in (routine.header, *routine.statements) for word in syntax.every_word(stmt.text)]
+        if (words + _inner_words(entity.scope)).count(symbol.name) != 1 + (entity.type is not None):
+            return value
+        symbol.type = dummy.type
+        cx.library.tied.update([cx.scope.procedure, symbol.owner])
+        return n.Var(symbol)
+
+    return [
+        (key, fitted(dummy, value))
+        for dummy, (key, value) in zip(chain(callee.args, repeat(None)), actuals, strict=False)
+    ]
+
+
 def _length_place(types: list[n.Type], index: int) -> int:
     return len(types) + sum(type.base is n.Base.CHARACTER for type in types[:index])
 
@@ -53,9 +77,7 @@ def _idle(library: Resolver, key: str, path: tuple[str, ...]) -> dict[n.Symbol, 
     procedure = None if key in path else library.running(key)
     if not procedure:
         return {}
-    scope = headers.scope_of(library.routines[key])
-    contained = (entity for entity in scope.names.values() if isinstance(entity, Routine) and entity.host is scope)
-    inner = {word for own in contained for s in (own.header, *own.statements) for word in syntax.words(s.text)}
+    inner = set(_inner_words(headers.scope_of(library.routines[key])))
     idle = {dummy: [dummy] for dummy in procedure.args if dummy.name not in inner and not _acts(dummy)}
     passed: set[int] = set()
     for variable, onward in _passed_on(library, procedure, (*path, key)):
@@ -67,6 +89,11 @@ def _idle(library: Resolver, key: str, path: tuple[str, ...]) -> dict[n.Symbol, 
     while more := walk.symbols(sizes(used)).keys() - used:
         used |= more
     return {dummy: group for dummy, group in idle.items() if dummy not in used}
+
+
+def _inner_words(scope: Scope) -> list[str]:
+    contained = (entity for entity in scope.names.values() if isinstance(entity, Routine) and entity.host is scope)
+    return [word for own in contained for s in (own.header, *own.statements) for word in syntax.words(s.text)]
 
 
 def _acts(dummy: n.Symbol) -> bool:

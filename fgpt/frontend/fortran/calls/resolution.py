@@ -105,6 +105,7 @@ def _may_reach(callee: n.Procedure, variable: n.Expr) -> bool:
 
 
 def _without_interface(cx: Context, target: Target, interface: n.Procedure, actuals: Actuals) -> Bound:
+    actuals = loose.retype_placeholders(cx, interface, actuals)
     try:
         args = arguments.without_interface(interface, actuals)
         arguments.check(cx, interface, args, puns=not interface.result)
