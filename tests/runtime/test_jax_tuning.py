@@ -10,6 +10,7 @@ import pytest
 from tuning import compiled, count, seeds
 
 from fgpt.runtime.jax.cpu import skipping, stencils, strips
+from fgpt.runtime.jax.loops.control import iterate, when
 from fgpt.runtime.jax.loops.scan import Level
 from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.model.whole import call_whole
@@ -364,3 +365,25 @@ def test_a_few_elements_of_a_slice_are_updated_where_they_lie(axis):
 
     a, places = np.moveaxis(np.resize(A, (20, 300)), 0, axis), np.array([*range(5, 11), 298, 299, 304, *range(1, 12)])
     assert not re.search(r"f64\[(300|300,1|1,300)\]", tuned(function, a, places))
+
+
+def branching_steps(x, trips, bound):
+    """A sweep on scalars, with a real branch and a loop of unknown length in each trip."""
+
+    def halve(active, value, count):
+        return count + 1 < trips, value / 2 + jnp.sin(value), count + 1
+
+    def step(k, total, x_k):
+        (total,) = when(x_k > 0, lambda old: (jnp.where(x_k > 0, old * jnp.cos(x_k * old), old),), total)
+        return iterate(halve, trips > 0, total + x_k, np.int32(0), site="soil.f90:7", bound=bound)[:1]
+
+    return call_whole(lambda: scan(step, range(len(x)), [np.float64(1)], [Level(x, 0)])[0])
+
+
+def test_the_reverse_of_a_loop_on_scalars_is_a_kernel_that_still_raises_its_errors():
+    gradient = jax.jit(jax.grad(lambda x, trips: branching_steps(x, trips, 5))).lower(A[0, :20], 5).compile()
+    assert not count("while", gradient.as_text().partition("ENTRY")[2])
+    forward = jax.jit(jax.jacfwd(lambda x: branching_steps(x, jnp.int32(5), 5)))(A[0, :20])
+    np.testing.assert_allclose(gradient(A[0, :20], 5), forward, rtol=1e-11)
+    with pytest.raises(Exception, match="soil.f90:7: the loop took 6 trips"):
+        gradient(A[0, :20], 6).block_until_ready()

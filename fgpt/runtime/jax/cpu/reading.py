@@ -90,6 +90,8 @@ def _simple(graph: Graph, eqn: Any, inputs: list[Node]) -> Node | None:
         return total
     if name in ELEMENTWISE and (name != "bitcast_convert_type" or shape == inputs[0].shape):
         return graph.elementwise(eqn.primitive, params, inputs, shape, eqn.outvars[0].aval.dtype)
+    if name == "empty2":  # what one branch of a derivative gives in place of the other's residuals
+        return graph.constant(0, eqn.outvars[0].aval.dtype)
     if name == "pvary":
         return inputs[0]
     if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):

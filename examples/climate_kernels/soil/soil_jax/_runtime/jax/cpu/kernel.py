@@ -12,9 +12,11 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Literal
 
+from ..operations.jaxprs import applied
 from ..operations.lists import Values
 from ..operations.operation import Function, trace
 from ..operations.rounding import unknown_zero
+from .errors import errors_in, noting_errors
 from .graph import ELEMENTWISE
 
 _KERNEL = "xla_cpu_small_call"
@@ -27,9 +29,8 @@ _LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library 
 _WORDS = """argmax argmin broadcast_in_dim concatenate dynamic_slice gather iota pad platform_index pvary reduce_and
 reduce_max reduce_min reduce_or reduce_prod reduce_sum rev slice stack transpose"""
 _COMPUTING = ELEMENTWISE | set(_WORDS.split())
-_PASSING = frozenset(
-    {"cond", "custom_jvp_call", "dynamic_update_slice", "fortran", "jit", "reshape", "squeeze", "while"}
-)
+_WORDS = "cond custom_jvp_call dynamic_update_slice empty2 error fortran jit reshape squeeze while"
+_PASSING = frozenset(_WORDS.split())
 
 # XLA reads these as it starts. Unless it is told, it uses half the width of AVX-512, which costs formulas a quarter,
 # and LLVM unrolls their loops, which lengthens compiling by a fifth and gains nothing.
@@ -58,16 +59,18 @@ def after(value: Any, *earlier: Any) -> Any:
 def as_kernel(function: Function) -> Values:
     """`function()` as one piece of machine code. Otherwise XLA's runtime starts each of its loops, on every trip."""
     body, captured = trace(function)
+    errors = errors_in(body.jaxpr)
 
     # XLA aborts on an argument that nothing in a kernel uses. One pin uses them all, and the next keeps that one alive.
     def kernel(*values: Any) -> Values:
         (zero, *values), link = pin((values, np.False_))
         unknown_zero(zero)
-        return pin((body(*values), link))[0]  # type: ignore[no-any-return]
+        return pin((noting_errors(body.jaxpr, *values) if errors else (body(*values), {}), link))[0]  # type: ignore[no-any-return]
 
     # XLA would use its own copy of an argument that it knows to be constant.
     results = jax.jit(kernel)(*lax.optimization_barrier([unknown_zero(), *captured]))  # type: ignore[no-untyped-call]
-    return set_xla_metadata(results, inlineable="false", **{_KERNEL: "true"})  # type: ignore[no-untyped-call, no-any-return]
+    results, notes = set_xla_metadata(results, inlineable="false", **{_KERNEL: "true"})  # type: ignore[no-untyped-call]
+    return after(results, *(applied(errors[key], notes[key]) for key in errors)) if errors else results  # type: ignore[no-any-return]
 
 
 @cache
