@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from tuning import compiled, count, seeds
 
-from fgpt.runtime.jax.cpu import skipping, stencils, strips
+from fgpt.runtime.jax.cpu import skipping, stencils, strips, trials
+from fgpt.runtime.jax.io.statements import write_where
 from fgpt.runtime.jax.loops.control import iterate, when
 from fgpt.runtime.jax.loops.scan import Level
 from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.model.whole import call_whole
 from fgpt.runtime.jax.operations.indexing import at, take
+from fgpt.runtime.jax.operations.on_demand import on_demand
 from fgpt.runtime.jax.operations.stop import RUNNING, collecting, fail_if, with_faults
 
 LEVELS, WIDTH = 12, 1003
@@ -387,3 +389,32 @@ def test_the_reverse_of_a_loop_on_scalars_is_a_kernel_that_still_raises_its_erro
     np.testing.assert_allclose(gradient(A[0, :20], 5), forward, rtol=1e-11)
     with pytest.raises(Exception, match="soil.f90:7: the loop took 6 trips"):
         gradient(A[0, :20], 6).block_until_ready()
+
+
+def warning_steps(x):
+    """A long sweep on scalars that warns in an inner loop, and uses a value from Python in the outer one."""
+
+    def halve(active, value, count):
+        write_where(value > 50, 6, "(i2, f8.2)", count, value)
+        return count < 2, value / 2, count + 1
+
+    def step(k, total, x_k):
+        for _ in range(60):
+            total = jnp.sin(total) + x_k
+        total += on_demand(lambda mask, value: np.float64(-value / 2), (), np.float64, x_k < -50, x_k)
+        return iterate(halve, jnp.isfinite(total), total, np.int32(0), limit=3)[:1]
+
+    return call_whole(lambda: scan(step, range(len(x)), [np.float64(1)], [Level(x, 0)])[0])
+
+
+@pytest.mark.parametrize("odd", [0, 120, -120])
+def test_a_loop_that_may_call_python_is_tried_as_a_kernel(odd, monkeypatch, capfd):
+    x, runs = np.where(np.arange(20) == 18, odd, A[0, :20]), []
+    for least in (np.inf, trials._LEAST):
+        monkeypatch.setattr(trials, "_LEAST", least)
+        lowered = jax.jit(lambda x: warning_steps(x)).lower(x)
+        total = float(lowered.compile()(x))
+        jax.effects_barrier()
+        runs.append((total, capfd.readouterr().out))
+        assert ("xla_cpu_small_call" in lowered.as_text()) == (least < np.inf)
+    assert runs[0] == runs[1] and runs[0][1].count("\n") == 2 * (odd > 0)

@@ -16,7 +16,7 @@ from ..operations.jaxprs import applied
 from ..operations.lists import Values
 from ..operations.operation import Function, trace
 from ..operations.rounding import unknown_zero
-from .errors import errors_in, noting_errors
+from .calls_out import calls_out, noting_errors
 from .graph import ELEMENTWISE
 
 _KERNEL = "xla_cpu_small_call"
@@ -25,6 +25,7 @@ _SOME, _ROW, _IN_ALL = 32, 1024, 2**14  # the same for a loop on one row, such a
 _PIECES = 16  # such a loop fills its row in this many or more, where a sweep over a few columns takes them whole
 _NARROW = range(64, 512)  # LLVM unrolls shorter formulas whole, and then takes minutes over a long kernel
 _LARGEST = 2**16
+CALL = -1  # in place of a size, for a call of Python
 _LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
 _WORDS = """argmax argmin broadcast_in_dim concatenate dynamic_slice gather iota pad platform_index pvary reduce_and
 reduce_max reduce_min reduce_or reduce_prod reduce_sum rev slice stack transpose"""
@@ -59,7 +60,7 @@ def after(value: Any, *earlier: Any) -> Any:
 def as_kernel(function: Function) -> Values:
     """`function()` as one piece of machine code. Otherwise XLA's runtime starts each of its loops, on every trip."""
     body, captured = trace(function)
-    errors = errors_in(body.jaxpr)
+    errors = {id(error): error for error in calls_out(body.jaxpr.eqns)}
 
     # XLA aborts on an argument that nothing in a kernel uses. One pin uses them all, and the next keeps that one alive.
     def kernel(*values: Any) -> Values:
@@ -83,29 +84,33 @@ def has_kernels() -> bool:
 
 def is_small(jaxpr: Any) -> bool:
     """Whether a loop's body works on a few elements at a time, with operations that a kernel can hold."""
-    sizes = list(_sizes(jaxpr))
+    sizes = list(sizes_in(jaxpr))
     most, total = max(sizes, default=0), sum(sizes)
     updates = sum(eqn.primitive.name == "dynamic_update_slice" for eqn in jaxpr.eqns)
     on_a_row = updates >= _PIECES and most <= _ROW and total <= min(_SOME * len(sizes), _IN_ALL)
-    return not jaxpr.effects and (on_a_row or (most <= _MOST and total <= _FEW * len(sizes)))
+    return not (jaxpr.effects or CALL in sizes) and (on_a_row or (most <= _MOST and total <= _FEW * len(sizes)))
 
 
 def is_narrow(jaxpr: Any) -> bool:
     """Whether a loop's body works on about a strip of points at a time, with operations that a kernel can hold."""
-    if jaxpr.effects:
-        return False
-    sizes = [size for size in _sizes(jaxpr) if size > 1]
-    if not sizes or max(sizes) >= _LARGEST or median_low(sizes) >= _NARROW.stop:
+    sizes = [] if jaxpr.effects else [*sizes_in(jaxpr)]
+    return CALL not in sizes and max(sizes, default=0) > 1 and is_narrow_size(sizes)
+
+
+def is_narrow_size(sizes: list[Any]) -> bool:
+    sizes = [size for size in sizes if size > 1] or [1]
+    if max(sizes) >= _LARGEST or median_low(sizes) >= _NARROW.stop:
         return False
     return median_low(sizes) in _NARROW or sum(min(size, _NARROW.start) for size in sizes) <= _IN_ALL
 
 
 @lru_cache(256)
 def _sizes_of(operation: Any, *kinds: Any) -> list[Any]:
-    return [*_sizes(jax.make_jaxpr(operation.compute_in_place)(*kinds))]
+    return [*sizes_in(jax.make_jaxpr(operation.compute_in_place)(*kinds))]
 
 
-def _sizes(jaxpr: Any) -> Any:
+def sizes_in(jaxpr: Any) -> Any:
+    """The elements of each operation: infinitely many if no kernel can hold it, or else `CALL`."""
     sparse = set()  # such as the cotangent of a slice, which is added where it lies
     for eqn in jaxpr.eqns:
         name, given = eqn.primitive.name, [atom for atom in eqn.invars if not isinstance(atom, Literal)]
@@ -121,12 +126,12 @@ def _sizes(jaxpr: Any) -> Any:
             is_call = name.startswith("reduce_") and atoms[0].aval.dtype.kind in "fc" and size >= _LIBRARY
             yield np.inf if is_call else size
         elif name not in _PASSING:
-            yield np.inf
+            yield CALL if name == "host" else np.inf
         elif name == "dynamic_update_slice":
             yield prod(eqn.invars[1].aval.shape)
         elif name == "fortran" and (body := eqn.params["operation"].body):
-            yield from _sizes(body.jaxpr)
+            yield from sizes_in(body.jaxpr)
         elif name == "fortran":
             yield from _sizes_of(eqn.params["operation"], *(atom.aval for atom in eqn.invars))
         for inner in jax.extend.core.jaxprs_in_params(eqn.params):
-            yield from _sizes(inner)
+            yield from sizes_in(inner)

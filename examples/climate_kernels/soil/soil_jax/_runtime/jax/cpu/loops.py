@@ -18,7 +18,8 @@ from .kernel import as_kernel, is_narrow
 from .merging import merged
 from .sinking import sunk
 from .tallies import joined_checks
-from .tuning import ENTRY_STEPS, FIRST_STEPS, LAST_STEPS, LOOP_STEPS, Tuner, before_derivatives
+from .trials import on_trial
+from .tuning import ENTRY_STEPS, FIRST_STEPS, LAST_STEPS, LOOP_STEPS, TRIALS, Tuner, before_derivatives
 from .updates import reads_first
 from .windows import in_place
 
@@ -45,6 +46,7 @@ def _kernel(loop: Node, *args: Any) -> Values:
 
 ENTRY_STEPS.append(hoisted)
 FIRST_STEPS.append(in_blocks)
+TRIALS.append(on_trial)
 LOOP_STEPS.extend([_rearranged, _in_kernels])
 LAST_STEPS.append(reads_first)
 before_derivatives(in_blocks)

@@ -25,6 +25,7 @@ from .transposes import turned
 # Only a package that has loops has `loops.py`, which adds its steps here.
 ENTRY_STEPS: list[Callable[[Body], Body]] = []
 FIRST_STEPS: list[Callable[[Body], Body]] = []
+TRIALS: list[Callable[[Tuner, Operation, Any, Values], Values | None]] = []
 LOOP_STEPS: list[Callable[[Tuner, list[Node], list[Node]], list[Node]]] = []
 LAST_STEPS: list[Callable[[list[Node], list[Node]], list[Node]]] = []
 
@@ -43,6 +44,9 @@ class Tuner:
             closed = with_constants(body.jaxpr, body.constants)
         if self.kernels and operation.body and is_small(operation.body.jaxpr):
             return as_kernel(partial(Tuner(False).function, closed))
+        for trial in TRIALS if self.kernels and operation.body else ():
+            if (results := trial(self, operation, closed, args)) is not None:
+                return results
         return self.function(closed)
 
     def function(self, closed: Any, *args: Any) -> Values:
