@@ -38,7 +38,8 @@ def find_search(trip: Trip) -> Search | None:
 
 
 def _numbers(values: Any) -> set[float]:
-    return {float(f"{number:.10e}") for number in np.unique(values)}
+    """Two samples that overflow are not the same number."""
+    return {float(f"{number:.10e}") for number in np.unique(values) if np.isfinite(number)}
 
 
 class _Finder:

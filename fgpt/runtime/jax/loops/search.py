@@ -23,6 +23,7 @@ from .while_loop import holding, repeat
 
 _UNSET = -1.75 * 2.0**126  # in a residual that a trip has not computed
 _NOISE = 1e-4  # how far from the root an inexact residual may leave a search, as a part of the way that it came
+_CLOSE = 0.03  # as a part of the range that the points have covered
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class _Record(NamedTuple):
     move: Any  # the last of the points that was not zero
     way: Any
     coupled: Any
+    low: Any  # the range that the points have covered
+    high: Any
 
 
 @dataclass(frozen=True)
@@ -124,14 +127,21 @@ class _Search:
             jnp.where(moved.any(0), jnp.max(moves, 0, where=moved, initial=0), old.move),
             old.way + jnp.where(moved.any(0), jnp.min(moves, 0, where=moved, initial=np.inf), 0),
             coupled,
+            *self._range(results, old.low, old.high),
         )
         return [*results, *(cast(new, like.dtype) for new, like in zip(record, old, strict=True))]
+
+    def _range(self, state: Values, *more: Any) -> tuple[Any, Any]:
+        points = jnp.stack([*(cast(state[i], np.float64) for i in self.points), *more])
+        return jnp.nanmin(points, 0), jnp.nanmax(points, 0)
 
     def verdict(self, captured: Values, first: Values) -> tuple[Any, Any, Any]:
         """Where the search found a root; where it ended at neither that nor an end of its range; and whose root."""
         point = first[self.points[0]]
         rows, each = partial(jnp.full, (len(self.residuals), *point.shape)), partial(jnp.full, point.shape)
-        start = _Record(*map(rows, (np.nan, np.inf, np.nan, False, np.int32(0), 0.0)), *map(each, (np.inf, 0.0, False)))
+        low, high = self._range(first)
+        residuals = map(rows, (np.nan, np.inf, np.nan, False, np.int32(0), 0.0))
+        start = _Record(*residuals, *map(each, (np.inf, 0.0, False, low, high)))
         last = repeat(holding(partial(self._watch, captured)), [*first, *start], self.loop.trips)
         record = _Record(*last[len(first) :])
         size, precision = abs(last[self.points[0]]), float(np.finfo(point.dtype).eps)
@@ -143,6 +153,10 @@ class _Search:
         at_once = record.distance <= jnp.maximum(record.width, _NOISE * size)
         near = record.sloping & jnp.where(jnp.isnan(record.change), at_once, abs(record.value) <= 3 * record.change)
         distance = jnp.where(jnp.where(crossed, closed, near), record.distance, np.inf)
+        if len(self.points) > 1:
+            # Stores that exchange fluxes can look like a bracket. Points that leave theirs must have closed in.
+            inside = (record.low >= low - noise) & (record.high <= high + noise)
+            distance = jnp.where(inside | (distance <= _CLOSE * (record.high - record.low)), distance, np.inf)
         found = jnp.isfinite(distance).any(0)
         return found, record.coupled | (crossed & ~found), jnp.argmin(distance, 0)
 
