@@ -1128,3 +1128,13 @@ def test_a_string_of_unknown_length_is_checked_against_an_array_of_one():
 def test_every_procedure_on_a_cycle_is_recursive():
     calls = {"a": ["b", "c", "d"], "b": ["a"], "c": ["b"], "d": []}
     assert effects._callees_first(calls)[1] == {"a", "b", "c"}
+
+
+def test_a_list_that_the_caller_gives_is_refused(tmp_path):
+    (source := tmp_path / "link.f90").write_text("""module lists
+    type node; type(node), pointer :: next => null(); real :: v; end type
+    contains
+    subroutine link(a, b); type(node), target :: a, b; b%next => a; b%v = b%next%v; end subroutine
+    end module""")
+    with pytest.raises(fgpt.Refusal, match="link.f90:4: .*a list that the caller gives"):
+        fgpt.translate(source, entry="link", to="numpy", output=tmp_path / "out")

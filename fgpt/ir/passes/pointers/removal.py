@@ -19,7 +19,7 @@ from fgpt.ir.passes.control.associate import resolve
 from fgpt.ir.passes.pointers import association, calls
 from fgpt.ir.passes.pointers.heap import allocate_in_heap, release
 from fgpt.ir.passes.pointers.operands import copy_operands, require_few_versions
-from fgpt.ir.passes.pointers.roles import Roles, is_null, pointer_of, refusal
+from fgpt.ir.passes.pointers.roles import Roles, is_null, names, pointer_of, refusal
 from fgpt.ir.passes.pointers.targets import OWN, Targets, chain, has_memory
 from fgpt.ir.passes.storage.computed_sizes import allocate_sized
 
@@ -293,6 +293,8 @@ class _Rewriter:
                 out.append(n.If(test, (n.Assign(targets.tag(ref), build.integer(EXPIRED), pos=pos),), pos=pos))
             if symbol in roles.tagged and symbol not in roles.stored or not stale.keys() & fields_in(symbol.type):
                 return out
+            if isinstance(ref, n.Component) and targets.stores.get(symbol) in names(ref):
+                raise refusal(self.procedure.pos, f"`{symbol.name}` may lead along a list that the caller gives")
             assert symbol.type.derived
             ref = targets.store(ref) if symbol in roles.tagged else ref
             at = [self.scope.variable("i", n.INTEGER) for _ in symbol.dims]
