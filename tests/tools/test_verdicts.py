@@ -136,7 +136,7 @@ module m
   type dials
     real(8) :: gain, spare
   end type
-  real(8), allocatable :: kept(:)
+  real(8), allocatable :: kept(:); real(8), save :: total
 contains
   subroutine f(x, y, z, set)
     real(8), intent(in) :: x(4)
@@ -150,6 +150,7 @@ contains
     allocate (work(4), kept(3))
     z = x + work
     kept(1) = x(1)
+    total = total + x(1)
     own%gain = 2
     set = own
   end subroutine

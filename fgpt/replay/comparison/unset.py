@@ -93,7 +93,7 @@ def _usual(zeroed: Executable, fortran: Fortran, case: Case) -> list[Snapshot]:
 def _run(executable: Executable, fortran: Fortran, case: Case) -> tuple[list[Snapshot], Ended | None]:
     """The flags reach saved variables too, which do start as zeros. So each is given its first value."""
     state, results = fortran.variables.state, list[Snapshot]()
-    waiting = {name for name, symbol in state.items() if symbol.storage is n.Storage.SAVED}
+    waiting = {name for name, symbol in state.items() if _starts_as_zeros(symbol)}
     try:
         with executable.for_changed(snapshot.read(call.recorded) for call in case).session() as session:
             for call in case:
@@ -104,6 +104,11 @@ def _run(executable: Executable, fortran: Fortran, case: Case) -> tuple[list[Sna
     except Ended as ended:
         return results, ended
     return results, None
+
+
+def _starts_as_zeros(symbol: n.Symbol) -> bool:
+    plain = not (symbol.type.derived or symbol.pointer or symbol.allocatable)
+    return symbol.storage is n.Storage.SAVED or (symbol.storage is n.Storage.MODULE and plain)
 
 
 def _changes(one: Snapshot, other: Snapshot) -> Iterator[tuple[str, Array]]:
