@@ -96,8 +96,10 @@ def _covers_grid(p: Planner, loop: n.Do, span: Span) -> bool:
     count = linear(build.trips(*span.bounds)).value
     if not p.scope.on_device or (count is not None and count <= _MANY):
         return False
-    used = [x for x in find(loop.body, n.Index) if x.type.base in n.REALS and loop.var.symbol in symbols(x.subscripts)]
-    passed = any(loop.var in call.args for call in calls(loop.body))
+    stepped = (x.target.symbol for x in loop.body if isinstance(x, n.Assign) and isinstance(x.target, n.Var))
+    counters = {loop.var.symbol, *(symbol for symbol in stepped if symbol.type.base is n.Base.INTEGER)}
+    used = [x for x in find(loop.body, n.Index) if x.type.base in n.REALS and counters & symbols(x.subscripts).keys()]
+    passed = any(n.Var(counter) in call.args for call in calls(loop.body) for counter in counters)
     fields = map(root, used) if not passed else (x for x in p.effects.of(loop).reads if x.rank)
     return any(symbol and p.known(symbol).traced for symbol in fields)
 
