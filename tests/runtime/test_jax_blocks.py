@@ -9,6 +9,7 @@ import pytest
 from jax import lax
 from tuning import compiled
 
+from fgpt.runtime.jax.arrays.views import unview, view
 from fgpt.runtime.jax.cpu import blocks
 from fgpt.runtime.jax.intrinsics.reductions import maxval
 from fgpt.runtime.jax.intrinsics.sums import ordered_sum
@@ -54,6 +55,11 @@ def towards_rest(x, active, y):
     return active & (abs(new - y) > 1e-15), jnp.where(active, new, y)
 
 
+def through_a_view(array):
+    count = array.shape[-1]
+    return unview(array, (2 * count, view(array, count, (3, count)) / 2))
+
+
 APART = {
     "formula": lambda x: jnp.where(x > 0, jnp.exp(-x), x * x),
     "table": lambda x: take(jnp.asarray(B[0, :9]), (4 + x).astype(int)),
@@ -64,6 +70,13 @@ APART = {
     "as many bands as columns": lambda x: jnp.vstack([x, x * x, jnp.cos(x)] * 19)[3:COLUMNS].sum(0) / 99,
     "padded": lambda x: jnp.pad(jnp.stack([x, 2 * x]), ((1, 1), (0, 0)), constant_values=1).prod(0) / 9,
     "own element set": lambda x: at(jnp.stack([x, -x] * 5))[(4 + x).astype(int), np.arange(len(x))].set(x * x)[4],
+    "own element set twice": lambda x: (
+        at(jnp.stack([x, -x] * 5))[(4 + x * DIAGONAL / 9).astype(int), np.arange(len(x))].set(x / (1 + DIAGONAL), x < 1)
+    )[4],
+    "shared row set twice": lambda x: at(jnp.stack([x, -x] * 5))[jnp.asarray(DIAGONAL) // 2, np.arange(len(x))].set(
+        x / 9, x < DIAGONAL % 2
+    )[2],
+    "whole rows of a view": lambda x: through_a_view(jnp.stack([x, -x, x * x / 9] * 2).reshape(2, 3, -1))[1, 0],
     "diagonal set": lambda x: (
         at(jnp.sin(x * B[:9, :9, None]))[DIAGONAL, DIAGONAL, np.arange(len(x))].set(x, x > 0)[3].sum(0)
     ),
@@ -199,6 +212,79 @@ def test_a_fault_in_any_block_is_kept(column, narrow):
     a[0, column] = 99
     assert has_blocks(function, a, B)
     assert [int(compiled(function, each, B)(each, B)[-1]) for each in (A, a)] == [0, 2]
+
+
+def returning_early(a, b, scale=0.9, mixes=False):
+    """It goes on only while some column is active. The others change too, so each outcome shows in all columns."""
+
+    def stage(number, going, active, b):
+        def rest(b):
+            new = sweep(a, b, lambda x: scale * x)[2]
+            fail_if(going & (number == 2) & (b[3] < -40), "too small")
+            b = jnp.where(going, jnp.roll(new, 1, 1) if mixes and number == 1 else new, b)
+            return stage(number + 1, going, a[number + 1] + jnp.sin(b[0]) / 9 > 2.5, b)
+
+        going &= ~jnp.all(~active) if number % 2 else jnp.any(active)
+        return when(going, rest, b) if number < 3 else [b + going]
+
+    # These two would keep what a block found on a wrong outcome.
+    (result,) = stage(0, True, a[0] > 2, b)
+    fail_if((result[3] > 40) & (result[3] == b[3]), "too large")
+    return [sweep(a, result + jnp.any((result[0] == b[0]) & (a[5] > 1.5)))[2]]
+
+
+def with_active(random):
+    """None, one or two columns are active at each stage."""
+    a = A.copy()
+    for row in range(4):
+        a[row, random.choice(COLUMNS, random.choice(3, p=[0.2, 0.5, 0.3]))] = 3
+    return a
+
+
+@pytest.mark.parametrize("mixes", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_blocks_run_past_a_return_for_the_whole_grid(mixes, monkeypatch):
+    def function(a, b):
+        with collecting([]) as faults:
+            return *returning_early(a, b, mixes=mixes), with_faults(RUNNING, faults)
+
+    random = np.random.default_rng(1)
+    whole = compiled(function, with_active(random), B)
+    monkeypatch.setattr(blocks, "PLAIN", blocks.Blocks(WIDTH, COLUMNS, 1, 0))
+    rounds, settle = [], blocks.until_settled
+    monkeypatch.setattr(blocks, "until_settled", lambda votes, *rest: rounds.append(votes) or settle(votes, *rest))
+    blocked, faults = compiled(function, with_active(random), B), set()
+    assert sum(rounds) == 5 and len(rounds) == 1 + mixes
+    for _ in range(300):
+        a, b = with_active(random), B.copy()
+        b[3, random.integers(COLUMNS)] = random.choice([0, 99, -9999])
+        (got, fault), (wanted, wanted_fault) = blocked(a, b), whole(a, b)
+        assert np.array_equal(got, wanted) and fault == wanted_fault
+        faults.add(int(fault))
+    assert faults == {0, 1, 2}
+
+
+@pytest.mark.slow
+def test_each_member_of_an_ensemble_returns_by_itself(narrow):
+    def function(a, b):
+        with collecting([]):
+            return returning_early(a, b)
+
+    members = np.stack([*map(with_active, np.random.default_rng(2).spawn(9))])
+    ensemble = jax.jit(jax.vmap(lambda a: call_whole(lambda: function(a, B))[0]))
+    assert f",{WIDTH}]" in ensemble.lower(members).compile().as_text()
+    with jax.disable_jit():
+        expected = [function(jnp.asarray(a), jnp.asarray(B))[0] for a in members]
+    np.testing.assert_allclose(ensemble(members), expected, rtol=1e-11, atol=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stages", [0, 2, 4])
+def test_a_gradient_passes_a_return_for_the_whole_grid(stages, monkeypatch):
+    def function(a, b, scale):
+        with collecting([]):
+            return returning_early(a.at[np.arange(stages), 30 + np.arange(stages)].add(4), b, scale)
+
+    assert_same_slopes(function, monkeypatch, "PLAIN")
 
 
 def test_columns_may_stand_along_any_axis(narrow):

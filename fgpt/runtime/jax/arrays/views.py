@@ -26,9 +26,18 @@ def _moved(piece: Any, by: Any, size: int, axis: int) -> Any:
     return lax.dynamic_slice_in_dim(views.filled_out(piece, axis, most, 2 * most), most + by, size, axis)
 
 
+def _row(array: Any, lanes: views.Lanes, *parts: tuple[Any, tuple[Any, ...]]) -> int:
+    """The length of a grid's rows, if views with these offsets and shapes keep them whole. They can then be a lane."""
+    if lanes[1] or not any_jax(array) or array.ndim < lanes[0] + 2 or not (row := array.shape[-1]):
+        return 0
+    return row * all(not any_jax(offset) and offset % row == 0 and shape[1:][-1:] == (row,) for offset, shape in parts)  # type: ignore[no-any-return]
+
+
 def view(array: Any, offset: Any, shape: tuple[Any, ...], lanes: views.Lanes = (0, 0)) -> Any:
     if is_text(array) and is_chosen(array, offset):
         return by_letter(view, array, offset, shape, lanes)
+    if row := _row(array, lanes, (offset, shape)):
+        return views.view(array, offset // row, shape[:-1], (lanes[0], 1))
     if array is None or not any_jax(offset) or shape[0] is None:
         return views.view(array, offset, shape, lanes)
     line, axis, shape = views.flat(as_array(array), lanes), lanes[0], views.fitted(shape, 0)
@@ -59,6 +68,8 @@ def unview(array: Any, *pieces: tuple[Any, Any], lanes: views.Lanes = (0, 0), si
         return views.unview(np.array(array if is_text(array) else as_array(array)), *pieces, lanes=lanes, site=site)
     if is_text(array):
         return _unview_text(array, pieces, lanes, site)
+    if row := _row(array, lanes, *((offset, np.shape(piece)[lanes[0] :]) for offset, piece in pieces)):
+        pieces, lanes = tuple((offset // row, piece) for offset, piece in pieces), (lanes[0], 1)
     old = new = views.flat(as_array(array), lanes)
     axis = lanes[0]
     if not any_jax(*(offset for offset, _ in pieces)):

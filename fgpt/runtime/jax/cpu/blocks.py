@@ -4,6 +4,7 @@ The blocks are the trips of a sweep. So a gradient computes each block again, an
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,9 +22,11 @@ from ..operations.lists import Values, chosen, pieces, replaced, spread
 from ..operations.operation import Body, Operation, trace
 from ..operations.values import TALLY, total_bytes
 from .columns import Columns, Narrowing, equations, functions, shape_of
+from .gates import Gates
 from .graph import Node
 from .parts import Part
 from .steps import Branch, Steps, evaluated
+from .votes import until_settled, with_votes
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ _WIDE = Blocks(2048, 8192, 2**26, 1)  # in which the columns of a large grid are
 _MOST_OF_IT = 0.7
 
 
-def in_blocks(body: Body) -> Body:
-    """The same function, with its heavy parts in blocks."""
+def in_blocks(body: Body, voting: bool = True) -> Body:
+    """The same function, with its heavy parts in blocks. Those that run past a vote have no derivative."""
     lengths = Counter[int]()
     for atom in _taken(body.jaxpr.eqns):
         lengths[max(shape_of(atom), default=0)] += total_bytes([atom.aval])
@@ -52,7 +55,7 @@ def in_blocks(body: Body) -> Body:
     if jax.sharding.get_abstract_mesh().axis_names or not any(x.suit(count, lengths[count]) for x in (PLAIN, SORTED)):
         return body
     used = body.without_dead_code()
-    return _Cutter(Columns(count), used.jaxpr).cut(used) or body
+    return _Cutter(Columns(count), used.jaxpr, voting).cut(used) or body
 
 
 def _taken(eqns: Values) -> list[Any]:
@@ -65,9 +68,29 @@ def _weight(eqns: Values) -> int:
     return total_bytes(atom.aval for atom in _taken(eqns))
 
 
+def _chosen(graph: Steps, test: Callable[[Any], bool]) -> set[Node]:
+    """The steps that pass, and their results."""
+    steps = (node for node in graph.nodes if node.kind == "other" and test(node.detail))
+    return {x for node in steps for x in (node, *graph.results_of[node])}
+
+
+def _between(nodes: list[Node], votes: set[Node], formulas: set[Node], members: set[Node]) -> set[Node]:
+    """The votes, and the formulas without columns, that lead from members to members."""
+    following, leading = set(votes), set[Node]()
+    for node in filter(formulas.__contains__, nodes):
+        # A block knows only its own part of a tally, and the largest counts.
+        is_partial = node.name not in ("max", "mul", "select_n") and any(value.is_tally for value in node.inputs)
+        if not is_partial and any(value in following or value in members for value in node.inputs):
+            following.add(node)
+    for node in reversed(nodes):
+        if node in members or node in leading:
+            leading.update(following.intersection(node.inputs))
+    return leading
+
+
 class _Cutter:
-    def __init__(self, columns: Columns, jaxpr: Any) -> None:
-        self.columns = columns
+    def __init__(self, columns: Columns, jaxpr: Any, voting: bool) -> None:
+        self.columns, self.voting = columns, voting
         # Then an array may have the length of the columns for another reason, and be left unset by a skipped branch.
         self.has_squares = any(columns.most_axes(eqn) > 1 for eqn in equations(jaxpr.eqns))
 
@@ -105,13 +128,18 @@ class _Cutter:
     def _plain(self, body: Body, kind: Blocks) -> Body | None:
         if self.columns.count < kind.least:
             return None
-        graph = Steps(body)
+        graph = Gates(body, lambda x: not self.columns.most_axes(x.test) and _weight([x.choice]) >= kind.least_bytes)
+        members = {x for node in graph.nodes for x in self._members(graph, node)}
+        votes, formulas = (_chosen(graph, test) for test in (self.columns.is_vote, self.columns.is_formula))
+        formulas.update(filter(self._is_copied, graph.nodes))
+        members = graph.close(members, votes | formulas, self._is_copied)
+        members |= _between(graph.nodes, votes if self.voting else set(), formulas, members)
 
         def run(_: Any, part: Part) -> Any:
             taken, copied = _weight(graph.equations_of(part)), total_bytes([*part.inputs, *part.results])
             return partial(self._sweep, part, kind.width) if kind.suit(self.columns.count, taken, copied) else None
 
-        return graph.outlined([x for node in graph.nodes for x in self._members(graph, node)], self._is_copied, run)
+        return graph.outlined([node for node in graph.nodes if node in members], self._is_copied, run)
 
     def _sorted(self, body: Body) -> Body | None:
         """If most of the work lies in one branch, the columns that take it are put together. Other blocks skip it."""
@@ -149,7 +177,8 @@ class _Cutter:
     def _sweep(self, part: Part, width: int, *given: Any) -> Values:
         count, width = self.columns.count, _dividing(self.columns.count, width)
         whole, constants = trace(partial(evaluated, part), *given)
-        body, given = in_blocks(Narrowing(self.columns, width).body(whole)), (*constants, *given)
+        whole, votes = with_votes(whole, self.columns)
+        body, given = in_blocks(Narrowing(self.columns, width).body(whole), self.voting), (*constants, *given)
         blocks = range(-(-count // width))
         shapes = [np.shape(value) for value in given], [node.shape for node in part.results]
         cut, joined = (tuple(count in shape for shape in each) for each in shapes)
@@ -166,10 +195,11 @@ class _Cutter:
             )
 
         def step(_: Any, *values: Any) -> Values:
-            so_far, slices, _ = pieces(values, sum(shared), sum(cut))
-            results = body(*replaced(given, cut, slices))
+            known, so_far, slices, _ = pieces(values, len(votes), sum(shared), sum(cut))
+            known, results = pieces(body(*known, *replaced(given, cut, slices)), len(votes))
             pairs = zip(so_far, chosen(results, shared), strict=True)
-            return [lax.max(old, new) if new.dtype == TALLY else new for old, new in pairs] + chosen(results, joined)
+            so_far = [lax.max(old, new) if new.dtype == TALLY else new for old, new in pairs]
+            return [*known, *so_far, *chosen(results, joined)]
 
         def whole_grid(node: Node, array: Any) -> Any:
             axis = node.shape.index(count)
@@ -178,7 +208,9 @@ class _Cutter:
 
         start = [lax.full(node.shape, 0, node.dtype) for node in part.results]
         read, write = ([*map(divided, chosen(*each))] for each in ((given, cut), (start, joined)))
-        last, arrays = pieces(sweep(step, len(blocks), chosen(start, shared), read, write), sum(shared))
+        run = partial(until_settled, len(votes)) if votes else sweep
+        results = run(step, len(blocks), [*votes, *chosen(start, shared)], read, write)
+        _, last, arrays = pieces(results, len(votes), sum(shared))
         return replaced(spread(shared, last), joined, [*map(whole_grid, chosen(part.results, joined), arrays)])
 
 

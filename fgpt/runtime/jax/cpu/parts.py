@@ -72,10 +72,9 @@ def _stages(nodes: Sequence[Node], keys: Mapping[Node, Any]) -> dict[Node, int]:
     stages: dict[Node, int] = {}
     for node in nodes:
         stages[node] = first(node)
-    # Tallies are combined after all else, so that a check has no say in where a formula runs.
-    afterwards = {node for node in nodes if node.is_tally and node not in keys}
-    final = max((stages[node] for node in nodes if node not in afterwards), default=0)
-    last = {node: final + (node in afterwards) for node in nodes}
+    # What follows the last group, as the combining of tallies does, has no say in where a formula runs.
+    final = max((stages[node] for node in nodes if node in keys), default=0)
+    last = {node: final + (node not in keys) for node in nodes}
     for node in reversed(nodes):
         for value, gap in before[node]:
             last[value] = min(last[value], last[node] - gap)

@@ -47,18 +47,17 @@ class _Pick(Operation):
         return self(*args), [select(chosen, tangents[0], np.zeros((), table.dtype)).sum(0)]
 
 
-class _Put(Operation):
-    """`table[rows[j, i], i] = values[j, i]` where `mask[j, i]`. `rows` may have one column for all.
+@dataclass(frozen=True, eq=False, repr=False)
+class Put(Operation):
+    """`table[rows[j, i], i] = values[j, i]` where `mask[j, i]`. `rows` are in range; one column may serve all."""
 
-    The rows of a column differ, and are in range.
-    """
-
+    repeats: bool  # a column may have a row twice, and then keeps the later value
     overwrites = (0,)
 
     def compute(self, *args: Any) -> Values:
         table, rows, values, mask = args
         offsets = rows * np.asarray(table.shape[1], rows.dtype) + np.arange(table.shape[1], dtype=rows.dtype)[None]
-        return [_scattered(lax.scatter, table, offsets, values, mask)]
+        return [_scattered(lax.scatter, table, offsets, values, mask, self.repeats)]
 
     def compute_in_place(self, *args: Any) -> Values:
         """A CPU takes whole rows, and would rather select in a few of them than scatter."""
@@ -81,6 +80,8 @@ class _Put(Operation):
         return [args[0].update(weak_type=False)]
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
+        if self.repeats:
+            return super().jvp(args, tangents)
         table, values = filled(tangents[::2], args[::2])
         return self(*args), self(table, args[1], values, args[3])
 
@@ -94,7 +95,7 @@ class _Put(Operation):
 
 
 PICK = _Pick()
-PUT = _Put()
+PUT, _PUT_IN_ORDER = Put(False), Put(True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -220,12 +221,12 @@ class _Index:
 
     def scatter(self, array: Any, value: Any, mask: Any, add: bool) -> Any:
         value, mask = (broadcast(item, self.shape) for item in (value, np.True_ if mask is None else mask))
-        if add or not self.keeps_columns or not self._has_own_rows():
+        if add or not self.keeps_columns:
             return _scattered(lax.scatter_add if add else lax.scatter, array, self.offsets(), value, mask, not add)
         alike = all(isinstance(part, range) or np.shape(part)[-1:] in ((), (1,)) for part in self.parts[:-1])
         rows = self.offsets(-1, (*self.shape[:-1], 1) if alike else None)
         flat = (per_device(x.reshape(-1, x.shape[-1])) for x in (array, rows, value, mask))
-        return lax.reshape(PUT(*flat)[0], array.shape)
+        return lax.reshape((PUT if self._has_own_rows() else _PUT_IN_ORDER)(*flat)[0], array.shape)
 
     def _has_own_rows(self) -> bool:
         """Whether the subscripts that are known tell apart the elements of a column."""

@@ -16,7 +16,7 @@ from jax.extend import core
 from ..loops.solver import Solved
 from ..loops.sweep import Sweep
 from ..loops.while_loop import WhileLoop
-from ..operations.indexing import PICK, PUT
+from ..operations.indexing import PICK, Put
 from ..operations.jaxprs import opened, rewritten, with_functions
 from ..operations.lists import Values, chosen, replaced
 from ..operations.masks import AnyMember
@@ -84,6 +84,21 @@ class Columns:
             return self.count in shape_of(eqn.invars[operation.captured])
         return isinstance(operation, Solved | AnyMember) and self.most_axes(eqn) > 0
 
+    def is_vote(self, eqn: Any) -> bool:
+        """Whether it is an ANY or ALL over the columns."""
+        is_logical = eqn.primitive.name in ("reduce_or", "reduce_and") and eqn.outvars[0].aval.dtype == bool
+        return is_logical and self.most_axes(eqn) == 1 and self.count not in shape_of(eqn.outvars[0])
+
+    def is_formula(self, eqn: Any) -> bool:
+        """Whether it has no columns, and neither loops nor can fail."""
+
+        def is_plain(each: Any) -> bool:
+            operation = each.params.get("operation")
+            known = isinstance(operation, AnyMember) or getattr(operation, "elementwise", False)
+            return known or each.primitive.name not in ("fortran", "while", "cond", "error", "host")
+
+        return not (self.most_axes(eqn) or eqn.effects) and all(map(is_plain, equations([eqn])))
+
     def are_apart(self, eqn: Any) -> bool:
         """Whether a step has columns, and each gets what it would get alone. Anything unknown is taken to mix them."""
         if self.most_axes(eqn) != 1 or eqn.effects:
@@ -104,7 +119,7 @@ class Columns:
             return bool(name == "reduce_max" and eqn.outvars[0].aval.dtype == TALLY)  # blocks combine theirs
         aligned = all(self.axis(shape) == axis for shape in (*given, *results) if shape)
         match name:
-            case "fortran" if operation in (PICK, PUT):
+            case "fortran" if operation is PICK or isinstance(operation, Put):
                 return axis == len(results[0]) - 1
             case "fortran":
                 return any(getattr(operation, kind) for kind in ("elementwise", "sums", "order"))

@@ -3,10 +3,22 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from .lists import Flags, Values
 from .operation import Operation
+from .values import is_traced
+
+
+def any_active(mask: Any, saves_little: bool = False) -> Any:
+    """Whether any point is active. Under vmap it asks all members at once, so a branch on it stays a branch.
+
+    If the answer `saves_little`, a device for which the test is costly may say yes.
+    """
+    if not is_traced(mask):
+        return bool(np.any(mask))
+    return _ANY_MEMBER[saves_little](mask)[0]
 
 
 def per_member(flag: Any) -> Any:
