@@ -81,6 +81,28 @@ def test_rounding_excuses_no_error(run):
     assert all("DIFFERS" in found[name] for name in ("cancels", "residual", "library", "decades", "filled", "switched"))
 
 
+TRIGGERED = """\
+subroutine f(x, area, cover, top, active)
+  real(8), intent(in) :: x(90), area
+  real(8), intent(out) :: cover(90)
+  integer, intent(out) :: top(90)
+  logical, intent(out) :: active(90)
+  active = (x/3)*3 + x/7*7 - 2*x > 0
+  active(31:) = x(31:) < area
+  cover = merge(x/9, 0d0, active)
+  top = merge(7, 1, active)
+end subroutine
+"""
+
+
+def test_a_branch_that_the_last_bit_decides_neither_passes_nor_fails(run):
+    Path("fgpt.toml").write_text("[inputs]\narea = 1e9\n")
+    other = changed(TRIGGERED, ("(x/3)*3 + x/7*7", "x/11*11 + x/49*49"))
+    assert run(package_of(run, other, TRIGGERED), 2).endswith("NOT VERIFIED: cannot judge cover, top, active.\n")
+    found = rows(run(package_of(run, changed(other, ("7, 1", "7, 2"), ("< area", "< 1")), TRIGGERED), 1))
+    assert all("DIFFERS" in found[name] for name in ("cover", "top", "active"))
+
+
 def test_outputs_without_numbers_and_entries_without_outputs_are_not_verified(run):
     Path("f.f90").write_text(
         "subroutine f(x, huge, gaps, some)\nreal(8) :: x(12), huge(12), gaps(12), some(12)\nhuge = exp(9999/x)\n"

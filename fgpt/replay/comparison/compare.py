@@ -158,9 +158,26 @@ def row(
         index = tuple(map(int, np.unravel_index(at - starts[part], value.data.shape, order="F")))
         return Extreme(float(sizes[at]), name + value.subscripts(index), call, _show(expected[at]), _show(actual[at]))
 
+    def measured(plain: Array) -> tuple[Array, Array] | None:
+        return measure([name for name, _, _ in pairs], expected, actual, plain) if measure else None
+
+    def jumps(beyond: Array, plain: Array) -> Array:
+        """Those of these integers or logicals to which rounding can bring the reference too."""
+        found = beyond.any() and expected.dtype.kind in "biu" and tolerances.rtol != 0 and measured(plain)
+        return found[1] if found else np.zeros_like(beyond)
+
+    def doubt_of(undecided: Array, error: Array) -> str:
+        worst = extreme(np.where(undecided, error, 0))
+        return bool(undecided.any()) * (
+            f"{worst.where} is {worst.actual}, expected {worst.expected}{f' in {call}' * bool(call)}, but the reference"
+            f" itself moves as far when only its rounding changes, in {undecided.sum()} of {counted.sum()} values."
+            f" Give other inputs or fewer steps, or pass --skip {group}."
+        )
+
     if expected.dtype.kind not in "iufc":
-        unequal = expected != actual
-        return Row(group, int(counted.sum()), int(unequal.sum()), first=extreme(unequal))
+        undecided = jumps(expected != actual, np.zeros(()))
+        unequal, doubt = (expected != actual) & ~undecided, doubt_of(undecided, undecided)
+        return Row(group, int(counted.sum()), int(unequal.sum()), first=extreme(unequal), doubt=doubt)
     rtol, atol = tolerances.of(group, expected.dtype)
     error = distance(expected, actual)
     size = magnitude(expected)
@@ -169,11 +186,12 @@ def row(
     doubt = ""
     if allowed is None:
         allowed = plain = atol + rtol * size
+        undecided = jumps(error > plain, plain)
         if rtol and expected.dtype.kind in "fc":
             flushed = _flushed(expected, actual)
             allowed = plain = np.where(flushed, np.maximum(plain, error), plain)
             if (error > plain).any():
-                if found := measure and measure([name for name, _, _ in pairs], expected, actual, plain):
+                if found := measured(plain):
                     allowed, undecided = plain + found[0], found[1]
                     magnified = (error > plain) & (error <= allowed)
                 else:
@@ -183,13 +201,6 @@ def row(
             doubt = f"{group} is NaN or infinite in {void.sum()} of {counted.sum()} values, on both sides"
             doubt += f"{f', in {call}' * bool(call)}. Give inputs that make sense, or pass --skip {group}."
     share = ratio(error, allowed)
-    if undecided.any():
-        worst = extreme(np.where(undecided, error, 0))
-        doubt = (
-            f"{worst.where} is {worst.actual}, expected {worst.expected}{f' in {call}' * bool(call)}, but the reference"
-            f" itself moves as far when only its rounding changes, in {undecided.sum()} of {counted.sum()} values."
-            f" Give other inputs or fewer steps, or pass --skip {group}."
-        )
     differing = (share > 1) & ~undecided
     return Row(
         group,
@@ -207,7 +218,7 @@ def row(
         ),
         magnified=int(magnified.sum()),
         flushed=int(flushed.sum()),
-        doubt=doubt,
+        doubt=doubt_of(undecided, error) or doubt,
     )
 
 

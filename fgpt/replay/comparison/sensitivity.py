@@ -123,9 +123,13 @@ class Sensitivity:
         base, again = result(runs.plain), result(runs.again)
         if base is None or again is None or not same(base, again).all():
             return None
+        others = [other for run in runs.directed if (other := result(run)) is not None]
+        if actual.dtype.kind not in "fc":  # it can only jump
+            near = (pair for number, pair in enumerate(runs.pairs[:pairs]) if self._steps(number) is not _LONG_STEP)
+            others += [other for pair in near for run in pair if (other := result(run)) is not None]
+            return np.zeros(base.shape), np.any([other == actual for other in others], axis=0)
         info = np.finfo(actual.dtype)
         eps, width = float(info.eps), info.bits // 8
-        others = [other for run in runs.directed if (other := result(run)) is not None]
         moves = [distance(base, other) for other in others]
         stirred, usual, steep = list[Array](), np.zeros(base.shape), 64 * np.sqrt(eps) * magnitude(base)
         with np.errstate(all="ignore"):
@@ -147,8 +151,10 @@ class Sensitivity:
         if not moves:
             return None
         coarsest = np.finfo(np.float32) if self.single else info
-        spread, jumps, lost = _spread(np.array(moves), base, scale, float(coarsest.eps), _SLIGHT[coarsest.bits // 8])
-        landed = np.any([distance(other, actual) <= plain + MARGIN * spread for other in others], axis=0)
+        slight = _SLIGHT[coarsest.bits // 8]
+        spread, jumps, lost = _spread(np.array(moves), base, scale, float(coarsest.eps), slight)
+        reach = plain + MARGIN * spread + slight * magnitude(actual)  # a nudge also moves the far side of a jump
+        landed = np.any([distance(other, actual) <= reach for other in others], axis=0)
         return MARGIN * spread, (jumps & landed) | (distance(base, actual) < MARGIN * lost)
 
 
@@ -171,7 +177,9 @@ def _spread(moves: Array, base: Array, scale: float, eps: float, slight: float) 
     A jump comes from a comparison or an INT that the last bit decides. It shows in few runs, where noise shows in
     many, and it allows nothing. Noise may be all there is of a residual, but is then far below the call's other values.
     """
-    size = np.maximum(magnitude(base), typical(base))
+    size, own = np.maximum(magnitude(base), typical(base)), magnitude(base)
+    if 2 * (moves.max(axis=0) < slight * own).sum() > np.count_nonzero(own):  # most are steady, so it is no residual
+        scale = min(scale, typical(base))
     common = np.sort(moves, axis=0)[-max(3, len(moves) // 4)] if len(moves) > 2 else np.zeros(base.shape)
     pooled = np.maximum(common, np.quantile(np.nan_to_num(common), 0.75, method="lower"))
     with np.errstate(over="ignore"):
@@ -179,7 +187,7 @@ def _spread(moves: Array, base: Array, scale: float, eps: float, slight: float) 
     credible = moves <= np.maximum(slight * size, np.maximum(noise, 1e-12 * scale))
     drowned = (~credible).sum(axis=0) > len(moves) / 2
     lost = np.where(drowned, np.where(np.isfinite(moves), moves, 0.0).max(axis=0), 0.0)
-    spread, own = np.where(credible, moves, 0.0).max(axis=0), magnitude(base)
+    spread = np.where(credible, moves, 0.0).max(axis=0)
     # Two roundings may cancel in every run by chance, so an element has the share that nine in ten others have.
     share = np.quantile(ratio(spread[own > 0], own[own > 0]), 0.1, method="lower") if own.any() else 0.0
     return np.maximum(spread, own * share if share <= _NOISY else 0.0), ~credible.all(axis=0), lost
