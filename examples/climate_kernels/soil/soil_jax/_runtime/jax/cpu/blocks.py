@@ -44,6 +44,7 @@ PLAIN = Blocks(128, 512, 2**22, 0.5)
 SORTED = Blocks(64, 256, 2**24, 16)
 _WIDE = Blocks(2048, 8192, 2**26, 1)  # in which the columns of a large grid are sorted
 _MOST_OF_IT = 0.7
+_TALL = 2**13  # bytes in a column of one array, as with spectral intervals. Such blocks are half as wide.
 
 
 def in_blocks(body: Body, voting: bool = True) -> Body:
@@ -136,8 +137,10 @@ class _Cutter:
         members |= _between(graph.nodes, votes if self.voting else set(), formulas, members)
 
         def run(_: Any, part: Part) -> Any:
-            taken, copied = _weight(graph.equations_of(part)), total_bytes([*part.inputs, *part.results])
-            return partial(self._sweep, part, kind.width) if kind.suit(self.columns.count, taken, copied) else None
+            count, taken = self.columns.count, [total_bytes([x.aval]) for x in _taken(graph.equations_of(part))]
+            if not kind.suit(count, sum(taken), total_bytes([*part.inputs, *part.results])):
+                return None
+            return partial(self._sweep, part, kind.width // (1 + (max(taken) >= _TALL * count)))
 
         return graph.outlined([node for node in graph.nodes if node in members], self._is_copied, run)
 

@@ -133,7 +133,7 @@ class Body:
     @cached_property
     def size(self) -> float:
         """Roughly how many operations it has, once its short loops are unrolled."""
-        return sum(eqn.params["operation"].size if eqn.primitive is _primitive else 1 for eqn in self.jaxpr.eqns)
+        return sum(map(_size, self.jaxpr.eqns))
 
     def without_dead_code(self) -> Body:
         return replace(self, jaxpr=partial_eval.dce_jaxpr(self.jaxpr, [True] * len(self.jaxpr.outvars), True)[0])
@@ -151,6 +151,12 @@ class Body:
             if needed == used:
                 return Body(jaxpr, self.constants, self.straight), tuple(inputs), used
             used = needed
+
+
+def _size(eqn: Any) -> float:
+    if eqn.primitive.name == "cond":
+        return sum(Body(opened(branch)).size for branch in eqn.params["branches"])
+    return eqn.params["operation"].size if eqn.primitive is _primitive else 1
 
 
 def trace(function: Function, *args: Any) -> tuple[Body, Values]:
