@@ -263,7 +263,8 @@ def main():
     parser.add_argument("--json", type=Path, help="write all figures to this file")
     options, began = parser.parse_args(), time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(Path(__file__).with_name(ARCHIVE)) as archive:
-        archive.extractall(root := Path(scratch), filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4 on
+        archive.extractall(root := Path(scratch))
         stored = json.loads((root / "cases.json").read_text())
         if stored["version"] != VERSION:
             sys.exit(f"{ARCHIVE} was not prepared with this script.")

@@ -15,7 +15,8 @@ import fgpt
 @pytest.fixture(autouse=True)
 def pond(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name("pond.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4 on
+        archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
