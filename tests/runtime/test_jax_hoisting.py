@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from tuning import count
 
 from fgpt.runtime.jax.cpu import loops  # noqa: F401
 from fgpt.runtime.jax.cpu.columns import equations
@@ -209,8 +208,9 @@ def test_a_branch_and_its_reverse_become_one_unless_something_stands_between():
 
         return scan(step, range(LEVELS), [b[0]], [a])
 
-    joined, apart = (count("conditional", agree(partial(function, follows), A, B)) for follows in (False, True))
-    assert joined == apart - 1
+    outermost = r' conditional\(.*/while/body/cond"'  # a kernel may skip more inside them
+    joined, apart = (len(re.findall(outermost, agree(partial(function, follows), A, B))) for follows in (False, True))
+    assert (joined, apart) == (2, 3)
 
 
 @pytest.mark.slow
