@@ -10,7 +10,6 @@ from typing import Any
 import jax
 from jax import lax
 
-from ..operations.jaxprs import opened
 from ..operations.lists import Values
 from ..operations.masks import any_active
 from ..operations.operation import Body
@@ -59,8 +58,9 @@ class Gates(Steps):
 
     def _step(self, eqn: Any, inputs: list[Node]) -> list[Node]:
         test = any_member(eqn, inputs)
-        if not test or opened(eqn.params["branches"][0]).eqns or not self._opens(Branch(test.inputs[0].detail, eqn)):
+        if not test or not self._opens(Branch(test.inputs[0].detail, eqn)):
             return super()._step(eqn, inputs)
+        # The skipped side runs in any case. It only hands on what it is given, in cells or whole, or makes zeros.
         (skipped, taken), outer = eqn.params["branches"], self._gate
         self._gate = None
         self._gate = self._applied(lax.bitwise_and, outer, test) if outer else test
