@@ -1,6 +1,6 @@
 """A loop on a few elements that may call Python, as for a warning, is first tried as a kernel.
 
-If a call turns out to be due, the loop starts again in its usual form, which is about eight times slower.
+If a call turns out to be due, the loop starts again in its usual form, which is about seven times slower.
 """
 
 from functools import partial
