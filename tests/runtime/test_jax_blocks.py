@@ -263,6 +263,28 @@ def test_blocks_run_past_a_return_for_the_whole_grid(mixes, monkeypatch):
     assert faults == {0, 1, 2}
 
 
+def test_blocks_run_past_a_return_whose_skipped_side_cuts_an_array_into_cells(monkeypatch):
+    def function(a, b):
+        def rest(tracers):
+            return [at(tracers)[1].set(sweep(a, b * tracers[2])[1], where=going)]
+
+        with collecting([]):
+            tracers = sweep(a, b)[2][:3]
+            going = jnp.any(tracers[0] > 5)
+            return when(going, rest, tracers)[0]
+
+    whole = compiled(function, A, B)
+    monkeypatch.setattr(blocks, "PLAIN", blocks.Blocks(WIDTH, COLUMNS, 1, 0))
+    rounds, settle = [], blocks.until_settled
+    monkeypatch.setattr(blocks, "until_settled", lambda votes, *rest: rounds.append(votes) or settle(votes, *rest))
+    blocked = compiled(function, A, B)
+    assert rounds == [1]
+    for last in (0, 9):
+        b = B.copy()
+        b[0, -1] = last
+        assert np.array_equal(blocked(A, b), whole(A, b))
+
+
 @pytest.mark.slow
 def test_each_member_of_an_ensemble_returns_by_itself(narrow):
     def function(a, b):

@@ -416,5 +416,5 @@ def test_a_loop_that_may_call_python_is_tried_as_a_kernel(odd, monkeypatch, capf
         total = float(lowered.compile()(x))
         jax.effects_barrier()
         runs.append((total, capfd.readouterr().out))
-        assert ("xla_cpu_small_call" in lowered.as_text()) == (least < np.inf)
+        assert count("while", lowered.compile().as_text().partition("ENTRY")[2]) == (least == np.inf)
     assert runs[0] == runs[1] and runs[0][1].count("\n") == 2 * (odd > 0)

@@ -16,11 +16,14 @@ from ..operations.operation import Body, Operation, lower_on
 from ..operations.values import typed_as
 from .fusion import written
 from .graph import Node
-from .kernel import as_kernel, has_kernels, is_small
+from .kernel import has_kernels
+from .library import as_loop
+from .packing import packed
 from .reading import as_part, without_picks
 from .skipping import versioned
 from .strips import in_strips
 from .transposes import turned
+from .widths import CALL, is_narrow, sizes_in
 
 # Only a package that has loops has `loops.py`, which adds its steps here.
 ENTRY_STEPS: list[Callable[[Body], Body]] = []
@@ -32,26 +35,28 @@ LAST_STEPS: list[Callable[[list[Node], list[Node]], list[Node]]] = []
 
 @dataclass(frozen=True)
 class Tuner:
-    kernels: bool  # each array lies on one device, and this is not inside a kernel
-    skips: bool = False  # this is inside a kernel that works on about a strip of points
+    kernels: bool  # each array lies on one device, so the result will be packed into kernels
+    narrow: bool = False  # this is inside a loop on a strip of points or less
+
+    @property
+    def wide(self) -> bool:
+        return self.kernels and not self.narrow
 
     def operation(self, operation: Operation, *args: Any, steps: Sequence[Callable[[Body], Body]] = ()) -> Values:
         if operation.order:
-            return [turned(operation.order, args[0], self.kernels)]
+            return [turned(operation.order, args[0], self.wide)]
         closed = jax.make_jaxpr(lambda: list(operation.compute_in_place(*args)))()
         for step in steps:
             body = step(Body(opened(closed), closed.consts))
             closed = with_constants(body.jaxpr, body.constants)
-        if self.kernels and operation.body and is_small(operation.body.jaxpr):
-            return as_kernel(partial(Tuner(False).function, closed))
-        for trial in TRIALS if self.kernels and operation.body else ():
+        for trial in TRIALS if self.wide and operation.body else ():
             if (results := trial(self, operation, closed, args)) is not None:
                 return results
         return self.function(closed)
 
     def function(self, closed: Any, *args: Any) -> Values:
         body = Body(opened(closed), closed.consts)
-        for first in FIRST_STEPS if self.kernels else ():
+        for first in FIRST_STEPS if self.wide else ():
             body = first(body)
         part = as_part(with_constants(body.jaxpr, body.constants))
         for node, value in part.values(args).items():
@@ -63,9 +68,9 @@ class Tuner:
         for node in nodes:
             if node.kind == "other":
                 self._enter(node)
-        if self.kernels:
+        if self.wide:
             nodes = in_strips(nodes, results)
-        elif self.skips:
+        elif self.narrow:
             nodes = versioned(nodes, results)
         for last in LAST_STEPS:
             nodes = last(nodes, results)
@@ -73,10 +78,11 @@ class Tuner:
 
     def _enter(self, node: Node) -> None:
         def again(closed: Any) -> Any:
-            return jax.make_jaxpr(partial(self.function, closed))(*closed.in_avals)
+            tuner = self._within(closed) if node.name == "while" else self
+            return jax.make_jaxpr(partial(tuner.function, closed))(*closed.in_avals)
 
         eqn = node.detail
-        if node.name == "dynamic_update_slice":
+        if node.name == "dynamic_update_slice" or node.name.startswith("scatter"):
             node.overwrites = [0]
         elif node.name == "fortran":
             node.overwrites = eqn.params["operation"].overwrites
@@ -86,6 +92,12 @@ class Tuner:
             node.detail = eqn.replace(params=eqn.params | {"branches": tuple(map(again, eqn.params["branches"]))})
         elif node.name == "fortran" and not eqn.effects:
             node.kind, node.detail = "call", partial(self._call, eqn)
+        elif self.kernels and (loop := as_loop(eqn)):
+            node.kind, node.detail = "call", loop
+
+    def _within(self, body: Any) -> Tuner:
+        sizes = [*sizes_in(body)] if self.wide and not body.effects else [CALL]
+        return Tuner(True, narrow=True) if CALL not in sizes and is_narrow(sizes) else self
 
     def _call(self, eqn: Any, *args: Any) -> Values:
         return self.operation(eqn.params["operation"], *typed_as(args, (atom.aval for atom in eqn.invars)))
@@ -96,4 +108,8 @@ def before_derivatives(step: Callable[[Body], Body]) -> None:
     hooks.BEFORE_DERIVATIVES.append(lambda entry: step(entry) if jax.default_backend() == "cpu" else entry)
 
 
-lower_on(["cpu"], lambda alone, *args: Tuner(alone and has_kernels()).operation(*args, steps=ENTRY_STEPS))
+lower_on(
+    ["cpu"],
+    lambda alone, *args: Tuner(alone and has_kernels()).operation(*args, steps=ENTRY_STEPS),
+    lambda alone, jaxpr: packed(jaxpr) if alone and has_kernels() else jaxpr,
+)

@@ -14,15 +14,14 @@ from ..operations.lists import Values
 from ..operations.values import per_device
 from .fusion import pinned, written
 from .graph import Graph, Node, Shape, axes_kept, is_view, needed
-from .kernel import as_kernel
 from .parts import Part, outlined
 from .skipping import skippable, versioned
+from .widths import SHARED
 
 WIDTH = 128  # points
 LEAST = 512  # points in the smallest array that is worth it
 _LEAST_GAIN = 3
 _LONG = 2000  # operations. Such a formula overflows that cache anyway, and wider strips start fewer loops.
-_SHARED = 2**16  # points from which XLA shares a loop among cores. A kernel runs on one.
 
 
 def cores() -> int:
@@ -30,7 +29,7 @@ def cores() -> int:
 
 
 def in_strips(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
-    most = inf if cores() == 1 else _SHARED
+    most = inf if cores() == 1 else SHARED
     keys = {node: node.shape for node in nodes if node.is_pointwise and LEAST <= prod(node.shape) < most}
     return outlined(nodes, results, keys, is_view, _run) if keys else list(nodes)
 
@@ -51,7 +50,7 @@ def _strip(shape: Shape, width: int) -> Shape:
 
 
 def over_tiles(shape: Shape, size: Shape, step: Callable[[Values, Values], Values], start: Values) -> Values:
-    """`state = step(corner, state)` for each tile of an array, as one kernel. The last tiles overlap those before."""
+    """`state = step(corner, state)` for each tile of an array. The last tiles overlap those before."""
     counts = [-(-extent // length) for extent, length in zip(shape, size, strict=True)]
 
     def trip(state: Any) -> Any:
@@ -61,7 +60,7 @@ def over_tiles(shape: Shape, size: Shape, step: Callable[[Values, Values], Value
             corner.append(lax.min(place * size[axis], np.int64(shape[axis] - size[axis])))
         return state[0] + 1, step(corner[::-1], state[1])
 
-    return as_kernel(lambda: lax.while_loop(lambda state: state[0] < prod(counts), trip, (np.int64(0), start))[1])
+    return lax.while_loop(lambda state: state[0] < prod(counts), trip, (np.int64(0), start))[1]
 
 
 def _loop(shape: Shape, part: Part, *given: Any) -> Values:

@@ -17,9 +17,9 @@ from jax.extend.source_info_util import current, user_context
 from jax.interpreters import ad, mlir, partial_eval
 
 from .exp_log import call_with_own_exp
-from .jaxprs import opened, traces
+from .jaxprs import call_rewritten, opened, traces
 from .lists import Flags, Values, axes, batch_size, chosen, present, replaced, spread
-from .rounding import call_as_written
+from .rounding import as_written, call_as_written
 from .values import on_vmap
 
 Function = Callable[..., Values]
@@ -256,18 +256,20 @@ def _run(*args: Any, operation: Operation) -> Values:
     return call_as_written(operation.compute, *args) if is_loop else list(operation.compute(*args))
 
 
-def _lowering(compute: Function, operation: Operation) -> Any:
+def _lowering(compute: Function, operation: Operation, finish: Callable[[Any], Any] = lambda jaxpr: jaxpr) -> Any:
     """An elementwise operation is arithmetic on tangents, or has its marks around it."""
     if operation.elementwise:
         return mlir.lower_fun(lambda *values: list(operation.compute(*values)))
-    return mlir.lower_fun(partial(call_as_written, compute))
+    return mlir.lower_fun(partial(call_rewritten, lambda jaxpr: finish(as_written(jaxpr)), compute))
 
 
 def _lower(context: Any, *args: Any, operation: Operation) -> Any:
     return _lowering(operation.compute, operation)(context, *args)
 
 
-def lower_on(platforms: Sequence[str], compute: Callable[..., Values]) -> None:
+def lower_on(
+    platforms: Sequence[str], compute: Callable[..., Values], finish: Callable[[bool, Any], Any] = lambda _, x: x
+) -> None:
     """Have `compute(alone, operation, *args)` stand for each operation in what is compiled for those platforms.
 
     `alone` tells that XLA will not share out its arrays among devices.
@@ -281,7 +283,7 @@ def lower_on(platforms: Sequence[str], compute: Callable[..., Values]) -> None:
         single = getattr(module.axis_context, "num_devices", 0) == 1 or (not mesh.empty and mesh.are_all_axes_manual)
         alone = single and not module.lowering_parameters.for_export
         with user_context(current().traceback):  # or each new operation would record the stack of the rewrite
-            return _lowering(partial(compute, alone, operation), operation)(context, *args)
+            return _lowering(partial(compute, alone, operation), operation, partial(finish, alone))(context, *args)
 
     for platform in platforms:
         mlir.register_lowering(_primitive, lower, platform=platform)

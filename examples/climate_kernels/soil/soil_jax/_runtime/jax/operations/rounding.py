@@ -68,15 +68,6 @@ _ROUNDED = _mark("rounded", _less_zero, _less_zero)  # a product fuses with this
 _QUOTIENT = _mark("quotient", lambda near, *_: near, lambda _, *given: in_8_bytes(jax.numpy.divide, *given))
 
 
-def unknown_zero(*given: Any) -> Any:
-    """0.0, which changes no number that it is taken from, and which neither compiler can see.
-
-    It is a cube root, since XLA gives that a step of its own. LLVM might work it out within one piece of machine
-    code, so a kernel is `given` one from outside. On a GPU the barrier is enough, and saves a launch.
-    """
-    return _ZERO.bind(*given)
-
-
 def _zero(*given: Any, step: Callable[[Any], Any] = lax.cbrt) -> Any:
     return given[0] if given else step(_barrier(np.float64(0)))
 
