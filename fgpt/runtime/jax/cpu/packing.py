@@ -20,7 +20,7 @@ from ..operations.operation import Body
 from .graph import ELEMENTWISE
 from .kernel import as_kernel, unrolls
 from .library import is_library_call
-from .widths import SHARED, is_narrow
+from .widths import SHARED, WIDE
 
 SHORTEST, LONGEST = 12, 800  # operations in a kernel
 _LONGEST_LOOP = 20000  # on arrays, in a narrow loop. Between two kernels it would lose more than it does in them.
@@ -77,7 +77,8 @@ def _length(eqn: Any) -> float:
         return len(sizes)
     arrays = [size for size in sizes if size > 1]
     is_slow = len(arrays) > _LONGEST_LOOP or (unrolls() and sum(size < _SHORT for size in arrays) > _MOST_SHORT)
-    return len(sizes) if eqn.primitive.name == "while" and is_narrow(arrays) and not is_slow else inf
+    is_narrow = eqn.primitive.name == "while" and sum(arrays) <= WIDE * len(arrays)
+    return len(sizes) if is_narrow and not is_slow else inf
 
 
 @dataclass
