@@ -14,6 +14,7 @@ from fgpt.runtime.jax.loops.control import iterate, when
 from fgpt.runtime.jax.loops.scan import Level
 from fgpt.runtime.jax.loops.scan import scan_levels as scan
 from fgpt.runtime.jax.model.whole import call_whole
+from fgpt.runtime.jax.operations.checks import watch
 from fgpt.runtime.jax.operations.indexing import at, take
 from fgpt.runtime.jax.operations.stop import collecting
 
@@ -78,6 +79,29 @@ def test_the_counter_of_a_loop_stays_outside_the_kernels_of_its_body(monkeypatch
     (body,) = (eqn.params["body_jaxpr"] for eqn in tuned[0].eqns if eqn.primitive.name == "while")
     makers = {x: eqn.primitive.name for eqn in body.eqns for x in eqn.outvars}
     assert [makers[x] for x in body.jaxpr.outvars[:2]] == ["lt", "add"]
+
+
+def test_a_kernel_may_have_empty_arguments_and_results():
+    def function(a, nothing):
+        (x,) = scan(lambda k, x, a_k: (x * a_k + nothing.sum(),), range(len(a)), [a[0]], [Level(a, 0)])
+        return jnp.concatenate([x, nothing]), nothing * x[0]
+
+    program = compiled(function, A, np.zeros(0))
+    assert kernels(program) and all(map(np.array_equal, program(A, np.zeros(0)), function(A, np.zeros(0))))
+
+
+@pytest.mark.parametrize("width", [4, 600])
+def test_an_error_is_raised_before_a_loop_that_would_never_end(width):
+    def function(a):
+        with collecting([]):
+            (x,) = scan(lambda k, x, a_k: (watch(x / a_k, None, "a.f90:3"),), range(len(a)), [a[0]], [Level(a, 0)])
+            return iterate(lambda active, x: (~jnp.all(abs(x) < 1), x / 2), x[0] != 7, x)
+
+    a = A[:, :width].copy()
+    program = compiled(function, a)
+    a[5, 1] = 0
+    with pytest.raises(Exception, match="a.f90:3: NaN or Inf"):
+        jax.block_until_ready(program(a))
 
 
 @pytest.mark.parametrize("update", ["set", "add"])

@@ -17,6 +17,7 @@ from jax.extend import core
 from ..operations.jaxprs import applied, once, opened, rewritten, with_functions
 from ..operations.lists import Values
 from ..operations.operation import Body
+from .calls_out import calls_out
 from .graph import ELEMENTWISE
 from .kernel import as_kernel, unrolls
 from .library import is_library_call
@@ -71,9 +72,9 @@ def _all_sizes(jaxpr: Any) -> list[int] | None:
 
 def _length(eqn: Any) -> float:
     """Its operations: infinitely many unless it is to be in a kernel."""
-    if eqn.primitive.name == "error" or (sizes := _sizes(eqn)) is None:
+    if (sizes := _sizes(eqn)) is None:
         return inf
-    if len(sizes) <= LONGEST:
+    if len(sizes) <= LONGEST and not any(calls_out([eqn])):
         return len(sizes)
     arrays = [size for size in sizes if size > 1]
     is_slow = len(arrays) > _LONGEST_LOOP or (unrolls() and sum(size < _SHORT for size in arrays) > _MOST_SHORT)
@@ -98,7 +99,7 @@ class _Run:
 def _unstored(jaxpr: Any) -> dict[Any, int]:
     """The values that XLA computes where they are used, each with the place of its equation.
 
-    So does a loop's counter count. XLA copies all that it depends on, again and again, to find the number of trips.
+    A loop's counter is among them. XLA copies all that it depends on, many times over, to find the number of trips.
     """
     given = (x for eqn in jaxpr.eqns if eqn.primitive.name not in _FUSING for x in eqn.invars)
     stored = set(_variables([*given, *jaxpr.outvars]))
@@ -138,6 +139,8 @@ def _runs(jaxpr: Any) -> list[_Run]:
         runs[-1].places.add(place)
         runs[-1].length += length
         runs[-1].loops |= name == "while"
+        if any(calls_out([eqn])):  # what follows must wait for its errors, or it might never end
+            runs.append(_Run(False))
     runs.append(_Run(False))
     bring(jaxpr.outvars)
     return runs
