@@ -202,7 +202,8 @@ def test_a_type_of_a_missing_module_can_be_passed_on(run):
 
 HOST = "module m\n{}\nreal :: g = 10\ncontains\nsubroutine s(x)\nuse {}\nreal :: x\nx = {}\nend\nend\n"
 AROUND = {
-    "other.f90": "subroutine t(x)\nuse constants, only: pi, clip => dim\nx = pi\nend\n",
+    "other.f90": "subroutine t(x)\nuse constants, only: pi, clip => min, adjust\nx = pi\nend\n",
+    "old.f90": "function esat(x)\nesat = 2*x\nend\nsubroutine adjust(x)\nend\nsubroutine halve(x)\nx = x/2\nend\n",
     "relay.f90": "module relay\nuse constants\nprivate\npublic g, omega\nend\n",
 }
 
@@ -214,7 +215,12 @@ AROUND = {
         ("relay", "g", "m.f90:6: error: module 'constants' is not in the sources, and may hide the host's 'g'"),
         ("relay", "omega", "'omega' may come from module 'constants'"),
         ("constants", "gamma(x)", "may hide the intrinsic 'gamma'"),
-        ("constants", "dim(x, 1.)", "may hide the intrinsic 'dim'"),
+        ("constants", "min(x, 1.)", "may hide the intrinsic 'min'"),
+        ("constants", "sign(1., x)", "may hide the intrinsic 'sign'"),
+        ("constants", "rank(2)", "may hide the intrinsic 'rank'"),
+        ("constants", "0; call random_number(x)", "may hide the intrinsic 'random_number'"),
+        ("constants", "esat(x)", "may hide the external procedure 'esat'"),
+        ("constants", "0; call adjust(x)", "may hide the external procedure 'adjust'"),
     ],
 )
 def test_a_name_that_a_missing_module_may_hide(refused, module, value, message):
@@ -226,6 +232,8 @@ def test_a_name_that_a_missing_module_may_hide(refused, module, value, message):
     [
         {"m.f90": HOST.format("use constants", "constants", "exp(g)")},
         {"m.f90": HOST.format("", "constants, only: pi", "gamma(g)")},
+        {"m.f90": HOST.format("", "constants", "1; call halve(x)"), **AROUND},
+        {"m.f90": HOST.format("", "constants; real :: esat", "esat(x)"), **AROUND},
         {"m.f90": HOST.format("", "constants", "gamma(g)"), "constants.f90": "module constants\nend\n"},
     ],
 )

@@ -16,10 +16,11 @@ from fgpt.ir import nodes as n
 from fgpt.ir.analysis.overlap import may_overlap
 from fgpt.ir.errors import Problem, Refusal
 
-# The numerical functions that Fortran 95 did not have, and the older names that an array may have too.
+# The numerical functions that Fortran 95 did not have, the names that an array may have too, and the procedures that
+# models write anew to get the same results from every compiler.
 _OFTEN_HIDDEN = re.compile(
     r"d?(l|al|log_)?gamm?a|d?erfc?(_scaled)?|d?bes(sel_)?[jy][01n]|d?a(sin|cos|tan)h|d?a?(sin|cos|tan2?)d|d?cotand?|"
-    r"hypot|norm2|isnan|findloc|parity|range|precision|radix|digits"
+    r"hypot|norm2|isnan|findloc|parity|range|precision|radix|digits|rank|dim|sign|random_(number|seed)"
 )
 
 
@@ -137,12 +138,12 @@ def _intrinsic_name(name: str, entity: Entity | None, function: bool) -> str:
     return name if plain and intrinsics.is_intrinsic(name) and intrinsics.is_subroutine(name) != function else ""
 
 
-def _require_unhidden(cx: Context, name: str) -> None:
-    """Models have their own GAMMA, ERF or RANGE. Nothing would translate if MAX and EXP were doubted too."""
+def _require_unhidden(cx: Context, name: str, what: str, doubtful: bool) -> None:
+    """Models have their own GAMMA, ERF or RANGE. Nothing would translate if MAX and every CALL were doubted too."""
     for missing, use in (item for scope in cx.scope.chain() for item in scope.may_supply(name).items()):
         cx.library.tied.add(cx.scope.procedure)  # any file may come to ask for it
-        if _OFTEN_HIDDEN.fullmatch(name) or name in cx.library.tree.asked_of(missing):
-            raise hidden(use, missing, f"the intrinsic '{name}'")
+        if doubtful or name in cx.library.tree.asked_of(missing):
+            raise hidden(use, missing, f"the {what} '{name}'")
 
 
 def _intrinsic_function(cx: Context, name: str, actuals: Actuals) -> n.Expr:
@@ -190,7 +191,7 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
         return libraries.resolve(cx, supplied, entity, actuals, function)
     if intrinsic := _intrinsic_name(name, entity, function):
         if entity is None:
-            _require_unhidden(cx, name)
+            _require_unhidden(cx, name, "intrinsic", bool(_OFTEN_HIDDEN.fullmatch(name)))
         if not intrinsics.is_intrinsic(intrinsic):
             hint = standins.options_hint(intrinsic, standins.can_drop(cx, name))
             raise cx.refuse(f"the intrinsic '{intrinsic}' cannot be translated", hint)
@@ -199,6 +200,8 @@ def _named(cx: Context, name: str, actuals: Actuals, function: bool) -> Resolved
         return intrinsics.resolve_call(intrinsic, actuals, cx.library.options.default_real, cx.pos)
     if candidates:
         raise _no_specific(cx, name, actuals)
+    if entity is None and cx.library.external(name):
+        _require_unhidden(cx, name, "external procedure", function)
     return _bind(cx, targets.of_name(cx, name, entity, function), actuals, function)
 
 
