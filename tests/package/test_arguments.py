@@ -173,3 +173,28 @@ def test_methods_are_documented(model):
     assert list(inspect.signature(model.edges).parameters) == ["n", "m", "x", "total"]
     for text in ("source.f90:10", "Differences between neighbours", "x: float64 (n + 1, m)", "at the edges"):
         assert text in model.edges.__doc__
+
+
+MEETING = """module meeting
+contains
+  subroutine outer(a, b, c)
+    real(8) :: a(:, :), b(:, :), c(:)
+    a = a + b
+    call inner(a, c)
+  end subroutine
+  subroutine inner(a, c)
+    real(8) :: a(:, :), c(:)
+    a(:, 1) = c
+  end subroutine
+end module
+"""
+
+
+@pytest.mark.parametrize(
+    ("b", "c", "site"), [((3, 5), (3,), "outer (source.f90:3)"), ((3, 4), (2,), "inner (source.f90:8)")]
+)
+def test_assumed_shapes_that_do_not_fit_are_named(build, target, b, c, site):
+    with pytest.raises(ValueError) as caught:
+        build(MEETING, "outer", target).Model().outer(np.ones((3, 4)), np.ones(b), np.ones(c))
+    assert f"meet in SUBROUTINE {site}" in str(caught.value)
+    assert str(caught.value).endswith(f"a (3, 4), b {b}, c {c}")

@@ -1,6 +1,8 @@
 """Calls a translated procedure for a method of the model."""
 
 import dataclasses
+import re
+import traceback
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
@@ -22,6 +24,8 @@ class _Required:
 
 
 REQUIRED: Any = _Required()  # Python wants a default for every parameter after the first that has one
+_SITE = re.compile(r"(.* \(\S+:\d+\))")  # as the docstring of a procedure or a loop's body starts
+_SHAPES_DIFFER = re.compile(r"broadcast|same shape|shape.mismatch", re.IGNORECASE)
 
 
 @dataclasses.dataclass(eq=False)
@@ -55,10 +59,33 @@ class Entry:
 
     def run(self, form: Any, boundary: Boundary, values: dict[str, Any], m: Any) -> dict[str, Any]:
         """The outputs by name. `form` has a `function`, and says what it `returns` and whether it `takes_state`."""
-        returned = form.function(*[m] * form.takes_state, *values.values())
+        try:
+            returned = form.function(*[m] * form.takes_state, *values.values())
+        except (TypeError, ValueError) as error:
+            if misfit := self._misfit(error, boundary, values):
+                raise ValueError(misfit) from error
+            raise
         if form.returns:
             values.update(zip(form.returns, returned if len(form.returns) > 1 else [returned], strict=True))
         return {name: boundary.outward(self.variables[name], values[name]) for name in self._outputs}
+
+    def _misfit(self, error: Exception, boundary: Boundary, values: dict[str, Any]) -> str:
+        """No declaration ties assumed shapes together, so a wrong one shows only where the arrays meet."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        docstrings = [str(text) for frame in frames for text in frame.f_code.co_consts[:1]]
+        sites = [found[1] for text in docstrings if (found := _SITE.match(text))]
+        given = [
+            f"{name} {boundary.shown(shape_of(value))}"
+            for name, value in values.items()
+            if value is not None and None in self.variables[name].shape
+        ]
+        is_users = any(str(frame.f_globals.get("__name__")).endswith(".model.replacement") for frame in frames)
+        if is_users or not (sites and given and _SHAPES_DIFFER.search(str(error))):
+            return ""
+        return (
+            f"arrays of different shapes meet in {sites[-1]}. "
+            f"Check the arguments of {self.name} whose shapes are not declared: {', '.join(given)}"
+        )
 
     @cached_property
     def _outputs(self) -> tuple[str, ...]:
