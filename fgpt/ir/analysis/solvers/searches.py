@@ -17,6 +17,7 @@ from fgpt.ir.walk import statements
 
 _FINEST_GRID = 0.1001  # a march in constant steps longer than this is a lookup on a grid, not a search
 _MOST_CELLS = 24
+_OFTEN = 0.4  # of the samples in which a cell gets a new value
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,21 @@ class _Finder:
         starts = np.array([self.base[self.starts[cell]] for cell in group])
         return abs(values - starts).min(0) > 1e-3 * np.ptp(starts, 0)
 
+    def _takes_means(self, group: list[Cell]) -> bool:
+        """Stores that exchange fluxes seem to in a few samples. Then all must share values, and rest once they meet."""
+        new = [self._is_new(group, self.base[self.ends[cell]]) for cell in group]
+        means = self._means(group, new)
+        if any(mean.sum() > _OFTEN * moved.sum() for mean, moved in zip(means, new, strict=True)):
+            return True
+        resting = np.all(self._means(group, [np.any(means, 0)] * len(group)), 0)
+        return bool(resting.any()) and len(self._sharing(group)) == 1
+
     def _narrowing(self, group: list[Cell]) -> Search | None:
         ends = [cell for cell in group if self._stays(cell).any() and not self._stays(cell).all()]
         if len(ends) < (2 if len(group) < 3 else 1):
             return None
         held = _numbers([self.base[self.starts[cell]] for cell in group])
-        new = [self._is_new(group, self.base[self.ends[cell]]) for cell in group]
-        if not any(mean.any() for mean in self._means(group, new)):
+        if not self._takes_means(group):
             return None
         tests = self._tests([self.ends[cell] for cell in ends], self.trip.following(group))
         known = held | self._tried(tests)
