@@ -60,7 +60,7 @@ def _iterate(
 ) -> Values:
     live, (active, *carry) = scope.get().live, values
     state = Carry([active if live is True else active & live, *carry])
-    trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(limit)
+    trips = Trips(bound, partial(_within, site, bound)) if limit is None else Trips(int(limit))
 
     def step(*values: Any) -> Values:
         with inside(live=live if np.ndim(active) else live & per_member(values[0])):
