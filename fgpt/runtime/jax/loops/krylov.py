@@ -18,6 +18,8 @@ from ..operations.masks import any_active
 from ..operations.operation import Function, is_real
 from .solver import Loop
 
+_SMALL = 1e-3  # for a residual, by itself or as a part of the solution
+
 
 def corrected(
     trip: Callable[[Values], Values], last: Values, solution: list[int], residual: list[int], loop: Loop
@@ -53,6 +55,10 @@ def corrected(
     solver = partial(_solved, loop)
     left = [jnp.where(where, -last[i], 0) for i, where in zip(residual, free, strict=True)]
     of_residual, of_solution = linear(*lax.custom_linear_solve(matrix, left, solver, solver))
+    if not loop.strict:
+        # A loop that drains one store into another has the same form, but ends with much left.
+        scale = jnp.min(jnp.stack([_square([last[i]]) for i in solution]))
+        failed |= _square(left) > _SMALL**2 * jnp.maximum(scale, 1)
     results = list(last)
     for i, change in zip((*residual, *solution), (*of_residual, *of_solution), strict=True):
         results[i] -= jnp.where(jnp.isfinite(change), lax.stop_gradient(change) - change, 0)

@@ -229,10 +229,16 @@ def _batch(args: Values, dims: Values, *, operation: Operation) -> tuple[Values,
 @traces
 def _transpose(cotangents: Values, *args: Any, operation: Operation) -> Values:
     linear = tuple(isinstance(arg, ad.UndefinedPrimal) for arg in args)
-    pulled = operation.transpose(
-        [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents],
-        replaced(args, linear, [None] * len(args)),
-    )
+    given = [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents]
+    if type(operation).transpose is Operation.transpose:
+        # The reverse of a sweep is a plain sweep, which a linear solve transposes again. It is its own derivative.
+        zeros = [jnp.zeros(arg.aval.shape, arg.aval.dtype) for arg in chosen(args, linear)]
+        wanted = present(given)
+        at_zero = replaced(args, linear, zeros)
+        return spread(
+            linear, pull_back(lambda *values: operation(*values), at_zero, linear, wanted, chosen(given, wanted))
+        )
+    pulled = operation.transpose(given, replaced(args, linear, [None] * len(args)))
     return spread(linear, chosen(pulled, linear))
 
 
