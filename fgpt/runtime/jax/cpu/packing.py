@@ -6,7 +6,6 @@ LLVM's time grows with the square of a kernel's length. So a long loop or branch
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
 from math import inf, prod
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from ..operations.jaxprs import applied, once, opened, rewritten, with_functions
+from ..operations.jaxprs import applied, once, opened, with_constants, with_functions
 from ..operations.lists import Values
 from ..operations.operation import Body
 from .calls_out import calls_out
@@ -160,8 +159,11 @@ def _bodies(jaxpr: Any, runs: list[_Run]) -> list[Any]:
 
 
 def _entered(eqn: Any) -> Any:
+    def inside(function: Any) -> Any:
+        return with_constants(packed(opened(function)), function.consts)
+
     is_control = eqn.primitive.name in ("while", "cond") and _length(eqn) == inf
-    return eqn.replace(params=with_functions(eqn.params, partial(rewritten, change=packed))) if is_control else eqn
+    return eqn.replace(params=with_functions(eqn.params, inside)) if is_control else eqn
 
 
 def packed(jaxpr: Any) -> Any:
