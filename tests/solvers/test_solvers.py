@@ -41,6 +41,7 @@ def kind(solver):
 @pytest.mark.parametrize("third", [0, *(pytest.param(part, marks=pytest.mark.slow) for part in (1, 2))])
 def test_each_loop_is_recognised(third):
     expected = {"march": {"root"}, "plain_capped": {"unmarked"}, "single_precision": {"root"}}
+    expected |= {"plain_at_rest": {"root"}}
     expected |= {f"error_{cause}": {"root"} for cause in ("jump", "coupled", "exchange")}
     expected |= {f"error_skipped_by_{way}": {"implicit", "error"} for way in ("if", "return")}
     for name in list(CASES)[third::3]:

@@ -24,6 +24,7 @@ from .while_loop import holding, repeat
 _UNSET = -1.75 * 2.0**126  # in a residual that a trip has not computed
 _NOISE = 1e-4  # how far from the root an inexact residual may leave a search, as a part of the way that it came
 _CLOSE = 0.03  # as a part of the range that the points have covered
+_AT_REST = 1e-3  # as a part of their size and their distance
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,9 @@ class _Search:
         noise = max(_NOISE, 10 * precision**0.5) * record.way + 16 * precision * size
         closed = record.distance <= 4 * record.move + noise
         # With none, the search either came to the root from one side, or ran into the end of its range.
-        at_once = record.distance <= jnp.maximum(record.width, _NOISE * size)
+        # Points that never moved must have been close from the start. Stores at rest can have a root between them.
+        reach = jnp.where(record.way > 0, record.width, jnp.minimum(record.width, _AT_REST * (record.width + size)))
+        at_once = record.distance <= jnp.maximum(reach, _NOISE * size)
         near = record.sloping & jnp.where(jnp.isnan(record.change), at_once, abs(record.value) <= 3 * record.change)
         distance = jnp.where(jnp.where(crossed, closed, near), record.distance, np.inf)
         if len(self.points) > 1:

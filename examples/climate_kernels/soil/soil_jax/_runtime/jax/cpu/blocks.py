@@ -31,7 +31,7 @@ from .votes import until_settled, with_votes
 
 @dataclass(frozen=True)
 class Blocks:
-    width: int  # columns. From 64 to 511, the loops in a block become kernels.
+    width: int  # columns
     least: int  # in the grid
     least_bytes: int  # that the loops take
     least_gain: float  # those bytes, for each that is copied into or out of a block

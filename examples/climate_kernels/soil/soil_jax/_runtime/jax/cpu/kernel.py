@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import jax
+import jaxlib.version
 import numpy as np
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
@@ -20,7 +21,9 @@ _NO_UNROLLING = "xla_cpu_disable_loop_unrolling"
 
 # XLA reads these as it starts. Unless it is told, it uses half the width of AVX-512, which costs formulas a quarter,
 # and LLVM unrolls their loops, which lengthens compiling by a fifth and gains nothing.
-_FLAGS = {"xla_cpu_prefer_vector_width": "512", "xla_backend_extra_options": _NO_UNROLLING}
+_FLAGS = {"xla_backend_extra_options": _NO_UNROLLING}
+if not (0, 10, 2) <= jaxlib.version.__version_info__ < (0, 12):  # these get half of a 512-bit arctangent wrong
+    _FLAGS["xla_cpu_prefer_vector_width"] = "512"
 for _flag, _value in _FLAGS.items():
     if _flag not in os.environ.get("XLA_FLAGS", ""):
         os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{_flag}={_value}".strip()

@@ -6,7 +6,6 @@ LLVM's time grows with the square of a kernel's length. So a long loop or branch
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
 from math import inf, prod
 from typing import Any
@@ -14,13 +13,14 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from ..operations.jaxprs import applied, once, opened, rewritten, with_functions
+from ..operations.jaxprs import applied, once, opened, with_constants, with_functions
 from ..operations.lists import Values
 from ..operations.operation import Body
+from .calls_out import calls_out
 from .graph import ELEMENTWISE
 from .kernel import as_kernel, unrolls
 from .library import is_library_call
-from .widths import SHARED, is_narrow
+from .widths import SHARED, WIDE
 
 SHORTEST, LONGEST = 12, 800  # operations in a kernel
 _LONGEST_LOOP = 20000  # on arrays, in a narrow loop. Between two kernels it would lose more than it does in them.
@@ -71,13 +71,14 @@ def _all_sizes(jaxpr: Any) -> list[int] | None:
 
 def _length(eqn: Any) -> float:
     """Its operations: infinitely many unless it is to be in a kernel."""
-    if eqn.primitive.name == "error" or (sizes := _sizes(eqn)) is None:
+    if (sizes := _sizes(eqn)) is None:
         return inf
-    if len(sizes) <= LONGEST:
+    if len(sizes) <= LONGEST and not any(calls_out([eqn])):
         return len(sizes)
     arrays = [size for size in sizes if size > 1]
     is_slow = len(arrays) > _LONGEST_LOOP or (unrolls() and sum(size < _SHORT for size in arrays) > _MOST_SHORT)
-    return len(sizes) if eqn.primitive.name == "while" and is_narrow(arrays) and not is_slow else inf
+    is_narrow = eqn.primitive.name == "while" and sum(arrays) <= WIDE * len(arrays)
+    return len(sizes) if is_narrow and not is_slow else inf
 
 
 @dataclass
@@ -97,7 +98,7 @@ class _Run:
 def _unstored(jaxpr: Any) -> dict[Any, int]:
     """The values that XLA computes where they are used, each with the place of its equation.
 
-    So does a loop's counter count. XLA copies all that it depends on, again and again, to find the number of trips.
+    A loop's counter is among them. XLA copies all that it depends on, many times over, to find the number of trips.
     """
     given = (x for eqn in jaxpr.eqns if eqn.primitive.name not in _FUSING for x in eqn.invars)
     stored = set(_variables([*given, *jaxpr.outvars]))
@@ -137,6 +138,8 @@ def _runs(jaxpr: Any) -> list[_Run]:
         runs[-1].places.add(place)
         runs[-1].length += length
         runs[-1].loops |= name == "while"
+        if any(calls_out([eqn])):  # what follows must wait for its errors, or it might never end
+            runs.append(_Run(False))
     runs.append(_Run(False))
     bring(jaxpr.outvars)
     return runs
@@ -156,8 +159,11 @@ def _bodies(jaxpr: Any, runs: list[_Run]) -> list[Any]:
 
 
 def _entered(eqn: Any) -> Any:
+    def inside(function: Any) -> Any:
+        return with_constants(packed(opened(function)), function.consts)
+
     is_control = eqn.primitive.name in ("while", "cond") and _length(eqn) == inf
-    return eqn.replace(params=with_functions(eqn.params, partial(rewritten, change=packed))) if is_control else eqn
+    return eqn.replace(params=with_functions(eqn.params, inside)) if is_control else eqn
 
 
 def packed(jaxpr: Any) -> Any:

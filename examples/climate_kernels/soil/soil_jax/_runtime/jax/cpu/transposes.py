@@ -15,8 +15,8 @@ _SIDE = 72  # elements. The rows of a tile must not share their places in the ca
 _TILE, _TILED = 2**12, 2**15  # the least elements of a tile, and of an array that is worth tiles
 
 
-def turned(order: Shape, array: Any, kernels: bool) -> Any:
-    return _in_tiles(order, array) if kernels and array.size >= _TILED else _pinned(order, array)
+def turned(order: Shape, array: Any, in_tiles: bool) -> Any:
+    return _in_tiles(order, array) if in_tiles and array.size >= _TILED else _pinned(order, array)
 
 
 def _pinned(order: Shape, array: Any) -> Any:

@@ -278,7 +278,7 @@ def lower_on(
 ) -> None:
     """Have `compute(alone, operation, *args)` stand for each operation in what is compiled for those platforms.
 
-    `alone` tells that XLA will not share out its arrays among devices.
+    `alone` tells that XLA will not share out its arrays among devices. `finish(alone, jaxpr)` comes after the marks.
     """
 
     @traces
