@@ -72,6 +72,7 @@ def test_a_long_loop_over_columns_is_one_kernel_unless_llvm_would_unroll_its_for
 
 def test_the_counter_of_a_loop_stays_outside_the_kernels_of_its_body(monkeypatch):
     """XLA copies all that the counter depends on, many times over."""
+    monkeypatch.setattr(packing, "_LONGEST_LOOP", -1)
     monkeypatch.setattr(packing, "LONGEST", 25)
     tuned = []
     monkeypatch.setattr(tuning, "packed", lambda jaxpr: tuned.append(packing.packed(jaxpr)) or tuned[-1])

@@ -20,10 +20,11 @@ from .calls_out import calls_out
 from .graph import ELEMENTWISE
 from .kernel import as_kernel, unrolls
 from .library import is_library_call
-from .widths import SHARED, WIDE
+from .widths import SHARED
 
 SHORTEST, LONGEST = 12, 800  # operations in a kernel
-_LONGEST_LOOP = 20000  # on arrays, in a narrow loop. Between two kernels it would lose more than it does in them.
+_LIGHT = 2**20  # elements in all operations of a loop that stays whole, since it would lose much between two kernels
+_LONGEST_LOOP = 20000  # operations on arrays in such a loop
 _SHORT, _MOST_SHORT = 64, 400  # LLVM may unroll formulas of fewer elements, and then takes minutes over more of them
 _FEW = 8  # elements, up to which `fusion` stores nothing
 
@@ -77,8 +78,7 @@ def _length(eqn: Any) -> float:
         return len(sizes)
     arrays = [size for size in sizes if size > 1]
     is_slow = len(arrays) > _LONGEST_LOOP or (unrolls() and sum(size < _SHORT for size in arrays) > _MOST_SHORT)
-    is_narrow = eqn.primitive.name == "while" and sum(arrays) <= WIDE * len(arrays)
-    return len(sizes) if is_narrow and not is_slow else inf
+    return len(sizes) if eqn.primitive.name == "while" and sum(arrays) <= _LIGHT and not is_slow else inf
 
 
 @dataclass

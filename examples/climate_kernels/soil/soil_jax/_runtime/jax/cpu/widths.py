@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.extend import core
 
-WIDE = 512  # elements, from which starting an operation costs little beside doing it
+_WIDE = 512  # elements, from which starting an operation costs little beside doing it
 SHARED = 2**16  # from which XLA shares an operation among cores. A kernel runs on one.
 CALL = -1  # in place of a size, for a call of Python
 _WORDS = "cond custom_jvp_call empty2 error jit reshape squeeze while"
@@ -17,7 +17,7 @@ _PASSING = frozenset(_WORDS.split())
 
 def is_narrow(sizes: list[int]) -> bool:
     sizes = [size for size in sizes if size > 1] or [1]
-    return max(sizes) < SHARED and median_low(sizes) < WIDE
+    return max(sizes) < SHARED and median_low(sizes) < _WIDE
 
 
 @lru_cache(256)
