@@ -136,3 +136,10 @@ def test_a_sum_of_rows_needs_no_library(axis, loops):
     program = compiled(lambda a: lax.reduce_sum(a, [axis]), A)
     assert count("while", program.as_text()) == loops and not outside("while", program)
     np.testing.assert_allclose(program(A), A.sum(axis), atol=1e-12)
+
+
+def test_a_table_is_flattened_before_a_formula_reads_it():
+    """In a kernel, XLA would divide each offset by the table's extents."""
+    text = compiled(lambda a, b: take(a[:, :61] * 2, (3, (b * 30).astype(int) % 61)) + b, A, B).as_text()
+    (reader,) = (part for part in text.split("\n}") if " gather(" in part)
+    assert re.search(r"f64\[732\]\S* parameter", reader)

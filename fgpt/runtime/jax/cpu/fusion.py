@@ -98,7 +98,10 @@ class _Plan:
             return prod(node.shape) > _SMALL and any(user.name not in _JOINS for user in self.users[node])
         if node.name == "dynamic_update_slice":  # fused with a reshape, it would not be done in place
             return any(user.kind == "reshape" for user in self.users[node])
-        if not _is_computed(node) or node.kind == "reshape":
+        if node.kind == "reshape":  # in a kernel, each offset into a table would be divided by its extents
+            is_flattened = sum(extent > 1 for extent in node.inputs[0].shape) > 1
+            return is_flattened and any(user.kind == "take" and user.inputs[0] is node for user in self.users[node])
+        if not _is_computed(node):
             return False
         ends = self._ends(node)
         if len(ends) == 1 and node not in self.results and ends[0].name in ("slice", "dynamic_slice"):
