@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from tuning import seeds
 
 from fgpt.runtime.jax.cpu import loops  # noqa: F401
 from fgpt.runtime.jax.cpu.columns import equations
@@ -219,8 +220,7 @@ def test_random_loops(seed):
     agree(partial(random_loops, seed), CUBE, A, B)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(1, 8))
 def test_random_loops_on_a_share_of_the_columns(seed):
     def gradient(cube, a, b):
         return jax.grad(lambda *x: total(call_whole(lambda: random_loops(seed, scan, *x))), (0, 1, 2))(cube, a, b)

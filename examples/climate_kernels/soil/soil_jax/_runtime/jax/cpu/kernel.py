@@ -54,8 +54,9 @@ def as_kernel(body: Body, *args: Any) -> Values:
         values, link = pin((values, np.False_))
         return pin((noting_errors(body.jaxpr, *values) if errors else (body(*values), {}), link))[0]  # type: ignore[no-any-return]
 
-    # XLA would use its own copy of an argument that it knows to be constant.
-    results = jax.jit(kernel)(*lax.optimization_barrier(args))  # type: ignore[no-untyped-call]
+    # XLA would use its own copy of an argument that it knows to be constant. In a shard_map, one barrier for all
+    # would make each of them vary by device.
+    results = jax.jit(kernel)(*map(lax.optimization_barrier, args))
     results, notes = set_xla_metadata(results, inlineable="false", **{_KERNEL: "true"})  # type: ignore[no-untyped-call]
     return after(results, *(applied(errors[key], notes[key]) for key in errors)) if errors else results  # type: ignore[no-any-return]
 
