@@ -17,7 +17,6 @@ from ..operations.values import typed_as
 from .fusion import written
 from .graph import Node
 from .kernel import has_kernels
-from .library import as_loop
 from .packing import packed
 from .reading import as_part, without_picks
 from .skipping import versioned
@@ -82,7 +81,7 @@ class Tuner:
             return jax.make_jaxpr(partial(tuner.function, closed))(*closed.in_avals)
 
         eqn = node.detail
-        if node.name == "dynamic_update_slice" or node.name.startswith("scatter"):
+        if node.name == "dynamic_update_slice":
             node.overwrites = [0]
         elif node.name == "fortran":
             node.overwrites = eqn.params["operation"].overwrites
@@ -92,8 +91,6 @@ class Tuner:
             node.detail = eqn.replace(params=eqn.params | {"branches": tuple(map(again, eqn.params["branches"]))})
         elif node.name == "fortran" and not eqn.effects:
             node.kind, node.detail = "call", partial(self._call, eqn)
-        elif self.kernels and (loop := as_loop(eqn)):
-            node.kind, node.detail = "call", loop
 
     def _within(self, body: Any) -> Tuner:
         sizes = [*sizes_in(body)] if self.wide and not body.effects else [CALL]

@@ -10,6 +10,7 @@ from .blocks import in_blocks
 from .branches import joined_branches
 from .filling import filled_late
 from .graph import Node
+from .library import as_loop
 from .merging import merged
 from .sinking import sunk
 from .tallies import joined_checks
@@ -27,9 +28,16 @@ def _rearranged(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[No
     return filled_late(sunk(nodes, results), results) if tuner.wide else nodes
 
 
+def _spelt_out(tuner: Tuner, nodes: list[Node], results: list[Node]) -> list[Node]:
+    for node in nodes:
+        if tuner.kernels and node.kind == "other" and (loop := as_loop(node.detail)):
+            node.kind, node.detail, node.overwrites = "call", loop, [0] * node.name.startswith("scatter")
+    return nodes
+
+
 ENTRY_STEPS.append(hoisted)
 FIRST_STEPS.append(in_blocks)
 TRIALS.append(on_trial)
-LOOP_STEPS.append(_rearranged)
+LOOP_STEPS.extend([_rearranged, _spelt_out])
 LAST_STEPS.append(reads_first)
 before_derivatives(partial(in_blocks, voting=False))
