@@ -107,6 +107,7 @@ SETTINGS = (
     _list(
         "implicit", "implicit", "Differentiate an iteration at its solution.", pattern=".+", metavar="NAME|FILE:LINE"
     ),
+    _list("explicit", "explicit", "Differentiate a loop by the trips taken.", pattern=".+", metavar="NAME|FILE:LINE"),
     _list(
         "smooth",
         "smooth",

@@ -43,6 +43,7 @@ class Options:
     tunable: tuple[str, ...] = ()
     max_iterations: int = 4096  # how many trips of an open-ended loop can be differentiated
     implicit: tuple[str, ...] = ()  # procedures, or file:line of loops, to differentiate at their solution
+    explicit: tuple[str, ...] = ()  # the same, to differentiate by the trips that they take
     smooth: tuple[str, ...] = ()  # FILE:LINE=WIDTH of thresholds that get the derivative of a gradual change
     debug_nans: bool = False
     resident: bool = False  # GPU Fortran: arrays may stay on the device between calls

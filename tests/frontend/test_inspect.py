@@ -113,7 +113,7 @@ def test_cuts(report):
         ("soil.blend", 36, "interpolation"),
         ("soil.root", 43, "bisection"),
     ]
-    assert "differentiated at its solution" in cuts[2]["message"] and not cuts[2]["hint"]
+    assert "differentiated at its solution" in cuts[2]["message"] and "--explicit soil.f90:43" in cuts[2]["hint"]
     assert report("--entry step --ignore timer --wrt total --to fortran")["cuts"] == []
 
 

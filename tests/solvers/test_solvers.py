@@ -96,3 +96,24 @@ def test_steps_in_time_that_end_at_rest_keep_their_number():
     case = Probe(f"{HEAD}{body}\nend subroutine\n")
     slope = jax.grad(lambda x: first_result(case)(x) @ WEIGHT)(np.zeros(N))
     assert_close("grad", slope, WEIGHT * case.expected(np.full(N, 1e-6))[0] / 1e-6, 1e-9)
+
+
+# It starts within its tolerance of the solution, which is tiny and has another slope than the first guess.
+LOOSE = """do i = 1, n
+      t = 1d-7*x(i)
+      {}do k = 1, 50
+        u = t; t = (t + 1d-8*x(i)**2)/2
+        if (abs(t - u) < 1d-6) exit
+      end do
+      y(i) = 1d7*t
+    end do"""
+
+
+@pytest.mark.parametrize("way", ["directive", "procedure", "line", "unmarked"])
+def test_an_explicit_loop_has_the_derivative_of_its_trips(way):
+    text = HEAD + LOOSE.format("!$fgpt explicit\n" * (way == "directive")) + "\nend subroutine\n"
+    names = {"procedure": ("probe",), "line": (f"probe.f90:{HEAD.count(chr(10)) + 3}",)}.get(way, ())
+    case, x = Probe(text, explicit=names, implicit=("probe",) * (way == "line")), SMOOTH[0]
+    plus, minus = (case.expected(x + h * DIRECTION)[0] for h in (1e-6, -1e-6))
+    expected = x / 5 * DIRECTION if way == "unmarked" else (plus - minus) / 2e-6
+    assert_close("jvp", jax.jvp(first_result(case), (x,), (DIRECTION,))[1], expected, 1e-6)

@@ -88,7 +88,7 @@ def lower(program: n.Program, options: Options, for_jax: bool = False) -> Lowere
     with progress.stage("Lowering"):
         run = Runner(program, options.dump_ir)
         _structure(run)
-        directives = find_directives(run.program, options.implicit)
+        directives = find_directives(run.program, options.implicit, options.explicit)
         _make_direct(run, options, for_jax)
         run.whole(smooth_thresholds, run.flow, options.smooth, for_jax)
         _simplify_statements(run, options)

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 from fgpt.graphs import reached
 from fgpt.ir import intrinsics, walk
 from fgpt.ir import nodes as n
+from fgpt.ir.analysis.directives import Directives
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers.convergence import tolerances
 from fgpt.ir.analysis.solvers.trip import Trip
 from fgpt.ir.errors import Position
 from fgpt.ir.passes.derivatives import smoothing
-from fgpt.ir.passes.derivatives.solvers import Root, Solvers, Underivable, mark_solvers, may_iterate
+from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Solvers, Underivable, mark_solvers, may_iterate
 from fgpt.ir.passes.pipeline import Lowered
 from fgpt.ir.printer import show
 from fgpt.options import Options
@@ -204,11 +205,17 @@ def _solvers(lowered: Lowered, active: set[n.Symbol]) -> Iterator[Cut]:
         for loop in reversed(walk.loops_of(procedure.body)):
             if not any((s.owner, s.name) in names for read in effects.of(loop).reads for s in [walk.outermost(read)]):
                 continue
+            if lowered.directives.get(loop.pos, Directives()).explicit:
+                continue
             match solvers.get((key, loop.name)):
                 case Root(extremum=extremum):
                     goal = "an extremum" if extremum else "a root"
                     message = f"this loop seeks {goal} by comparisons, and is differentiated at its solution"
-                    yield _cut(procedure, loop, "bisection", message, "")
+                    yield _cut(procedure, loop, "bisection", message, f"If it does not, pass --explicit {loop.pos}.")
+                case FixedPoint(marked=False):
+                    message = "where this converges within a few trips, the derivative is that of its solution"
+                    hint = f"For that of the trips taken, pass --explicit {loop.pos}."
+                    yield _cut(procedure, loop, "iteration", message, hint)
                 case Underivable(obstacle=obstacle):
                     message = f"a derivative through this search raises an error, since {obstacle}"
                     yield _cut(procedure, loop, "search", message, "Write it as a plain bisection, or --replace it.")

@@ -20,7 +20,7 @@ from fgpt.tools.inspect.report import Survey
 def survey(options: Options, only: Collection[Path] | None = None) -> Survey:
     """Of the procedures in `only`, or in all the sources."""
     # These name variables of particular entries.
-    library = Library(replace(options, static=(), dynamic=(), tunable=(), implicit=(), wrt=(), of=()))
+    library = Library(replace(options, static=(), dynamic=(), tunable=(), implicit=(), explicit=(), wrt=(), of=()))
     tree = library.tree
     tops = [top for top in tree.units() if only is None or tree.file_of(top) in only]
     listed = [(key, unit) for top in tops for key, unit in top.procedures().items()]

@@ -72,6 +72,8 @@ def may_rest(trip: Trip, given: Mapping[n.Symbol, float]) -> bool:
     `given` has the greatest values of the procedure's arguments, where its callers show them.
     """
     limits, loop = tolerances(trip), trip.loop
+    if limits and _uses_up_a_span(trip):
+        return False
     solution, residual = updated_residual(trip) if limits else ([], [])
     if solution and all(symbol.rank for symbol in (*solution, *residual)) and _has_inner_product(trip, solution):
         return True
@@ -90,6 +92,31 @@ def may_rest(trip: Trip, given: Mapping[n.Symbol, float]) -> bool:
     # A first guess that is a number is the solution only by chance, unless it is 0 or 1.
     cold = all(not s.rank and abs(constants.evaluate(values.get(s)) or 0) not in (0, 1) for s, _ in trip.carried)
     return bool(widest <= _TIGHT) and not cold and not (_updates_first(trip) and _is_newton(trip))
+
+
+def _uses_up_a_span(trip: Trip) -> bool:
+    """Whether it ends when its own steps add up to a given amount, as substeps do whose last one is cut to fit.
+
+    Nothing is then left of its span, or of that span's derivative, and more trips would be steps of no length.
+    """
+    both = {cell: (trip.starts[cell], trip.ends[cell]) for cell in trip.carried}
+    sums = {value: cell for cell, (start, end) in both.items() if _adds_to(end, start) for value in (start, end)}
+    cut = [value.smooth for value in behind(trip.ends.values(), smooth=True) if value.op == "min"]
+
+    def is_left(value: Value, first: bool = True) -> bool:
+        changing = [operand for operand in value.operands if operand.changes]
+        if cell := sums.get(value):
+            # An array that only goes to zero, by whole steps, is the residual of a linear solver.
+            return not cell[0].rank or bool(trip.element(cell)) or any(each & trip.bits[cell] for each in cut)
+        if value.cell in trip.ends:
+            return first and is_left(trip.ends[value.cell], False)
+        if value.op in ("+", "-"):
+            return len(changing) == 1 and changing[0] in sums
+        if value.op in ("abs", "min", "max", "also") or value.name in ("sum", "maxval"):
+            return any(is_left(operand, first) for operand in changing[: 1 if value.op == "also" else None])
+        return value.op == "/" and changing == [value.operands[0]] and is_left(changing[0], first)
+
+    return any(is_left(side) for test in _exit_tests(trip) for side in test.operands if is_size(trip, side))
 
 
 def _updates_first(trip: Trip) -> bool:

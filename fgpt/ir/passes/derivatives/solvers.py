@@ -57,7 +57,7 @@ class Underivable:
 
     @staticmethod
     def message(site: str, obstacle: str) -> str:
-        hint = "Write it as a plain bisection or Newton iteration, or --replace the routine."
+        hint = "Write it as a plain bisection, or --replace the routine. If it is no search, mark it --explicit."
         hint = "Leave that test to the loop itself." if obstacle == _SKIPPED else hint
         return f"{site}: this loop cannot be differentiated at its solution, since {obstacle}. {hint}"
 
@@ -85,8 +85,9 @@ def _marked(
 ) -> tuple[n.Procedure | None, dict[str, Solver]]:
     marker = _Marker(procedure)
     for loop in reversed(walk.loops_of(procedure.body)):
-        implicit = given.get(loop.name, Directives()).implicit
-        if not implicit and not may_iterate(loop, effects):
+        said = given.get(loop.name, Directives())
+        implicit = said.implicit
+        if said.explicit or not (implicit or may_iterate(loop, effects)):
             continue
         searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
         trip = Trip(loop, procedure, effects, searches)

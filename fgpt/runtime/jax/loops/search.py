@@ -47,7 +47,8 @@ class Root(Solver):
         goal = "a smooth extremum" if self.extremum else "a point where its residual is zero and has a slope"
         message = (
             f"{loop.site}: this search cannot be differentiated, since it did not end at {goal}, or its points "
-            "depend on each other. Make the function that it compares smooth, or --replace the routine."
+            "depend on each other. Make the function that it compares smooth, or --replace the routine. If the loop "
+            "is no search, mark it --explicit."
         )
         return derivative_error(message, failed, args, *last)
 
