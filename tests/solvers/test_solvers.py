@@ -94,7 +94,8 @@ def test_steps_in_time_that_end_at_rest_keep_their_number():
       y(i) = t
     end do"""
     case = Probe(f"{HEAD}{body}\nend subroutine\n")
-    slope = jax.grad(lambda x: first_result(case)(x) @ WEIGHT)(np.zeros(N))
+    function = first_result(case)
+    slope = jax.grad(lambda x: function(x) @ WEIGHT)(np.zeros(N))
     assert_close("grad", slope, WEIGHT * case.expected(np.full(N, 1e-6))[0] / 1e-6, 1e-9)
 
 

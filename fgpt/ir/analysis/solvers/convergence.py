@@ -99,24 +99,31 @@ def _uses_up_a_span(trip: Trip) -> bool:
 
     Nothing is then left of its span, or of that span's derivative, and more trips would be steps of no length.
     """
-    both = {cell: (trip.starts[cell], trip.ends[cell]) for cell in trip.carried}
-    sums = {value: cell for cell, (start, end) in both.items() if _adds_to(end, start) for value in (start, end)}
-    cut = [value.smooth for value in behind(trip.ends.values(), smooth=True) if value.op == "min"]
 
-    def is_left(value: Value, first: bool = True) -> bool:
+    def is_rest(value: Value, clock: Cell, first: bool = True) -> bool:
+        """Whether it is what is left of the span, or a measure of that."""
         changing = [operand for operand in value.operands if operand.changes]
-        if cell := sums.get(value):
-            # An array that only goes to zero, by whole steps, is the residual of a linear solver.
-            return not cell[0].rank or bool(trip.element(cell)) or any(each & trip.bits[cell] for each in cut)
+        if value in (trip.starts[clock], trip.ends[clock]):
+            return True
         if value.cell in trip.ends:
-            return first and is_left(trip.ends[value.cell], False)
-        if value.op in ("+", "-"):
-            return len(changing) == 1 and changing[0] in sums
+            return first and is_rest(trip.ends[value.cell], clock, False)
         if value.op in ("abs", "min", "max", "also") or value.name in ("sum", "maxval"):
-            return any(is_left(operand, first) for operand in changing[: 1 if value.op == "also" else None])
-        return value.op == "/" and changing == [value.operands[0]] and is_left(changing[0], first)
+            return any(is_rest(operand, clock, first) for operand in changing[: 1 if value.op == "also" else None])
+        return value.op in ("+", "-", "/") and len(changing) == 1 and is_rest(changing[0], clock, first)
 
-    return any(is_left(side) for test in _exit_tests(trip) for side in test.operands if is_size(trip, side))
+    def is_cut_to_fit(value: Value, clock: Cell) -> bool:
+        if value.op == "/":  # the rest is shared among a whole number of steps
+            rest, count = value.operands
+            return count.changes and not count.smooth and is_rest(rest, clock)
+        options = value.operands if value.op == "min" else value.leaves() if value.op == "choice" else ()
+        return any(is_rest(option, clock) for option in options) and not _adds_to(value, trip.starts[clock])
+
+    return any(
+        any(is_rest(side, cell) for test in _exit_tests(trip) for side in test.operands)
+        and any(is_cut_to_fit(value, cell) for value in behind(trip.ends.values(), smooth=True))
+        for cell in trip.carried
+        if _adds_to(trip.ends[cell], trip.starts[cell])
+    )
 
 
 def _updates_first(trip: Trip) -> bool:
