@@ -20,9 +20,10 @@ _KERNEL = "xla_cpu_small_call"
 _NO_UNROLLING = "xla_cpu_disable_loop_unrolling"
 
 # XLA reads these as it starts. Unless it is told, it uses half the width of AVX-512, which costs formulas a quarter,
-# and LLVM unrolls their loops, which lengthens compiling by a fifth and gains nothing.
-_FLAGS = {"xla_backend_extra_options": _NO_UNROLLING}
-if not (0, 10, 2) <= jaxlib.version.__version_info__ < (0, 12):  # these get half of a 512-bit arctangent wrong
+# and LLVM unrolls their loops, which lengthens compiling by a fifth and gains nothing. Its newer emitters take longer
+# too, and in some releases get half of a 512-bit arctangent wrong.
+_FLAGS = {"xla_backend_extra_options": f"{_NO_UNROLLING},xla_cpu_disable_new_fusion_emitters"}
+if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", "") or jaxlib.version.__version_info__ >= (0, 12):
     _FLAGS["xla_cpu_prefer_vector_width"] = "512"
 for _flag, _value in _FLAGS.items():
     if _flag not in os.environ.get("XLA_FLAGS", ""):
