@@ -393,7 +393,7 @@ class _Tangent(Operation):
 
     def transpose(self, cotangents: Values, args: Values) -> Values:
         loop = self.loop
-        captured, replay, _ = self._replay(args)
+        captured, replay, tangents = self._replay(args)
         like = spread(self.moving, chosen(args[: len(self.moving)], self.moving))
         fixed, carry, sources, targets = loop.split(like)
         carry, written = pieces(filled(cotangents, chosen(loop.types(*like), self.outputs)), sum(present(carry)))
@@ -403,9 +403,15 @@ class _Tangent(Operation):
         # What later trips owe to the slices behind them, until the sweep gets there.
         owed = [path.zeros(array) for path, array in write for _ in range(path.behind)]
         depths = [path.behind for path, _ in write]
+        # Nobody asks for the cotangent of an array that came with no tangent, so that of its result is only read.
+        given = tangents[len(tangents) - len(write) :]
+        fresh = tuple(tangent is not None and not depth for tangent, depth in zip(given, depths, strict=True))
+        updated = tuple(not flag for flag in fresh)
 
         def step(undone: Any, *values: Any) -> Values:
-            totals, carried, debts, primals, _, old = pieces(values, *map(len, (sums, carry, owed, replay, read)))
+            lengths = (*map(len, (sums, carry, owed, replay)), sum(fresh), len(read))
+            totals, carried, debts, primals, seeds, _, old = pieces(values, *lengths)
+            old = replaced(spread(fresh, seeds), updated, old)
             trip, debts = loop.trips - 1 - undone, pieces(debts, *depths)
             new = [
                 path.if_inside(array, trip, value + debt[0] if debt else value, np.zeros((), array.dtype))
@@ -420,14 +426,16 @@ class _Tangent(Operation):
                 for window, debt in zip(windows, debts, strict=True)
                 for j, value in enumerate(window[1:], 1)
             ]
-            return [*scalars, *left, *slices, *(window[0] for window in windows[:-1])]
+            return [*scalars, *left, *slices, *(window[0] for window in chosen(windows[:-1], updated))]
 
         replay, back = ([(path.backwards(), array) for path, array in routes] for routes in (replay, write))
         limits = [loop.trips - 1 - trip for trip in loop.limits_of(args)[::-1]]
-        results = sweep(step, loop.trips, [*sums, *carry, *owed], replay, read + back, None, limits)
+        routes = replay + chosen(back, fresh), read + chosen(back, updated)
+        results = sweep(step, loop.trips, [*sums, *carry, *owed], *routes, None, limits)
         scalars, owed, sources, written = pieces(results, len(sums) + len(carry), len(owed), len(read))
         settled = [
-            _settle(path, a, debt) for (path, _), a, debt in zip(write, written, pieces(owed, *depths), strict=False)
+            _settle(path, array, debt)
+            for (path, _), array, debt in zip(write, spread(updated, written), pieces(owed, *depths), strict=False)
         ]
         pulled = [*scalars, *sources, *settled]
         return [None] * (len(args) - len(pulled)) + pulled
