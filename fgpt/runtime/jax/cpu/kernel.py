@@ -19,9 +19,8 @@ from .calls_out import calls_out, noting_errors
 _KERNEL = "xla_cpu_small_call"
 _NO_UNROLLING = "xla_cpu_disable_loop_unrolling"
 
-# XLA reads these as it starts. Unless it is told, it uses half the width of AVX-512, which costs formulas a quarter,
-# and LLVM unrolls their loops, which lengthens compiling by a fifth and gains nothing. Its newer emitters take longer
-# too, and in some releases get half of a 512-bit arctangent wrong.
+# XLA reads these as it starts. Unrolling and its newer emitters each lengthen compiling by a fifth, for no gain. It
+# uses half the width of AVX-512 unless it is told, but before 0.12 those emitters can get a 512-bit arctangent wrong.
 _FLAGS = {"xla_backend_extra_options": f"{_NO_UNROLLING},xla_cpu_disable_new_fusion_emitters"}
 if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", "") or jaxlib.version.__version_info__ >= (0, 12):
     _FLAGS["xla_cpu_prefer_vector_width"] = "512"

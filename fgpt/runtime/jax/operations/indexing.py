@@ -14,7 +14,7 @@ from .cells import divides, spelled_out
 from .lists import Flags, Values, filled
 from .operation import Operation
 from .text import by_letter, is_chosen, is_text
-from .values import any_jax, broadcast, cast, is_traced, per_device, select
+from .values import any_jax, broadcast, cast, counted, is_traced, per_device, select
 
 TAKE = lax.GatherDimensionNumbers((), (0,), (0,))
 _FEW_ROWS = 32
@@ -63,15 +63,14 @@ class Put(Operation):
         """A CPU takes whole rows, and would rather select in a few of them than scatter."""
         table, rows, values, mask = args
 
-        def step(state: Any) -> Any:
-            place, table = state
+        def step(place: Any, table: Any) -> Any:
             row, new, where = (lax.dynamic_slice_in_dim(x, place, 1, allow_negative_indices=False) for x in args[1:])
             corner: list[Any] = [row[0, 0], np.zeros((), row.dtype)]
             new = lax.select(where, new, _cut(table, corner, list(new.shape)))
-            return place + 1, lax.dynamic_update_slice(table, new, corner, allow_negative_indices=False)
+            return lax.dynamic_update_slice(table, new, corner, allow_negative_indices=False)
 
         if rows.shape[1] == 1:
-            return [lax.while_loop(lambda state: state[0] < len(rows), step, (np.int64(0), table))[1]]
+            return [counted(len(rows), step, table)]
         if len(rows) > 1 or len(table) > _FEW_ROWS:
             return self.compute(*args)
         return [select(mask & (rows == lax.broadcasted_iota(rows.dtype, (len(table), 1), 0)), values, table)]

@@ -22,9 +22,8 @@ from ..operations.lists import Values, chosen, replaced
 from ..operations.masks import AnyMember
 from ..operations.operation import Body, as_body
 from ..operations.values import TALLY
-from .graph import ELEMENTWISE, Shape
+from .graph import CALLING, ELEMENTWISE, Shape
 
-_CALLS = frozenset({"jit", "custom_jvp_call", "while", "cond"})
 _FREE = ELEMENTWISE | {
     "broadcast_in_dim",
     "squeeze",
@@ -53,7 +52,7 @@ def functions(eqn: Any) -> list[Any]:
         return [loop.body.jaxpr]
     if isinstance(loop, Solved):
         return [loop.trip.jaxpr]
-    return [*map(opened, core.jaxprs_in_params(eqn.params))] if eqn.primitive.name in _CALLS else []
+    return [*map(opened, core.jaxprs_in_params(eqn.params))] if eqn.primitive.name in CALLING else []
 
 
 def equations(eqns: Values) -> Iterator[Any]:

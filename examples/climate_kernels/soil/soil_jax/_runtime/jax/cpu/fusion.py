@@ -13,8 +13,8 @@ from ..operations.values import per_device
 from .evaluation import evaluate
 from .graph import Node, users_of
 from .kernel import pin
+from .widths import SMALL
 
-_SMALL = 8  # elements, up to which a value is not worth a loop of its own
 # Costs are for one element, in units of an addition.
 LOAD, _STORE = 2, 5
 _CALL = 100  # of the C library, one element at a time
@@ -38,11 +38,11 @@ def _follows(node: Node) -> Sequence[Node]:
 
 
 def _is_computed(node: Node) -> bool:
-    return (node.elementwise or node.name in ("reshape", "take")) and prod(node.shape) > _SMALL
+    return (node.elementwise or node.name in ("reshape", "take")) and prod(node.shape) > SMALL
 
 
 def _is_loaded(node: Node) -> bool:
-    return prod(node.shape) > _SMALL and node.kind != "broadcast"
+    return prod(node.shape) > SMALL and node.kind != "broadcast"
 
 
 @dataclass
@@ -95,7 +95,7 @@ class _Plan:
     def needs_pin(self, node: Node) -> bool:
         """Whether XLA might draw a node that has its own loop into another."""
         if node.name in _JOINS:
-            return prod(node.shape) > _SMALL and any(user.name not in _JOINS for user in self.users[node])
+            return prod(node.shape) > SMALL and any(user.name not in _JOINS for user in self.users[node])
         if node.name == "dynamic_update_slice":  # fused with a reshape, it would not be done in place
             return any(user.kind == "reshape" for user in self.users[node])
         if node.kind == "reshape":  # in a kernel, each offset into a table would be divided by its extents

@@ -23,6 +23,7 @@ integer_pow is_finite le lgamma log log1p lt max min mul ne neg not optimization
 select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan
 tanh xor"""
 ELEMENTWISE = frozenset(_WORDS.split())
+CALLING = frozenset({"cond", "custom_jvp_call", "jit", "while"})
 _CHEAP = frozenset({"add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "and", "select_n"})
 _FOLDED: dict[str, Any] = {
     "add": np.add,

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from ..operations.lists import Values
-from ..operations.values import per_device
+from ..operations.values import counted, per_device
 from .widths import SHARED
 
 _LIBRARY = 2**12  # from this many reals on, XLA gives a reduction to a library that a kernel cannot call
@@ -35,11 +35,6 @@ def as_loop(eqn: Any) -> Callable[..., Any] | None:
     return None
 
 
-def _repeated(count: int, step: Callable[[Any, Any], Any], start: Any) -> Any:
-    loop = (np.int64(0), per_device(start))
-    return lax.while_loop(lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), loop)[1]
-
-
 def _one(whole: Any, place: Any) -> Any:
     return lax.dynamic_slice(whole, [place], [1], allow_negative_indices=False)
 
@@ -54,7 +49,7 @@ def _scatter(combine: Callable[[Any, Any], Any], array: Any, *given: Any) -> Any
         new = lax.select((offset >= 0) & (offset < array.size), combine(old, _one(values, place)), old)
         return lax.dynamic_update_slice(array, new, [offset], allow_negative_indices=False)
 
-    return _repeated(values.size, step, array)
+    return counted(values.size, step, per_device(array))
 
 
 def _sum(axis: int, array: Any) -> Any:
@@ -62,4 +57,4 @@ def _sum(axis: int, array: Any) -> Any:
         return lax.add(total, lax.dynamic_index_in_dim(array, place, axis, False, allow_negative_indices=False))
 
     shape: Values = array.shape[:axis] + array.shape[axis + 1 :]
-    return _repeated(array.shape[axis], step, lax.full(shape, 0, array.dtype))
+    return counted(array.shape[axis], step, per_device(lax.full(shape, 0, array.dtype)))

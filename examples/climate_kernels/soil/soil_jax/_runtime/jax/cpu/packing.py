@@ -17,23 +17,20 @@ from ..operations.jaxprs import applied, once, opened, with_constants, with_func
 from ..operations.lists import Values
 from ..operations.operation import Body
 from .calls_out import calls_out
-from .graph import ELEMENTWISE
+from .graph import CALLING, ELEMENTWISE
 from .kernel import as_kernel, unrolls
 from .library import is_library_call
-from .widths import SHARED
+from .widths import SHARED, SMALL
 
 SHORTEST, LONGEST = 12, 800  # operations in a kernel
 _LIGHT = 2**20  # elements in all operations of a loop that stays whole, since it would lose much between two kernels
 _LONGEST_LOOP = 20000  # operations on arrays in such a loop
 _SHORT, _MOST_SHORT = 64, 400  # LLVM may unroll formulas of fewer elements, and then takes minutes over more of them
-_FEW = 8  # elements, up to which `fusion` stores nothing
 
 _VIEWS = frozenset({"broadcast_in_dim", "dynamic_slice", "hidden", "iota", "pvary", "reshape", "slice", "squeeze"})
 _FUSED = _VIEWS | ELEMENTWISE | {"divisor", "gather", "quotient", "rounded"}
-_WORDS = """argmax argmin concatenate dynamic_update_slice pad platform_index reduce_and reduce_max reduce_min reduce_or
-reduce_prod reduce_sum rev stack transpose"""
-_FUSING = _FUSED | set(_WORDS.split())
-_CALLING = frozenset({"cond", "custom_jvp_call", "jit", "while"})
+_FUSING = _FUSED | {"argmax", "argmin", "concatenate", "dynamic_update_slice", "pad", "platform_index", "rev", "stack"}
+_FUSING |= {"reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_prod", "reduce_sum", "transpose"}
 
 
 def _variables(atoms: Iterable[Any]) -> list[Any]:
@@ -53,7 +50,7 @@ def _sizes(eqn: Any) -> list[int] | None:
     name = eqn.primitive.name
     if eqn.effects or is_library_call(eqn):
         return None
-    if name in _CALLING:
+    if name in CALLING:
         return _joined(_all_sizes(opened(jaxpr)) for jaxpr in core.jaxprs_in_params(eqn.params))
     if name == "error" or (name == "unknown_zero" and eqn.invars):
         return [0]
@@ -106,7 +103,7 @@ def _unstored(jaxpr: Any) -> dict[Any, int]:
     depths, found = dict[Any, float].fromkeys(jaxpr.invars, 0), dict[Any, int]()
     for place, eqn in enumerate(jaxpr.eqns):
         if eqn.primitive.name in _FUSED:
-            is_scalar = _size(eqn) <= _FEW
+            is_scalar = _size(eqn) <= SMALL
             depth = 1 + max((depths.get(x, inf) for x in _variables(eqn.invars)), default=0) if is_scalar else inf
             is_kept = any(x in stored or (is_scalar and uses[x] > 1) for x in eqn.outvars)
             if eqn.primitive.name in _VIEWS or depth <= 2 or not is_kept:

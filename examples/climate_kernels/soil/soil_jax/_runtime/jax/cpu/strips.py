@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from ..operations.lists import Values
-from ..operations.values import per_device
+from ..operations.values import counted, per_device
 from .fusion import pinned, written
 from .graph import Graph, Node, Shape, axes_kept, is_view, needed
 from .parts import Part, outlined
@@ -53,14 +53,14 @@ def over_tiles(shape: Shape, size: Shape, step: Callable[[Values, Values], Value
     """`state = step(corner, state)` for each tile of an array. The last tiles overlap those before."""
     counts = [-(-extent // length) for extent, length in zip(shape, size, strict=True)]
 
-    def trip(state: Any) -> Any:
-        corner, rest = [], state[0]
+    def trip(rest: Any, state: Values) -> Values:
+        corner = []
         for axis in reversed(range(len(shape))):
             place, rest = lax.rem(rest, np.int64(counts[axis])), lax.div(rest, np.int64(counts[axis]))
             corner.append(lax.min(place * size[axis], np.int64(shape[axis] - size[axis])))
-        return state[0] + 1, step(corner[::-1], state[1])
+        return step(corner[::-1], state)
 
-    return lax.while_loop(lambda state: state[0] < prod(counts), trip, (np.int64(0), start))[1]
+    return counted(prod(counts), trip, start)  # type: ignore[no-any-return]
 
 
 def _loop(shape: Shape, part: Part, *given: Any) -> Values:

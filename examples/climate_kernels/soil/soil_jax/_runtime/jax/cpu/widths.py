@@ -8,11 +8,13 @@ from typing import Any
 import jax
 from jax.extend import core
 
-_WIDE = 512  # elements, from which starting an operation costs little beside doing it
+from .graph import CALLING
+
+SMALL = 8  # elements, up to which a value is not worth a loop of its own
+_WIDE = 512  # from which starting an operation costs little beside doing it
 SHARED = 2**16  # from which XLA shares an operation among cores. A kernel runs on one.
 CALL = -1  # in place of a size, for a call of Python
-_WORDS = "cond custom_jvp_call empty2 error jit reshape squeeze while"
-_PASSING = frozenset(_WORDS.split())
+_PASSING = CALLING | {"empty2", "error", "reshape", "squeeze"}
 
 
 def is_narrow(sizes: list[int]) -> bool:

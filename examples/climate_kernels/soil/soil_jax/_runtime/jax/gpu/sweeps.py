@@ -1,6 +1,5 @@
 """A sweep whose trips XLA can count, so that the GPU never waits for the host between two levels."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,7 +13,7 @@ from ..loops.sweep import Sweep
 from ..operations.lists import Values, pieces
 from ..operations.operation import Function
 from ..operations.unrolling import straightened
-from ..operations.values import per_device
+from ..operations.values import counted, per_device
 from .forms import on_gpu, trips_per_launch
 
 _WORTH_LEAVING = 512  # trips. A shorter search runs to its end: among many points, one nearly always needs that.
@@ -32,17 +31,12 @@ def _sweep(loop: Sweep, alone: bool, *args: Any) -> Values:
     groups, rest = divmod(loop.trips, count)
     behind = [path.load(array, -lag) for path, array in routes for lag in range(1, 1 + path.behind)]
     state, run = [*carry, *(_begun(*route, alone) for route in routes), *behind], partial(_group, loop, body, args)
-    state = _counted(groups, lambda group, state: run(group * count, count, state), state)
+    state = counted(groups, lambda group, state: run(group * count, count, state), state)
     return (run(np.int64(groups * count), rest, state) if rest else state)[: len(carry) + len(targets)]
 
 
-def _counted(trips: int, step: Callable[[Any, Values], Values], state: Values) -> Any:
-    """This is no `fori_loop`, since only a `while_loop` is handed the unknown zero of the marks."""
-    return lax.while_loop(lambda now: now[0] < trips, lambda now: (now[0] + 1, step(*now)), (np.int64(0), state))[1]
-
-
 def _trip_by_trip(trips: int, step: Function, state: Values) -> Values:
-    return [*state[:2], *_counted(trips, lambda trip, now: step(True, trip, *now)[2:], state[2:])]
+    return [*state[:2], *counted(trips, lambda trip, now: step(True, trip, *now)[2:], state[2:])]
 
 
 def _group(loop: Sweep, body: Function, args: Values, first: Any, count: int, state: Values) -> Values:

@@ -9,7 +9,7 @@ from jax import lax
 from ..operations.cells import SHORT
 from ..operations.lists import Flags, Values, with_axis
 from ..operations.operation import Function, Operation
-from ..operations.values import broadcast, per_device
+from ..operations.values import broadcast, counted, per_device
 
 _GROUP = 16  # the terms of each trip of a loop. Twice as many need none.
 
@@ -50,13 +50,12 @@ class OrderedSum(Operation):
         if self.count <= 2 * size:
             return self._added(total, terms)
 
-        def step(state: Any) -> Any:
-            place, total = state
-            group = lax.dynamic_slice_in_dim(terms, place, size, self.axis, allow_negative_indices=False)
-            return place + size, self._added(total, group)
+        def step(number: Any, total: Any) -> Any:
+            group = lax.dynamic_slice_in_dim(terms, number * size, size, self.axis, allow_negative_indices=False)
+            return self._added(total, group)
 
-        end = self.count - self.count % size
-        return self._added(lax.while_loop(lambda state: state[0] < end, step, (np.int64(0), total))[1], terms, end)
+        groups = self.count // size
+        return self._added(counted(groups, step, total), terms, groups * size)
 
     def jvp(self, args: Values, tangents: Values) -> tuple[Values, Values]:
         start, terms = tangents

@@ -1,4 +1,4 @@
-"""Casts, broadcasts and selections on `lax`, which traces several times faster than `jax.numpy`."""
+"""Casts, broadcasts, selections and counted loops on `lax`, which traces several times faster than `jax.numpy`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod
@@ -95,3 +95,8 @@ def select(mask: Any, chosen: Any, other: Any) -> Any:
     """`where` for two values of one dtype."""
     shape = np.broadcast_shapes(np.shape(mask), np.shape(chosen), np.shape(other))
     return lax.select(broadcast(mask, shape), broadcast(chosen, shape), broadcast(other, shape))
+
+
+def counted(trips: int, step: Callable[[Any, Any], Any], state: Any) -> Any:
+    """`state = step(trip, state)` for each trip. A `fori_loop` would not be tuned, nor be handed the unknown zero."""
+    return lax.while_loop(lambda now: now[0] < trips, lambda now: (now[0] + 1, step(*now)), (np.int64(0), state))[1]
