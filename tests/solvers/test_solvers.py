@@ -40,7 +40,7 @@ def kind(solver):
 
 @pytest.mark.parametrize("third", [0, *(pytest.param(part, marks=pytest.mark.slow) for part in (1, 2))])
 def test_each_loop_is_recognised(third):
-    expected = {"march": {"root"}, "plain_capped": {"unmarked"}, "single_precision": {"root"}}
+    expected = {"march": {"root"}, "march_kept": {"root"}, "plain_capped": {"unmarked"}, "single_precision": {"root"}}
     expected |= {"plain_at_rest": {"root"}}
     expected |= {f"error_{cause}": {"root"} for cause in ("jump", "coupled", "exchange")}
     expected |= {f"error_skipped_by_{way}": {"implicit", "error"} for way in ("if", "return")}
@@ -64,6 +64,13 @@ def test_the_derivative_is_that_of_the_solution(name):
     if name not in QUICK:
         gradients = jax.jit(jax.vmap(jax.grad(lambda x: function(x) @ WEIGHT)))(np.array(SMOOTH))
         assert_close("grad under vmap", gradients[0] @ DIRECTION, slope @ WEIGHT, max(accuracy, 1e-9), floor=1.0)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("_from_zero")])
+def test_a_state_of_zeros_is_a_solution_only_if_the_loop_waits_for_it(name):
+    case = probe(name)
+    slope = jax.jit(lambda x: jax.jvp(first_result(case), (x,), (DIRECTION,))[1])(np.zeros(N))
+    assert_close("jvp", slope, case.expected(1e-6 * DIRECTION)[0] / 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize("name", named("error"))

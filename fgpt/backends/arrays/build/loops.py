@@ -217,23 +217,30 @@ def _solver(b: Builder, step: s.Iterate) -> a.Expr | None:
         found = [make.literal(carried.index(x)) for x in dict.fromkeys(b.in_slices(list(chosen))) if x in carried]
         return make.group(found) if found else None
 
+    def entering(condition: n.Expr | None) -> a.Expr | None:
+        if not condition or not isinstance(loop, n.While):
+            return None
+        return b.spread(make.both(b.active, b.value(condition)), b.known(step.active).lanes)
+
     match found := b.context.solver(b.procedure, loop):
-        case Root(points, residuals, extremum):
+        case Root(points, residuals, extremum, entered):
             both = {"points": places(points) or make.group([]), "residuals": places(residuals) or make.group([])}
-            return make.call("ft.Root", **both, extremum=make.flag(bool(extremum)))
+            return make.call("ft.Root", **both, extremum=make.flag(bool(extremum)), entered=entering(entered))
         case FixedPoint():
             tested = symbols(loop.condition if isinstance(loop, n.While) else loop.running)
-            entered = b.spread(make.both(b.active, b.value(found.entered)), b.known(step.active).lanes)
             return make.call(
                 "ft.FixedPoint",
                 marked=None if found.marked else make.literal(False),
                 settled=found.settled and make.literal(carried.index(found.settled)),
-                entered=entered if isinstance(loop, n.While) else None,
+                entered=entering(found.entered),
                 doubtful=make.flag(bool(found.doubtful)),
                 flags=places(symbol for symbol in (*found.flags, *tested) if symbol.type.base is n.Base.LOGICAL),
                 solution=places(found.solution),
                 residual=places(found.residual),
                 sweeps=make.literal(2) if found.alternating else None,
+                unknowns=places(found.unknowns),
+                tolerance=make.literal(float(f"{found.tolerance:.2g}")) if found.tolerance else None,
+                unmet=found.unmet and make.literal(carried.index(found.unmet)),
             )
     return None
 

@@ -13,7 +13,7 @@ from fgpt.backends.arrays.plan.spans import Span
 from fgpt.ir import build
 from fgpt.ir import nodes as n
 from fgpt.ir.affine import linear
-from fgpt.ir.passes.derivatives.solvers import FixedPoint, Underivable
+from fgpt.ir.passes.derivatives.solvers import FixedPoint, Root, Underivable
 from fgpt.ir.walk import root, statements
 
 _FURTHEST = 3  # trips behind the one being written
@@ -71,7 +71,7 @@ def iterate(p: Planner, loop: n.Do | n.While, reason: str) -> None:
         carried.insert(0, loop.var.symbol)
     p.define(active, goes_on(loop), p.scope.mask, unless_stopped)
     carry = trips.carry(p, loop, name, loop.body, carried, run, [active])
-    if isinstance(solver := p.context.solver(p.procedure, loop), FixedPoint):
+    if isinstance(solver := p.context.solver(p.procedure, loop), Root | FixedPoint) and solver.entered:
         p.of(solver.entered)
     p.add(s.Iterate, loop, active, carry)
     p.drop(active)

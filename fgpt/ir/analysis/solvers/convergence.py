@@ -1,8 +1,9 @@
 """What a loop that converges is made of: its tests for convergence, and a residual that it updates."""
 
-from collections.abc import Mapping
-from functools import cache, partial
+from collections.abc import Iterable, Mapping
+from functools import cache, partial, reduce
 from itertools import takewhile
+from operator import or_
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fgpt.ir import build, constants
 from fgpt.ir import nodes as n
 from fgpt.ir.analysis.effects import Effects
 from fgpt.ir.analysis.solvers.sampling import Samples, close
-from fgpt.ir.analysis.solvers.trip import COMPARED, Cell, Trip, Value, behind
+from fgpt.ir.analysis.solvers.trip import BY_TRIP, COMPARED, Cell, Trip, Value, behind
 from fgpt.ir.walk import jumps_out, root, statements, symbols
 
 _LOOSEST = 1e-3  # a larger tolerance may be a threshold of the physics
@@ -54,6 +55,13 @@ def tolerances(trip: Trip) -> list[Value]:
     return found if trip.carried else []
 
 
+def tests_residual_first(trip: Trip, points: Iterable[Cell]) -> bool:
+    """Whether a search takes no trip if a size is small, other than that of its bracket."""
+    closed = Samples(dict.fromkeys(points, 1.37))
+    tests = (value for value in behind(trip.exits[: isinstance(trip.loop, n.While)]) if value.op == "test")
+    return any(is_size(trip, side) and closed[side].all() for test in tests for side in test.operands)
+
+
 def has_clock(trip: Trip) -> bool:
     """Whether it ends when a real that grows by the same step on every trip gets far enough. It has no fixed point."""
     others = trip.mask(trip.carried)
@@ -66,32 +74,69 @@ def has_clock(trip: Trip) -> bool:
     return False
 
 
-def may_rest(trip: Trip, given: Mapping[n.Symbol, float]) -> bool:
-    """Whether it stands for its limit, and may stop long before its derivative has converged.
-
-    `given` has the greatest values of the procedure's arguments, where its callers show them.
-    """
-    limits, loop = tolerances(trip), trip.loop
-    if limits and _uses_up_a_span(trip):
-        return False
-    solution, residual = updated_residual(trip) if limits else ([], [])
-    if solution and all(symbol.rank for symbol in (*solution, *residual)) and _has_inner_product(trip, solution):
-        return True
+def widest_tolerance(trip: Trip, given: Mapping[n.Symbol, float]) -> float:
+    """`given` has the greatest values of the procedure's arguments, where its callers show them."""
     samples = Samples({(symbol, ()): value for symbol, value in given.items()})
-    widest = max((np.inf if limit.changes else abs(samples[limit]).max() for limit in limits), default=np.inf)
-    if widest > _LOOSEST:
+    limits = (np.inf if limit.changes else abs(samples[limit]).max() for limit in tolerances(trip))
+    return float(max(limits, default=np.inf))
+
+
+def may_rest(trip: Trip, widest: float) -> bool:
+    """Whether it may stand for its limit, and stop long before its derivative has converged. Only a run can tell."""
+    loop = trip.loop
+    if not tolerances(trip) or _uses_up_a_span(trip):
+        return False
+    if any(end.real and end.sources & BY_TRIP for end in trip.ends.values()):  # it goes over levels or terms
+        return False
+    if is_krylov(trip):
+        return True
+    if widest > _LOOSEST or all(_only_shrinks(trip, cell) for cell in unknowns(trip)):
         return False
     earlier = takewhile(lambda stmt: stmt is not loop, statements(trip.procedure.body))
     values = {root(stmt.target): stmt.value for stmt in earlier if isinstance(stmt, n.Assign)}
     condition = loop.condition if isinstance(loop, n.While) else build.TRUE
     tested = [s for s in symbols(condition) if s.type.base is not n.Base.INTEGER and (s, ()) in trip.ends]
-    primed = condition == build.TRUE or any(constants.evaluate(values.get(s)) is not None for s in tested)
+    set_up = [s for s in tested if (s, ()) not in unknowns(trip)]
+    primed = condition == build.TRUE or any(constants.evaluate(values.get(s)) is not None for s in set_up)
     coupled = any(cell[0].rank and not trip.element(cell) for cell in trip.carried)
-    if isinstance(loop, n.While) and (coupled or not primed):
-        return True
     # A first guess that is a number is the solution only by chance, unless it is 0 or 1.
     cold = all(not s.rank and abs(constants.evaluate(values.get(s)) or 0) not in (0, 1) for s, _ in trip.carried)
-    return bool(widest <= _TIGHT) and not cold and not (_updates_first(trip) and _is_newton(trip))
+    if isinstance(loop, n.While) and (coupled or not (primed or cold)):
+        return True
+    return widest <= _TIGHT and not cold and not (_updates_first(trip) and _is_newton(trip))
+
+
+def unknowns(trip: Trip) -> list[Cell]:
+    """The cells that each trip works out anew from their own values. The others only follow these."""
+
+    def sources(cell: Cell) -> int:
+        return reduce(or_, (leaf.smooth for leaf in trip.ends[cell].leaves() if leaf.cell != cell), 0)
+
+    direct = [cell for cell in trip.handed_on if sources(cell) & trip.bits[cell]]
+    others = [cell for cell in trip.handed_on if cell not in direct]
+
+    def comes_back(cell: Cell) -> bool:
+        found = sources(cell)
+        for _ in others:
+            found |= reduce(or_, (sources(other) for other in others if found & trip.bits[other]), 0)
+        return bool(found & trip.bits[cell])
+
+    return [*direct, *filter(comes_back, others)]
+
+
+def _only_shrinks(trip: Trip, cell: Cell) -> bool:
+    """Whether a scalar is only scaled, as a step is until it is short enough. Nobody iterates to find zero."""
+    samples, start, end = Samples(), trip.starts[cell], trip.ends[cell]
+    scaled = samples.varied({cell: 2 * samples[start]})[end] == 2 * samples[end]
+    return (not cell[0].rank or bool(trip.element(cell))) and bool((scaled & np.isfinite(samples[end])).all())
+
+
+def is_krylov(trip: Trip) -> bool:
+    """Whether it updates arrays for its solution and its residual by a quotient, as no time step does."""
+    solution, residual = updated_residual(trip)
+    values = behind([end for cell, end in trip.ends.items() if cell[0] in solution], smooth=True)
+    has_quotient = any(value.op == "/" and all(side.changes for side in value.operands) for value in values)
+    return has_quotient and all(symbol.rank for symbol in (*solution, *residual))
 
 
 def _uses_up_a_span(trip: Trip) -> bool:
@@ -162,22 +207,16 @@ def greatest_given(procedure: n.Procedure, effects: Effects) -> dict[n.Symbol, f
     return {symbol: value for symbol, value in found.items() if 0 < value < np.inf}
 
 
-def _has_inner_product(trip: Trip, solution: list[n.Symbol]) -> bool:
-    """Whether the solution's step is a quotient of things that change, as in conjugate gradients but no time step."""
-    values = behind([end for cell, end in trip.ends.items() if cell[0] in solution], smooth=True)
-    return any(value.op == "/" and all(side.changes for side in value.operands) for value in values)
-
-
 def gates(trip: Trip) -> list[tuple[n.Expr, bool]]:
     """The comparisons that leave an unknown as it is once it has converged, and the outcome that lets it move."""
     samples, found = Samples(), []
-    unknowns = [cell for cell in trip.carried if trip.ends[cell].sources & COMPARED]
-    for test in behind(trip.ends[cell] for cell in unknowns):
+    steered = [cell for cell in trip.carried if trip.ends[cell].sources & COMPARED]
+    for test in behind(trip.ends[cell] for cell in steered):
         sizes = [is_size(trip, side) for side in test.operands] if test.op == "test" else []
         if sum(sizes) != 1 or not test.site:
             continue
         large = (samples[test] != 0) == sizes[0]
-        stays = [samples[trip.ends[cell]] == samples[trip.starts[cell]] for cell in unknowns]
+        stays = [samples[trip.ends[cell]] == samples[trip.starts[cell]] for cell in steered]
         if any(each[~large].all() and not each[large].all() for each in stays):
             found.append((test.site.expr, sizes[0]))
     return found

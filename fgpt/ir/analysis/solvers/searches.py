@@ -79,7 +79,8 @@ class _Finder:
         groups = self._sharing(cells)
         found = [search for group in groups if len(group) > 1 and (search := self._narrowing(group))]
         if not found and len(groups) <= _MOST_CELLS:
-            found = [search for a, b in combinations(groups, 2) if (search := self._narrowing(a + b))]
+            joined = (a + b for a, b in combinations(groups, 2) if not self._is_beside(*sorted((a, b), key=len)))
+            found = [search for group in joined if (search := self._narrowing(group))]
         if len(found) > 1:
             return Search(sum((search.points for search in found), ()), obstacle="it narrows several brackets at once")
         return found[0] if found else None
@@ -116,6 +117,10 @@ class _Finder:
             return True
         resting = np.all(self._means(group, [np.any(means, 0)] * len(group)), 0)
         return bool(resting.any()) and len(self._sharing(group)) == 1
+
+    def _is_beside(self, small: list[Cell], group: list[Cell]) -> bool:
+        """One more cell does not make a bracket of a group that takes its means without it."""
+        return len(small) == 1 < len(group) and self._takes_means(group)
 
     def _narrowing(self, group: list[Cell]) -> Search | None:
         ends = [cell for cell in group if self._stays(cell).any() and not self._stays(cell).all()]
@@ -160,13 +165,23 @@ class _Finder:
 
     # ------------------------------------------------------------ shrinking steps
 
+    def _feeds_on_itself(self, cell: Cell) -> bool:
+        """Whether nothing else goes into its value, or all else cancels, as in `width = middle - low`."""
+        end, bit = self.ends[cell], self.trip.bits[cell]
+        if not end.smooth & bit or not any(leaf.smooth & ~bit for leaf in end.leaves()):
+            return bool(end.smooth & bit)
+        if any(value.op in ("min", "max", "opaque") for value in behind(end.leaves(), smooth=True)):
+            return False
+        others = {c: self.base[self.starts[c]] * 1.21 for c in self.trip.carried if c != cell}
+        return bool(close(self.base.varied(others)[end], self.base[end]).all())
+
     def _limits(self) -> dict[Cell, Any]:
         """What the cells that feed only on themselves come to after many trips, if they settle."""
         trip, found = self.trip, {}
         for cell in trip.carried:
             end = self.ends[cell]
-            own = all(leaf.smooth & ~trip.bits[cell] == 0 for leaf in end.leaves()) and end.smooth & trip.bits[cell]
-            if not own or self._stays(cell).all() or len(behind(end.leaves(), smooth=True)) > 30:
+            short = len(behind(end.leaves(), smooth=True)) <= 30
+            if not short or not self._feeds_on_itself(cell) or self._stays(cell).all():
                 continue
             if close(self._move(cell, self.base.varied({cell: 0.3})), self._move(cell)).all():
                 continue
@@ -234,22 +249,30 @@ class _Finder:
     def march(self) -> Search | None:
         """One point moves in short constant steps, until a function of it passes some value."""
         trip = self.trip
-        if len(trip.carried) != 1:
+        own = [cell for cell in trip.carried if self.ends[cell].smooth & trip.bits[cell]]
+        kept = [cell for cell in trip.carried if cell not in own]  # values of the function, from the trip before
+        # One that also keeps the value before that interpolates between them, which gives it a derivative.
+        if len(own) != 1 or any(end.smooth & trip.mask(kept) for end in self.ends.values()):
             return None
-        (point,) = trip.carried
+        (point,) = own
         given = [value for value in behind([self.ends[point]], smooth=True) if not value.operands]
         if any(value.op != "number" and value.cell != point for value in given) or not self._is_plain(point, {}):
             return None
         if not 0 < np.max(abs(self._move(point))) < _FINEST_GRID:
             return None
 
+        def at(x: float) -> Samples:
+            before = self.base.varied({point: x})
+            return self.base.varied({point: x} | {cell: before[self.ends[cell]] for cell in kept})
+
         def is_curved(test: Value) -> bool:
             left, right = test.operands
-            a, b, c = (s[left] - s[right] for x in (0.6, 1.1, 1.6) for s in [self.base.varied({point: x})])
+            a, b, c = (s[left] - s[right] for s in map(at, (0.6, 1.1, 1.6)))
             return not close(a - b, b - c, 1e-6).all()
 
-        tests = [test for test in self._tests(trip.exits, trip.bits[point]) if test.op == "test"]
-        tests = [test for test in tests if test.smooth & trip.bits[point] and not test.sources & BY_TRIP]
+        moving = trip.following([point])
+        tests = [test for test in self._tests(trip.exits, moving) if test.op == "test"]
+        tests = [test for test in tests if test.smooth & moving and not test.sources & BY_TRIP]
         found = self._solved([point], [test for test in tests if is_curved(test)], {})
         return found if found.residuals and not found.extremum else None
 

@@ -112,13 +112,17 @@ class Trip:
         self.ends = {cell: value for cell, value in self._values.items() if going and cell[0] in self._written}
 
     @cached_property
-    def carried(self) -> list[Cell]:
-        """The real cells that one trip hands to the next, and that are in the same place on every trip."""
+    def handed_on(self) -> list[Cell]:
+        """The real cells that one trip sets and the next uses."""
         used = self._computed_with
         for cell, value in self.ends.items():
             used |= value.held & ~self.bits.get(cell, 0)
-        cells = [cell for cell, value in self.ends.items() if value.real and used & self.bits.get(cell, 0)]
-        return [cell for cell in cells if cell[0] not in self._swept]
+        return [cell for cell, value in self.ends.items() if value.real and used & self.bits.get(cell, 0)]
+
+    @cached_property
+    def carried(self) -> list[Cell]:
+        """Those that are in the same place on every trip."""
+        return [cell for cell in self.handed_on if cell[0] not in self._swept]
 
     def element(self, cell: Cell) -> n.Index | None:
         """The one element that the loop uses of this part of an array, if so it is."""

@@ -33,6 +33,7 @@ class Root:
     points: Symbols
     residuals: Symbols
     extremum: bool
+    entered: n.Expr | None = None  # the rest of the loop's condition, if that asks whether a residual is small
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class FixedPoint:
     alternating: bool  # an integer may send every other trip to other unknowns
     solution: Symbols  # these two are empty unless the residual is updated, as in conjugate gradients
     residual: Symbols
+    # The rest lets a run find out whether an unmarked loop is a solver.
+    unknowns: Symbols = ()
+    tolerance: float = 0.0
+    unmet: n.Symbol | None = None  # the loop's condition, on the values with which a trip starts
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,13 @@ def _marked(
         trip = Trip(loop, procedure, effects, searches)
         if search := find_search(trip):
             marker.solvers[loop.name] = marker.search(trip, search)
-        elif not convergence.has_clock(trip) and (implicit or convergence.may_rest(trip, limits)):
-            marker.solvers[loop.name] = marker.fixed_point(trip, implicit)
-            if implicit:
-                marker.guard_skips(trip)
+        elif convergence.has_clock(trip):
+            continue
+        elif implicit:
+            marker.solvers[loop.name] = marker.fixed_point(trip)
+            marker.guard_skips(trip)
+        elif convergence.may_rest(trip, tolerance := convergence.widest_tolerance(trip, limits)):
+            marker.solvers[loop.name] = marker.unmarked(trip, tolerance)
     if searches_by_recursion(procedure, effects):
         marker.guard_recursion(effects)
     return marker.scope.finish(marker.rewrite(procedure.body)) if marker.solvers else None, marker.solvers
@@ -170,7 +178,8 @@ class _Marker:
             heading = isinstance(site.stmt, n.While) and not site.after
             (self.first if heading else self.after if site.after else self.before)[id(site.stmt)].append(store)
             residuals.append(residual.symbol)
-        return Root(tuple(points), tuple(residuals), search.extremum)
+        entered = _split_condition(trip)[0] if convergence.tests_residual_first(trip, search.points) else None
+        return Root(tuple(points), tuple(residuals), search.extremum, entered)
 
     def _residual(self, trip: Trip, like: n.Symbol | None, type: n.Type) -> n.Var:
         """A new scalar, or an array like one of the points, of which the loop uses the same part."""
@@ -198,24 +207,31 @@ class _Marker:
 
     # ------------------------------------------------------------ fixed points
 
-    def fixed_point(self, trip: Trip, marked: bool) -> FixedPoint:
-        loop, written = trip.loop, trip.effects.of(trip.loop).writes
-        settled = None
+    def fixed_point(self, trip: Trip) -> FixedPoint:
+        loop, settled = trip.loop, None
         if tests := [*convergence.gates(trip), *_exits(loop)]:
             flag = self.scope.variable("settled", n.LOGICAL)
             self._carry(loop, flag, build.FALSE)
             self.first[id(loop)].append(n.Assign(flag, flag, pos=loop.pos))
             self.forced |= {id(test): (flag, outcome) for test, outcome in tests}
             settled = flag.symbol
-        parts = list(conjuncts(loop.condition)) if isinstance(loop, n.While) else []
-        changing = [
-            [s for s in walk.symbols(part) if s in written and s.type.base is not n.Base.INTEGER] for part in parts
-        ]
-        entered = build.connect("and", [part for part, tested in zip(parts, changing, strict=True) if not tested])
-        doubtful = any(symbol.type.base is n.Base.LOGICAL for tested in changing for symbol in tested)
+        entered, tested = _split_condition(trip)
+        doubtful = any(symbol.type.base is n.Base.LOGICAL for symbol in tested)
         solution, residual = map(tuple, convergence.updated_residual(trip))
         flags, alternating = tuple(convergence.flags(trip)), convergence.alternates(trip)
-        return FixedPoint(marked, settled, entered, doubtful, flags, alternating, solution, residual)
+        return FixedPoint(True, settled, entered, doubtful, flags, alternating, solution, residual)
+
+    def unmarked(self, trip: Trip, tolerance: float) -> FixedPoint:
+        loop, found = trip.loop, replace(self.fixed_point(trip), marked=False)
+        if convergence.is_krylov(trip):
+            return found
+        unknowns = tuple({cell[0]: None for cell in convergence.unknowns(trip)})
+        if isinstance(loop, n.While) and walk.symbols(loop.condition).keys() & unknowns:
+            unmet = self.scope.variable("unmet", n.LOGICAL)
+            self._carry(loop, unmet, build.FALSE)
+            self.first[id(loop)].append(n.Assign(unmet, loop.condition, pos=loop.pos))
+            found = replace(found, unmet=unmet.symbol)
+        return replace(found, solution=(), residual=(), unknowns=unknowns, tolerance=tolerance)
 
     def guard_skips(self, trip: Trip) -> None:
         """Where a test like the loop's own skips it, the solution's derivative cannot be had."""
@@ -248,6 +264,15 @@ class _Marker:
         self.solvers[name] = solver
         touches = tuple(n.Assign(n.Var(s), n.Var(s), pos=pos) for s in solver.points if not s.allocatable)
         return n.While(build.FALSE, touches, name, pos=pos)
+
+
+def _split_condition(trip: Trip) -> tuple[n.Expr, list[n.Symbol]]:
+    """The loop's condition without its tests for convergence, and the variables that change in those."""
+    loop, written = trip.loop, trip.effects.of(trip.loop).writes
+    parts = list(conjuncts(loop.condition)) if isinstance(loop, n.While) else []
+    changing = [[s for s in walk.symbols(part) if s in written and s.type.base is not n.Base.INTEGER] for part in parts]
+    others = [part for part, tested in zip(parts, changing, strict=True) if not tested]
+    return build.connect("and", others), [symbol for tested in changing for symbol in tested]
 
 
 def _exits(loop: Loop) -> Iterator[tuple[n.Expr, bool]]:

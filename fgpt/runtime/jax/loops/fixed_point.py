@@ -16,9 +16,9 @@ from jax import lax
 from ..derivatives.underivable import derivative_error
 from ..operations.lists import Values, chosen, replaced
 from ..operations.masks import any_active
-from ..operations.operation import is_real
+from ..operations.operation import Function, is_real
 from ..operations.values import broadcast, per_device, select
-from .krylov import corrected
+from .krylov import corrected, noise
 from .solver import Loop, Solver
 from .while_loop import holding, repeat
 
@@ -37,12 +37,15 @@ class FixedPoint(Solver):
     solution: tuple[int, ...] = ()  # with `residual`, for a solver that updates its residual
     residual: tuple[int, ...] = ()
     sweeps: int = 1  # the trips that it takes to come to every unknown
+    unknowns: tuple[int, ...] = ()  # an unmarked loop is a solver only where it would go on if any of these were off
+    tolerance: float = 0.0
+    unmet: int | None = None  # the loop's condition, on the values with which a trip starts
 
     def derivatives(self, loop: Loop, place: Callable[[int], int], entered: Any, *args: Any) -> Values:
         (captured, first), (*last, counts) = loop.split(args), _counting(loop, *args)
         fixed = {place(i): first[place(i)] for i in self.flags}
 
-        def trip(settled: bool, active: Any, state: Values) -> Values:
+        def trip(settled: Any, active: Any, state: Values) -> Values:
             given = fixed | {0: active}
             if self.settled is not None:
                 given[place(self.settled)] = jnp.full_like(first[place(self.settled)], settled)
@@ -52,20 +55,28 @@ class FixedPoint(Solver):
         def solved(loop: Loop, entered: Any) -> tuple[Values, Any]:
             further = partial(trip, True, entered)
             if not self.solution:
-                return _at_fixed_point(further, last, self.sweeps, loop)
+                return _at_fixed_point(further, last, self.sweeps, self.tolerance, loop)
             solution, residual = ([*map(place, part)] for part in (self.solution, self.residual))
             return corrected(further, last, solution, residual, loop)
 
-        def at_rest() -> Values:
+        def goes_on(settled: Any, active: Any, state: Values) -> tuple[Any, Values]:
             # With the counters as they were at first, a loop that only ran out of trips would go on.
-            again = [new if is_real(new) else old for old, new in zip(first, last, strict=True)]
-            results, failed = solved(replace(loop, strict=False), entered & ~trip(False, entered, again)[0])
+            state = trip(settled, active, [new if is_real(new) else old for old, new in zip(first, state, strict=True)])
+            return state[0] if self.unmet is None else state[0] | state[place(self.unmet)], state
+
+        def at_rest(resting: Any) -> Values:
+            results, failed = solved(replace(loop, strict=False), resting)
             return [select(failed, old, new) for old, new in zip(last, results, strict=True)]
+
+        def if_at_rest() -> Values:
+            unknowns = [*map(place, self.unknowns)]
+            resting = _resting(goes_on, entered, [*map(lax.stop_gradient, last)], unknowns, self.tolerance)
+            return lax.cond(any_active(resting), partial(at_rest, resting), lambda: last)  # type: ignore[no-any-return]
 
         entered = broadcast(entered, first[0].shape)
         if not self.marked:
             entered &= counts <= (_AT_ONCE if _is_counted(loop) and not self.solution else _FEW)
-            return lax.cond(any_active(entered), jax.checkpoint(at_rest), lambda: last)  # type: ignore[no-any-return]
+            return lax.cond(any_active(entered), jax.checkpoint(if_at_rest), lambda: last)  # type: ignore[no-any-return]
         if self.doubtful:
             entered &= first[0] | ~trip(False, entered, last)[0]
         results, failed = solved(loop, entered)
@@ -90,7 +101,43 @@ def _counting(loop: Loop, *args: Any) -> Values:
     return repeat(holding(step), [*first, np.zeros(first[0].shape, np.int32)], loop.trips)
 
 
-def _at_fixed_point(trip: Callable[[Values], Values], last: Values, sweeps: int, loop: Loop) -> tuple[Values, Any]:
+def _nudge(value: Any, tolerance: float) -> Any:
+    """A change that is small, but far above the tolerance, even if that is one for a sum of squares."""
+    return max(tolerance, float(np.finfo(value.dtype).eps)) ** (1 / 3) * jnp.maximum(abs(value), 1)
+
+
+def _resting(goes_on: Function, entered: Any, last: Values, unknowns: list[int], tolerance: float) -> Any:
+    """The points that have ended, but would go on if any one of the unknowns were a little off.
+
+    Elsewhere the loop was left for another reason, or does not wait for all that it changes. Other inputs would not
+    make it take the trips that a correction stands for.
+    """
+
+    def nudged(value: Any) -> Any:
+        # The sign stays, and so does a fraction below 1.
+        direction = jnp.where((value.real < 0) == (abs(value) < 0.5), -1, 1)
+        return value + (direction * noise(value, 1) * _nudge(value, tolerance)).astype(value.dtype)
+
+    def attempt(now: Any) -> Any:
+        """The state as it is, and then with each unknown off, gets a trip with the tests, and one without and with."""
+        number, resting, noticed, state = now
+        which, phase = jnp.divmod(number, 3)
+        state = [select(phase == 2, new, old) for old, new in zip(last, state, strict=True)]
+        for index, i in enumerate(unknowns):
+            state[i] = select((which == index) & (phase < 2), nudged(last[i]), state[i])
+        going, state = goes_on(phase == 1, resting, state)
+        noticed = (noticed & (phase > 0)) | (going & (phase != 1))
+        resting &= jnp.where(which < 0, ~noticed, noticed | (phase < 2))
+        number = jnp.where(any_active(resting & ~noticed) & bool(unknowns), number + 1, 3 * which + 3)
+        return lax.stop_gradient((number, resting, noticed, state))
+
+    start = jax.tree.map(per_device, (np.int64(-3), entered, entered, last))
+    return lax.while_loop(lambda now: any_active(now[1]) & (now[0] < 3 * len(unknowns)), attempt, start)[1]
+
+
+def _at_fixed_point(
+    trip: Callable[[Values], Values], last: Values, sweeps: int, tolerance: float, loop: Loop
+) -> tuple[Values, Any]:
     """`last`, with derivatives that a trip does not change; and whether a trip is not defined there."""
     reals = tuple(map(is_real, last))
     found = [*map(lax.stop_gradient, chosen(last, reals))]
@@ -115,7 +162,12 @@ def _at_fixed_point(trip: Callable[[Values], Values], last: Values, sweeps: int,
     failed = jnp.any(jnp.stack([jnp.any(jnp.isfinite(x) & jnp.isnan(d)) for x, d in zip(found, defects, strict=True)]))
     # Under vmap, custom_root's rule batches all results if it batches one, so they must come in that way.
     found = [select(failed, x, x) for x in found]
-    return whole(lax.custom_root(defect, found, lambda _, start: start, linear)), failed
+    roots = lax.custom_root(defect, found, lambda _, start: start, linear)
+    if not loop.strict:
+        # What a trip would move, such as the length of the last step, is no part of a solution.
+        moved = (abs(d) > _nudge(x, tolerance) for x, d in zip(found, defects, strict=True))
+        roots = list(map(select, moved, found, roots))
+    return whole(roots), failed
 
 
 def _series(loop: Loop, matrix: Any, right: Values) -> Values:

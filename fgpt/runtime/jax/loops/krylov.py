@@ -47,7 +47,7 @@ def corrected(
 
     # If the residual determines the solution, then two kicks that change r alike change y alike.
     still = jax.jit(lax.stop_gradient(tangent))
-    test, expected = still(*still(*(_noise(x, 1) for x in zeros))[0])
+    test, expected = still(*still(*(noise(x, 1) for x in zeros))[0])
     kicks, _ = _least_squares(lambda kicks: still(*kicks)[0], test, loop.steps)
     misfit = _square([a - b for a, b in zip(still(*kicks)[1], expected, strict=True)])
     failed = ~(misfit <= _precision(zeros) ** 0.6 * _square(expected))
@@ -65,7 +65,7 @@ def corrected(
     return results, failed
 
 
-def _noise(like: Any, seed: int) -> Any:
+def noise(like: Any, seed: int) -> Any:
     phase = jnp.arange(1, like.size + 1, dtype=float).reshape(like.shape)
     return (0.5 + (jnp.sin(phase * 12.9898 + seed) * 43758.5453) % 1).astype(like.dtype)
 
@@ -76,14 +76,14 @@ def _made_up(trip: Callable[[Values], Values], last: Values, residual: list[int]
     What no trip changes, such as a boundary, stays as it is. The vectors are all in the range of A.
     """
     last = [*map(lax.stop_gradient, last)]
-    noise = [_noise(x, i) if is_real(x) else x for i, x in enumerate(last)]
-    after = trip(noise)
-    changed = [old != new for old, new in zip(noise, after, strict=True)]
-    step = jnp.nan_to_num(after[residual[0]] - noise[residual[0]])
+    drawn = [noise(x, i) if is_real(x) else x for i, x in enumerate(last)]
+    after = trip(drawn)
+    changed = [old != new for old, new in zip(drawn, after, strict=True)]
+    step = jnp.nan_to_num(after[residual[0]] - drawn[residual[0]])
     step /= jnp.maximum(jnp.max(abs(step), initial=0), np.finfo(step.dtype).tiny)
     state = [
         jnp.where(where, step.astype(x.dtype) if x.shape == step.shape else made, x) if is_real(x) else x
-        for x, made, where in zip(last, noise, changed, strict=True)
+        for x, made, where in zip(last, drawn, changed, strict=True)
     ]
     return state, [changed[i] for i in residual]
 

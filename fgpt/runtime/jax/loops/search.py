@@ -17,6 +17,7 @@ from jax import lax
 from ..derivatives.strong_zero import divided
 from ..derivatives.underivable import derivative_error
 from ..operations.lists import Values
+from ..operations.masks import any_active
 from ..operations.values import cast, per_device, select
 from .solver import Loop, Solver
 from .while_loop import holding, repeat
@@ -27,13 +28,14 @@ _CLOSE = 0.03  # as a part of the range that the points have covered
 _AT_REST = 1e-3  # as a part of their size and their distance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Root(Solver):
     """The carried `points` close in on a zero of one of the `residuals`, or on an `extremum`."""
 
     points: tuple[int, ...]
     residuals: tuple[int, ...]
     extremum: bool = False
+    entered: Any = None  # given if a first guess that is good enough takes no trip
 
     def derivatives(self, loop: Loop, place: Callable[[int], int], entered: Any, *args: Any) -> Values:
         search = _Search(loop, [*map(place, self.points)], [*map(place, self.residuals)], self.extremum)
@@ -44,6 +46,10 @@ class Root(Solver):
         else:
             found, failed, best = search.verdict(*loop.split([*map(lax.stop_gradient, args)]))
             last = repeat(holding(partial(search.following, captured, found, best)), first, loop.trips)
+            if self.entered is not None:
+                idle = entered & ~first[0]
+                at_rest = jax.checkpoint(lambda: search.at_rest(captured, idle, last))
+                last = lax.cond(any_active(idle), at_rest, lambda: list(last))
         goal = "a smooth extremum" if self.extremum else "a point where its residual is zero and has a slope"
         message = (
             f"{loop.site}: this search cannot be differentiated, since it did not end at {goal}, or its points "
@@ -164,7 +170,7 @@ class _Search:
         found = jnp.isfinite(distance).any(0)
         return found, record.coupled | (crossed & ~found), jnp.argmin(distance, 0)
 
-    def following(self, captured: Values, found: Any, best: Any, *state: Any) -> Values:
+    def following(self, captured: Values, found: Any, best: Any, *state: Any, prints: bool = True) -> Values:
         """One trip, in which the points move with the root."""
 
         def pick(rows: Any) -> Any:
@@ -179,7 +185,30 @@ class _Search:
             lambda _, zero: zero,
             lambda line, right: divided(right, line(jnp.ones_like(right))),
         )
-        return self._trip(captured, held, shift, prints=True)[0]
+        return self._trip(captured, held, shift, prints)[0]
+
+    def at_rest(self, captured: Values, idle: Any, last: Values) -> Values:
+        """Where the search took no trip and one of its points is the root, they all move with that."""
+        still, state = ([*map(lax.stop_gradient, part)] for part in (captured, [idle, *last[1:]]))
+        points = jnp.stack([cast(state[i], np.float64) for i in self.points])
+
+        def closed_on(point: Any) -> Values:
+            return [cast(point, x.dtype) if i in self.points else x for i, x in enumerate(state)]
+
+        def distance(point: Any) -> Any:
+            values, slopes, _, computed = self._probe(still, closed_on(point))
+            return jnp.where(computed & _is_usable(values, slopes), abs(values / slopes), np.inf)
+
+        distances = lax.map(distance, points)
+        found = (distances.min((0, 1)) < _NOISE * jnp.ptp(points, 0)) & (idle if not idle.ndim else True)
+        root = jnp.take_along_axis(points, jnp.argmin(distances.min(1), 0)[None], 0)[0]
+        moved = self.following(captured, found, jnp.argmin(distances.min(0), 0), *closed_on(root), prints=False)
+        results = list(last)
+        for i in self.points:
+            results[i] = select(
+                found & jnp.isfinite(moved[i]), state[i] - (lax.stop_gradient(moved[i]) - moved[i]), last[i]
+            )
+        return results
 
 
 def _is_usable(values: Any, slopes: Any) -> Any:
