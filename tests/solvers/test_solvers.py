@@ -125,3 +125,9 @@ def test_an_explicit_loop_has_the_derivative_of_its_trips(way):
     plus, minus = (case.expected(x + h * DIRECTION)[0] for h in (1e-6, -1e-6))
     expected = x / 5 * DIRECTION if way == "unmarked" else (plus - minus) / 2e-6
     assert_close("jvp", jax.jvp(first_result(case), (x,), (DIRECTION,))[1], expected, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["root_end", "error_logical"])
+def test_an_explicit_loop_is_no_search(name):
+    options = Probe(f"{HEAD}{CASES[name]}end subroutine\n", explicit=("probe",)).options
+    assert not lower(load(options), options, for_jax=True).solvers

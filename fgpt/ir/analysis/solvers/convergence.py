@@ -142,7 +142,7 @@ def is_krylov(trip: Trip) -> bool:
 def _uses_up_a_span(trip: Trip) -> bool:
     """Whether it ends when its own steps add up to a given amount, as substeps do whose last one is cut to fit.
 
-    Nothing is then left of its span, or of that span's derivative, and more trips would be steps of no length.
+    A run would find that its test does not wait for the other unknowns, but that check is slow to compile.
     """
 
     def is_rest(value: Value, clock: Cell, first: bool = True) -> bool:
@@ -163,7 +163,7 @@ def _uses_up_a_span(trip: Trip) -> bool:
         options = value.operands if value.op == "min" else value.leaves() if value.op == "choice" else ()
         return any(is_rest(option, clock) for option in options) and not _adds_to(value, trip.starts[clock])
 
-    return any(
+    return len(unknowns(trip)) > 1 and any(
         any(is_rest(side, cell) for test in _exit_tests(trip) for side in test.operands)
         and any(is_cut_to_fit(value, cell) for value in behind(trip.ends.values(), smooth=True))
         for cell in trip.carried

@@ -24,6 +24,7 @@ from fgpt.ir.errors import Position
 
 Symbols = tuple[n.Symbol, ...]
 _SKIPPED = "a test before it found that it had converged, and skipped it"
+_RECURSION = "it is a recursion"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Underivable:
 
     @staticmethod
     def message(site: str, obstacle: str) -> str:
-        hint = "Write it as a plain bisection, or --replace the routine. If it is no search, mark it --explicit."
+        hint = "Write it as a plain bisection or Newton iteration, or --replace the routine."
+        hint += " If the loop is no search, mark it --explicit." * (obstacle != _RECURSION)
         hint = "Leave that test to the loop itself." if obstacle == _SKIPPED else hint
         return f"{site}: this loop cannot be differentiated at its solution, since {obstacle}. {hint}"
 
@@ -95,7 +97,7 @@ def _marked(
         if said.explicit or not (implicit or may_iterate(loop, effects)):
             continue
         searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
-        trip = Trip(loop, procedure, effects, searches)
+        trip = Trip(loop, procedure, effects, searches | {name for name, each in given.items() if each.explicit})
         if search := find_search(trip):
             marker.solvers[loop.name] = marker.search(trip, search)
         elif convergence.has_clock(trip):
@@ -257,7 +259,7 @@ class _Marker:
         for stmt in walk.statements(procedure.body, n.ProcedureRef):
             if isinstance(stmt, n.Assign | n.Call) and effects.recursive.intersection(callees(stmt)):
                 results = tuple(s for s in effects.of(stmt).writes if s.type.base is n.Base.REAL)
-                self.after[id(stmt)].append(self._mark(Underivable(results, "it is a recursion", inputs), stmt.pos))
+                self.after[id(stmt)].append(self._mark(Underivable(results, _RECURSION, inputs), stmt.pos))
 
     def _mark(self, solver: Underivable, pos: Position) -> n.While:
         name = self.scope.name("skipped")
