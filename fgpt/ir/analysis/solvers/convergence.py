@@ -83,20 +83,22 @@ def widest_tolerance(trip: Trip, given: Mapping[n.Symbol, float]) -> float:
 
 def may_rest(trip: Trip, widest: float) -> bool:
     """Whether it may stand for its limit, and stop long before its derivative has converged. Only a run can tell."""
-    loop = trip.loop
-    if not tolerances(trip) or _uses_up_a_span(trip):
+    if not tolerances(trip):
+        return False
+    loop, sought = trip.loop, unknowns(trip)
+    if len(sought) > 1 and _uses_up_a_span(trip):
         return False
     if any(end.real and end.sources & BY_TRIP for end in trip.ends.values()):  # it goes over levels or terms
         return False
     if is_krylov(trip):
         return True
-    if widest > _LOOSEST or all(_only_shrinks(trip, cell) for cell in unknowns(trip)):
+    if widest > _LOOSEST or all(_only_shrinks(trip, cell) for cell in sought):
         return False
     earlier = takewhile(lambda stmt: stmt is not loop, statements(trip.procedure.body))
     values = {root(stmt.target): stmt.value for stmt in earlier if isinstance(stmt, n.Assign)}
     condition = loop.condition if isinstance(loop, n.While) else build.TRUE
     tested = [s for s in symbols(condition) if s.type.base is not n.Base.INTEGER and (s, ()) in trip.ends]
-    set_up = [s for s in tested if (s, ()) not in unknowns(trip)]
+    set_up = [s for s in tested if (s, ()) not in sought]
     primed = condition == build.TRUE or any(constants.evaluate(values.get(s)) is not None for s in set_up)
     coupled = any(cell[0].rank and not trip.element(cell) for cell in trip.carried)
     # A first guess that is a number is the solution only by chance, unless it is 0 or 1.
@@ -163,7 +165,7 @@ def _uses_up_a_span(trip: Trip) -> bool:
         options = value.operands if value.op == "min" else value.leaves() if value.op == "choice" else ()
         return any(is_rest(option, clock) for option in options) and not _adds_to(value, trip.starts[clock])
 
-    return len(unknowns(trip)) > 1 and any(
+    return any(
         any(is_rest(side, cell) for test in _exit_tests(trip) for side in test.operands)
         and any(is_cut_to_fit(value, cell) for value in behind(trip.ends.values(), smooth=True))
         for cell in trip.carried

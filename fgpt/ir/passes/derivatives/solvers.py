@@ -91,13 +91,13 @@ def _marked(
     procedure: n.Procedure, effects: Effects, given: dict[str, Directives], limits: dict[n.Symbol, float]
 ) -> tuple[n.Procedure | None, dict[str, Solver]]:
     marker = _Marker(procedure)
+    explicit = {name for name, said in given.items() if said.explicit}
     for loop in reversed(walk.loops_of(procedure.body)):
-        said = given.get(loop.name, Directives())
-        implicit = said.implicit
-        if said.explicit or not (implicit or may_iterate(loop, effects)):
+        implicit = given.get(loop.name, Directives()).implicit
+        if loop.name in explicit or not (implicit or may_iterate(loop, effects)):
             continue
         searches = {name for name, solver in marker.solvers.items() if not isinstance(solver, FixedPoint)}
-        trip = Trip(loop, procedure, effects, searches | {name for name, each in given.items() if each.explicit})
+        trip = Trip(loop, procedure, effects, searches | explicit)
         if search := find_search(trip):
             marker.solvers[loop.name] = marker.search(trip, search)
         elif convergence.has_clock(trip):

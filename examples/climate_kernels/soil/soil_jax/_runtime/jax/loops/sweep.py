@@ -403,7 +403,8 @@ class _Tangent(Operation):
         # What later trips owe to the slices behind them, until the sweep gets there.
         owed = [path.zeros(array) for path, array in write for _ in range(path.behind)]
         depths = [path.behind for path, _ in write]
-        # Nobody asks for the cotangent of an array that came with no tangent, so that of its result is only read.
+        # An array that came with no tangent has known zeros here, and not None. Nobody asks for its cotangent, so
+        # that of its result is only read.
         given = tangents[len(tangents) - len(write) :]
         fresh = tuple(tangent is not None and not depth for tangent, depth in zip(given, depths, strict=True))
         updated = tuple(not flag for flag in fresh)
